@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Which packets a control transfer makes: filters, RET compression and PSB+. */
+#include "qemu/osdep.h"
+#include "unit.h"
+
+#define MODE_UNKNOWN (-1)
+#define MODE_TSX_NONE 0x20
+
+/* The overflow fault: transfers between two overflows, and lost in one. */
+#define OVERFLOW_ONE_IN 20000
+#define OVERFLOW_LONGEST 200
+
+uint64_t pt_flow_ip(const struct pt_unit *u)
+{
+	return u->env->eip;
+}
+
+static bool in_range(const struct pt_unit *u, unsigned int type, uint64_t ip)
+{
+	for (unsigned int n = 0; n < u->profile->ranges; n++)
+		if (CTL_ADDR_CFG(u->regs.ctl, n) == type &&
+		    ip >= u->regs.range[n][0] && ip <= u->regs.range[n][1])
+			return true;
+	return false;
+}
+
+static bool has_filter(const struct pt_unit *u)
+{
+	for (unsigned int n = 0; n < u->profile->ranges; n++)
+		if (CTL_ADDR_CFG(u->regs.ctl, n) == RANGE_FILTER)
+			return true;
+	return false;
+}
+
+static void apply_filters(struct pt_unit *u, uint64_t ip)
+{
+	uint64_t level = u->env->hflags & HF_CPL_MASK ? CTL_USER : CTL_OS;
+	uint64_t ctl = u->regs.ctl;
+
+	u->flow.context_en = ctl & level;
+	if ((ctl & CTL_CR3_FILTER) && (u->env->cr[3] ^ u->regs.cr3_match) >> 12)
+		u->flow.context_en = false;
+	u->flow.filter_en = !has_filter(u) || in_range(u, RANGE_FILTER, ip);
+}
+
+static bool packet_en(const struct pt_unit *u)
+{
+	return u->flow.context_en && u->flow.filter_en &&
+	       (u->regs.ctl & CTL_BRANCH_EN);
+}
+
+static int exec_mode(const struct pt_unit *u)
+{
+	if (u->env->hflags & HF_CS64_MASK)
+		return 1;
+	return u->env->hflags & HF_CS32_MASK ? 2 : 0;
+}
+
+static void report_mode(struct pt_unit *u)
+{
+	if (u->flow.mode == exec_mode(u))
+		return;
+	u->flow.mode = exec_mode(u);
+	pt_timing_cyc(u);
+	pt_packet_mode(u, u->flow.mode);
+}
+
+static void report_cr3(struct pt_unit *u)
+{
+	if (!u->flow.context_en || !(u->regs.ctl & CTL_OS))
+		return;
+	pt_timing_cyc(u);
+	pt_packet_pip(u, u->env->cr[3]);
+}
+
+static void report_target(struct pt_unit *u, enum pt_ip_packet type,
+			  uint64_t ip)
+{
+	pt_timing_cyc(u);
+	pt_packet_ip(u, type, ip);
+}
+
+static void report_state(struct pt_unit *u, uint64_t ip)
+{
+	pt_packet_psb(u);
+	u->flow.return_depth = 0;
+	u->flow.mode = MODE_UNKNOWN;
+	pt_timing_report(u);
+	report_cr3(u);
+	if (u->flow.context_en && (u->regs.ctl & CTL_BRANCH_EN))
+		pt_packet_mode(u, MODE_TSX_NONE);
+	if (packet_en(u)) {
+		report_mode(u);
+		pt_packet_ip(u, PACKET_FUP, ip);
+	}
+	pt_packet_bare(u, PACKET_PSBEND);
+}
+
+static void push_return(struct pt_flow *flow, uint64_t ip)
+{
+	flow->returns[flow->return_top++ % RETURN_STACK] = ip;
+	flow->return_depth = MIN(flow->return_depth + 1, RETURN_STACK);
+}
+
+/*
+ * Decoders disagree on whether a RET that went elsewhere pops their stack, so
+ * nothing older than such a RET is compressed.
+ */
+static bool pop_return(struct pt_flow *flow, uint64_t ip)
+{
+	if (flow->return_depth &&
+	    flow->returns[--flow->return_top % RETURN_STACK] == ip) {
+		flow->return_depth--;
+		return true;
+	}
+	flow->return_depth = 0;
+	return false;
+}
+
+static void report_tnt(struct pt_unit *u, bool taken)
+{
+	if (!u->packets.tnt_count)
+		pt_timing_cyc(u);
+	pt_packet_tnt(u, taken);
+}
+
+static void report_indirect(struct pt_unit *u, uint64_t to)
+{
+	if (u->regs.ctl & CTL_CYC_EN)
+		report_target(u, PACKET_TIP, to);
+	else
+		pt_packet_deferrable_tip(u, to);
+}
+
+static void trace_within(struct pt_unit *u, enum pt_transfer kind,
+			 uint64_t next, uint64_t to, bool taken)
+{
+	switch (kind) {
+	case PT_CONDITIONAL:
+		report_tnt(u, taken);
+		break;
+	case PT_CALL:
+		if (to != next)
+			push_return(&u->flow, next);
+		break;
+	case PT_CALL_INDIRECT:
+		push_return(&u->flow, next);
+		report_indirect(u, to);
+		break;
+	case PT_JUMP_INDIRECT:
+		report_indirect(u, to);
+		break;
+	case PT_RETURN:
+		if (pop_return(&u->flow, to) && !(u->regs.ctl & CTL_DIS_RETC))
+			report_tnt(u, true);
+		else
+			report_target(u, PACKET_TIP, to);
+		break;
+	case PT_FAR:
+	case PT_EVENT:
+		report_mode(u);
+		report_target(u, PACKET_TIP, to);
+		break;
+	default:
+		break;
+	}
+}
+
+static void trace_exit(struct pt_unit *u, enum pt_transfer kind, uint64_t to)
+{
+	bool direct = kind == PT_JUMP || kind == PT_CALL;
+
+	/* Decoders disagree on whether such a CALL or RET moves their stack. */
+	if (kind != PT_FAR && kind != PT_EVENT)
+		u->flow.return_depth = 0;
+	pt_timing_cyc(u);
+	if (!u->flow.context_en || kind == PT_CONDITIONAL ||
+	    (direct && pt_inject(u, FAULT_SKL014, 1)))
+		pt_packet_pgd_without_ip(u);
+	else
+		pt_packet_ip(u, PACKET_PGD, to);
+}
+
+static void trace_entry(struct pt_unit *u, uint64_t to)
+{
+	report_mode(u);
+	report_target(u, PACKET_PGE, to);
+}
+
+static void trace_stop(struct pt_unit *u, bool was_on, uint64_t to)
+{
+	if (was_on)
+		report_target(u, PACKET_PGD, to);
+	pt_packet_bare(u, PACKET_TRACESTOP);
+	u->halted |= STATUS_STOPPED;
+}
+
+static void end_overflow(struct pt_unit *u, uint64_t ip)
+{
+	u->flow.overflow_left = 0;
+	u->flow.return_depth = 0;
+	pt_packet_bare(u, PACKET_OVF);
+	if (packet_en(u))
+		pt_packet_ip(u, PACKET_FUP, ip);
+}
+
+/* Whether the transfer to @to vanishes in an overflow. */
+static bool overflows(struct pt_unit *u, bool was_on, uint64_t to)
+{
+	if (!u->flow.overflow_left) {
+		if (!was_on || !pt_inject(u, FAULT_OVERFLOW, OVERFLOW_ONE_IN))
+			return false;
+		pt_packet_discard(u);
+		u->flow.overflow_left = 1 + pt_random(u, OVERFLOW_LONGEST);
+	}
+	if (!--u->flow.overflow_left)
+		end_overflow(u, to);
+	return true;
+}
+
+void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from,
+		      uint64_t next, bool taken)
+{
+	bool was_on = packet_en(u), stops = false;
+	uint64_t to = pt_flow_ip(u);
+
+	/* Falling through the edge of a range goes unnoticed. */
+	if (taken) {
+		apply_filters(u, to);
+		stops = u->flow.context_en && in_range(u, RANGE_STOP, to);
+	}
+	if (stops && u->flow.overflow_left) {
+		was_on = false;
+		u->flow.filter_en = false;
+		end_overflow(u, to);
+	}
+	if (!stops && overflows(u, was_on, to))
+		return;
+
+	pt_timing_observe(u);
+	/* MTCs can fall on either side of a FUP. */
+	if (kind != PT_EVENT || pt_random(u, 2))
+		pt_timing_advance(u);
+	if (kind == PT_EVENT && was_on)
+		pt_packet_ip(u, PACKET_FUP, from);
+	if (kind == PT_EVENT)
+		pt_timing_advance(u);
+	if (kind == PT_MOV_CR3)
+		report_cr3(u);
+
+	if (stops)
+		trace_stop(u, was_on, to);
+	else if (was_on && packet_en(u))
+		trace_within(u, kind, next, to, taken);
+	else if (was_on)
+		trace_exit(u, kind, to);
+	else if (packet_en(u))
+		trace_entry(u, to);
+
+	if (!stops && u->packets.since_psb >= 2048U << CTL_PSB_FREQ(u->regs.ctl))
+		report_state(u, to);
+}
+
+void pt_flow_enable(struct pt_unit *u, uint64_t next)
+{
+	apply_filters(u, next);
+	u->flow.overflow_left = 0;
+	pt_timing_start(u);
+	/* Erratum BDM70: this PSB+ holds a FUP although the TIP.PGE follows. */
+	if (!u->packets.since_psb)
+		report_state(u, next);
+	else
+		pt_timing_report(u);
+	u->flow.mode = MODE_UNKNOWN;
+	if (packet_en(u))
+		trace_entry(u, next);
+}
+
+void pt_flow_disable(struct pt_unit *u, uint64_t ip)
+{
+	if (u->flow.overflow_left)
+		end_overflow(u, ip);
+	pt_timing_observe(u);
+	pt_timing_advance(u);
+	if (packet_en(u)) {
+		pt_packet_ip(u, PACKET_FUP, ip);
+		pt_timing_cyc(u);
+		pt_packet_pgd_without_ip(u);
+	}
+	pt_packet_flush(u);
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Where QEMU enters the unit. */
+#include "qemu/osdep.h"
+#include "unit.h"
+#include "exec/helper-proto.h"
+#include "tcg/helper-tcg.h"
+
+/*
+ * Under -icount, QEMU lets a helper read the clock or raise an interrupt only
+ * in a block's last instruction. All callers are there.
+ */
+static struct pt_unit *enter(CPUX86State *env)
+{
+	env_cpu(env)->can_do_io = 1;
+	return env->pt;
+}
+
+/*
+ * Only for places that QEMU does not chain to the next block. Elsewhere an
+ * instrumented block would get linked to a plain one for good.
+ */
+static void update_instrumentation(struct pt_unit *u)
+{
+	if (pt_enabled(u) || u->perfmon.pmi_pending)
+		u->env->hflags |= HF_PT_MASK;
+	else
+		u->env->hflags &= ~HF_PT_MASK;
+}
+
+void pt_reset(CPUX86State *env)
+{
+	if (!env->pt) {
+		env->pt = g_new0(struct pt_unit, 1);
+		env->pt->env = env;
+		env->pt->profile = pt_profile();
+		pt_control_init(env->pt);
+	}
+	pt_registers_reset(env->pt);
+	memset(&env->pt->perfmon, 0, sizeof(env->pt->perfmon));
+}
+
+static bool finish_access(struct pt_unit *u, enum pt_access access,
+			  uintptr_t retaddr)
+{
+	if (access == ACCESS_GP) {
+		u->counters[COUNT_GP]++;
+		raise_exception_err_ra(u->env, EXCP0D_GPF, 0, retaddr);
+	}
+	return access == ACCESS_DONE;
+}
+
+static void return_pair(CPUX86State *env, uint64_t value)
+{
+	env->regs[R_EAX] = (uint32_t)value;
+	env->regs[R_EDX] = value >> 32;
+}
+
+bool pt_rdmsr(CPUX86State *env, uintptr_t retaddr)
+{
+	uint32_t msr = env->regs[R_ECX];
+	struct pt_unit *u = env->pt;
+	enum pt_access access;
+	uint64_t value = 0;
+
+	access = pt_control_read(u, msr, &value);
+	if (access == ACCESS_NOT_OURS) {
+		u->counters[COUNT_MSR_ACCESSES]++;
+		access = pt_registers_read(u, msr, &value);
+	}
+	if (access == ACCESS_NOT_OURS)
+		access = pt_perfmon_read(u, msr, &value);
+	if (!finish_access(u, access, retaddr))
+		return false;
+	return_pair(env, value);
+	return true;
+}
+
+bool pt_wrmsr(CPUX86State *env, uint64_t value, uintptr_t retaddr)
+{
+	uint32_t msr = env->regs[R_ECX];
+	struct pt_unit *u = enter(env);
+	enum pt_access access;
+
+	access = pt_control_write(u, msr, value);
+	if (access == ACCESS_NOT_OURS) {
+		u->counters[COUNT_MSR_ACCESSES]++;
+		access = pt_registers_write(u, msr, value);
+	}
+	if (access == ACCESS_NOT_OURS)
+		access = pt_perfmon_write(u, msr, value);
+	update_instrumentation(u);
+	return finish_access(u, access, retaddr);
+}
+
+void pt_rdpmc(CPUX86State *env, uintptr_t retaddr)
+{
+	uint64_t value;
+
+	if (!pt_perfmon_counter(env->pt, env->regs[R_ECX], &value))
+		raise_exception_err_ra(env, EXCP0D_GPF, 0, retaddr);
+	return_pair(env, value);
+}
+
+void helper_pt_transfer(CPUX86State *env, uint32_t kind, uint32_t taken)
+{
+	struct pt_unit *u = enter(env);
+
+	if (pt_trigger_en(u))
+		pt_flow_transfer(u, kind, env->pt_from,
+				 env->pt_from + env->pt_length, taken);
+	pt_pmi_advance(u);
+}
+
+void pt_event(CPUX86State *env, uint64_t from)
+{
+	struct pt_unit *u = enter(env);
+
+	if (pt_trigger_en(u))
+		pt_flow_transfer(u, PT_EVENT, from, from, true);
+	update_instrumentation(u);
+}
+
+void pt_halt(CPUX86State *env)
+{
+	struct pt_unit *u = enter(env);
+
+	u->timing.asleep = true;
+	pt_pmi_hasten(u, 0);
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The bytes of each packet: IP compression, partial TNTs and deferred TIPs. */
+#include "qemu/osdep.h"
+#include "unit.h"
+
+#define EXTENDED(opcode) (0x02 | (opcode) << 8)
+
+static void put(struct pt_unit *u, uint64_t value, unsigned int size)
+{
+	uint8_t bytes[8];
+
+	stq_le_p(bytes, value);
+	u->packets.since_psb += size;
+	pt_output_write(u, bytes, size);
+}
+
+static void put_ip(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip)
+{
+	uint64_t changed = ip ^ u->packets.last_ip;
+	unsigned int form = 6, size = 8;
+
+	if (!(changed >> 16)) {
+		form = 1;
+		size = 2;
+	} else if (!(changed >> 32)) {
+		form = 2;
+		size = 4;
+	} else if ((uint64_t)sextract64(ip, 0, 48) == ip) {
+		form = !(changed >> 48) && pt_random(u, 2) ? 4 : 3;
+		size = 6;
+	}
+	u->packets.last_ip = ip;
+	put(u, type | form << 5, 1);
+	put(u, ip, size);
+}
+
+void pt_packet_discard(struct pt_unit *u)
+{
+	u->packets.tnt = 0;
+	u->packets.tnt_count = 0;
+	u->packets.deferred_count = 0;
+}
+
+void pt_packet_flush(struct pt_unit *u)
+{
+	struct pt_packets *p = &u->packets;
+
+	if (!p->tnt_count)
+		return;
+	put(u, (BIT(p->tnt_count) | p->tnt) << 1, 1);
+	for (unsigned int i = 0; i < p->deferred_count; i++)
+		put_ip(u, PACKET_TIP, p->deferred[i]);
+	pt_packet_discard(u);
+}
+
+static void begin(struct pt_unit *u, uint64_t header, unsigned int size)
+{
+	pt_packet_flush(u);
+	put(u, header, size);
+}
+
+void pt_packet_tnt(struct pt_unit *u, bool taken)
+{
+	u->packets.tnt = u->packets.tnt << 1 | taken;
+	if (++u->packets.tnt_count == TNT_BITS)
+		pt_packet_flush(u);
+}
+
+void pt_packet_ip(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip)
+{
+	pt_packet_flush(u);
+	put_ip(u, type, ip);
+}
+
+void pt_packet_deferrable_tip(struct pt_unit *u, uint64_t ip)
+{
+	struct pt_packets *p = &u->packets;
+
+	if (p->tnt_count && p->deferred_count < MAX_DEFERRED_TIPS &&
+	    pt_random(u, 2))
+		p->deferred[p->deferred_count++] = ip;
+	else
+		pt_packet_ip(u, PACKET_TIP, ip);
+}
+
+void pt_packet_pgd_without_ip(struct pt_unit *u)
+{
+	begin(u, PACKET_PGD, 1);
+}
+
+void pt_packet_bare(struct pt_unit *u, enum pt_bare_packet type)
+{
+	begin(u, EXTENDED(type), 2);
+}
+
+void pt_packet_mode(struct pt_unit *u, uint8_t payload)
+{
+	begin(u, 0x99 | payload << 8, 2);
+}
+
+void pt_packet_pip(struct pt_unit *u, uint64_t cr3)
+{
+	begin(u, EXTENDED(0x43), 2);
+	put(u, extract64(cr3, 5, 47) << 1, 6);
+}
+
+void pt_packet_psb(struct pt_unit *u)
+{
+	pt_packet_flush(u);
+	u->packets.since_psb = 0;
+	u->packets.last_ip = 0;
+	for (unsigned int i = 0; i < 8; i++)
+		put(u, EXTENDED(0x82), 2);
+}
+
+void pt_packet_tsc(struct pt_unit *u, uint64_t tsc)
+{
+	begin(u, 0x19, 1);
+	put(u, tsc, 7);
+}
+
+void pt_packet_tma(struct pt_unit *u, uint16_t ctc, uint16_t fast)
+{
+	begin(u, EXTENDED(0x73), 2);
+	put(u, ctc, 3);
+	put(u, fast, 2);
+}
+
+void pt_packet_mtc(struct pt_unit *u, uint8_t ctc)
+{
+	begin(u, 0x59 | ctc << 8, 2);
+}
+
+void pt_packet_cbr(struct pt_unit *u, uint8_t ratio)
+{
+	begin(u, EXTENDED(0x03), 2);
+	put(u, ratio, 2);
+}
+
+void pt_packet_cyc(struct pt_unit *u, uint64_t cycles)
+{
+	begin(u, (cycles & 0x1f) << 3 | (cycles > 0x1f) << 2 | 3, 1);
+	for (cycles >>= 5; cycles; cycles >>= 7)
+		put(u, (cycles & 0x7f) << 1 | (cycles > 0x7f), 1);
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One CPU's PT unit, and what its parts call in each other. Only that CPU's
+ * thread touches it.
+ */
+#ifndef PT_UNIT_H
+#define PT_UNIT_H
+
+#include "hooks.h"
+#include "qemu/bitops.h"
+
+#define CTL_TRACE_EN BIT_ULL(0)
+#define CTL_CYC_EN BIT_ULL(1)
+#define CTL_OS BIT_ULL(2)
+#define CTL_USER BIT_ULL(3)
+#define CTL_CR3_FILTER BIT_ULL(7)
+#define CTL_TOPA BIT_ULL(8)
+#define CTL_MTC_EN BIT_ULL(9)
+#define CTL_TSC_EN BIT_ULL(10)
+#define CTL_DIS_RETC BIT_ULL(11)
+#define CTL_BRANCH_EN BIT_ULL(13)
+#define CTL_MTC_FREQ(ctl) extract64(ctl, 14, 4)
+#define CTL_CYC_THRESH(ctl) extract64(ctl, 19, 4)
+#define CTL_PSB_FREQ(ctl) extract64(ctl, 24, 4)
+#define CTL_ADDR_CFG(ctl, n) extract64(ctl, 32 + 4 * (n), 4)
+
+#define RANGE_FILTER 1
+#define RANGE_STOP 2
+#define MAX_RANGES 4
+
+#define STATUS_FILTER_EN BIT_ULL(0)
+#define STATUS_CONTEXT_EN BIT_ULL(1)
+#define STATUS_TRIGGER_EN BIT_ULL(2)
+#define STATUS_ERROR BIT_ULL(4)
+#define STATUS_STOPPED BIT_ULL(5)
+#define STATUS_BYTE_COUNT MAKE_64BIT_MASK(32, 17)
+
+/* CPUID.(EAX=14H,ECX=0):EBX and ECX */
+#define HAS_CR3_FILTER BIT(0)
+#define HAS_PSB_CYC BIT(1)
+#define HAS_IP_FILTER BIT(2)
+#define HAS_MTC BIT(3)
+#define HAS_TOPA BIT(0)
+#define HAS_SINGLE_RANGE BIT(2)
+
+struct pt_profile {
+	const char *name;
+	bool has_pt;
+	uint32_t features;
+	uint32_t outputs;
+	uint32_t ranges;
+	uint32_t mtc_freqs;
+	uint32_t cyc_thresholds;
+	uint32_t psb_freqs;
+	/* TSC = crystal * tsc_numerator / tsc_denominator */
+	uint32_t crystal_hz;
+	uint32_t tsc_numerator;
+	uint32_t tsc_denominator;
+	/* Multiples of the 100 MHz bus clock. */
+	uint32_t base_ratio;
+	uint32_t core_ratio;
+};
+
+/* The order gives the bits of the faults register: append only. */
+enum pt_fault {
+	FAULT_LATE_PMI,
+	FAULT_MERGED_PMI,
+	FAULT_LOST_PMI,
+	FAULT_STOLEN_PMI,
+	FAULT_FULL_REGION,
+	FAULT_OVERFLOW,
+	FAULT_TOPA_ERROR,
+	FAULT_SKL014,
+	FAULT_COUNT,
+};
+
+/* The order gives the counter registers: append only. */
+enum pt_counter {
+	COUNT_BYTES,
+	COUNT_GP,
+	COUNT_ERRORS,
+	COUNT_PMIS,
+	COUNT_MSR_ACCESSES,
+	COUNT_FAULTS,
+	COUNTER_COUNT,
+};
+
+enum pt_access {
+	ACCESS_NOT_OURS,
+	ACCESS_DONE,
+	ACCESS_GP,
+};
+
+/* What RDMSR returns. While TraceEn is set, these keep their old values. */
+struct pt_registers {
+	uint64_t ctl;
+	uint64_t status;
+	uint64_t output_base;
+	uint64_t output_mask;
+	uint64_t cr3_match;
+	uint64_t range[MAX_RANGES][2];
+};
+
+struct pt_output {
+	/* Bytes that have not left the CPU. */
+	uint8_t held[512];
+	unsigned int held_count;
+	/* The ToPA entries as they were at enable; the last leads to @loop. */
+	GArray *entries;
+	unsigned int loop;
+	unsigned int current;
+	uint64_t offset;
+	/* Nothing more reaches memory: a STOP entry or an error. */
+	bool closed;
+};
+
+#define TNT_BITS 6
+#define MAX_DEFERRED_TIPS 4
+
+struct pt_packets {
+	uint64_t last_ip;
+	uint64_t since_psb;
+	unsigned int tnt;
+	unsigned int tnt_count;
+	uint64_t deferred[MAX_DEFERRED_TIPS];
+	unsigned int deferred_count;
+};
+
+#define RETURN_STACK 64
+
+struct pt_flow {
+	bool context_en;
+	bool filter_en;
+	/* The last MODE.Exec payload; negative if a decoder may not know it. */
+	int mode;
+	uint64_t returns[RETURN_STACK];
+	unsigned int return_top;
+	unsigned int return_depth;
+	/* Transfers still to be lost in an overflow. */
+	unsigned int overflow_left;
+};
+
+struct pt_timing {
+	/* The latest reading of the TSC, and how far the packets have got. */
+	uint64_t observed;
+	uint64_t now;
+	uint64_t mtc;
+	uint64_t cycles;
+	bool asleep;
+};
+
+#define GENERAL_COUNTERS 4
+#define FIXED_COUNTERS 3
+
+struct pt_perfmon {
+	uint64_t select[GENERAL_COUNTERS];
+	uint64_t general[GENERAL_COUNTERS];
+	uint64_t fixed[FIXED_COUNTERS];
+	uint64_t fixed_ctrl;
+	uint64_t global_ctrl;
+	uint64_t global_status;
+	/* Status bits that appear only after the next read. */
+	uint64_t hidden_status;
+	/* A PMI on its way is due after so many transfers, or at that byte. */
+	bool pmi_pending;
+	uint64_t pmi_transfers;
+	uint64_t pmi_byte;
+};
+
+struct pt_unit {
+	CPUX86State *env;
+	const struct pt_profile *profile;
+	struct pt_registers regs;
+	/* Error and Stopped as they really are, while regs.status is stale. */
+	uint64_t halted;
+	struct pt_output output;
+	struct pt_packets packets;
+	struct pt_flow flow;
+	struct pt_timing timing;
+	struct pt_perfmon perfmon;
+
+	uint64_t faults;
+	uint64_t random;
+	uint64_t counters[COUNTER_COUNT];
+	FILE *byte_log;
+	FILE *time_log;
+};
+
+static inline bool pt_enabled(const struct pt_unit *u)
+{
+	return u->regs.ctl & CTL_TRACE_EN;
+}
+
+static inline bool pt_trigger_en(const struct pt_unit *u)
+{
+	return pt_enabled(u) && !u->halted;
+}
+
+static inline bool pt_has_fault(const struct pt_unit *u, enum pt_fault fault)
+{
+	return u->faults & BIT_ULL(fault);
+}
+
+/* profile.c */
+const struct pt_profile *pt_profile(void);
+
+/* registers.c */
+enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr,
+				 uint64_t *value);
+enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr,
+				  uint64_t value);
+void pt_registers_reset(struct pt_unit *u);
+
+/* flow.c */
+void pt_flow_enable(struct pt_unit *u, uint64_t next);
+void pt_flow_disable(struct pt_unit *u, uint64_t ip);
+void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from,
+		      uint64_t next, bool taken);
+uint64_t pt_flow_ip(const struct pt_unit *u);
+
+/* packet.c */
+enum pt_ip_packet {
+	PACKET_PGD = 0x01,
+	PACKET_TIP = 0x0d,
+	PACKET_PGE = 0x11,
+	PACKET_FUP = 0x1d,
+};
+
+/* The second byte of a packet that has no payload. */
+enum pt_bare_packet {
+	PACKET_PSBEND = 0x23,
+	PACKET_TRACESTOP = 0x83,
+	PACKET_OVF = 0xf3,
+};
+
+void pt_packet_flush(struct pt_unit *u);
+void pt_packet_discard(struct pt_unit *u);
+void pt_packet_tnt(struct pt_unit *u, bool taken);
+void pt_packet_ip(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip);
+void pt_packet_deferrable_tip(struct pt_unit *u, uint64_t ip);
+void pt_packet_pgd_without_ip(struct pt_unit *u);
+void pt_packet_bare(struct pt_unit *u, enum pt_bare_packet type);
+void pt_packet_mode(struct pt_unit *u, uint8_t payload);
+void pt_packet_pip(struct pt_unit *u, uint64_t cr3);
+void pt_packet_psb(struct pt_unit *u);
+void pt_packet_tsc(struct pt_unit *u, uint64_t tsc);
+void pt_packet_tma(struct pt_unit *u, uint16_t ctc, uint16_t fast);
+void pt_packet_mtc(struct pt_unit *u, uint8_t ctc);
+void pt_packet_cbr(struct pt_unit *u, uint8_t ratio);
+void pt_packet_cyc(struct pt_unit *u, uint64_t cycles);
+
+/* timing.c */
+void pt_timing_start(struct pt_unit *u);
+void pt_timing_observe(struct pt_unit *u);
+void pt_timing_advance(struct pt_unit *u);
+void pt_timing_report(struct pt_unit *u);
+void pt_timing_cyc(struct pt_unit *u);
+
+/* output.c */
+void pt_output_enable(struct pt_unit *u);
+void pt_output_write(struct pt_unit *u, const uint8_t *bytes,
+		     unsigned int size);
+void pt_output_disable(struct pt_unit *u);
+
+/* perfmon.c */
+enum pt_access pt_perfmon_read(struct pt_unit *u, uint32_t msr,
+			       uint64_t *value);
+enum pt_access pt_perfmon_write(struct pt_unit *u, uint32_t msr,
+				uint64_t value);
+bool pt_perfmon_counter(struct pt_unit *u, uint32_t index, uint64_t *value);
+void pt_pmi_raise(struct pt_unit *u, uint64_t region_size);
+void pt_pmi_advance(struct pt_unit *u);
+void pt_pmi_hasten(struct pt_unit *u, uint64_t transfers);
+
+/* control.c */
+void pt_control_init(struct pt_unit *u);
+enum pt_access pt_control_read(struct pt_unit *u, uint32_t msr,
+			       uint64_t *value);
+enum pt_access pt_control_write(struct pt_unit *u, uint32_t msr,
+				uint64_t value);
+uint64_t pt_random(struct pt_unit *u, uint64_t bound);
+bool pt_inject(struct pt_unit *u, enum pt_fault fault, uint64_t one_in);
+void pt_log_bytes(struct pt_unit *u, const uint8_t *bytes, size_t size);
+void pt_log_time(struct pt_unit *u);
+void pt_log_flush(struct pt_unit *u);
+void pt_violation(struct pt_unit *u, const char *format, ...)
+	G_GNUC_PRINTF(2, 3);
+
+#endif
