@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "ring.h"
+
+#define EXTENDED_OPCODE 0x02
+#define PSB_OPCODE 0x82
+#define OVF_OPCODE 0xf3
+
+#define NO_GAP (~0ULL)
+
+static __u64 region_start(const struct topa_ring *ring, __u64 position)
+{
+	return position & ~(topa_region_size(&ring->chain) - 1);
+}
+
+static __u8 *byte_at(const struct topa_ring *ring, __u64 position)
+{
+	return &ring->data[topa_ring_offset(ring, position)];
+}
+
+void topa_ring_init(struct topa_ring *ring, __u64 head)
+{
+	ring->head = head;
+	ring->guard = head;
+	ring->gap_end = NO_GAP;
+	for (unsigned int n = 0; n < 3; n++)
+		ring->marked[n] = 0;
+}
+
+/* As @tail is never past the head, this is less than a lap past the head too. */
+static __u64 guard_for(const struct topa_ring *ring, __u64 tail)
+{
+	return region_start(ring, tail + topa_ring_size(&ring->chain) - TOPA_OVF_SIZE);
+}
+
+__u64 topa_ring_room(const struct topa_ring *ring, __u64 head, __u64 tail)
+{
+	__u64 reserve = guard_for(ring, tail) - topa_region_size(&ring->chain);
+
+	return reserve > head ? reserve - head : 0;
+}
+
+__u64 topa_ring_snapshot_tail(const struct topa_ring *ring, __u64 tail)
+{
+	__u64 ahead = topa_max(2, ring->chain.regions / 8);
+	__u64 end = region_start(ring, ring->head) + (ahead << ring->chain.region_shift) +
+		    TOPA_OVF_SIZE;
+	__u64 size = topa_ring_size(&ring->chain);
+
+	return end > tail + size ? end - size : tail;
+}
+
+static void mark(struct topa_ring *ring, unsigned int slot, __u64 end, __u64 bits)
+{
+	ring->marked[slot] = topa_ring_offset(ring, end - 1) >> ring->chain.region_shift;
+	*topa_entry(&ring->chain, ring->marked[slot]) |= bits;
+}
+
+bool topa_ring_arm(struct topa_ring *ring, __u64 tail, __u64 wake, struct topa_pointer *pointer)
+{
+	__u64 guard = guard_for(ring, tail);
+	__u64 reserve = guard - topa_region_size(&ring->chain);
+
+	if (guard <= ring->head)
+		return false;
+	for (unsigned int n = 0; n < 3; n++)
+		*topa_entry(&ring->chain, ring->marked[n]) &= ~(TOPA_INT | TOPA_STOP);
+	ring->guard = guard;
+	mark(ring, 0, guard, TOPA_INT | TOPA_STOP);
+	if (reserve > ring->head)
+		mark(ring, 1, reserve, TOPA_INT);
+	if (wake > ring->head && wake < reserve)
+		mark(ring, 2, wake, TOPA_INT);
+	*pointer = topa_chain_pointer(&ring->chain, topa_ring_offset(ring, ring->head));
+	return true;
+}
+
+static bool is_psb_pair(const struct topa_ring *ring, __u64 position)
+{
+	return *byte_at(ring, position) == EXTENDED_OPCODE &&
+	       *byte_at(ring, position + 1) == PSB_OPCODE;
+}
+
+/*
+ * A payload can end in the bytes that a PSB repeats, so the PSB is the last 16
+ * bytes of such a run. Only what follows the run shows that it has ended.
+ */
+static bool is_psb(const struct topa_ring *ring, __u64 position)
+{
+	for (unsigned int n = 0; n < TOPA_PSB_SIZE; n += 2)
+		if (!is_psb_pair(ring, position + n))
+			return false;
+	return !is_psb_pair(ring, position + TOPA_PSB_SIZE);
+}
+
+bool topa_ring_last_psb(const struct topa_ring *ring, __u64 from, __u64 to, __u64 *psb)
+{
+	for (__u64 end = to; end >= from + TOPA_PSB_SIZE + 2; end--) {
+		if (is_psb(ring, end - TOPA_PSB_SIZE - 2)) {
+			*psb = end - TOPA_PSB_SIZE - 2;
+			return true;
+		}
+	}
+	return false;
+}
+
+static enum topa_end classify(const struct topa_ring *ring, __u64 status, __u64 end,
+			      bool stop_ranges)
+{
+	if (status & TOPA_STATUS_ERROR)
+		return TOPA_END_ERROR;
+	if (end == ring->guard)
+		return TOPA_END_GUARD;
+	if (!(status & TOPA_STATUS_STOPPED))
+		return TOPA_END_DISABLED;
+	/* Some manuals have the offset rest on the STOP region's last byte. */
+	if (end == ring->guard - 1)
+		return TOPA_END_GUARD;
+	return stop_ranges ? TOPA_END_STOP_RANGE : TOPA_END_ERROR;
+}
+
+enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct topa_pointer pointer,
+				bool stop_ranges)
+{
+	__u64 from = topa_ring_offset(ring, ring->head), to, end;
+	enum topa_end why;
+
+	if (!topa_chain_offset(&ring->chain, pointer, from, &to))
+		return TOPA_END_ERROR;
+	if (to < from)
+		to += topa_ring_size(&ring->chain);
+	end = ring->head + (to - from);
+	if (end > ring->guard)
+		return TOPA_END_ERROR;
+	why = classify(ring, status, end, stop_ranges);
+	if (why == TOPA_END_DISABLED || why == TOPA_END_STOP_RANGE ||
+	    topa_ring_last_psb(ring, ring->head, end, &end))
+		ring->head = end;
+	return why;
+}
+
+__u64 topa_ring_mark_gap(struct topa_ring *ring)
+{
+	if (ring->gap_end != ring->head) {
+		*byte_at(ring, ring->head) = EXTENDED_OPCODE;
+		*byte_at(ring, ring->head + 1) = OVF_OPCODE;
+		ring->head += TOPA_OVF_SIZE;
+		ring->gap_end = ring->head;
+	}
+	return ring->head - TOPA_OVF_SIZE;
+}
