@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-m := ipt.o
+ipt-y := $(addprefix topa/,caps.o config.o ring.o table.o)
+ipt-y += $(addprefix driver/,buffer.o claim.o control.o cpu.o device.o events.o \
+	file.o follow.o hold.o main.o map.o msr.o permit.o pmi.o power.o quota.o \
+	read.o sched.o session.o writer.o)
+
+# Lossless mode holds a task with task_work_add() where the kernel exports it,
+# and otherwise with signals. IPT_HOLD=signal chooses those in any case.
+IPT_HOLD ?= $(shell grep -qsw task_work_add $(objtree)/Module.symvers && echo task_work)
+ifeq ($(IPT_HOLD),task_work)
+ccflags-y += -DIPT_HAVE_TASK_WORK
+endif
+

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Everything that depends on the kernel's version or configuration. */
+#ifndef IPT_COMPAT_H
+#define IPT_COMPAT_H
+
+#include <linux/device.h>
+#include <linux/fs.h>
+#include <linux/mm.h>
+#include <linux/sched/coredump.h>
+#include <linux/task_work.h>
+#include <linux/version.h>
+#include <asm/msr.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
+#error "ipt needs Linux 6.1 or later"
+#endif
+#if !defined(CONFIG_X86_64) || !defined(CONFIG_TRACEPOINTS)
+#error "ipt needs an x86-64 kernel with CONFIG_TRACEPOINTS"
+#endif
+#ifdef CONFIG_PREEMPT_RT
+#error "ipt takes spinlocks in tracepoint probes, which PREEMPT_RT forbids"
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags |= flags;
+}
+
+static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags &= ~flags;
+}
+#endif
+
+static inline struct class *ipt_class_create(const char *name)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
+	return class_create(THIS_MODULE, name);
+#else
+	return class_create(name);
+#endif
+}
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+#define copy_splice_read generic_file_splice_read
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
+#define rdmsrq rdmsrl
+#define wrmsrq wrmsrl
+#define IPT_EXIT_PROBE_ARGUMENTS
+#else
+#define IPT_EXIT_PROBE_ARGUMENTS , bool group_dead
+#endif
+
+/* Under the runqueue lock, KASAN must not allocate to record the stack. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0) && LINUX_VERSION_CODE < KERNEL_VERSION(6, 14, 0)
+#define IPT_TWA_RESUME (TWA_RESUME | TWAF_NO_ALLOC)
+#else
+#define IPT_TWA_RESUME TWA_RESUME
+#endif
+
+/* Kbuild looks for the export. */
+#ifdef IPT_HAVE_TASK_WORK
+#define IPT_HOLDS_BY_SIGNAL false
+#else
+#define IPT_HOLDS_BY_SIGNAL true
+#endif
+
+static inline bool ipt_mm_is_dumpable(struct mm_struct *mm)
+{
+	return get_dumpable(mm) == SUID_DUMP_USER;
+}
+
+#endif

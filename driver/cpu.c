@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/sched.h>
+#include <linux/smp.h>
+
+#include "cpu.h"
+#include "follow.h"
+#include "session.h"
+
+DEFINE_PER_CPU(struct ipt_cpu, ipt_cpus);
+
+struct ipt_cpu *ipt_cpu_enter(void)
+{
+	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
+
+	lockdep_assert_irqs_disabled();
+	WRITE_ONCE(cpu->busy, true);
+	barrier();
+	return cpu;
+}
+
+void ipt_cpu_leave(struct ipt_cpu *cpu)
+{
+	for (;;) {
+		barrier();
+		WRITE_ONCE(cpu->busy, false);
+		/* From here on, the handler serves a PMI itself. */
+		if (likely(!READ_ONCE(cpu->pmi_deferred)))
+			return;
+		WRITE_ONCE(cpu->busy, true);
+		WRITE_ONCE(cpu->pmi_deferred, false);
+		barrier();
+		if (cpu->session)
+			ipt_writer_serve(cpu->session);
+	}
+}
+
+void ipt_cpu_load(struct ipt_cpu *cpu, struct task_struct *task)
+{
+	struct ipt_session *session = READ_ONCE(cpu->whole);
+	struct ipt_thread *thread = NULL;
+
+	if (cpu->session)
+		return;
+	if (!session) {
+		thread = ipt_follow_find(task);
+		if (!thread || READ_ONCE(thread->awaits_exec))
+			return;
+		session = ipt_follow_session(thread->target, smp_processor_id());
+		if (!session)
+			return;
+	}
+	/* Both were found without a lock, and may have parted since. */
+	raw_spin_lock(&session->writer_lock);
+	if (!ipt_writer_cpu(session) && session->writer.target == (thread ? thread->target : NULL))
+		ipt_writer_load(session, cpu, task, thread);
+	raw_spin_unlock(&session->writer_lock);
+}
+
+static void load_for_current(void *unused)
+{
+	struct ipt_cpu *cpu = ipt_cpu_enter();
+
+	ipt_cpu_load(cpu, current);
+	ipt_cpu_leave(cpu);
+}
+
+void ipt_cpu_kick(int number)
+{
+	/* An offline CPU loads its session when it comes back. */
+	smp_call_function_single(number, load_for_current, NULL, true);
+}
+
+struct call {
+	struct ipt_session *session;
+	ipt_writer_fn *fn;
+	void *argument;
+	bool done;
+};
+
+static void run(struct call *call)
+{
+	ipt_writer_quiesce(call->session);
+	if (call->fn)
+		call->fn(call->session, call->argument);
+	ipt_writer_proceed(call->session);
+	call->done = true;
+}
+
+static void run_if_loaded_here(void *info)
+{
+	struct ipt_cpu *cpu = ipt_cpu_enter();
+	struct call *call = info;
+
+	if (cpu->session == call->session)
+		run(call);
+	ipt_cpu_leave(cpu);
+}
+
+void ipt_cpu_call(struct ipt_session *session, ipt_writer_fn *fn, void *argument)
+{
+	struct call call = { session, fn, argument, false };
+
+	while (!call.done) {
+		struct ipt_cpu *cpu;
+
+		raw_spin_lock_irq(&session->writer_lock);
+		cpu = ipt_writer_cpu(session);
+		if (!cpu)
+			run(&call);
+		raw_spin_unlock_irq(&session->writer_lock);
+		/* The session may have left that CPU by the time this arrives. */
+		if (cpu)
+			smp_call_function_single(cpu->number, run_if_loaded_here, &call, true);
+	}
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+
+#include "claim.h"
+#include "device.h"
+#include "hold.h"
+#include "pmi.h"
+#include "power.h"
+#include "sched.h"
+#include "session.h"
+
+static int __init ipt_init(void)
+{
+	int error = ipt_claim_init();
+
+	if (!error)
+		error = ipt_sched_init();
+	if (!error)
+		error = ipt_session_module_init();
+	if (error)
+		return error;
+	ipt_hold_init();
+	error = ipt_pmi_init();
+	if (error)
+		goto exit_sessions;
+	error = ipt_device_init();
+	if (error)
+		goto exit_pmi;
+	error = ipt_power_init();
+	if (error)
+		goto exit_devices;
+	ipt_device_open_up();
+	return 0;
+
+exit_devices:
+	ipt_device_exit();
+exit_pmi:
+	ipt_pmi_exit();
+exit_sessions:
+	ipt_session_module_exit();
+	return error;
+}
+
+/* Open files and held tasks pin the module, so no session is left by now. */
+static void __exit ipt_exit(void)
+{
+	ipt_power_exit();
+	ipt_device_exit();
+	ipt_pmi_exit();
+	ipt_sched_exit();
+	ipt_hold_exit();
+	ipt_session_module_exit();
+}
+
+module_init(ipt_init);
+module_exit(ipt_exit);
+
+MODULE_DESCRIPTION("Intel Processor Trace through /dev/ipt*");
+MODULE_LICENSE("GPL");

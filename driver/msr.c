@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/types.h>
+#include <asm/apic.h>
+#include <asm/perf_event.h>
+#include <asm/processor.h>
+
+#include "compat.h"
+#include "msr.h"
+
+#define RANGE_MSR(n, end) (MSR_IA32_RTIT_ADDR0_A + 2 * (n) + (end))
+
+static u64 read_register(u32 msr)
+{
+	u64 value;
+
+	rdmsrq(msr, value);
+	return value;
+}
+
+static void update_register(u32 msr, u64 *now, u64 value)
+{
+	if (*now == value)
+		return;
+	wrmsrq(msr, value);
+	*now = value;
+}
+
+static struct topa_leaf read_leaf(u32 number, u32 subleaf)
+{
+	struct topa_leaf leaf;
+
+	cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+	return leaf;
+}
+
+enum topa_support ipt_msr_read_caps(struct ipt_caps *caps)
+{
+	enum topa_support support = topa_caps_read(caps, read_leaf);
+
+	if (support == TOPA_SUPPORTED)
+		caps->nominal_ratio = read_register(MSR_PLATFORM_INFO) >> 8 & 0xff;
+	return support;
+}
+
+void ipt_msr_save(struct ipt_registers *regs, const struct ipt_caps *caps)
+{
+	regs->ctl = read_register(MSR_IA32_RTIT_CTL);
+	regs->status = read_register(MSR_IA32_RTIT_STATUS);
+	regs->pointer.base = read_register(MSR_IA32_RTIT_OUTPUT_BASE);
+	regs->pointer.mask = read_register(MSR_IA32_RTIT_OUTPUT_MASK);
+	if (caps->cpu_features & IPT_CPU_CR3_FILTER)
+		regs->cr3 = read_register(MSR_IA32_RTIT_CR3_MATCH);
+	for (unsigned int n = 0; n < caps->range_count; n++) {
+		regs->ranges[n][0] = read_register(RANGE_MSR(n, 0));
+		regs->ranges[n][1] = read_register(RANGE_MSR(n, 1));
+	}
+}
+
+void ipt_msr_restore(const struct ipt_registers *regs, const struct ipt_caps *caps)
+{
+	wrmsrq(MSR_IA32_RTIT_CTL, regs->ctl);
+	wrmsrq(MSR_IA32_RTIT_STATUS, regs->status);
+	wrmsrq(MSR_IA32_RTIT_OUTPUT_BASE, regs->pointer.base);
+	wrmsrq(MSR_IA32_RTIT_OUTPUT_MASK, regs->pointer.mask);
+	if (caps->cpu_features & IPT_CPU_CR3_FILTER)
+		wrmsrq(MSR_IA32_RTIT_CR3_MATCH, regs->cr3);
+	for (unsigned int n = 0; n < caps->range_count; n++) {
+		wrmsrq(RANGE_MSR(n, 0), regs->ranges[n][0]);
+		wrmsrq(RANGE_MSR(n, 1), regs->ranges[n][1]);
+	}
+}
+
+void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter, u64 ctl,
+		    struct topa_pointer pointer, bool psb)
+{
+	/* PacketByteCnt = 0 asks for the PSB+. This clears Error and Stopped too. */
+	if (psb)
+		wrmsrq(MSR_IA32_RTIT_STATUS, 0);
+	update_register(MSR_IA32_RTIT_OUTPUT_BASE, &now->pointer.base, pointer.base);
+	update_register(MSR_IA32_RTIT_OUTPUT_MASK, &now->pointer.mask, pointer.mask);
+	if (ctl & TOPA_CTL_CR3_FILTER)
+		update_register(MSR_IA32_RTIT_CR3_MATCH, &now->cr3, filter->cr3);
+	for (unsigned int n = 0; n < filter->range_count; n++)
+		for (unsigned int end = 0; end < 2; end++)
+			update_register(RANGE_MSR(n, end), &now->ranges[n][end],
+					filter->ranges[n][end]);
+	/* This WRMSR serialises, so the CPU finds the tables as just edited. */
+	now->ctl = ctl;
+	wrmsrq(MSR_IA32_RTIT_CTL, ctl);
+}
+
+void ipt_msr_disable(struct ipt_registers *now)
+{
+	now->ctl &= ~TOPA_CTL_TRACE_EN;
+	wrmsrq(MSR_IA32_RTIT_CTL, now->ctl);
+	/*
+	 * Trace stores are weakly ordered. Only a fence makes them visible to
+	 * other CPUs before the head that a reader loads with acquire ordering.
+	 */
+	wmb();
+	now->status = read_register(MSR_IA32_RTIT_STATUS);
+	now->pointer.base = read_register(MSR_IA32_RTIT_OUTPUT_BASE);
+	now->pointer.mask = read_register(MSR_IA32_RTIT_OUTPUT_MASK);
+}
+
+bool ipt_msr_is_tracing(void)
+{
+	return read_register(MSR_IA32_RTIT_CTL) & TOPA_CTL_TRACE_EN;
+}
+
+bool ipt_msr_pmi_is_pending(void)
+{
+	return read_register(MSR_CORE_PERF_GLOBAL_STATUS) & GLOBAL_STATUS_TRACE_TOPAPMI;
+}
+
+void ipt_msr_acknowledge_pmi(void)
+{
+	wrmsrq(MSR_CORE_PERF_GLOBAL_OVF_CTRL, GLOBAL_STATUS_TRACE_TOPAPMI);
+}
+
+void ipt_msr_unmask_pmi(void)
+{
+	/* apic_write() is a static call that modules cannot link to. */
+	apic->write(APIC_LVTPC, APIC_DM_NMI);
+}

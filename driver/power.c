@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/cpuhotplug.h>
+#include <linux/reboot.h>
+#include <linux/suspend.h>
+
+#include "claim.h"
+#include "device.h"
+#include "power.h"
+
+static enum cpuhp_state hotplug_state;
+
+static int on_cpu_online(unsigned int number)
+{
+	ipt_claim_cpu_online(number);
+	ipt_device_add(number);
+	return 0;
+}
+
+static int on_sleep(struct notifier_block *block, unsigned long event, void *unused)
+{
+	ipt_claim_suspend(event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+			  event == PM_RESTORE_PREPARE);
+	return NOTIFY_OK;
+}
+
+/* After a kexec, the rings would be the next kernel's memory. */
+static int on_reboot(struct notifier_block *block, unsigned long event, void *unused)
+{
+	ipt_claim_suspend(true);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block sleep_notifier = { .notifier_call = on_sleep };
+static struct notifier_block reboot_notifier = { .notifier_call = on_reboot };
+
+int ipt_power_init(void)
+{
+	int state;
+
+	/* These fail only for a block that is registered already. */
+	register_pm_notifier(&sleep_notifier);
+	register_reboot_notifier(&reboot_notifier);
+	state = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "ipt:online", on_cpu_online,
+				  ipt_claim_cpu_offline);
+	if (state >= 0) {
+		hotplug_state = state;
+		return 0;
+	}
+	unregister_reboot_notifier(&reboot_notifier);
+	unregister_pm_notifier(&sleep_notifier);
+	return state;
+}
+
+void ipt_power_exit(void)
+{
+	cpuhp_remove_state(hotplug_state);
+	unregister_reboot_notifier(&reboot_notifier);
+	unregister_pm_notifier(&sleep_notifier);
+}
