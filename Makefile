@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# The tools and the tests. Kbuild has the module.
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 -Wno-unused-parameter
+ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Iuapi -Ilib $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+SONAME := libiptdev.so.1
+JOBS := -j$(shell nproc)
+
+objects = $(patsubst %.c,build/obj/%.o,$(1))
+LIB_OBJECTS := $(call objects,$(wildcard lib/*.c) topa/caps.c)
+CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
+LIB_LIBS := -lZydis -ljansson
+EXAMPLES := $(patsubst examples/%.c,build/examples/%,$(wildcard examples/*.c))
+
+say = @printf '  %-4s %s\n' $(1) $@; mkdir -p $(@D)
+
+.PHONY: tools examples demo test soak lint load clean help
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+tools: build/ipt build/libiptdev.a build/libiptdev.so
+	@:
+
+examples: $(EXAMPLES)
+	@:
+
+build/packages: scripts/install-packages
+	@scripts/install-packages tools
+	@mkdir -p $(@D) && touch $@
+
+build/obj/%.o: %.c Makefile | build/packages
+	$(call say,CC)
+	@$(CC) $(ALL_CFLAGS) -fPIC -MMD -MP -c -o $@ $<
+
+build/libiptdev.a: $(LIB_OBJECTS)
+	$(call say,AR)
+	@rm -f $@ && $(AR) rcs $@ $^
+
+build/$(SONAME): $(LIB_OBJECTS) lib/libiptdev.map
+	$(call say,LD)
+	@$(CC) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script=lib/libiptdev.map \
+		-o $@ $(LIB_OBJECTS) $(LIB_LIBS)
+
+build/libiptdev.so: build/$(SONAME)
+	@ln -sf $(SONAME) $@
+
+build/ipt: $(CLI_OBJECTS) build/libiptdev.a
+	$(call say,LD)
+	@$(CC) $(LDFLAGS) -o $@ $^ -lipt -ldw -lelf -ljansson
+
+build/examples/%: examples/%.c lib/iptdev.h uapi/ipt.h build/libiptdev.so
+	$(call say,CC)
+	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'
+
+include tests/build.mk
+
+demo:
+	@scripts/demo
+
+test soak:
+	@scripts/install-packages test
+	@$(MAKE) -s $(JOBS) tools examples test-programs
+	@tests/run $(if $(filter soak,$@),--soak) $(ONLY)
+
+lint:
+	@scripts/lint
+
+load:
+	@$(MAKE) -s $(JOBS) tools
+	@scripts/load
+
+clean:
+	rm -rf build
+
+help:
+	@echo 'make demo      set everything up, trace a program and print its calls'
+	@echo 'make test      run every test (ONLY=host, 6.1, 6.12 or debug for a part)'
+	@echo 'make soak      run them with the full counts'
+	@echo 'make lint      run the linters and type checks'
+	@echo 'make load      build the module for this kernel and load it'
+	@echo 'make tools     build/ipt and libiptdev'
+	@echo 'make examples  the programs in examples/'
+
+-include $(shell find build/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* An ELF file's code, functions and build id. Places in it are file offsets. */
+#ifndef IPT_BINARY_H
+#define IPT_BINARY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbol {
+	uint64_t offset;
+	uint64_t size;
+	char *name;
+	/* Among names for one place, the lowest is shown. */
+	int rank;
+	bool is_stub;
+};
+
+struct segment {
+	uint64_t offset;
+	uint64_t size;
+	uint64_t address;
+};
+
+struct binary {
+	char *path;
+	/* Why it cannot be used, or NULL. */
+	const char *problem;
+	/* In hexadecimal; empty if it has none. */
+	char build_id[65];
+	/* The executable segments, and the lowest address of any segment. */
+	struct segment *segments;
+	size_t segment_count;
+	uint64_t base;
+
+	/* Sorted by offset. Filled in by binary_read_symbols(). */
+	struct symbol *symbols;
+	size_t symbol_count;
+	bool has_read_symbols;
+};
+
+/* Each path is read once. Never NULL. */
+struct binary *binary_open(const char *path);
+
+void binary_read_symbols(struct binary *binary);
+
+/* The function that holds @offset, or NULL. */
+const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset);
+
+/* The offset of the code at link-time @address. */
+bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
+
+#endif

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+#include "../lib/iptdev.h"
+#include "cli.h"
+
+const struct command *current_command;
+
+void print_text(FILE *to, const char *text)
+{
+	while (*text) {
+		mbstate_t state = {};
+		size_t length = 0;
+		wchar_t wide;
+
+		while (text[length] >= ' ' && text[length] <= '~')
+			length++;
+		if (!length) {
+			length = mbrtowc(&wide, text, strnlen(text, MB_LEN_MAX), &state);
+			if (length > MB_LEN_MAX || !iswprint(wide)) {
+				fprintf(to, "\\x%02x", (unsigned char)*text++);
+				continue;
+			}
+		}
+		fwrite_unlocked(text, 1, length, to);
+		text += length;
+	}
+}
+
+static __printf(1, 0) void report(const char *format, va_list args)
+{
+	char *text;
+
+	fflush(stdout);
+	fputs("ipt: ", stderr);
+	if (vasprintf(&text, format, args) >= 0) {
+		print_text(stderr, text);
+		free(text);
+	}
+	fputc('\n', stderr);
+}
+
+void warn(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	report(format, args);
+	va_end(args);
+}
+
+void die(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	report(format, args);
+	va_end(args);
+	exit(EXIT_FAILURE);
+}
+
+void die_usage(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	report(format, args);
+	va_end(args);
+	warn("see 'ipt %s%s--help'", current_command ? current_command->name : "",
+	     current_command ? " " : "");
+	exit(EXIT_USAGE);
+}
+
+int check(int result)
+{
+	if (result < 0)
+		die("%s", iptdev_error());
+	return result;
+}
+
+int next_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+	int option = getopt_long(argc, argv, letters, options, NULL);
+	const char *word = argv[optind - 1];
+
+	if (option == ':')
+		die_usage("%s needs a value", word);
+	if (option != '?')
+		return option;
+	if (optopt == 'h' || !strcmp(word, "--help")) {
+		fputs(current_command->help, stdout);
+		exit(EXIT_SUCCESS);
+	}
+	if (optopt > 0 && optopt < CHAR_MAX && strncmp(word, "--", 2) != 0)
+		die_usage("unknown option '-%c'", optopt);
+	die_usage("unknown or misused option '%s'", word);
+}
+
+void *must(void *allocated)
+{
+	if (!allocated)
+		die("out of memory");
+	return allocated;
+}
+
+void *append_element(void **array, size_t *count, size_t size)
+{
+	/* The room doubles whenever the count reaches a power of two. */
+	if (!(*count & (*count - 1)))
+		*array = must(reallocarray(*array, *count ? 2 * *count : 1, size));
+	return memset((char *)*array + (*count)++ * size, 0, size);
+}
+
+static bool read_leading_number(const char *text, uint64_t *value, char **end)
+{
+	bool hex = text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
+
+	errno = 0;
+	*value = strtoull(text, end, hex ? 16 : 10);
+	return isdigit((unsigned char)*text) && !errno;
+}
+
+bool read_number(const char *text, uint64_t *value)
+{
+	char *end;
+
+	return read_leading_number(text, value, &end) && !*end;
+}
+
+uint64_t parse_number(const char *option, const char *text, uint64_t most)
+{
+	uint64_t value;
+
+	if (!read_number(text, &value) || value > most)
+		die_usage("%s takes a whole number up to %" PRIu64 ", not '%s'", option, most,
+			  text);
+	return value;
+}
+
+uint64_t parse_size(const char *option, const char *text)
+{
+	static const char units[] = "kmg";
+	unsigned int shift = 0;
+	const char *unit;
+	uint64_t value;
+	char *end;
+	bool good = read_leading_number(text, &value, &end);
+
+	end += *end == ' ';
+	unit = *end ? strchr(units, tolower((unsigned char)*end)) : NULL;
+	if (unit) {
+		shift = 10 * (unit - units + 1);
+		end += tolower((unsigned char)end[1]) == 'i' ? 2 : 1;
+	}
+	end += tolower((unsigned char)*end) == 'b';
+	if (!good || *end || !value || value > UINT64_MAX >> shift)
+		die_usage("%s takes a size such as 65536, 256K or 4M, not '%s'", option, text);
+	return value << shift;
+}
+
+const char *format_size(char *buffer, uint64_t bytes)
+{
+	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB" };
+	double value = (double)bytes;
+	size_t unit = 0;
+
+	for (; value >= 1024 && unit < ARRAY_SIZE(units) - 1; unit++)
+		value /= 1024;
+	snprintf(buffer, 24, "%.*f %s", value != (double)(uint64_t)value, value, units[unit]);
+	return buffer;
+}
+
+const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+static const struct command *const commands[] = {
+	&info_command,
+	&record_command,
+	&decode_command,
+	&calls_command,
+};
+
+static void print_help(FILE *to)
+{
+	fputs("Usage: ipt COMMAND [OPTION]...\n\nRecords and decodes Intel Processor Trace.\n\n",
+	      to);
+	for (size_t n = 0; n < ARRAY_SIZE(commands); n++)
+		fprintf(to, "  %-8s%s\n", commands[n]->name, commands[n]->summary);
+	fputs("\n'ipt COMMAND --help' lists a command's options.\n", to);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	setlocale(LC_CTYPE, "");
+	setvbuf(stderr, NULL, _IOLBF, 0);
+	opterr = 0;
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+	for (size_t n = 0; n < ARRAY_SIZE(commands); n++)
+		if (!strcmp(argv[1], commands[n]->name))
+			current_command = commands[n];
+	if (!current_command)
+		die_usage("unknown command '%s'", argv[1]);
+	status = current_command->run(argc - 1, argv + 1);
+	if (fflush(stdout) || ferror(stdout))
+		die("writing the output: %s", strerror(errno));
+	return status;
+}

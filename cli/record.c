@@ -1,0 +1,341 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "record/filter.h"
+#include "record/proc.h"
+#include "record/record.h"
+
+/* perf's buffers are emptied at least this often, so little is lost to a SIGKILL. */
+#define SIDEBAND_PERIOD_MS 200
+
+struct recording recording;
+
+static int signal_fd, target_fd = -1;
+static bool must_end, must_freeze;
+/* The capture holds no recording yet, and goes if ipt gives up. */
+static bool is_blank;
+
+static void discard_blank_capture(void)
+{
+	if (is_blank)
+		ipt_capture_discard(&recording.capture);
+}
+
+static void catch_signals(sigset_t *old)
+{
+	static const int caught[] = { SIGINT,  SIGTERM, SIGHUP,	 SIGQUIT,
+				      SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t n = 0; n < ARRAY_SIZE(caught); n++)
+		sigaddset(&set, caught[n]);
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &set, old);
+	signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (signal_fd < 0)
+		die("signalfd: %s", strerror(errno));
+}
+
+static void take_signal(const struct signalfd_siginfo *info)
+{
+	int number = (int)info->ssi_signo;
+
+	if (number == SIGCHLD) {
+		while (reap(WNOHANG))
+			;
+	} else if (number == SIGUSR2) {
+		must_freeze = true;
+	} else if (number == SIGPIPE || number == SIGXFSZ) {
+		/* The write that raised it has failed, and is reported. */
+	} else if (!recording.child) {
+		must_end = true;
+	} else if (info->ssi_code != SI_KERNEL && !recording.has_exited) {
+		/* One from the terminal has reached the command by itself. */
+		kill(recording.child, number);
+	}
+}
+
+static bool is_snapshot(void)
+{
+	return recording.config.mode == IPT_MODE_SNAPSHOT;
+}
+
+/* The reason for which a session that is not written out yet has stopped, or 0. */
+static uint32_t stop_reason(void)
+{
+	uint32_t reason = 0;
+
+	for (size_t n = 0; n < recording.cpu_count && reason != IPT_STOP_RANGE; n++) {
+		const struct ipt_status *status = iptdev_status(recording.channels[n].session);
+
+		if (!recording.channels[n].is_drained &&
+		    __atomic_load_n(&status->state, __ATOMIC_ACQUIRE) == IPT_STATE_STOPPED)
+			reason = status->stop_reason;
+	}
+	return reason;
+}
+
+static bool is_tracing(void)
+{
+	for (size_t n = 0; n < recording.cpu_count; n++)
+		if (!recording.channels[n].is_drained)
+			return true;
+	return false;
+}
+
+static void finish_tracing(void)
+{
+	if (!recording.has_started || !is_tracing())
+		return;
+	if (is_snapshot()) {
+		snapshot_save();
+		return;
+	}
+	channels_stop();
+	while (is_tracing())
+		channels_drain();
+}
+
+static void tend_channels(void)
+{
+	uint32_t reason = stop_reason();
+	bool triggered = must_freeze || reason == IPT_STOP_RANGE || reason == IPT_STOP_PEER;
+
+	must_freeze = false;
+	if (reason == IPT_STOP_PRIVILEGE)
+		warn("tracing ends here: the program has gained privileges, or cannot be read");
+	/* One CPU's stop is the whole recording's. */
+	if (reason || recording.failure || (triggered && is_snapshot()))
+		finish_tracing();
+	else if (!is_snapshot())
+		channels_drain();
+	if (triggered && recording.rearms && recording.has_started && !recording.failure)
+		channels_start();
+}
+
+static void wait_for_work(struct pollfd *descriptors)
+{
+	size_t count = 0;
+	struct signalfd_siginfo info;
+
+	descriptors[count++] = (struct pollfd){ .fd = signal_fd, .events = POLLIN };
+	descriptors[count++] = (struct pollfd){ .fd = target_fd, .events = POLLIN };
+	for (size_t n = 0; n < recording.cpu_count; n++)
+		if (!recording.channels[n].is_drained)
+			descriptors[count++] =
+				(struct pollfd){ iptdev_fd(recording.channels[n].session), POLLIN,
+						 0 };
+	count += sideband_descriptors(descriptors + count);
+	if (poll(descriptors, count, SIDEBAND_PERIOD_MS) < 0 && errno != EINTR)
+		die("poll: %s", strerror(errno));
+	must_end |= descriptors[1].revents;
+	while (read(signal_fd, &info, sizeof(info)) == sizeof(info))
+		take_signal(&info);
+}
+
+static void record_until_end(void)
+{
+	struct pollfd *descriptors = must(
+		calloc(2 + recording.cpu_count + recording.online_count, sizeof(*descriptors)));
+
+	while (!must_end && !recording.has_exited && is_tracing() && !recording.failure) {
+		wait_for_work(descriptors);
+		sideband_drain();
+		tend_channels();
+	}
+	finish_tracing();
+	sideband_drain();
+	sideband_close();
+	tracer_release();
+	for (size_t n = 0; n < recording.cpu_count; n++) {
+		iptdev_close(recording.channels[n].session);
+		recording.channels[n].is_drained = true;
+	}
+	free(descriptors);
+}
+
+static char *target_program(void)
+{
+	char *path = recording.command ? find_program(recording.command[0]) : NULL;
+	char link[32];
+
+	if (!recording.pid)
+		return path;
+	snprintf(link, sizeof(link), "/proc/%d/exe", recording.pid);
+	target_fd = (int)syscall(SYS_pidfd_open, recording.pid, 0);
+	if (target_fd < 0)
+		die("cannot trace process %d: %s", recording.pid,
+		    errno == ESRCH ? "there is none" : "it is a thread; give its process's id");
+	path = realpath(link, NULL);
+	return path ? path : must(strdup(link));
+}
+
+static void scan_process(pid_t pid)
+{
+	mappings_scan(pid, pid, true);
+}
+
+static void watch_mappings(void)
+{
+	bool has_perf = !filters_need_mappings() && sideband_open();
+
+	if (recording.whole_cpus || recording.pid)
+		visit_processes(recording.pid, scan_process);
+	else if (has_perf)
+		mappings_exec(recording.child, 0, "");
+	if (has_perf)
+		return;
+	if (recording.whole_cpus)
+		recording.polls_mappings = true;
+	else if (recording.pid)
+		tracer_seize_process(recording.pid);
+	else
+		tracer_seize_child(recording.child);
+}
+
+/* Each CPU takes four descriptors. The command keeps the limit that it was given. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static void set_up(void)
+{
+	char *program = target_program();
+	sigset_t mask;
+
+	filters_prepare(recording.whole_cpus ? NULL : program);
+	free(program);
+	catch_signals(&mask);
+	if (recording.command)
+		recording.child = child_prepare(recording.command, &mask);
+	allow_many_files();
+	channels_open();
+	if (recording.pid)
+		channels_follow(recording.pid, 0);
+	else if (!recording.whole_cpus)
+		channels_follow(recording.child, IPT_FOLLOW_FROM_EXEC);
+	check(ipt_capture_create(&recording.capture, recording.folder, &recording.caps,
+				 iptdev_config(recording.channels[0].session), recording.command,
+				 recording.cpus, recording.cpu_count));
+	is_blank = true;
+	atexit(discard_blank_capture);
+	for (size_t n = 0; n < recording.cpu_count; n++)
+		recording.channels[n].stream = &recording.capture.streams[n];
+	mappings_save_vdso();
+	mappings_ranges();
+	watch_mappings();
+	if (!filters_have_start() && !recording.failure)
+		channels_start();
+	if (recording.failure)
+		die("%s", recording.failure);
+}
+
+static uint64_t report_gaps(void)
+{
+	uint64_t total = 0;
+
+	for (unsigned int cause = 0; cause < GAP_CAUSES; cause++) {
+		uint64_t count = recording.gaps[cause].count;
+
+		if (count)
+			warn("%" PRIu64 " gap%s (%s), the first in cpu%d.pt at offset %" PRIu64,
+			     count, count == 1 ? "" : "s", iptdev_gap_name(cause),
+			     recording.gaps[cause].cpu, recording.gaps[cause].offset);
+		total += count;
+	}
+	return total;
+}
+
+/* Returns whether the recording is what was asked for. */
+static bool report(void)
+{
+	uint64_t bytes = 0, gaps = report_gaps();
+	bool good = !gaps || recording.config.mode != IPT_MODE_LOSSLESS;
+
+	if (recording.gaps[IPT_GAP_RING_FULL].count || recording.gaps[IPT_GAP_EVENTS_FULL].count)
+		warn("a larger --ring, a --filter or --lossless would avoid those of a slow reader");
+	if (!recording.failure)
+		good &= filters_report();
+	succeeded(ipt_capture_finish(&recording.capture, recording.failure));
+	if (recording.failure)
+		warn("%s", recording.failure);
+	else if (!recording.has_started)
+		warn("the start of tracing was never reached");
+	for (size_t n = 0; n < recording.cpu_count; n++)
+		bytes += recording.capture.streams[n].size;
+	warn("wrote %s of trace to %s", SIZE_TEXT(bytes), recording.folder);
+	return good && !recording.failure && !recording.gaps[IPT_GAP_ERROR].count;
+}
+
+static int run(int argc, char **argv)
+{
+	struct pollfd descriptors[2];
+	int status = 0;
+	bool good;
+
+	parse_options(argc, argv);
+	set_up();
+	if (recording.command)
+		child_release();
+	else
+		warn("recording; %sCtrl-C ends it",
+		     is_snapshot() ? "SIGUSR2 takes the snapshot, and " : "");
+	is_blank = false;
+	record_until_end();
+	if (recording.has_exited) {
+		is_blank = true;
+		child_check_exec();
+		is_blank = false;
+	}
+	good = report();
+	while (recording.command && !recording.has_exited)
+		wait_for_work(descriptors);
+	if (recording.command)
+		status = WIFEXITED(recording.exit_status) ? WEXITSTATUS(recording.exit_status) :
+							    128 + WTERMSIG(recording.exit_status);
+	return status || good ? status : EXIT_FAILURE;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "trace a command, a process or CPUs into a capture",
+	.help = "Usage: ipt record [OPTION]... (-- COMMAND [ARG]... | -p PID | -C CPUS | -a)\n\n"
+		"Traces a command or a running process, with all threads and descendants, or\n"
+		"whole CPUs. With -C or -a, a command only says how long to record.\n\n"
+		"  -o FOLDER             the capture to write (default ipt.capture, or .2, .3 ...)\n"
+		"  -p PID                trace this process until it exits, or until Ctrl-C\n"
+		"  -C CPUS               trace these CPUs, such as 0,2-3\n"
+		"  -a                    trace all CPUs\n"
+		"  --ring SIZE           each CPU's ring (default 4M)\n"
+		"  --region SIZE         the size of the ring's regions\n"
+		"  --lossless            make the target wait when the ring is full\n"
+		"  --snapshot            keep only the newest trace, and write it at the end, on\n"
+		"                        SIGUSR2, or at a stop filter\n"
+		"  --rearm               go on after a snapshot, and append the next\n"
+		"  --filter SPEC         [filter|start|stop] WHAT [/ SIZE or END] [@FILE], where\n"
+		"                        WHAT is a function, a file, FIRST-LAST or [MODULE]\n"
+		"  --kernel, --no-user   trace the kernel too, or only the kernel\n"
+		"  --mtc N|off           a timestamp every 2^N crystal ticks (default 6)\n"
+		"  --cyc N               cycle counts, at least 2^(N-1) cycles apart\n"
+		"  --psb N               a place to start decoding every 2^(N+11) bytes\n"
+		"  --no-ret-compression  give every return its address\n"
+		"  --no-timer            never interrupt a CPU to flush its trace\n\n"
+		"The exit status is the command's; if that is 0, it is 1 when recording failed\n"
+		"or --lossless left a gap.\n",
+	.run = run,
+};

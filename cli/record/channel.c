@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The CPUs' sessions, and the way from their rings to the capture. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "record.h"
+
+#define EVENT_BATCH 256
+/* Ring bytes for each record of the event ring, and the bounds on their count. */
+#define BYTES_PER_EVENT 256
+#define FEWEST_EVENTS 256
+#define MOST_EVENTS 65536
+
+#define for_each_channel(channel)                             \
+	for (struct channel * (channel) = recording.channels; \
+	     (channel) < recording.channels + recording.cpu_count; (channel)++)
+
+bool succeeded(int result)
+{
+	if (result < 0 && !recording.failure)
+		recording.failure = must(strdup(iptdev_error()));
+	return result >= 0;
+}
+
+static void choose_sizes(struct ipt_config *config)
+{
+	uint64_t limit = recording.caps.memory_limit;
+
+	if (!config->ring_size) {
+		config->ring_size = IPT_DEFAULT_RING_SIZE;
+		if (config->region_size > config->ring_size / 8)
+			config->ring_size = 8 * config->region_size;
+		/* On many CPUs, leave half of the user's limit to other sessions. */
+		while (limit && !config->region_size && config->ring_size > 64 << 10 &&
+		       config->ring_size * recording.cpu_count > limit / 2)
+			config->ring_size /= 2;
+	}
+	config->event_count = FEWEST_EVENTS;
+	while (config->event_count < MOST_EVENTS &&
+	       config->event_count < config->ring_size / BYTES_PER_EVENT)
+		config->event_count *= 2;
+}
+
+void channels_open(void)
+{
+	choose_sizes(&recording.config);
+	recording.channels = must(calloc(recording.cpu_count, sizeof(*recording.channels)));
+	for (size_t n = 0; n < recording.cpu_count; n++) {
+		int error = iptdev_open(&recording.channels[n].session, recording.cpus[n],
+					&recording.config);
+
+		if (error == -EINVAL)
+			die_usage("%s", iptdev_error());
+		check(error);
+	}
+}
+
+void channels_follow(pid_t pid, unsigned int flags)
+{
+	for_each_channel(channel)
+		if (iptdev_follow(channel->session, pid, flags))
+			die("cannot trace process %d: %s", pid, iptdev_error());
+}
+
+void channels_start(void)
+{
+	recording.has_started = true;
+	for_each_channel(channel) {
+		int error = iptdev_start(channel->session);
+
+		/* A target that has just exited leaves nothing to trace, and no fault. */
+		channel->is_drained = error;
+		if (error != -ESRCH)
+			succeeded(error);
+	}
+}
+
+void channels_stop(void)
+{
+	for_each_channel(channel)
+		succeeded(iptdev_stop(channel->session));
+}
+
+void channels_apply_ranges(void)
+{
+	mappings_ranges();
+	for_each_channel(channel)
+		succeeded(iptdev_configure(channel->session, &recording.config));
+}
+
+void channel_write(struct channel *channel, const void *data, size_t size)
+{
+	if (!recording.failure)
+		succeeded(ipt_capture_write_trace(&recording.capture, channel->stream, data, size));
+}
+
+void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count)
+{
+	for (const struct ipt_event *event = events; event < events + count; event++) {
+		if (event->type == IPT_EVENT_GAP && event->cause < GAP_CAUSES &&
+		    !recording.gaps[event->cause].count++) {
+			recording.gaps[event->cause].cpu = channel->stream->cpu;
+			recording.gaps[event->cause].offset = event->position;
+		}
+		if (event->type == IPT_EVENT_SWITCH || event->type == IPT_EVENT_EXEC)
+			mappings_notice(event);
+	}
+	if (count && !recording.failure)
+		succeeded(ipt_capture_write_events(&recording.capture, channel->stream, events,
+						   count));
+}
+
+/* Positions equal file offsets, as the sessions start at 0 and nothing is skipped. */
+static void drain_events(struct channel *channel)
+{
+	struct ipt_event events[EVENT_BATCH];
+	size_t count;
+
+	do {
+		for (count = 0;
+		     count < EVENT_BATCH && iptdev_next_event(channel->session, &events[count]);)
+			count++;
+		channel_write_events(channel, events, count);
+	} while (count == EVENT_BATCH);
+}
+
+void channels_drain(void)
+{
+	for_each_channel(channel) {
+		struct iptdev_span span;
+		int found = iptdev_read(channel->session, &span, 0);
+
+		/* Events go first, so that no byte on disk ever lacks its own. */
+		drain_events(channel);
+		channel->is_drained |= !found;
+		channel_write(channel, span.data, span.size);
+		succeeded(iptdev_consume(channel->session, span.size));
+	}
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The command that ipt record runs. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "record.h"
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static int go[2], outcome[2];
+
+static __noreturn void cannot_run(const char *name, int error)
+{
+	warn("cannot run %s: %s", name, strerror(error));
+	exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+char *find_program(const char *name)
+{
+	const char *folders = strchr(name, '/') ? "" : getenv("PATH");
+	int error = ENOENT;
+
+	for (const char *at = folders ? folders : "/bin:/usr/bin"; at; at = *at ? at + 1 : NULL) {
+		int length = (int)strcspn(at, ":");
+		struct stat about;
+		char *path;
+
+		if (asprintf(&path, "%.*s%s%s", length, at, length ? "/" : "", name) < 0)
+			die("out of memory");
+		if (!stat(path, &about)) {
+			if (S_ISREG(about.st_mode) && !access(path, X_OK))
+				return path;
+			error = EACCES;
+		}
+		free(path);
+		at += length;
+	}
+	cannot_run(name, error);
+}
+
+pid_t child_prepare(char **command, const sigset_t *mask)
+{
+	pid_t pid = pipe2(go, O_CLOEXEC) || pipe2(outcome, O_CLOEXEC) ? -1 : fork();
+	char byte;
+	int error;
+
+	if (pid < 0)
+		die("cannot start a process: %s", strerror(errno));
+	close(pid ? go[0] : go[1]);
+	close(pid ? outcome[1] : outcome[0]);
+	if (pid)
+		return pid;
+	/* If ipt gives up first, the command does not run at all. */
+	if (read(go[0], &byte, 1) != 1)
+		_exit(EXIT_FAILURE);
+	sigprocmask(SIG_SETMASK, mask, NULL);
+	execvp(command[0], command);
+	error = errno;
+	_exit(write(outcome[1], &error, sizeof(error)) > 0 ? EXIT_CANNOT_RUN : EXIT_FAILURE);
+}
+
+void child_release(void)
+{
+	if (write(go[1], "", 1) != 1)
+		die("the command's process has gone: %s", strerror(errno));
+	close(go[1]);
+}
+
+bool reap(int flags)
+{
+	int status;
+	pid_t pid = waitpid(-1, &status, flags | __WALL);
+
+	if (pid <= 0)
+		return false;
+	if (pid == recording.child && !WIFSTOPPED(status)) {
+		recording.has_exited = true;
+		recording.exit_status = status;
+	}
+	tracer_handle(pid, status);
+	return true;
+}
+
+void child_check_exec(void)
+{
+	int error;
+
+	if (read(outcome[0], &error, sizeof(error)) == sizeof(error))
+		cannot_run(recording.command[0], error);
+}

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* What each traced process has mapped, as it goes into the capture. */
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../binary.h"
+#include "filter.h"
+#include "proc.h"
+#include "record.h"
+
+#define POLL_PERIOD_MS 100
+
+struct process {
+	pid_t pid;
+	/* What the latest scan of /proc found, and when. */
+	struct ipt_maps scanned;
+	uint64_t scan_tsc;
+};
+
+static void *processes;
+
+static int compare_pids(const void *a, const void *b)
+{
+	return ((const struct process *)a)->pid - ((const struct process *)b)->pid;
+}
+
+bool mappings_knows(pid_t pid)
+{
+	return tfind(&(struct process){ .pid = pid }, &processes, compare_pids);
+}
+
+static struct process *process_of(pid_t pid)
+{
+	struct process key = { .pid = pid };
+	struct process **slot = must(tsearch(&key, &processes, compare_pids));
+
+	if (*slot == &key)
+		*slot = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
+	return *slot;
+}
+
+const struct ipt_maps *mappings_of(pid_t pid)
+{
+	return &process_of(pid)->scanned;
+}
+
+void mappings_forget(pid_t pid)
+{
+	struct process *process = process_of(pid);
+
+	tdelete(process, &processes, compare_pids);
+	ipt_maps_free(&process->scanned);
+	free(process);
+}
+
+static void write_record(const char *type, uint64_t tsc, json_t *fields)
+{
+	json_t *record = must(json_pack("{ss so}", "type", type, "tsc", ipt_json_hex(tsc)));
+
+	json_object_update_new(record, must(fields));
+	succeeded(ipt_capture_write_mapping(&recording.capture, record));
+}
+
+void mappings_exec(pid_t pid, uint64_t tsc, const char *name)
+{
+	ipt_maps_free(&process_of(pid)->scanned);
+	write_record("exec", tsc, json_pack("{si so}", "pid", pid, "name", ipt_json_bytes(name)));
+}
+
+void mappings_fork(pid_t pid, pid_t parent, uint64_t tsc)
+{
+	ipt_maps_free(&process_of(pid)->scanned);
+	write_record("fork", tsc, json_pack("{si si}", "pid", pid, "parent", parent));
+}
+
+void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping)
+{
+	bool is_file = mapping->path[0] == '/' && mapping->path[1] != '/';
+
+	write_record("map", tsc,
+		     json_pack("{si so so so so ss}", "pid", pid, "start",
+			       ipt_json_hex(mapping->start), "end", ipt_json_hex(mapping->end),
+			       "offset", ipt_json_hex(mapping->offset), "path",
+			       ipt_json_bytes(mapping->path), "build_id",
+			       is_file ? binary_open(mapping->path)->build_id : ""));
+}
+
+void mappings_ranges(void)
+{
+	json_t *ranges = json_array();
+
+	for (unsigned int n = 0; n < recording.config.range_count; n++) {
+		const struct ipt_range *range = &recording.config.ranges[n];
+
+		json_array_append_new(ranges,
+				      json_pack("{so so sb}", "first", ipt_json_hex(range->first),
+						"last", ipt_json_hex(range->last), "stop",
+						range->type == IPT_RANGE_STOP));
+	}
+	write_record("ranges", __builtin_ia32_rdtsc(), json_pack("{so}", "ranges", ranges));
+}
+
+void mappings_save_vdso(void)
+{
+	struct ipt_maps maps;
+
+	if (!succeeded(ipt_maps_read(&maps, getpid())))
+		return;
+	for (const struct ipt_mapping *at = maps.list; at < maps.list + maps.count; at++)
+		if (!strcmp(at->path, "[vdso]"))
+			succeeded(ipt_capture_write_file(&recording.capture, CAPTURE_VDSO,
+							 (const void *)at->start,
+							 at->end - at->start));
+	ipt_maps_free(&maps);
+}
+
+static bool is_listed(const struct ipt_maps *maps, const struct ipt_mapping *mapping)
+{
+	for (const struct ipt_mapping *at = maps->list; at < maps->list + maps->count; at++)
+		if (at->start == mapping->start && at->end == mapping->end &&
+		    at->offset == mapping->offset && !strcmp(at->path, mapping->path))
+			return true;
+	return false;
+}
+
+static void scan(pid_t pid, pid_t tid, bool afresh, uint64_t tsc)
+{
+	struct process *process;
+	struct ipt_maps maps;
+	char name[64];
+
+	if (afresh || !mappings_knows(pid)) {
+		read_status(pid, "Name", name, sizeof(name));
+		mappings_exec(pid, tsc, name);
+	}
+	process = process_of(pid);
+	process->scan_tsc = tsc;
+	/* It may have exited by now, or be another user's. */
+	if (ipt_maps_read(&maps, tid) || !maps.count)
+		return;
+	for (size_t n = 0; n < maps.count; n++)
+		if (!is_listed(&process->scanned, &maps.list[n]))
+			mappings_add(pid, tsc, &maps.list[n]);
+	ipt_maps_free(&process->scanned);
+	process->scanned = maps;
+	filters_update(pid, &maps);
+}
+
+void mappings_scan(pid_t pid, pid_t tid, bool afresh)
+{
+	scan(pid, tid, afresh, __builtin_ia32_rdtsc());
+}
+
+void mappings_notice(const struct ipt_event *event)
+{
+	pid_t pid = event->task.pid;
+
+	if (recording.polls_mappings && pid &&
+	    (event->type == IPT_EVENT_EXEC || !mappings_knows(pid) ||
+	     event->tsc >
+		     process_of(pid)->scan_tsc + (uint64_t)POLL_PERIOD_MS * recording.caps.tsc_khz))
+		scan(pid, event->task.tid, event->type == IPT_EVENT_EXEC, event->tsc);
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A recording in progress, and what its parts call in each other. */
+#ifndef IPT_RECORD_H
+#define IPT_RECORD_H
+
+#include <poll.h>
+#include <signal.h>
+
+#include "../../lib/capture.h"
+#include "../cli.h"
+
+#define GAP_CAUSES 16
+
+/* One CPU's session, and where its bytes go. */
+struct channel {
+	struct iptdev *session;
+	struct ipt_stream_writer *stream;
+	/* In a snapshot: the position up to which the file has the trace. */
+	uint64_t position;
+	bool is_drained;
+	/* In a snapshot: when the latest one in the file was frozen. */
+	uint64_t frozen_tsc;
+};
+
+struct recording {
+	/* What was asked for. */
+	const char *folder;
+	struct ipt_config config;
+	char **command;
+	pid_t pid;
+	int *cpus;
+	size_t cpu_count;
+	bool whole_cpus;
+	bool rearms;
+
+	int *online;
+	size_t online_count;
+	struct ipt_caps caps;
+	struct ipt_capture_writer capture;
+	struct channel *channels;
+	/* Neither perf nor ptrace reports mappings. */
+	bool polls_mappings;
+	bool has_started;
+	/* The command's process, whether it has ended, and its wait status. */
+	pid_t child;
+	bool has_exited;
+	int exit_status;
+	/* Why recording ended early, or NULL. */
+	char *failure;
+	struct {
+		uint64_t count;
+		int cpu;
+		uint64_t offset;
+	} gaps[GAP_CAUSES];
+};
+
+extern struct recording recording;
+
+/* options.c */
+void parse_options(int argc, char **argv);
+
+/* channel.c */
+void channels_open(void);
+void channels_follow(pid_t pid, unsigned int flags);
+void channels_start(void);
+void channels_stop(void);
+void channels_apply_ranges(void);
+/* Writes what is unread to the capture. */
+void channels_drain(void);
+void channel_write(struct channel *channel, const void *data, size_t size);
+/* Their positions are file offsets. Counts the gaps among them. */
+void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count);
+/* Keeps the first failure's message, if @result is negative. */
+bool succeeded(int result);
+
+/* snapshot.c: freezes all channels, and writes their history. */
+void snapshot_save(void);
+
+/* mappings.c */
+void mappings_save_vdso(void);
+void mappings_exec(pid_t pid, uint64_t tsc, const char *name);
+void mappings_fork(pid_t pid, pid_t parent, uint64_t tsc);
+void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping);
+void mappings_ranges(void);
+bool mappings_knows(pid_t pid);
+/* What the latest mappings_scan() of @pid found. */
+const struct ipt_maps *mappings_of(pid_t pid);
+/* @pid has been given to a process that is not traced. */
+void mappings_forget(pid_t pid);
+/* Without perf or ptrace, a task event is the only word of a process. */
+void mappings_notice(const struct ipt_event *event);
+/* Notes what /proc shows through thread @tid. @afresh begins a new address space. */
+void mappings_scan(pid_t pid, pid_t tid, bool afresh);
+
+/* sideband.c: mappings as perf reports them. False if that is not allowed. */
+bool sideband_open(void);
+size_t sideband_descriptors(struct pollfd *descriptors);
+void sideband_drain(void);
+void sideband_close(void);
+
+/* tracer.c: mappings by stopping the target at exec, exit and in its loader. */
+void tracer_seize_child(pid_t pid);
+void tracer_seize_process(pid_t pid);
+/* Deals with a stop or an exit that waitpid() reported. */
+void tracer_handle(pid_t tid, int status);
+void tracer_release(void);
+
+/* child.c */
+/* Forks a child that waits for child_release() before it runs the command. */
+pid_t child_prepare(char **command, const sigset_t *mask);
+void child_release(void);
+/* Takes one report from waitpid(), with its @flags. False if there was none. */
+bool reap(int flags);
+/* Once the child has exited: dies as a shell would if its exec failed. */
+void child_check_exec(void);
+/* The file that the command will run. Dies as a shell would if there is none. */
+char *find_program(const char *name);
+
+#endif

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <cpuid.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../topa/caps.h"
+#include "error.h"
+#include "iptdev.h"
+
+static __thread char text[512];
+
+const char *iptdev_error(void)
+{
+	return text;
+}
+
+int ipt_fail(int error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	return error;
+}
+
+int ipt_fail_errno(const char *what)
+{
+	int error = errno;
+
+	return ipt_fail(error ? -error : -EIO, "%s: %s", what, strerror(error));
+}
+
+static struct topa_leaf read_leaf(__u32 number, __u32 subleaf)
+{
+	struct topa_leaf leaf;
+
+	__cpuid_count(number, subleaf, leaf.eax, leaf.ebx, leaf.ecx, leaf.edx);
+	return leaf;
+}
+
+int ipt_fail_open(const char *path, int cpu)
+{
+	enum topa_support support;
+	struct ipt_caps caps;
+
+	if (errno == EACCES)
+		return ipt_fail(-EACCES,
+				"no permission to open %s; be root, or a member of the group ipt",
+				path);
+	if (errno != ENOENT)
+		return ipt_fail_errno(path);
+	if (!access("/dev/ipt", F_OK))
+		return ipt_fail(-ENOENT,
+				"there is no %s: CPU %d does not exist or has never been online",
+				path, cpu);
+	support = topa_caps_read(&caps, read_leaf);
+	if (support != TOPA_SUPPORTED)
+		return ipt_fail(-ENOENT, "%s; scripts/vm runs commands on an emulated one",
+				topa_support_text(support));
+	if (!access("/sys/module/ipt", F_OK))
+		return ipt_fail(-ENOENT, "ipt.ko is loaded, but this /dev does not show %s", path);
+	return ipt_fail(-ENOENT, "there is no %s: ipt.ko is not loaded; run make load", path);
+}
+
+const char *iptdev_gap_name(unsigned int cause)
+{
+	switch (cause) {
+	case IPT_GAP_RING_FULL:
+		return "slow reader";
+	case IPT_GAP_EVENTS_FULL:
+		return "full event ring";
+	case IPT_GAP_OVERRUN:
+		return "late or lost interrupt";
+	case IPT_GAP_ERROR:
+		return "ToPA error";
+	case IPT_GAP_OFFLINE:
+		return "CPU offline";
+	case IPT_GAP_PRIVILEGE:
+		return "a task gained privileges";
+	case IPT_GAP_NO_MEMORY:
+		return "no memory to follow a task";
+	default:
+		return "unknown cause";
+	}
+}
+
+const char *iptdev_stop_name(unsigned int reason)
+{
+	switch (reason) {
+	case IPT_STOP_REQUEST:
+		return "request";
+	case IPT_STOP_RANGE:
+		return "stop range";
+	case IPT_STOP_ERROR:
+		return "ToPA error";
+	case IPT_STOP_EXIT:
+		return "target exit";
+	case IPT_STOP_PRIVILEGE:
+		return "the target gained privileges";
+	case IPT_STOP_PEER:
+		return "stop range on another CPU";
+	default:
+		return "unknown reason";
+	}
+}

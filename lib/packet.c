@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <string.h>
+
+#include "packet.h"
+
+#define EXTENDED 0x02
+#define PSB_SIZE 16
+
+static const uint8_t psb[PSB_SIZE] = {
+	0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
+	0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
+};
+
+/* By second byte. A size of 0 marks a byte that starts no packet. */
+static const struct {
+	uint8_t type;
+	uint8_t size;
+} extended[256] = {
+	[0x03] = { PACKET_CBR, 4 },    [0x12] = { PACKET_PTW, 6 },    [0x13] = { PACKET_CFE, 4 },
+	[0x22] = { PACKET_PWRE, 4 },   [0x23] = { PACKET_PSBEND, 2 }, [0x32] = { PACKET_PTW, 10 },
+	[0x33] = { PACKET_BEP, 2 },    [0x43] = { PACKET_PIP, 8 },    [0x53] = { PACKET_EVD, 11 },
+	[0x62] = { PACKET_EXSTOP, 2 }, [0x63] = { PACKET_BBP, 3 },    [0x73] = { PACKET_TMA, 7 },
+	[0x82] = { PACKET_PSB, 16 },   [0x83] = { PACKET_STOP, 2 },   [0x92] = { PACKET_PTW, 6 },
+	[0xa2] = { PACKET_PWRX, 7 },   [0xa3] = { PACKET_TNT_64, 8 }, [0xb2] = { PACKET_PTW, 10 },
+	[0xb3] = { PACKET_BEP, 2 },    [0xc2] = { PACKET_MWAIT, 10 }, [0xc3] = { PACKET_MNT, 11 },
+	[0xc8] = { PACKET_VMCS, 7 },   [0xe2] = { PACKET_EXSTOP, 2 }, [0xf3] = { PACKET_OVF, 2 },
+};
+
+/* The packet has @header bytes, and the rest of @size as its payload. */
+static int take(const struct ipt_packet_reader *reader, struct ipt_packet *packet,
+		enum ipt_packet_type type, unsigned int header, unsigned int size)
+{
+	const uint8_t *at = reader->data + reader->offset;
+
+	if (size > reader->size - reader->offset)
+		return -ENODATA;
+	*packet = (struct ipt_packet){ .type = type, .size = size };
+	for (unsigned int n = size; n > header; n--)
+		packet->payload = packet->payload << 8 | at[n - 1];
+	return 1;
+}
+
+/* The highest set bit only marks where the results begin. */
+static int unpack_tnt(struct ipt_packet *packet, uint64_t bits)
+{
+	if (!bits)
+		return -EILSEQ;
+	packet->count = 63 - __builtin_clzll(bits);
+	packet->payload = bits ^ 1ULL << packet->count;
+	return 1;
+}
+
+static int read_extended(struct ipt_packet_reader *reader, struct ipt_packet *packet)
+{
+	const uint8_t *at = reader->data + reader->offset;
+	unsigned int size;
+	int result;
+
+	if (reader->size - reader->offset < 2)
+		return -ENODATA;
+	size = extended[at[1]].size;
+	if (!size)
+		return -EILSEQ;
+	result = take(reader, packet, extended[at[1]].type, size > 10 ? size - 8 : 2, size);
+	if (result < 0)
+		return result;
+	switch (packet->type) {
+	case PACKET_TNT_64:
+		return unpack_tnt(packet, packet->payload);
+	case PACKET_MNT:
+		return at[2] == 0x88 ? 1 : -EILSEQ;
+	case PACKET_PSB:
+		if (memcmp(at, psb, PSB_SIZE) != 0)
+			return -EILSEQ;
+		packet->payload = 0;
+		reader->last_ip = 0;
+		reader->item_size = 0;
+		return 1;
+	case PACKET_BBP:
+		reader->item_size = packet->payload & 0x80 ? 4 : 8;
+		return 1;
+	case PACKET_BEP:
+	case PACKET_OVF:
+		reader->item_size = 0;
+		return 1;
+	default:
+		return 1;
+	}
+}
+
+static int read_ip(struct ipt_packet_reader *reader, struct ipt_packet *packet,
+		   enum ipt_packet_type type)
+{
+	static const uint8_t sizes[8] = { 0, 2, 4, 6, 6, 0, 8, 0 };
+	unsigned int form = reader->data[reader->offset] >> 5;
+	int result;
+
+	if (form == 5 || form == 7)
+		return -EILSEQ;
+	result = take(reader, packet, type, 1, 1 + sizes[form]);
+	if (result < 0 || !form)
+		return result;
+	if (form == 3 && packet->payload >> 47)
+		packet->payload |= ~0ULL << 48;
+	else if (form != 3 && form != 6)
+		packet->payload |= reader->last_ip & ~0ULL << 8 * sizes[form];
+	packet->count = form;
+	reader->last_ip = packet->payload;
+	return 1;
+}
+
+static int read_cyc(const struct ipt_packet_reader *reader, struct ipt_packet *packet)
+{
+	const uint8_t *at = reader->data + reader->offset;
+	bool more = at[0] & 4;
+
+	*packet = (struct ipt_packet){ .type = PACKET_CYC, .size = 1, .payload = at[0] >> 3 };
+	for (unsigned int shift = 5; more; shift += 7) {
+		if (packet->size == reader->size - reader->offset)
+			return -ENODATA;
+		if (shift + 7 > 64)
+			return -EILSEQ;
+		more = at[packet->size] & 1;
+		packet->payload |= (uint64_t)(at[packet->size++] >> 1) << shift;
+	}
+	return 1;
+}
+
+static int read_other(const struct ipt_packet_reader *reader, struct ipt_packet *packet)
+{
+	const uint8_t *at = reader->data + reader->offset;
+
+	switch (at[0]) {
+	case 0x19:
+		return take(reader, packet, PACKET_TSC, 1, 8);
+	case 0x59:
+		return take(reader, packet, PACKET_MTC, 1, 2);
+	case 0x99:
+		if (take(reader, packet, PACKET_MODE, 1, 2) < 0)
+			return -ENODATA;
+		return packet->payload >> 5 <= 1 ? 1 : -EILSEQ;
+	case 0xd9:
+		if (take(reader, packet, PACKET_TRIG, 1, 3) < 0)
+			return -ENODATA;
+		return at[1] & 0x40 ? take(reader, packet, PACKET_TRIG, 1, 5) : 1;
+	default:
+		return -EILSEQ;
+	}
+}
+
+static int read_packet(struct ipt_packet_reader *reader, struct ipt_packet *packet)
+{
+	uint8_t first = reader->data[reader->offset];
+
+	if (!first)
+		return take(reader, packet, PACKET_PAD, 1, 1);
+	if (first == EXTENDED)
+		return read_extended(reader, packet);
+	if (reader->item_size && (first & 7) == 4)
+		return take(reader, packet, PACKET_BIP, 1, 1 + reader->item_size);
+	if (!(first & 1)) {
+		*packet = (struct ipt_packet){ .type = PACKET_TNT_8, .size = 1 };
+		return unpack_tnt(packet, first >> 1);
+	}
+	if ((first & 3) == 3)
+		return read_cyc(reader, packet);
+	switch (first & 0x1f) {
+	case 0x01:
+		return read_ip(reader, packet, PACKET_TIP_PGD);
+	case 0x0d:
+		return read_ip(reader, packet, PACKET_TIP);
+	case 0x11:
+		return read_ip(reader, packet, PACKET_TIP_PGE);
+	case 0x1d:
+		return read_ip(reader, packet, PACKET_FUP);
+	default:
+		return read_other(reader, packet);
+	}
+}
+
+int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet)
+{
+	int result;
+
+	if (reader->offset == reader->size)
+		return 0;
+	result = read_packet(reader, packet);
+	if (result > 0)
+		reader->offset += packet->size;
+	return result;
+}
+
+size_t ipt_find_psb(const uint8_t *data, size_t size)
+{
+	const uint8_t *found = size ? memmem(data, size, psb, PSB_SIZE) : NULL;
+	size_t offset;
+
+	if (!found)
+		return size;
+	/* A payload can end in the same two bytes, so the PSB is the run's end. */
+	offset = found - data;
+	while (offset + PSB_SIZE + 2 <= size && !memcmp(data + offset + PSB_SIZE, psb, 2))
+		offset += 2;
+	return offset;
+}
