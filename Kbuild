@@ -13,3 +13,8 @@ ifeq ($(IPT_HOLD),task_work)
 ccflags-y += -DIPT_HAVE_TASK_WORK
 endif
 
+
+ifeq ($(IPT_KUNIT)$(CONFIG_KUNIT),yy)
+obj-m += ipt_kunit.o
+ipt_kunit-y := $(addprefix kunit/,subjects.o buffer_test.o events_test.o quota_test.o topa_test.o)
+endif
