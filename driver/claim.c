@@ -2,8 +2,10 @@
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/cpu.h>
+#include <linux/cred.h>
 #include <linux/fs.h>
 #include <linux/perf_event.h>
+#include <linux/sched/task.h>
 
 #include "claim.h"
 #include "cpu.h"
@@ -52,8 +54,11 @@ static void end_use(void *unused)
 	ipt_cpu_leave(cpu);
 }
 
-/* perf allows one event of this PMU on a CPU, even if that one is never enabled. */
-static int reserve(struct ipt_cpu *cpu)
+/*
+ * perf allows one event of this PMU on a CPU, even if that one is never enabled.
+ * The event is the module's, so perf must not judge it by the caller's rights.
+ */
+static struct perf_event *create_idle_event(int number)
 {
 	struct perf_event_attr attr = {
 		.type = pmu_type,
@@ -61,11 +66,26 @@ static int reserve(struct ipt_cpu *cpu)
 		.disabled = true,
 		.exclude_kernel = true,
 	};
+	struct cred *kernel = prepare_kernel_cred(&init_task);
+	const struct cred *caller;
+	struct perf_event *event;
+
+	if (!kernel)
+		return ERR_PTR(-ENOMEM);
+	caller = override_creds(kernel);
+	event = perf_event_create_kernel_counter(&attr, number, NULL, NULL, NULL);
+	revert_creds(caller);
+	put_cred(kernel);
+	return event;
+}
+
+static int reserve(struct ipt_cpu *cpu)
+{
 	struct perf_event *event;
 
 	if (cpu->support != TOPA_SUPPORTED)
 		return -ENODEV;
-	event = perf_event_create_kernel_counter(&attr, cpu->number, NULL, NULL, NULL);
+	event = create_idle_event(cpu->number);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
 	smp_call_function_single(cpu->number, find_registers, NULL, true);

@@ -9,6 +9,7 @@
 #include "control.h"
 #include "cpu.h"
 #include "follow.h"
+#include "hold.h"
 #include "permit.h"
 #include "sched.h"
 
@@ -314,7 +315,12 @@ static int prepare_start(struct ipt_session *session)
 		return error;
 	if (whole_cpu)
 		return -EINVAL;
-	return ipt_follow_has(session, current) ? -EDEADLK : 0;
+	return ipt_hold_would_stop_caller(session) ? -EDEADLK : 0;
+}
+
+static void mark_offline(struct ipt_session *session, void *unused)
+{
+	ipt_writer_lose(session, IPT_GAP_OFFLINE);
 }
 
 static int start_session(struct ipt_session *session, bool fresh)
@@ -336,10 +342,10 @@ static int start_session(struct ipt_session *session, bool fresh)
 	if (start.error)
 		return start.error;
 	WRITE_ONCE(session->starts_itself, false);
-	if (session->cpu != IPT_ANY_CPU)
-		ipt_cpu_kick(session->cpu);
-	else
+	if (session->cpu == IPT_ANY_CPU)
 		ipt_follow_kick(session->target);
+	else if (!ipt_cpu_kick(session->cpu) && !session->target)
+		ipt_cpu_call(session, mark_offline, NULL);
 	ipt_session_start_timer(session);
 	return 0;
 }

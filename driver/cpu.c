@@ -64,10 +64,10 @@ static void load_for_current(void *unused)
 	ipt_cpu_leave(cpu);
 }
 
-void ipt_cpu_kick(int number)
+bool ipt_cpu_kick(int number)
 {
 	/* An offline CPU loads its session when it comes back. */
-	smp_call_function_single(number, load_for_current, NULL, true);
+	return !smp_call_function_single(number, load_for_current, NULL, true);
 }
 
 struct call {

@@ -57,8 +57,8 @@ void ipt_cpu_leave(struct ipt_cpu *cpu);
 /* Loads the session that should trace @task here, if any and if none is loaded. */
 void ipt_cpu_load(struct ipt_cpu *cpu, struct task_struct *task);
 
-/* Has CPU @number do so for whatever it is running. */
-void ipt_cpu_kick(int number);
+/* Has CPU @number do so for whatever it is running. False if it is offline. */
+bool ipt_cpu_kick(int number);
 
 typedef void ipt_writer_fn(struct ipt_session *session, void *argument);
 

@@ -84,6 +84,7 @@ bool ipt_follow_forget(struct ipt_thread *thread)
 
 	spin_lock_irqsave(&ipt_follow_lock, flags);
 	if (hash_hashed(&thread->node)) {
+		ipt_hold_let_go(thread);
 		withdraw(thread);
 		last = !target->thread_count;
 	}
@@ -360,15 +361,10 @@ void ipt_follow_leave(struct ipt_session *session)
 
 bool ipt_follow_has(const struct ipt_session *session, struct task_struct *task)
 {
-	struct ipt_thread *thread;
-	bool has;
+	struct ipt_thread *thread = ipt_follow_find(task);
 
-	rcu_read_lock();
-	thread = ipt_follow_find(task);
-	has = thread && thread->target == READ_ONCE(session->target) &&
-	      !READ_ONCE(thread->awaits_exec);
-	rcu_read_unlock();
-	return has;
+	return thread && thread->target == READ_ONCE(session->target) &&
+	       !READ_ONCE(thread->awaits_exec);
 }
 
 void ipt_follow_kick(struct ipt_target *target)

@@ -37,6 +37,8 @@ struct ipt_thread {
 	struct task_struct *task;
 	struct ipt_target *target;
 	bool awaits_exec;
+	/* No event has told of its latest exec yet. Used where it runs. */
+	bool owes_exec;
 	struct list_head link;
 
 	/* A hold is on its way or in force. Belongs to hold.c. */
@@ -78,7 +80,7 @@ static inline struct ipt_session *ipt_follow_session(struct ipt_target *target, 
 int ipt_follow_join(struct ipt_session *session, pid_t pid, u32 flags);
 void ipt_follow_leave(struct ipt_session *session);
 
-/* Whether @session follows @task. */
+/* Whether @session follows @task. Needs RCU. */
 bool ipt_follow_has(const struct ipt_session *session, struct task_struct *task);
 
 /* Whether @task belongs to @ancestor's process or descends from it. Needs RCU. */

@@ -13,9 +13,9 @@
  */
 #define HELD_STATE (TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE)
 
-static bool is_paused(const struct ipt_session *session)
+static bool is_holding(const struct ipt_session *session)
 {
-	return ipt_session_state(session) == IPT_STATE_PAUSED;
+	return READ_ONCE(session->writer.holding);
 }
 
 /*
@@ -52,7 +52,7 @@ static void wait_for_room(struct callback_head *work)
 
 	/* A dying task stays marked as held, so that it is not held again. */
 	while (!killed && !(current->flags & PF_EXITING) && (session = still_full(thread))) {
-		killed = wait_event_state(session->holders, !is_paused(session), HELD_STATE);
+		killed = wait_event_state(session->holders, !is_holding(session), HELD_STATE);
 		ipt_session_put(session);
 	}
 	ipt_follow_put(thread);
@@ -83,15 +83,40 @@ bool ipt_hold_request(struct ipt_cpu *cpu)
 	return false;
 }
 
-static bool any_paused(struct ipt_target *target)
+static bool any_holding(struct ipt_target *target)
 {
 	for (unsigned int n = 0; n < ipt_follow_slots(target); n++) {
 		struct ipt_session *session = ipt_follow_session(target, n);
 
-		if (session && READ_ONCE(session->has_stopped_tasks) && is_paused(session))
+		if (session && READ_ONCE(session->has_stopped_tasks) && is_holding(session))
 			return true;
 	}
 	return false;
+}
+
+void ipt_hold_let_go(struct ipt_thread *thread)
+{
+	lockdep_assert_held(&ipt_follow_lock);
+	if (!IPT_HOLDS_BY_SIGNAL || !thread->held)
+		return;
+	thread->held = false;
+	send_sig(SIGCONT, thread->task, 1);
+}
+
+bool ipt_hold_would_stop_caller(const struct ipt_session *session)
+{
+	struct task_struct *sibling;
+	bool stops;
+
+	if (session->mode != IPT_MODE_LOSSLESS)
+		return false;
+	rcu_read_lock();
+	stops = ipt_follow_has(session, current);
+	if (IPT_HOLDS_BY_SIGNAL)
+		for_each_thread(current, sibling)
+			stops |= ipt_follow_has(session, sibling);
+	rcu_read_unlock();
+	return stops;
 }
 
 /* SIGCONT continues a whole process, so it waits for the rings of all CPUs. */
@@ -103,14 +128,11 @@ void ipt_hold_release(struct ipt_session *session)
 	if (!READ_ONCE(session->has_stopped_tasks))
 		return;
 	spin_lock_irqsave(&ipt_follow_lock, flags);
-	if (!is_paused(session))
+	if (!is_holding(session))
 		WRITE_ONCE(session->has_stopped_tasks, false);
-	if (session->target && !any_paused(session->target)) {
-		list_for_each_entry(thread, &session->target->threads, link) {
-			if (thread->held)
-				send_sig(SIGCONT, thread->task, 1);
-			thread->held = false;
-		}
+	if (session->target && !any_holding(session->target)) {
+		list_for_each_entry(thread, &session->target->threads, link)
+			ipt_hold_let_go(thread);
 	}
 	spin_unlock_irqrestore(&ipt_follow_lock, flags);
 }

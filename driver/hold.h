@@ -17,4 +17,10 @@ bool ipt_hold_request(struct ipt_cpu *cpu);
 /* Continues the tasks that were stopped by signal, if the ring has room again. */
 void ipt_hold_release(struct ipt_session *session);
 
+/* For a thread that is followed no longer. The caller holds the follow lock. */
+void ipt_hold_let_go(struct ipt_thread *thread);
+
+/* Whether a hold of @session would stop the caller too. */
+bool ipt_hold_would_stop_caller(const struct ipt_session *session);
+
 #endif

@@ -63,10 +63,12 @@ bool ipt_permit_task(const struct ipt_session *session, struct task_struct *task
 	if (session->privileged)
 		return true;
 	rcu_read_lock();
-	allowed = ipt_follow_descends(task, current) &&
+	/* A task that has been reaped no longer has a parent to look at. */
+	allowed = pid_alive(task) && ipt_follow_descends(task, current) &&
 		  has_no_more_rights(__task_cred(task), session->opener);
 	rcu_read_unlock();
-	if (!allowed || same_thread_group(task, current))
+	/* A program that was handed the descriptor has other credentials by now. */
+	if (!allowed || (same_thread_group(task, current) && current_cred() == session->opener))
 		return allowed;
 	/* Pairs with commit_creds(), which marks the task before it drops rights. */
 	smp_rmb();

@@ -5,7 +5,7 @@
 #include "control.h"
 #include "cpu.h"
 #include "file.h"
-#include "follow.h"
+#include "hold.h"
 
 static int prepare(struct ipt_session *session)
 {
@@ -14,14 +14,15 @@ static int prepare(struct ipt_session *session)
 	if (error)
 		return error;
 	/* This reader would be held until it has read. */
-	if (session->mode == IPT_MODE_LOSSLESS && ipt_session_is_running(session) &&
-	    ipt_follow_has(session, current))
+	if (ipt_session_is_running(session) && ipt_hold_would_stop_caller(session))
 		return -EDEADLK;
 	return 0;
 }
 
 static void offer_room(struct ipt_session *session)
 {
+	/* Pairs with pause(): it sees the new tail, or we see the pause. */
+	smp_mb();
 	if (ipt_session_state(session) == IPT_STATE_PAUSED)
 		ipt_cpu_call(session, NULL, NULL);
 }

@@ -58,20 +58,21 @@ static void mark_follower(struct ipt_session *session, void *argument)
 		ipt_writer_lose(session, loss->code);
 }
 
-/* Puts a gap in the trace of this CPU, to say that a task is missing from here. */
-static void report_missing_task(struct ipt_target *target, u16 cause)
+static void tell_followers(struct ipt_target *target, ipt_writer_fn *fn, u16 code)
 {
-	struct ipt_session *session = ipt_follow_session(target, smp_processor_id());
-	struct loss loss = { target, cause };
+	struct loss loss = { target, code };
 
-	if (session)
-		ipt_cpu_call(session, mark_follower, &loss);
+	for (unsigned int n = 0; n < ipt_follow_slots(target); n++) {
+		struct ipt_session *session = ipt_follow_session(target, n);
+
+		if (session)
+			ipt_cpu_call(session, fn, &loss);
+	}
 }
 
 /* Returns whether the target lives on without the caller. */
 static bool let_go(struct ipt_thread *thread, u16 stop_reason)
 {
-	struct loss loss = { thread->target, stop_reason };
 	struct ipt_cpu *cpu;
 	unsigned long flags;
 	bool last;
@@ -85,12 +86,8 @@ static bool let_go(struct ipt_thread *thread, u16 stop_reason)
 	last = ipt_follow_forget(thread);
 	local_irq_restore(flags);
 
-	for (unsigned int n = 0; last && n < ipt_follow_slots(loss.target); n++) {
-		struct ipt_session *session = ipt_follow_session(loss.target, n);
-
-		if (session)
-			ipt_cpu_call(session, stop_follower, &loss);
-	}
+	if (last)
+		tell_followers(thread->target, stop_follower, stop_reason);
 	return !last;
 }
 
@@ -102,7 +99,7 @@ static void on_fork(void *unused, struct task_struct *parent, struct task_struct
 	preempt_disable();
 	thread = ipt_follow_find(parent);
 	if (thread && thread->target->is_family && !ipt_follow_inherit(thread, child))
-		report_missing_task(thread->target, IPT_GAP_NO_MEMORY);
+		tell_followers(thread->target, mark_follower, IPT_GAP_NO_MEMORY);
 	preempt_enable();
 }
 
@@ -115,7 +112,7 @@ static void trace_new_program(struct task_struct *task)
 	cpu = ipt_cpu_enter();
 	if (!cpu->session)
 		ipt_cpu_load(cpu, task);
-	if (cpu->session && (cpu->session->writer.flags & IPT_TRACE_SWITCHES))
+	else if (cpu->session->writer.flags & IPT_TRACE_SWITCHES)
 		announce(cpu->session, task, IPT_EVENT_EXEC);
 	ipt_cpu_leave(cpu);
 	local_irq_restore(flags);
@@ -130,9 +127,10 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 	thread = ipt_follow_find(task);
 	if (thread && !thread->target->privileged && !ipt_permit_exec(program)) {
 		if (let_go(thread, IPT_STOP_PRIVILEGE))
-			report_missing_task(thread->target, IPT_GAP_PRIVILEGE);
+			tell_followers(thread->target, mark_follower, IPT_GAP_PRIVILEGE);
 	} else if (thread) {
 		WRITE_ONCE(thread->awaits_exec, false);
+		thread->owes_exec = true;
 	}
 	trace_new_program(task);
 	preempt_enable();

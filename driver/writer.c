@@ -87,8 +87,12 @@ static void open_gap(struct ipt_session *session, u16 cause, u64 since)
 	struct ipt_writer *w = &session->writer;
 
 	w->needs_psb = true;
-	if (w->gap_cause)
+	if (w->gap_cause) {
+		/* These two outlast the gap, so they matter more than its first cause. */
+		if (cause == IPT_GAP_PRIVILEGE || cause == IPT_GAP_NO_MEMORY)
+			w->gap_cause = cause;
 		return;
+	}
 	w->gap_cause = cause;
 	w->gap_tsc = since;
 	count(&session->status->gaps);
@@ -147,7 +151,7 @@ void ipt_writer_stop(struct ipt_session *session, u16 reason)
 	if (reason == IPT_STOP_RANGE && session->mode == IPT_MODE_SNAPSHOT && w->target)
 		WRITE_ONCE(w->target->triggered, true);
 	w->running = false;
-	w->holding = false;
+	WRITE_ONCE(w->holding, false);
 	ipt_control_vacate(session);
 	WRITE_ONCE(session->status->stop_reason, reason);
 	publish_state(session, IPT_STATE_STOPPED);
@@ -241,6 +245,8 @@ static void announce(struct ipt_session *session)
 
 	add_event(session, event);
 	w->announcement = IPT_EVENT_SWITCH;
+	if (w->cpu->thread)
+		w->cpu->thread->owes_exec = false;
 }
 
 static void move_tail(struct ipt_session *session)
@@ -261,6 +267,7 @@ static void move_tail(struct ipt_session *session)
 static u16 shortage(struct ipt_session *session)
 {
 	struct ipt_writer *w = &session->writer;
+	u32 events = CLOSING_EVENTS + !!w->gap_cause + (w->holding || owes_announcement(w));
 	u64 least = 1;
 
 	if (session->mode == IPT_MODE_SNAPSHOT)
@@ -270,10 +277,10 @@ static u16 shortage(struct ipt_session *session)
 		least = topa_region_size(&w->ring.chain);
 	if (topa_ring_room(&w->ring, w->ring.head, w->tail) < least)
 		return IPT_GAP_RING_FULL;
-	if (ipt_events_room(&w->events) <
-	    CLOSING_EVENTS + !!w->gap_cause + (w->holding || owes_announcement(w)))
-		return IPT_GAP_EVENTS_FULL;
-	return 0;
+	/* A task that is being stopped by signal is still switched in and traced. */
+	if (IPT_HOLDS_BY_SIGNAL && session->mode == IPT_MODE_LOSSLESS)
+		events += w->events.count / 4;
+	return ipt_events_room(&w->events) < events ? IPT_GAP_EVENTS_FULL : 0;
 }
 
 static u64 wake_position(struct ipt_session *session)
@@ -303,6 +310,26 @@ static bool enable(struct ipt_session *session, u64 ctl)
 	return true;
 }
 
+/* Returns whether the session was not paused before, so that the tail needs another look. */
+static bool pause(struct ipt_session *session, u16 cause)
+{
+	struct ipt_writer *w = &session->writer;
+
+	if (session->mode == IPT_MODE_LOSSLESS ? w->holding : w->gap_cause)
+		return false;
+	if (session->mode == IPT_MODE_LOSSLESS) {
+		WRITE_ONCE(w->holding, true);
+		count(&session->status->holds);
+		publish_state(session, IPT_STATE_PAUSED);
+		ipt_writer_ripen(session);
+	} else {
+		open_gap(session, cause, rdtsc());
+	}
+	/* Pairs with offer_room(): a reader that missed the pause has its tail seen. */
+	smp_mb();
+	return true;
+}
+
 /*
  * If the hold is certain to come before the task's next instruction, output can
  * be off from now. If not, it stays on in the reserve, where the worst case is a
@@ -313,12 +340,6 @@ static void hold(struct ipt_session *session, u16 cause)
 {
 	struct ipt_writer *w = &session->writer;
 
-	if (!w->holding) {
-		w->holding = true;
-		count(&session->status->holds);
-		publish_state(session, IPT_STATE_PAUSED);
-		ipt_writer_ripen(session);
-	}
 	if (ipt_hold_request(w->cpu) || w->gap_cause)
 		return;
 	if (ipt_events_room(&w->events) < CLOSING_EVENTS + owes_announcement(w) ||
@@ -344,36 +365,36 @@ static bool step(struct ipt_session *session)
 
 	if (session->mode == IPT_MODE_SNAPSHOT && w->target && READ_ONCE(w->target->triggered))
 		ipt_writer_stop(session, IPT_STOP_PEER);
-	/* The gap of a whole CPU that is offline lasts until it is back. */
-	if (!w->running || (!w->cpu && !w->target))
+	/* A gap for want of a usable CPU lasts until the session is on one. */
+	if (!w->running ||
+	    (!w->cpu && !w->holding && (!w->target || w->gap_cause == IPT_GAP_OFFLINE)))
 		return false;
 	move_tail(session);
 	lack = shortage(session);
 	if (lack) {
-		if (w->cpu && session->mode == IPT_MODE_LOSSLESS)
+		if (w->cpu && pause(session, lack))
+			return true;
+		if (w->cpu && w->holding)
 			hold(session, lack);
-		else if (w->cpu)
-			open_gap(session, lack, rdtsc());
 		return false;
 	}
 	if (w->gap_cause || w->holding) {
 		if (w->gap_cause)
 			close_gap(session);
-		w->holding = false;
+		WRITE_ONCE(w->holding, false);
 		publish_state(session, IPT_STATE_RUNNING);
 		ipt_session_notify(session);
 		return true;
 	}
 	if (!w->cpu)
 		return false;
-	if (!needs_blank_psb(w)) {
-		WARN_ON_ONCE(!enable(session, w->filter.ctl));
-		return false;
+	if (needs_blank_psb(w) && enable(session, w->filter.ctl & ~(TOPA_CTL_OS | TOPA_CTL_USER))) {
+		ipt_writer_quiesce(session);
+		if (!needs_blank_psb(w) || !w->running || w->gap_cause)
+			return true;
 	}
-	if (WARN_ON_ONCE(!enable(session, w->filter.ctl & ~(TOPA_CTL_OS | TOPA_CTL_USER))))
-		return false;
-	ipt_writer_quiesce(session);
-	return w->ring.head != w->ring.gap_end;
+	WARN_ON_ONCE(!enable(session, w->filter.ctl));
+	return false;
 }
 
 void ipt_writer_proceed(struct ipt_session *session)
@@ -407,7 +428,8 @@ void ipt_writer_load(struct ipt_session *session, struct ipt_cpu *cpu, struct ta
 	WRITE_ONCE(w->cpu, cpu);
 	cpu->session = session;
 	cpu->thread = thread;
-	ipt_writer_announce(session, task, IPT_EVENT_SWITCH);
+	ipt_writer_announce(session, task,
+			    thread && thread->owes_exec ? IPT_EVENT_EXEC : IPT_EVENT_SWITCH);
 	ipt_writer_proceed(session);
 }
 

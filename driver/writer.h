@@ -45,7 +45,7 @@ struct ipt_writer {
 	/* TraceEn is set. */
 	bool on;
 	bool needs_psb;
-	/* Out of room in lossless mode. */
+	/* Out of room in lossless mode. Held tasks read it. */
 	bool holding;
 	/* The task that is running, and the event that is owed for it, if any. */
 	struct task_struct *task;

@@ -16,14 +16,10 @@
 #define SIGNATURE 0x756d652d7470 /* "pt-emu" */
 
 static const char *const fault_names[FAULT_COUNT] = {
-	[FAULT_LATE_PMI] = "late-pmi",
-	[FAULT_MERGED_PMI] = "merged-pmi",
-	[FAULT_LOST_PMI] = "lost-pmi",
-	[FAULT_STOLEN_PMI] = "stolen-pmi",
-	[FAULT_FULL_REGION] = "full-region",
-	[FAULT_OVERFLOW] = "overflow",
-	[FAULT_TOPA_ERROR] = "topa-error",
-	[FAULT_SKL014] = "skl014",
+	[FAULT_LATE_PMI] = "late-pmi",	     [FAULT_MERGED_PMI] = "merged-pmi",
+	[FAULT_LOST_PMI] = "lost-pmi",	     [FAULT_STOLEN_PMI] = "stolen-pmi",
+	[FAULT_FULL_REGION] = "full-region", [FAULT_OVERFLOW] = "overflow",
+	[FAULT_TOPA_ERROR] = "topa-error",   [FAULT_SKL014] = "skl014",
 };
 
 static int cpu_index(const struct pt_unit *u)
@@ -60,11 +56,9 @@ void pt_violation(struct pt_unit *u, const char *format, ...)
 	error_report("pt: violation on CPU %d: %s", cpu_index(u), text);
 }
 
-static void restart_log(struct pt_unit *u, FILE **log, const char *suffix,
-			bool on)
+static void restart_log(struct pt_unit *u, FILE **log, const char *suffix, bool on)
 {
-	char *path = g_strdup_printf("%s/cpu%d.%s", getenv("QEMU_PT_LOG"),
-				     cpu_index(u), suffix);
+	char *path = g_strdup_printf("%s/cpu%d.%s", getenv("QEMU_PT_LOG"), cpu_index(u), suffix);
 
 	if (*log)
 		fclose(*log);
@@ -95,8 +89,7 @@ void pt_log_bytes(struct pt_unit *u, const uint8_t *bytes, size_t size)
 void pt_log_time(struct pt_unit *u)
 {
 	if (u->time_log && !u->output.closed)
-		fprintf(u->time_log, "%ld %" PRIu64 "\n",
-			ftell(u->byte_log) + u->output.held_count,
+		fprintf(u->time_log, "%ld %" PRIu64 "\n", ftell(u->byte_log) + u->output.held_count,
 			u->timing.now + u->env->tsc_offset);
 }
 
@@ -126,8 +119,7 @@ void pt_control_init(struct pt_unit *u)
 	for (char **name = names; *name; name++)
 		u->faults |= parse_fault(*name);
 	g_strfreev(names);
-	u->random = (seed ? g_ascii_strtoull(seed, NULL, 10) : 0) ^
-		    (uint64_t)cpu_index(u) << 48;
+	u->random = (seed ? g_ascii_strtoull(seed, NULL, 10) : 0) ^ (uint64_t)cpu_index(u) << 48;
 	restart_logs(u, true);
 }
 

@@ -18,8 +18,8 @@ uint64_t pt_flow_ip(const struct pt_unit *u)
 static bool in_range(const struct pt_unit *u, unsigned int type, uint64_t ip)
 {
 	for (unsigned int n = 0; n < u->profile->ranges; n++)
-		if (CTL_ADDR_CFG(u->regs.ctl, n) == type &&
-		    ip >= u->regs.range[n][0] && ip <= u->regs.range[n][1])
+		if (CTL_ADDR_CFG(u->regs.ctl, n) == type && ip >= u->regs.range[n][0] &&
+		    ip <= u->regs.range[n][1])
 			return true;
 	return false;
 }
@@ -45,8 +45,7 @@ static void apply_filters(struct pt_unit *u, uint64_t ip)
 
 static bool packet_en(const struct pt_unit *u)
 {
-	return u->flow.context_en && u->flow.filter_en &&
-	       (u->regs.ctl & CTL_BRANCH_EN);
+	return u->flow.context_en && u->flow.filter_en && (u->regs.ctl & CTL_BRANCH_EN);
 }
 
 static int exec_mode(const struct pt_unit *u)
@@ -73,8 +72,7 @@ static void report_cr3(struct pt_unit *u)
 	pt_packet_pip(u, u->env->cr[3]);
 }
 
-static void report_target(struct pt_unit *u, enum pt_ip_packet type,
-			  uint64_t ip)
+static void report_target(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip)
 {
 	pt_timing_cyc(u);
 	pt_packet_ip(u, type, ip);
@@ -108,8 +106,7 @@ static void push_return(struct pt_flow *flow, uint64_t ip)
  */
 static bool pop_return(struct pt_flow *flow, uint64_t ip)
 {
-	if (flow->return_depth &&
-	    flow->returns[--flow->return_top % RETURN_STACK] == ip) {
+	if (flow->return_depth && flow->returns[--flow->return_top % RETURN_STACK] == ip) {
 		flow->return_depth--;
 		return true;
 	}
@@ -132,8 +129,8 @@ static void report_indirect(struct pt_unit *u, uint64_t to)
 		pt_packet_deferrable_tip(u, to);
 }
 
-static void trace_within(struct pt_unit *u, enum pt_transfer kind,
-			 uint64_t next, uint64_t to, bool taken)
+static void trace_within(struct pt_unit *u, enum pt_transfer kind, uint64_t next, uint64_t to,
+			 bool taken)
 {
 	switch (kind) {
 	case PT_CONDITIONAL:
@@ -218,8 +215,8 @@ static bool overflows(struct pt_unit *u, bool was_on, uint64_t to)
 	return true;
 }
 
-void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from,
-		      uint64_t next, bool taken)
+void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, uint64_t next,
+		      bool taken)
 {
 	bool was_on = packet_en(u), stops = false;
 	uint64_t to = pt_flow_ip(u);

@@ -2,6 +2,7 @@
 /* Where QEMU enters the unit. */
 #include "qemu/osdep.h"
 #include "unit.h"
+#include "exec/cpu_ldst.h"
 #include "exec/helper-proto.h"
 #include "tcg/helper-tcg.h"
 
@@ -39,8 +40,7 @@ void pt_reset(CPUX86State *env)
 	memset(&env->pt->perfmon, 0, sizeof(env->pt->perfmon));
 }
 
-static bool finish_access(struct pt_unit *u, enum pt_access access,
-			  uintptr_t retaddr)
+static bool finish_access(struct pt_unit *u, enum pt_access access, uintptr_t retaddr)
 {
 	if (access == ACCESS_GP) {
 		u->counters[COUNT_GP]++;
@@ -101,13 +101,31 @@ void pt_rdpmc(CPUX86State *env, uintptr_t retaddr)
 	return_pair(env, value);
 }
 
+/*
+ * QEMU 7.2 drops a block before it stores to the block's code, so another CPU can
+ * translate the old bytes again in between. Linux patches its code by way of an
+ * INT3, and panics if it meets one after the patch is done.
+ */
+static void drop_stale_breakpoint(CPUX86State *env)
+{
+	if (cpu_ldub_code(env, env->eip) == 0xcc)
+		return;
+	tb_flush(env_cpu(env));
+	env_cpu(env)->exception_index = EXCP_INTERRUPT;
+	cpu_loop_exit(env_cpu(env));
+}
+
 void helper_pt_transfer(CPUX86State *env, uint32_t kind, uint32_t taken)
 {
 	struct pt_unit *u = enter(env);
 
+	if (kind == PT_BREAKPOINT) {
+		drop_stale_breakpoint(env);
+		return;
+	}
+
 	if (pt_trigger_en(u))
-		pt_flow_transfer(u, kind, env->pt_from,
-				 env->pt_from + env->pt_length, taken);
+		pt_flow_transfer(u, kind, env->pt_from, env->pt_from + env->pt_length, taken);
 	pt_pmi_advance(u);
 }
 

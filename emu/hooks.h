@@ -25,6 +25,8 @@ enum pt_transfer {
 	PT_FAR,
 	PT_MOV_CR3,
 	PT_EVENT,
+	/* No transfer: an INT3 is about to run. */
+	PT_BREAKPOINT,
 };
 
 void pt_reset(CPUX86State *env);

@@ -53,13 +53,11 @@ static bool is_valid_entry(const struct pt_unit *u, const struct entry *e)
 }
 
 /* Where the walk has been at @e before: at its start, or at a table's. */
-static bool find_visited(const struct pt_unit *u, const struct entry *e,
-			 unsigned int *visited)
+static bool find_visited(const struct pt_unit *u, const struct entry *e, unsigned int *visited)
 {
 	unsigned int count = u->output.entries->len;
 
-	for (*visited = 0; *visited < (e->index ? MIN(count, 1) : count);
-	     ++*visited)
+	for (*visited = 0; *visited < (e->index ? MIN(count, 1) : count); ++*visited)
 		if (entry_at(u, *visited)->table == e->table &&
 		    entry_at(u, *visited)->index == e->index)
 			return true;
@@ -94,7 +92,8 @@ static void check_for_live_edits(struct pt_unit *u)
 		const struct entry *e = entry_at(u, n);
 
 		if (load_entry(u, e) != e->value) {
-			pt_violation(u, "ToPA entry %" PRIu64 " of table %#" PRIx64
+			pt_violation(u,
+				     "ToPA entry %" PRIu64 " of table %#" PRIx64
 				     " was edited with TraceEn set",
 				     e->index, e->table);
 			return;
@@ -145,8 +144,7 @@ static bool open_region(struct pt_unit *u)
 	return false;
 }
 
-static void store(struct pt_unit *u, uint64_t address, const uint8_t *bytes,
-		  uint64_t size)
+static void store(struct pt_unit *u, uint64_t address, const uint8_t *bytes, uint64_t size)
 {
 	cpu_physical_memory_write(address, bytes, size);
 	pt_log_bytes(u, bytes, size);
@@ -154,8 +152,7 @@ static void store(struct pt_unit *u, uint64_t address, const uint8_t *bytes,
 	u->output.offset += size;
 }
 
-static uint64_t store_in_region(struct pt_unit *u, const uint8_t *bytes,
-				uint64_t size)
+static uint64_t store_in_region(struct pt_unit *u, const uint8_t *bytes, uint64_t size)
 {
 	struct pt_output *out = &u->output;
 	const struct entry *e;
@@ -179,8 +176,7 @@ static uint64_t range_mask(const struct pt_unit *u)
 	return (uint32_t)u->regs.output_mask | 0x7f;
 }
 
-static uint64_t store_in_range(struct pt_unit *u, const uint8_t *bytes,
-			       uint64_t size)
+static uint64_t store_in_range(struct pt_unit *u, const uint8_t *bytes, uint64_t size)
 {
 	size = MIN(size, range_mask(u) + 1 - u->output.offset);
 	store(u, u->regs.output_base + u->output.offset, bytes, size);
@@ -230,8 +226,7 @@ static bool start_range(const struct pt_unit *u)
 {
 	uint64_t mask = range_mask(u);
 
-	return is_power_of_2(mask + 1) && !(u->regs.output_base & mask) &&
-	       u->output.offset <= mask;
+	return is_power_of_2(mask + 1) && !(u->regs.output_base & mask) && u->output.offset <= mask;
 }
 
 void pt_output_enable(struct pt_unit *u)
@@ -272,13 +267,11 @@ static void pad(struct pt_unit *u)
  */
 static void choose_spelling(struct pt_unit *u)
 {
-	if (u->output.offset < region_size(entry_at(u, u->output.current)) ||
-	    !pt_random(u, 3))
+	if (u->output.offset < region_size(entry_at(u, u->output.current)) || !pt_random(u, 3))
 		return;
 	step_entry(u);
 	if ((entry_at(u, u->output.current)->value & ENTRY_END) &&
-	    is_valid_entry(u, entry_at(u, u->output.current)) &&
-	    pt_random(u, 2))
+	    is_valid_entry(u, entry_at(u, u->output.current)) && pt_random(u, 2))
 		step_entry(u);
 }
 

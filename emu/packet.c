@@ -16,7 +16,7 @@ static void put(struct pt_unit *u, uint64_t value, unsigned int size)
 
 static void put_ip(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip)
 {
-	uint64_t changed = ip ^ u->packets.last_ip;
+	uint64_t changed = u->packets.needs_whole_ip ? ~0ULL : ip ^ u->packets.last_ip;
 	unsigned int form = 6, size = 8;
 
 	if (!(changed >> 16)) {
@@ -30,6 +30,7 @@ static void put_ip(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip)
 		size = 6;
 	}
 	u->packets.last_ip = ip;
+	u->packets.needs_whole_ip = false;
 	put(u, type | form << 5, 1);
 	put(u, ip, size);
 }
@@ -76,8 +77,7 @@ void pt_packet_deferrable_tip(struct pt_unit *u, uint64_t ip)
 {
 	struct pt_packets *p = &u->packets;
 
-	if (p->tnt_count && p->deferred_count < MAX_DEFERRED_TIPS &&
-	    pt_random(u, 2))
+	if (p->tnt_count && p->deferred_count < MAX_DEFERRED_TIPS && pt_random(u, 2))
 		p->deferred[p->deferred_count++] = ip;
 	else
 		pt_packet_ip(u, PACKET_TIP, ip);
@@ -91,6 +91,7 @@ void pt_packet_pgd_without_ip(struct pt_unit *u)
 void pt_packet_bare(struct pt_unit *u, enum pt_bare_packet type)
 {
 	begin(u, EXTENDED(type), 2);
+	u->packets.needs_whole_ip |= type == PACKET_OVF;
 }
 
 void pt_packet_mode(struct pt_unit *u, uint8_t payload)

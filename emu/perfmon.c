@@ -139,8 +139,7 @@ void pt_pmi_raise(struct pt_unit *u, uint64_t region_size)
 		pm->pmi_transfers = LONGEST_SKID;
 	} else if (pt_inject(u, FAULT_LATE_PMI, 1)) {
 		pm->pmi_transfers = LONGEST_SKID;
-		pm->pmi_byte = u->counters[COUNT_BYTES] +
-			       pt_random(u, 3 * region_size);
+		pm->pmi_byte = u->counters[COUNT_BYTES] + pt_random(u, 3 * region_size);
 	}
 }
 
@@ -148,8 +147,7 @@ void pt_pmi_advance(struct pt_unit *u)
 {
 	struct pt_perfmon *pm = &u->perfmon;
 
-	if (pm->pmi_pending &&
-	    (!--pm->pmi_transfers || u->counters[COUNT_BYTES] >= pm->pmi_byte))
+	if (pm->pmi_pending && (!--pm->pmi_transfers || u->counters[COUNT_BYTES] >= pm->pmi_byte))
 		deliver(u);
 }
 

@@ -4,9 +4,9 @@
 #include "qemu/error-report.h"
 #include "unit.h"
 
-#define CORE_I7_6700K_CLOCKS                                                \
-	.crystal_hz = 24000000, .tsc_numerator = 334, .tsc_denominator = 2, \
-	.base_ratio = 40, .core_ratio = 42
+#define CORE_I7_6700K_CLOCKS                                                                  \
+	.crystal_hz = 24000000, .tsc_numerator = 334, .tsc_denominator = 2, .base_ratio = 40, \
+	.core_ratio = 42
 
 static const struct pt_profile profiles[] = {
 	{
@@ -44,8 +44,7 @@ const struct pt_profile *pt_profile(void)
 	exit(2);
 }
 
-static void answer(CPUX86State *env, uint32_t eax, uint32_t ebx, uint32_t ecx,
-		   uint32_t edx)
+static void answer(CPUX86State *env, uint32_t eax, uint32_t ebx, uint32_t ecx, uint32_t edx)
 {
 	env->regs[R_EAX] = eax;
 	env->regs[R_EBX] = ebx;
@@ -64,8 +63,8 @@ void pt_cpuid(CPUX86State *env, uint32_t leaf, uint32_t subleaf)
 		break;
 	case 0xa:
 		/* Perfmon v2, the first for which Linux routes the PMI. */
-		answer(env, 2 | GENERAL_COUNTERS << 8 | 48 << 16 | 7 << 24, 0,
-		       0, FIXED_COUNTERS | 48 << 5);
+		answer(env, 2 | GENERAL_COUNTERS << 8 | 48 << 16 | 7 << 24, 0, 0,
+		       FIXED_COUNTERS | 48 << 5);
 		break;
 	case 0x14:
 		if (!p->has_pt || subleaf > 1)

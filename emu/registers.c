@@ -8,8 +8,7 @@
 
 static bool is_rtit(uint32_t msr)
 {
-	return msr == MSR_IA32_RTIT_OUTPUT_BASE ||
-	       msr == MSR_IA32_RTIT_OUTPUT_MASK ||
+	return msr == MSR_IA32_RTIT_OUTPUT_BASE || msr == MSR_IA32_RTIT_OUTPUT_MASK ||
 	       (msr >= MSR_IA32_RTIT_CTL && msr <= MSR_IA32_RTIT_CR3_MATCH) ||
 	       (msr >= MSR_IA32_RTIT_ADDR0_A && msr <= MSR_IA32_RTIT_ADDR3_B);
 }
@@ -41,14 +40,13 @@ static uint64_t *find_register(struct pt_unit *u, uint32_t msr)
 
 static uint64_t writable_ctl_bits(const struct pt_profile *p)
 {
-	uint64_t bits = CTL_TRACE_EN | CTL_OS | CTL_USER | CTL_TSC_EN |
-			CTL_DIS_RETC | CTL_BRANCH_EN;
+	uint64_t bits = CTL_TRACE_EN | CTL_OS | CTL_USER | CTL_TSC_EN | CTL_DIS_RETC |
+			CTL_BRANCH_EN;
 
 	if (p->features & HAS_CR3_FILTER)
 		bits |= CTL_CR3_FILTER;
 	if (p->features & HAS_PSB_CYC)
-		bits |= CTL_CYC_EN | MAKE_64BIT_MASK(19, 4) |
-			MAKE_64BIT_MASK(24, 4);
+		bits |= CTL_CYC_EN | MAKE_64BIT_MASK(19, 4) | MAKE_64BIT_MASK(24, 4);
 	if (p->features & HAS_MTC)
 		bits |= CTL_MTC_EN | MAKE_64BIT_MASK(14, 4);
 	if (p->outputs & HAS_TOPA)
@@ -78,14 +76,12 @@ static bool is_valid_ctl(const struct pt_unit *u, uint64_t ctl)
 	for (unsigned int n = 0; n < MAX_RANGES; n++)
 		if (CTL_ADDR_CFG(ctl, n) > RANGE_STOP)
 			return false;
-	return !(ctl & CTL_TRACE_EN) || (ctl & CTL_TOPA) ||
-	       (p->outputs & HAS_SINGLE_RANGE);
+	return !(ctl & CTL_TRACE_EN) || (ctl & CTL_TOPA) || (p->outputs & HAS_SINGLE_RANGE);
 }
 
 static bool is_valid(const struct pt_unit *u, uint32_t msr, uint64_t value)
 {
-	uint64_t status_bits = MAKE_64BIT_MASK(0, 3) | STATUS_ERROR |
-			       STATUS_STOPPED;
+	uint64_t status_bits = MAKE_64BIT_MASK(0, 3) | STATUS_ERROR | STATUS_STOPPED;
 	unsigned int phys_bits = env_archcpu(u->env)->phys_bits;
 
 	if (msr == MSR_IA32_RTIT_CTL)
@@ -150,8 +146,7 @@ static void write_ctl(struct pt_unit *u, uint64_t ctl)
 		enable(u);
 }
 
-enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr,
-				 uint64_t *value)
+enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr, uint64_t *value)
 {
 	const uint64_t *reg;
 
@@ -166,8 +161,7 @@ enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr,
 	return ACCESS_DONE;
 }
 
-enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr,
-				  uint64_t value)
+enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr, uint64_t value)
 {
 	uint64_t *reg;
 

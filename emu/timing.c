@@ -23,15 +23,13 @@ int64_t pt_crystal_from_ns(int64_t ns)
 
 int64_t pt_crystal_to_ns(int64_t ticks)
 {
-	return scale_up(ticks, NANOSECONDS_PER_SECOND,
-				 pt_profile()->crystal_hz);
+	return scale_up(ticks, NANOSECONDS_PER_SECOND, pt_profile()->crystal_hz);
 }
 
 uint64_t pt_tsc(void)
 {
 	const struct pt_profile *p = pt_profile();
-	uint64_t hz = (uint64_t)p->crystal_hz * p->tsc_numerator /
-		      p->tsc_denominator;
+	uint64_t hz = (uint64_t)p->crystal_hz * p->tsc_numerator / p->tsc_denominator;
 
 	return muldiv64(qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL), hz / 1000,
 			NANOSECONDS_PER_SECOND / 1000);
@@ -39,14 +37,12 @@ uint64_t pt_tsc(void)
 
 static uint64_t crystal_at(const struct pt_unit *u, uint64_t tsc)
 {
-	return muldiv64(tsc, u->profile->tsc_denominator,
-			u->profile->tsc_numerator);
+	return muldiv64(tsc, u->profile->tsc_denominator, u->profile->tsc_numerator);
 }
 
 static uint64_t tsc_at(const struct pt_unit *u, uint64_t crystal)
 {
-	return scale_up(crystal, u->profile->tsc_numerator,
-				 u->profile->tsc_denominator);
+	return scale_up(crystal, u->profile->tsc_numerator, u->profile->tsc_denominator);
 }
 
 static uint64_t mtc_at(const struct pt_unit *u, uint64_t tsc)

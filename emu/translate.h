@@ -9,6 +9,7 @@
 
 #include "hooks.h"
 
+#define OPCODE_INT3 0xcc
 #define OPCODE_WRMSR 0x130
 
 static int peek_modrm_reg(CPUX86State *env, DisasContext *s)
@@ -20,8 +21,7 @@ static int peek_modrm_reg(CPUX86State *env, DisasContext *s)
 }
 
 /* QEMU writes the opcode 0F xx as 0x1xx. */
-static enum pt_transfer pt_classify(CPUX86State *env, DisasContext *s,
-				    int opcode)
+static enum pt_transfer pt_classify(CPUX86State *env, DisasContext *s, int opcode)
 {
 	static const enum pt_transfer group5[8] = {
 		[2] = PT_CALL_INDIRECT,
@@ -76,6 +76,12 @@ static void gen_pt_opcode(CPUX86State *env, DisasContext *s, int opcode)
 	/* The WRMSR that enables tracing runs from a plain block. */
 	if (opcode == OPCODE_WRMSR)
 		gen_pt_length(s);
+	if (opcode == OPCODE_INT3 && CODE64(s) && !s->prefix) {
+		gen_update_cc_op(s);
+		gen_update_eip_cur(s);
+		gen_helper_pt_transfer(cpu_env, tcg_constant_i32(PT_BREAKPOINT),
+				       tcg_constant_i32(0));
+	}
 	if (!(s->flags & HF_PT_MASK))
 		return;
 	s->pt_kind = pt_classify(env, s, opcode);

@@ -119,6 +119,8 @@ struct pt_output {
 
 struct pt_packets {
 	uint64_t last_ip;
+	/* Decoders disagree on whether an OVF clears the last IP. */
+	bool needs_whole_ip;
 	uint64_t since_psb;
 	unsigned int tnt;
 	unsigned int tnt_count;
@@ -205,17 +207,15 @@ static inline bool pt_has_fault(const struct pt_unit *u, enum pt_fault fault)
 const struct pt_profile *pt_profile(void);
 
 /* registers.c */
-enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr,
-				 uint64_t *value);
-enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr,
-				  uint64_t value);
+enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr, uint64_t *value);
+enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr, uint64_t value);
 void pt_registers_reset(struct pt_unit *u);
 
 /* flow.c */
 void pt_flow_enable(struct pt_unit *u, uint64_t next);
 void pt_flow_disable(struct pt_unit *u, uint64_t ip);
-void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from,
-		      uint64_t next, bool taken);
+void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, uint64_t next,
+		      bool taken);
 uint64_t pt_flow_ip(const struct pt_unit *u);
 
 /* packet.c */
@@ -258,15 +258,12 @@ void pt_timing_cyc(struct pt_unit *u);
 
 /* output.c */
 void pt_output_enable(struct pt_unit *u);
-void pt_output_write(struct pt_unit *u, const uint8_t *bytes,
-		     unsigned int size);
+void pt_output_write(struct pt_unit *u, const uint8_t *bytes, unsigned int size);
 void pt_output_disable(struct pt_unit *u);
 
 /* perfmon.c */
-enum pt_access pt_perfmon_read(struct pt_unit *u, uint32_t msr,
-			       uint64_t *value);
-enum pt_access pt_perfmon_write(struct pt_unit *u, uint32_t msr,
-				uint64_t value);
+enum pt_access pt_perfmon_read(struct pt_unit *u, uint32_t msr, uint64_t *value);
+enum pt_access pt_perfmon_write(struct pt_unit *u, uint32_t msr, uint64_t value);
 bool pt_perfmon_counter(struct pt_unit *u, uint32_t index, uint64_t *value);
 void pt_pmi_raise(struct pt_unit *u, uint64_t region_size);
 void pt_pmi_advance(struct pt_unit *u);
@@ -274,16 +271,13 @@ void pt_pmi_hasten(struct pt_unit *u, uint64_t transfers);
 
 /* control.c */
 void pt_control_init(struct pt_unit *u);
-enum pt_access pt_control_read(struct pt_unit *u, uint32_t msr,
-			       uint64_t *value);
-enum pt_access pt_control_write(struct pt_unit *u, uint32_t msr,
-				uint64_t value);
+enum pt_access pt_control_read(struct pt_unit *u, uint32_t msr, uint64_t *value);
+enum pt_access pt_control_write(struct pt_unit *u, uint32_t msr, uint64_t value);
 uint64_t pt_random(struct pt_unit *u, uint64_t bound);
 bool pt_inject(struct pt_unit *u, enum pt_fault fault, uint64_t one_in);
 void pt_log_bytes(struct pt_unit *u, const uint8_t *bytes, size_t size);
 void pt_log_time(struct pt_unit *u);
 void pt_log_flush(struct pt_unit *u);
-void pt_violation(struct pt_unit *u, const char *format, ...)
-	G_GNUC_PRINTF(2, 3);
+void pt_violation(struct pt_unit *u, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 #endif
