@@ -178,18 +178,11 @@ static void on_restart(const struct runner *runner, const char *why)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { WALK_OPTIONS,
-						 { "depth", required_argument, NULL, 'd' },
-						 {} };
+	static const struct option depth = { "depth", required_argument, NULL, 1 };
 	static const struct visitor visitor = { on_instruction, on_event, on_restart };
-	int option;
 
-	while ((option = next_option(argc, argv, ":", options)) != -1) {
-		if (option == 'd')
-			deepest = parse_number("--depth", optarg, INT_MAX);
-		else
-			walk_option(option, optarg);
-	}
+	while (walk_options(argc, argv, depth))
+		deepest = parse_number("--depth", optarg, INT_MAX);
 	return walk(argc, argv, &visitor);
 }
 

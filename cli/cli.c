@@ -166,15 +166,17 @@ uint64_t parse_size(const char *option, const char *text)
 	return value << shift;
 }
 
-const char *format_size(char *buffer, uint64_t bytes)
+const char *format_size(uint64_t bytes)
 {
+	static char buffer[24];
 	static const char *const units[] = { "bytes", "KiB", "MiB", "GiB", "TiB" };
 	double value = (double)bytes;
 	size_t unit = 0;
 
 	for (; value >= 1024 && unit < ARRAY_SIZE(units) - 1; unit++)
 		value /= 1024;
-	snprintf(buffer, 24, "%.*f %s", value != (double)(uint64_t)value, value, units[unit]);
+	snprintf(buffer, sizeof(buffer), "%.*f %s", value != (double)(uint64_t)value, value,
+		 units[unit]);
 	return buffer;
 }
 

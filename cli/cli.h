@@ -54,9 +54,8 @@ bool read_number(const char *text, uint64_t *value);
 uint64_t parse_number(const char *option, const char *text, uint64_t most);
 uint64_t parse_size(const char *option, const char *text);
 
-/* A size such as "4 MiB", in a buffer that lasts for the calling block. */
-#define SIZE_TEXT(bytes) format_size((char[24]){}, bytes)
-const char *format_size(char *buffer, uint64_t bytes);
+/* A size such as "4 MiB", in a buffer that the next call reuses. */
+const char *format_size(uint64_t bytes);
 
 const char *base_name(const char *path);
 

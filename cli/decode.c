@@ -38,20 +38,14 @@ static void print_event(const struct runner *runner, const struct pt_event *even
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { WALK_OPTIONS,
-						 { "count", no_argument, NULL, 'c' },
-						 {} };
+	static const struct option count = { "count", no_argument, NULL, 1 };
 	static const struct visitor counter = { .instruction = count_instruction };
 	static const struct visitor printer = { print_instruction, print_event, print_restart };
 	const struct visitor *visitor = &printer;
-	int option, status;
+	int status;
 
-	while ((option = next_option(argc, argv, ":", options)) != -1) {
-		if (option == 'c')
-			visitor = &counter;
-		else
-			walk_option(option, optarg);
-	}
+	while (walk_options(argc, argv, count))
+		visitor = &counter;
 	status = walk(argc, argv, visitor);
 	if (visitor == &counter)
 		printf("%" PRIu64 "\n", instructions);

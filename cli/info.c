@@ -66,7 +66,7 @@ static int run(int argc, char **argv)
 	       caps.driver_features & IPT_DRIVER_HOLDS_BY_SIGNAL ? "with SIGSTOP and SIGCONT" :
 								   "inside the kernel");
 	printf("Ring memory:     %s\n",
-	       caps.memory_limit ? SIZE_TEXT(caps.memory_limit) : "no limit");
+	       caps.memory_limit ? format_size(caps.memory_limit) : "no limit");
 	return EXIT_SUCCESS;
 }
 

@@ -278,7 +278,7 @@ static bool report(void)
 		warn("the start of tracing was never reached");
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		bytes += recording.capture.streams[n].size;
-	warn("wrote %s of trace to %s", SIZE_TEXT(bytes), recording.folder);
+	warn("wrote %s of trace to %s", format_size(bytes), recording.folder);
 	return good && !recording.failure && !recording.gaps[IPT_GAP_ERROR].count;
 }
 

@@ -49,9 +49,9 @@ static inline struct class *ipt_class_create(const char *name)
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
 #define rdmsrq rdmsrl
 #define wrmsrq wrmsrl
-#define IPT_EXIT_PROBE_ARGUMENTS
+#define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task)
 #else
-#define IPT_EXIT_PROBE_ARGUMENTS , bool group_dead
+#define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task, bool group_dead)
 #endif
 
 /* Under the runqueue lock, KASAN must not allocate to record the stack. */

@@ -136,7 +136,7 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 	preempt_enable();
 }
 
-static void on_exit(void *unused, struct task_struct *task IPT_EXIT_PROBE_ARGUMENTS)
+static IPT_EXIT_PROBE(on_exit)
 {
 	struct ipt_thread *thread;
 

@@ -130,15 +130,11 @@ static bool open_region(struct pt_unit *u)
 			pt_violation(u, "output reached an empty ToPA entry");
 		if (!e->value || !is_valid_entry(u, e))
 			break;
-		if (e->value & ENTRY_END) {
-			step_entry(u);
-		} else if (out->offset < region_size(e)) {
+		if (!(e->value & ENTRY_END) && out->offset < region_size(e))
 			return true;
-		} else {
-			step_entry(u);
-			if (pt_inject(u, FAULT_TOPA_ERROR, ERROR_ONE_IN))
-				break;
-		}
+		step_entry(u);
+		if (pt_inject(u, FAULT_TOPA_ERROR, ERROR_ONE_IN))
+			break;
 	}
 	close_output(u, STATUS_ERROR);
 	return false;

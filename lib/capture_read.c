@@ -94,7 +94,7 @@ static int open_stream(struct ipt_capture *capture, json_t *entry, struct ipt_st
 	size_t size = 0;
 	int error;
 
-	if (json_unpack(entry, "{si ss ss s?I}", "cpu", &stream->cpu, "trace", &stream->name,
+	if (json_unpack(entry, "{s:i, s:s, s:s, s?I}", "cpu", &stream->cpu, "trace", &stream->name,
 			"events", &events, "size", &recorded))
 		return ipt_fail(-EINVAL, "%s: a stream lacks its cpu, trace or events",
 				capture->path);
@@ -134,7 +134,7 @@ static int load_description(struct ipt_capture *capture)
 	if (!capture->description)
 		return ipt_fail(-EINVAL, "%s/" CAPTURE_DESCRIPTION ", line %d: %s", capture->path,
 				problem.line, problem.text);
-	json_unpack(capture->description, "{ss si}", "format", &format, "version", &version);
+	json_unpack(capture->description, "{s:s, s:i}", "format", &format, "version", &version);
 	if (strcmp(format, CAPTURE_FORMAT) != 0 || version < 1)
 		return ipt_fail(-EINVAL,
 				"%s/" CAPTURE_DESCRIPTION " does not describe an ipt capture",
@@ -156,9 +156,9 @@ static int open_folder(struct ipt_capture *capture)
 	if (error)
 		return error;
 	if (json_unpack_ex(capture->description, &problem, 0,
-			   "{ss s{si si si si si si si} s{si} so}", "source", &source, "cpu",
-			   "family", &caps->family, "model", &caps->model, "stepping",
-			   &caps->stepping, "tsc_numerator", &caps->tsc_numerator,
+			   "{s:s, s:{s:i, s:i, s:i, s:i, s:i, s:i, s:i}, s:{s:i}, s:o}", "source",
+			   &source, "cpu", "family", &caps->family, "model", &caps->model,
+			   "stepping", &caps->stepping, "tsc_numerator", &caps->tsc_numerator,
 			   "tsc_denominator", &caps->tsc_denominator, "nominal_ratio",
 			   &caps->nominal_ratio, "tsc_khz", &caps->tsc_khz, "settings",
 			   "mtc_period", &capture->mtc_period, "streams", &streams))

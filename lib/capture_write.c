@@ -119,11 +119,12 @@ static json_t *describe_settings(const struct ipt_config *config)
 	static const char *const modes[] = { "stream", "lossless", "snapshot" };
 	uint32_t flags = config->flags;
 
-	return json_pack("{ss sI sI sb sb sb sb sb sb si si si}", "mode", modes[config->mode],
-			 "ring_size", (json_int_t)config->ring_size, "region_size",
-			 (json_int_t)config->region_size, "user", flags & IPT_TRACE_USER, "kernel",
-			 flags & IPT_TRACE_KERNEL, "tsc", flags & IPT_TRACE_TSC, "mtc",
-			 flags & IPT_TRACE_MTC, "cyc", flags & IPT_TRACE_CYC, "ret_compression",
+	return json_pack("{s:s, s:I, s:I, s:b, s:b, s:b, s:b, s:b, s:b, s:i, s:i, s:i}", "mode",
+			 modes[config->mode], "ring_size", (json_int_t)config->ring_size,
+			 "region_size", (json_int_t)config->region_size, "user",
+			 flags & IPT_TRACE_USER, "kernel", flags & IPT_TRACE_KERNEL, "tsc",
+			 flags & IPT_TRACE_TSC, "mtc", flags & IPT_TRACE_MTC, "cyc",
+			 flags & IPT_TRACE_CYC, "ret_compression",
 			 !(flags & IPT_TRACE_NO_RET_COMPRESSION), "mtc_period", config->mtc_period,
 			 "cyc_threshold", config->cyc_threshold, "psb_period", config->psb_period);
 }
@@ -135,13 +136,13 @@ static json_t *describe(const struct ipt_caps *caps, const struct ipt_config *co
 
 	for (; command && *command; command++)
 		json_array_append_new(words, ipt_json_bytes(*command));
-	return json_pack("{ss si ss sb so s{si si si si si si si} so s[]}", "format",
-			 CAPTURE_FORMAT, "version", CAPTURE_VERSION, "source", "intel_pt",
-			 "complete", false, "command", words, "cpu", "family", caps->family,
-			 "model", caps->model, "stepping", caps->stepping, "tsc_numerator",
-			 caps->tsc_numerator, "tsc_denominator", caps->tsc_denominator,
-			 "nominal_ratio", caps->nominal_ratio, "tsc_khz", caps->tsc_khz, "settings",
-			 describe_settings(config), "streams");
+	return json_pack(
+		"{s:s, s:i, s:s, s:b, s:o, s:{s:i, s:i, s:i, s:i, s:i, s:i, s:i}, s:o, s:[]}",
+		"format", CAPTURE_FORMAT, "version", CAPTURE_VERSION, "source", "intel_pt",
+		"complete", false, "command", words, "cpu", "family", caps->family, "model",
+		caps->model, "stepping", caps->stepping, "tsc_numerator", caps->tsc_numerator,
+		"tsc_denominator", caps->tsc_denominator, "nominal_ratio", caps->nominal_ratio,
+		"tsc_khz", caps->tsc_khz, "settings", describe_settings(config), "streams");
 }
 
 static int add_stream(struct ipt_capture_writer *capture, int cpu)
@@ -157,7 +158,7 @@ static int add_stream(struct ipt_capture_writer *capture, int cpu)
 	if (stream->events_fd < 0)
 		return stream->events_fd;
 	if (json_array_append_new(json_object_get(capture->description, "streams"),
-				  json_pack("{si ss ss}", "cpu", cpu, "trace", trace, "events",
+				  json_pack("{s:i, s:s, s:s}", "cpu", cpu, "trace", trace, "events",
 					    events)))
 		return ipt_fail(-ENOMEM, "out of memory");
 	return 0;

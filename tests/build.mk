@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# What the tests need built. The top Makefile includes this.
+
+BIN := build/tests/bin
+HOST_TESTS := $(patsubst tests/host/%.c,build/tests/%,$(wildcard tests/host/*_test.c))
+HOST_SUBJECTS := $(wildcard topa/*.c) lib/packet.c lib/clock.c
+SANITIZED := $(patsubst %.c,build/obj/sanitized/%.o,tests/check.c $(HOST_SUBJECTS))
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+GUEST_OBJECTS := $(call objects,tests/check.c $(wildcard tests/guest/*.c))
+
+.PHONY: test-programs
+test-programs: $(HOST_TESTS) build/tests/walker.steps build/tests/first-c++ \
+	$(addprefix $(BIN)/,guest-tests marker actor walker entries libplugin.so libtwins.so)
+	@:
+
+build/obj/sanitized/%.o: %.c Makefile | build/packages
+	$(call say,CC)
+	@$(CC) $(ALL_CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+build/tests/%_test: build/obj/sanitized/tests/host/%_test.o $(SANITIZED)
+	$(call say,LD)
+	@$(CC) $(SANITIZE) -o $@ $^ -lipt
+
+$(BIN)/guest-tests: $(GUEST_OBJECTS) tests/guest/workloads.S build/libiptdev.a
+	$(call say,LD)
+	@$(CC) -o $@ $^ -lipt $(LIB_LIBS)
+
+# The tests count on these programs' calls, so the user's CFLAGS stay out.
+$(BIN)/%: tests/programs/%.c
+	$(call say,CC)
+	@$(CC) -D_GNU_SOURCE $(WARNINGS) -O1 -g -fno-toplevel-reorder -fPIE -pie -o $@ $< $(LDLIBS)
+
+$(BIN)/entries: LDLIBS = -lipt
+
+$(BIN)/libplugin.so: tests/programs/plugin.c
+	$(call say,CC)
+	@$(CC) $(WARNINGS) -O1 -g -fPIC -shared -o $@ $<
+
+# Two of every function, for a name that is ambiguous.
+$(BIN)/libtwins.so: tests/programs/plugin.c
+	$(call say,CC)
+	@$(CC) $(WARNINGS) -O1 -fPIC -shared -o $@ $< $<
+
+$(BIN)/walker: tests/programs/walker.c tests/programs/walker.h
+	$(call say,CC)
+	@$(CC) $(WARNINGS) -O1 -fno-inline -fno-ipa-pure-const -fno-ipa-modref -fno-stack-protector \
+		-static -nostdlib -Wl,-Ttext-segment=0x10000000 -o $@ $<
+
+build/tests/walker.steps: $(BIN)/single-step $(BIN)/walker
+	$(call say,STEP)
+	@$^ >$@
+
+build/tests/first-c++: examples/first.c build/libiptdev.so
+	$(call say,CXX)
+	@$(CXX) -Wall -Werror -Iuapi -Ilib -x c++ -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'

@@ -44,14 +44,29 @@ static void parse_cpu(const char *text)
 	chosen_cpu = (struct pt_cpu){ pcv_intel, parts[0], parts[1], parts[2] };
 }
 
-void walk_option(int option, const char *value)
+bool walk_options(int argc, char **argv, struct option own)
 {
-	if (option == OPTION_ELF)
-		spaces_add_elf(value);
-	else if (option == OPTION_CPU)
-		parse_cpu(value);
-	else
-		chosen_tid = (int)parse_number("--tid", value, INT_MAX);
+	enum { OPTION_ELF = 256, OPTION_CPU, OPTION_TID };
+	const struct option options[] = {
+		{ "elf", required_argument, NULL, OPTION_ELF },
+		{ "cpu", required_argument, NULL, OPTION_CPU },
+		{ "tid", required_argument, NULL, OPTION_TID },
+		own,
+		{},
+	};
+
+	for (;;) {
+		int option = next_option(argc, argv, ":", options);
+
+		if (option == OPTION_ELF)
+			spaces_add_elf(optarg);
+		else if (option == OPTION_CPU)
+			parse_cpu(optarg);
+		else if (option == OPTION_TID)
+			chosen_tid = (int)parse_number("--tid", optarg, INT_MAX);
+		else
+			return option != -1;
+	}
 }
 
 void print_runner(const struct runner *runner)

@@ -22,15 +22,6 @@ struct visitor {
 	void (*restart)(const struct runner *runner, const char *why);
 };
 
-enum { OPTION_ELF = 256, OPTION_CPU, OPTION_TID, WALK_OPTIONS_END };
-
-#define WALK_OPTIONS                                            \
-	{ "elf", required_argument, NULL, OPTION_ELF },         \
-		{ "cpu", required_argument, NULL, OPTION_CPU }, \
-	{                                                       \
-		"tid", required_argument, NULL, OPTION_TID      \
-	}
-
 #define WALK_HELP                                                                      \
 	"  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n"  \
 	"  --cpu F/M/S        the CPU's family, model and stepping, for its errata\n"  \
@@ -38,7 +29,8 @@ enum { OPTION_ELF = 256, OPTION_CPU, OPTION_TID, WALK_OPTIONS_END };
 	"\nINPUT is a capture, a raw trace, or - for a raw trace on standard input.\n" \
 	"The exit status is 1 if the trace has a gap or does not decode.\n"
 
-void walk_option(int option, const char *value);
+/* Reads the options of WALK_HELP, up to the next of @own. False behind the last. */
+bool walk_options(int argc, char **argv, struct option own);
 
 /* Takes INPUT from behind the options, and returns the exit status. */
 int walk(int argc, char **argv, const struct visitor *visitor);

@@ -57,7 +57,7 @@ void mappings_forget(pid_t pid)
 
 static void write_record(const char *type, uint64_t tsc, json_t *fields)
 {
-	json_t *record = must(json_pack("{ss so}", "type", type, "tsc", ipt_json_hex(tsc)));
+	json_t *record = must(json_pack("{s:s, s:o}", "type", type, "tsc", ipt_json_hex(tsc)));
 
 	json_object_update_new(record, must(fields));
 	succeeded(ipt_capture_write_mapping(&recording.capture, record));
@@ -66,13 +66,14 @@ static void write_record(const char *type, uint64_t tsc, json_t *fields)
 void mappings_exec(pid_t pid, uint64_t tsc, const char *name)
 {
 	ipt_maps_free(&process_of(pid)->scanned);
-	write_record("exec", tsc, json_pack("{si so}", "pid", pid, "name", ipt_json_bytes(name)));
+	write_record("exec", tsc,
+		     json_pack("{s:i, s:o}", "pid", pid, "name", ipt_json_bytes(name)));
 }
 
 void mappings_fork(pid_t pid, pid_t parent, uint64_t tsc)
 {
 	ipt_maps_free(&process_of(pid)->scanned);
-	write_record("fork", tsc, json_pack("{si si}", "pid", pid, "parent", parent));
+	write_record("fork", tsc, json_pack("{s:i, s:i}", "pid", pid, "parent", parent));
 }
 
 void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping)
@@ -80,7 +81,7 @@ void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping)
 	bool is_file = mapping->path[0] == '/' && mapping->path[1] != '/';
 
 	write_record("map", tsc,
-		     json_pack("{si so so so so ss}", "pid", pid, "start",
+		     json_pack("{s:i, s:o, s:o, s:o, s:o, s:s}", "pid", pid, "start",
 			       ipt_json_hex(mapping->start), "end", ipt_json_hex(mapping->end),
 			       "offset", ipt_json_hex(mapping->offset), "path",
 			       ipt_json_bytes(mapping->path), "build_id",
@@ -94,12 +95,12 @@ void mappings_ranges(void)
 	for (unsigned int n = 0; n < recording.config.range_count; n++) {
 		const struct ipt_range *range = &recording.config.ranges[n];
 
-		json_array_append_new(ranges,
-				      json_pack("{so so sb}", "first", ipt_json_hex(range->first),
-						"last", ipt_json_hex(range->last), "stop",
-						range->type == IPT_RANGE_STOP));
+		json_array_append_new(ranges, json_pack("{s:o, s:o, s:b}", "first",
+							ipt_json_hex(range->first), "last",
+							ipt_json_hex(range->last), "stop",
+							range->type == IPT_RANGE_STOP));
 	}
-	write_record("ranges", __builtin_ia32_rdtsc(), json_pack("{so}", "ranges", ranges));
+	write_record("ranges", __builtin_ia32_rdtsc(), json_pack("{s:o}", "ranges", ranges));
 }
 
 void mappings_save_vdso(void)

@@ -3,6 +3,7 @@
 #
 # Messages, logged build steps and the cache, for every script on the host.
 
+# shellcheck disable=SC2034 # It is for the scripts that source this one.
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ipt
 

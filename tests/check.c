@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "check.h"
+
+#define EXIT_SKIPPED 77
+
+static struct test *tests, **last_link = &tests;
+static const struct test *running;
+static char current_case[256];
+static uint64_t seed;
+static unsigned short random_state[3];
+
+void add_test(struct test *test)
+{
+	*last_link = test;
+	last_link = &test->next;
+}
+
+void context(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(current_case, sizeof(current_case), format, args);
+	va_end(args);
+}
+
+void fail_at(const char *file, int line, const char *format, ...)
+{
+	int error = errno;
+	va_list args;
+
+	printf("# %s:%d: ", file, line);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	printf("\n# case: %s; errno %d; IPT_SEED=%" PRIu64 "\n", current_case, error, seed);
+	_exit(EXIT_FAILURE);
+}
+
+void skip_test(const char *why)
+{
+	printf("skip %s: %s\n", running->name, why);
+	_exit(EXIT_SKIPPED);
+}
+
+void check_equal(const char *file, int line, const char *what, int64_t got, int64_t expected)
+{
+	if (got != expected)
+		fail_at(file, line,
+			"%s is %" PRId64 " (%#" PRIx64 "), not %" PRId64 " (%#" PRIx64 ")", what,
+			got, got, expected, expected);
+}
+
+void check_text(const char *file, int line, const char *what, const char *got, const char *expected)
+{
+	if (strcmp(got, expected) != 0)
+		fail_at(file, line, "%s is '%s', not '%s'", what, got, expected);
+}
+
+uint64_t random_below(uint64_t bound)
+{
+	uint64_t high = (uint32_t)jrand48(random_state);
+
+	return (high << 32 | (uint32_t)jrand48(random_state)) % bound;
+}
+
+uint64_t scaled(uint64_t quick, uint64_t full)
+{
+	return getenv("IPT_SOAK") ? full : quick;
+}
+
+static __noreturn void run_here(const struct test *test)
+{
+	running = test;
+	setpgid(0, 0);
+	alarm(scaled(150, 3600));
+	if (before_test)
+		before_test();
+	test->run();
+	if (after_test)
+		after_test();
+	exit(EXIT_SUCCESS);
+}
+
+static bool passes(const struct test *test)
+{
+	time_t start = time(NULL);
+	pid_t pid = fork();
+	int status = -1;
+
+	if (!pid)
+		run_here(test);
+	if (pid > 0) {
+		waitpid(pid, &status, 0);
+		kill(-pid, SIGKILL);
+	}
+	if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIPPED)
+		return true;
+	if (WIFSIGNALED(status))
+		printf("# %s; IPT_SEED=%" PRIu64 "\n", strsignal(WTERMSIG(status)), seed);
+	printf("%sok %s (%ld s)\n", status ? "not " : "", test->name, time(NULL) - start);
+	return !status;
+}
+
+int main(int argc, char **argv)
+{
+	const char *given = getenv("IPT_SEED");
+	bool all_pass = true;
+
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	seed = given ? strtoull(given, NULL, 10) : (uint64_t)time(NULL);
+	memcpy(random_state, &seed, sizeof(random_state));
+	for (const struct test *test = tests; test; test = test->next) {
+		bool chosen = argc == 1 && !strstr(test->name, "only_by_name");
+
+		for (int n = 1; n < argc; n++)
+			chosen |= strstr(test->name, argv[n]) != NULL;
+		if (chosen)
+			all_pass &= passes(test);
+	}
+	return all_pass ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# Tests in shell, with the output of check.h. Each is a function named test_*,
+# and runs under set -e in an empty folder of its own.
+
+fail() {
+	echo "$*"
+	exit 1
+}
+
+# equal GOT EXPECTED
+equal() {
+	[ "$1" = "$2" ] || fail "line ${BASH_LINENO[0]}: got '$1', not '$2'"
+}
+
+# contains FILE TEXT
+contains() {
+	grep -qF -- "$2" "$1" || fail "line ${BASH_LINENO[0]}: no '$2' in: $(tail -n 8 "$1")"
+}
+
+# exits STATUS COMMAND...: leaves the command's output in the files out and err.
+exits() {
+	local expected=$1 status=0
+	shift
+
+	"$@" >out 2>err || status=$?
+	[ "$status" = "$expected" ] ||
+		fail "line ${BASH_LINENO[0]}: $* exited with $status, not $expected: $(tail -n 8 err)"
+}
+
+# calls_of NAME [FILE]: how many calls of NAME the output of ipt calls shows.
+calls_of() {
+	grep -c "^[ 0-9]*$1\$" "${2-out}" || true
+}
+
+# run_tests [PART]...: runs the tests whose names hold one of the parts, or all.
+run_tests() {
+	local name folder start part status
+
+	for name in $(compgen -A function test_); do
+		for part in "${@-}"; do
+			[[ $name == *"$part"* ]] || continue
+			folder=$(mktemp -d) start=$SECONDS
+			(
+				set -eEo pipefail
+				trap 'echo "line $LINENO: $BASH_COMMAND failed"' ERR
+				cd "$folder"
+				"$name"
+			) >"$folder.log" 2>&1
+			status=$?
+			[ "$status" = 0 ] || { sed 's/^/# /' "$folder.log" && printf 'not '; }
+			echo "ok ${name#test_} ($((SECONDS - start)) s)"
+			rm -rf "$folder" "$folder.log"
+			break
+		done
+	done
+}

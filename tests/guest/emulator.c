@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The registers of CPU, and the emulator's own among them. */
+#include <stdio.h>
+
+#include "support.h"
+
+#define MSR_FAULTS 0x400000e1
+#define MSR_LOG 0x400000e2
+#define MSR_COUNTER0 0x400000e8
+
+static int msr_fd;
+static uint64_t hardware_errors;
+static bool expects_errors;
+
+bool read_msr(uint32_t number, uint64_t *value)
+{
+	return pread(msr_fd, value, sizeof(*value), number) == sizeof(*value);
+}
+
+bool write_msr(uint32_t number, uint64_t value)
+{
+	return pwrite(msr_fd, &value, sizeof(value), number) == sizeof(value);
+}
+
+uint64_t msr(uint32_t number)
+{
+	uint64_t value;
+
+	CHECK(read_msr(number, &value));
+	return value;
+}
+
+uint64_t counter(enum counter which)
+{
+	return msr(MSR_COUNTER0 + which);
+}
+
+void set_faults(unsigned int faults)
+{
+	CHECK(write_msr(MSR_FAULTS, faults));
+}
+
+void expect_hardware_errors(void)
+{
+	expects_errors = true;
+}
+
+void begin_truth(void)
+{
+	CHECK(write_msr(MSR_LOG, 1));
+}
+
+struct trace end_truth(void)
+{
+	struct trace truth = {};
+	char chunk[64 * KIB];
+	ssize_t size;
+	int fd;
+
+	CHECK(write_msr(MSR_LOG, 0));
+	snprintf(chunk, sizeof(chunk), "%s/cpu%d.pt", getenv("IPT_OUT"), CPU);
+	fd = open(chunk, O_RDONLY | O_CLOEXEC);
+	CHECK(fd >= 0);
+	while ((size = read(fd, chunk, sizeof(chunk))) > 0)
+		append(&truth, chunk, size);
+	close(fd);
+	return truth;
+}
+
+void before_test(void)
+{
+	msr_fd = open("/dev/cpu/0/msr", O_RDWR | O_CLOEXEC);
+	write_msr(MSR_LOG, 0);
+	close(msr_fd);
+	msr_fd = open("/dev/cpu/1/msr", O_RDWR | O_CLOEXEC);
+	write_msr(MSR_LOG, 0);
+	set_faults(0);
+	pin(0, CPU);
+	hardware_errors = counter(GP_FAULTS) + counter(OUTPUT_ERRORS);
+}
+
+void after_test(void)
+{
+	set_faults(0);
+	if (!expects_errors)
+		CHECK_EQ(counter(GP_FAULTS) + counter(OUTPUT_ERRORS), hardware_errors);
+}

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# Linux's own driver and perf as judges of the emulator.
+
+# judge MODE [OPTION]...: perf must find 1,234 calls, and no error in user code.
+judge() {
+	local mode=$1 program
+	shift
+
+	program=$(command -v marker)
+	perf record -q -N -B --no-bpf-event -m ,16M -e "intel_pt//$mode" "$@" -- "$program" 1234
+	perf script -i perf.data --itrace=ce -F ip,sym,addr >flow 2>/dev/null
+	equal "$(grep -c '=> .* marker$' flow)" 1234
+	if [ "$mode" = u ]; then
+		equal "$(grep -c 'trace error' flow)" 0
+	else
+		# The kernel patches its code, which perf then cannot follow.
+		equal "$(grep 'trace error' flow | grep -v ' ip 0xffff' || true)" ''
+		contains flow ' ffff'
+	fi
+	# With the filter, nothing is left of the dynamic loader.
+	[ $# = 0 ] || equal "$(grep -c "^ *7f.*=> *7f" flow)" 0
+}
+
+test_perf_traces_user_mode() {
+	judge u
+}
+
+test_perf_traces_user_mode_through_a_filter() {
+	judge u --filter "filter * @ $(command -v marker)"
+}
+
+test_perf_traces_both_modes() {
+	judge uk
+}
+
+test_perf_traces_both_modes_through_a_filter() {
+	judge uk --filter "filter * @ $(command -v marker), filter __x64_sys_exit_group"
+}

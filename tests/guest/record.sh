@@ -1,0 +1,263 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# The ipt command, as a user runs it.
+
+as_user() {
+	chmod 777 .
+	setpriv --reuid 1234 --regid 1234 --groups 990 "$@"
+}
+
+wait_until() {
+	until "$@"; do
+		sleep 0.05
+	done
+}
+
+is_stopped() {
+	grep -q '^State:.*stop' "/proc/$1/status"
+}
+
+test_info_shows_the_cpu() {
+	exits 0 ipt info
+	contains out 'family 6, model 94'
+	contains out 'MTC periods:     0 3 6 9'
+	exits 1 ipt info -C 7
+	contains err 'CPU 7 does not exist'
+	exits 1 setpriv --reuid 1234 --regid 1234 --clear-groups ipt info
+	contains err 'no permission'
+}
+
+# Nothing but a static program may run on the CPU, for --elf to cover all of it.
+test_cat_needs_no_set_up() {
+	taskset -pc 0 $BASHPID
+	mkfifo go
+	taskset -c 1 walker 40>"$IPT_TOP/$IPT_OUT/bursts" 41<go &
+	exec 3>go
+	wait_until test -s "$IPT_TOP/$IPT_OUT/bursts"
+	cat /dev/ipt1 >trace.pt 3>&- &
+	wait_until test -s trace.pt
+	exec 3>&-
+	wait %1
+	size=$(stat -c %s trace.pt)
+	while [ "$(stat -c %s trace.pt)" -lt $((size + 100)) ]; do sleep 0.05; done
+	kill %2
+	cp trace.pt "$IPT_TOP/$IPT_OUT/cat.pt"
+}
+
+test_cpu_is_recorded_with_its_processes() {
+	exits 0 ipt record -o capture -C 1 -- taskset -c 1 marker 1234
+	exits 0 ipt calls capture
+	equal "$(calls_of marker)" 1234
+	exits 0 ipt record -o all -a -- marker 12
+	exits 0 ipt calls all
+	equal "$(calls_of marker)" 12
+}
+
+test_command_is_traced_from_first_to_last_instruction() {
+	local entry
+
+	# The ELF header has the entry point at offset 24.
+	entry=$(od -An -tx8 -j24 -N8 /lib64/ld-linux-x86-64.so.2)
+	for _ in $(seq "$([ -n "${IPT_SOAK-}" ] && echo 50 || echo 2)"); do
+		rm -rf capture
+		exits 0 ipt record -o capture -- true
+		exits 0 ipt decode capture
+		equal "$(grep -m 1 '^0' out | cut -c14-16)" "${entry: -3}"
+		tail -n 1 out | grep -qi ' _exit+'
+	done
+}
+
+test_crash_decodes_up_to_the_faulting_instruction() {
+	for mode in --no-timer --snapshot; do
+		exits 139 ipt record -o "capture$mode" "$mode" --ring 256K --mtc off -- actor \
+			"$([ "$mode" = --snapshot ] && echo 'before*200000' || echo before)" crash
+		exits 0 ipt decode "capture$mode"
+		equal "$(tail -n 3 out | sed 's/[0-9a-f]\{16\}  //' | tr '\n' ' ')" \
+			'crash crash+0x1 [interrupt or fault at crash+0x2] '
+	done
+	[ "$(jq '[.streams[].overwritten] | add' capture--snapshot/capture.json)" -gt 0 ]
+}
+
+test_every_thread_and_descendant_has_its_own_calls() {
+	exits 0 ipt record -o capture -- actor crowd
+	exits 0 ipt calls capture
+	equal "$(awk '/^\[thread/ { tid = $2 } $NF == "marker" && !/^\[/ { n[tid]++ }
+		END { for (tid in n) printf "%s ", n[tid] }' out)" '1000 1000 1000 1000 1000 1000 '
+}
+
+test_running_process_is_attached_to() {
+	for filter in '' marker; do
+		actor before stop 'marker*7' &
+		target=$!
+		wait_until is_stopped "$target"
+		: >log
+		ipt record -o "capture$filter" -p "$target" ${filter:+--filter "$filter"} 2>log &
+		wait_until grep -q recording log
+		kill -CONT "$target"
+		wait "$!"
+		exits 0 ipt calls "capture$filter"
+		equal "$(calls_of marker) $(calls_of before)" '7 0'
+	done
+}
+
+test_two_recordings_hold_only_their_own_programs() {
+	ipt record -o first -- actor migrate 'before*300' migrate &
+	as_user ipt record -o second -- actor migrate 'after*200'
+	wait
+	exits 0 ipt calls first
+	equal "$(calls_of marker) $(calls_of before) $(calls_of after)" '2000 300 0'
+	exits 0 ipt calls second
+	equal "$(calls_of marker) $(calls_of before) $(calls_of after)" '1000 0 200'
+}
+
+test_group_member_records_own_command_and_nothing_else() {
+	echo 3 >/proc/sys/kernel/perf_event_paranoid
+	exits 0 as_user ipt record -o capture -- sh -c 'marker 5; exec marker 6'
+	exits 0 as_user ipt calls capture
+	equal "$(calls_of marker)" 11
+	exits 1 as_user ipt record -o refused -p 1
+	contains err CAP_PERFMON
+	exits 1 as_user ipt record -o refused -C 0 -- true
+	contains err 'whole CPU needs CAP_PERFMON'
+	exits 1 as_user ipt record -o refused --kernel -- true
+	contains err 'kernel needs CAP_PERFMON'
+	exits 1 as_user ipt record -o refused --ring 1G -- true
+	contains err '256 MiB'
+	[ ! -e refused ]
+}
+
+# traced_names SPEC [WORD]...: the functions that ran inside a filter.
+traced_names() {
+	rm -rf capture
+	exits 0 ipt record -o capture --filter "$1" -- actor "${@:2}"
+	exits 0 ipt decode capture
+	grep '^0' out | sed 's/^[0-9a-f]*  //; s/+.*//' | uniq -c | awk '{ printf "%s:%s ", $2, $1 }'
+}
+
+test_filters_by_name_work_under_aslr() {
+	equal "$(traced_names marker before 'marker*3' after)" 'marker:3 '
+	equal "$(traced_names "filter before @ $(command -v actor) filter after" before marker 'after*2')" 'before:1 after:2 '
+	equal "$(traced_names 'filter marker / before, tracestop trigger' marker before trigger marker)" 'marker:1 before:1 '
+	equal "$(traced_names 'start trigger, marker' marker trigger 'marker*2')" 'marker:2 '
+}
+
+test_library_is_traced_from_its_constructor() {
+	equal "$(traced_names plugin_work@libplugin.so marker /run/bin/libplugin.so)" 'plugin_work:5 '
+	traced_names /run/bin/libplugin.so marker /run/bin/libplugin.so >names
+	equal "$(grep -m 1 '^0' out | cut -c19-)" _init
+	equal "$(grep -c ' plugin_init$' out) $(grep -c marker out)" '1 0'
+	exits 1 ipt record -o never --filter libmissing.so -- true
+	contains err 'matched nothing'
+}
+
+test_bad_filter_lists_candidates_and_runs_nothing() {
+	exits 2 ipt record --filter markre -- actor crash
+	contains err 'candidates: marker'
+	exits 2 ipt record --filter 'plugin_work@/run/bin/libtwins.so' -- true
+	contains err 'plugin_work#2'
+	exits 2 ipt record --filter marker,before,after -- actor
+	contains err 'only 2 address ranges'
+	exits 2 ipt record --filter 0x2000-0x1000 -- actor
+	contains err 'ends before it begins'
+	exits 2 ipt record --filter 0x1000-0x800000000000 -- actor
+	contains err 'ranges[0].last: is not a canonical address'
+	[ ! -e ipt.capture ]
+}
+
+test_kernel_function_and_module_text_are_filtered() {
+	local address
+
+	exits 0 ipt record -o function --no-user --mtc off --filter __x64_sys_sched_setaffinity -- actor migrate
+	address=$(awk '$3 == "__x64_sys_sched_setaffinity" { print $1 }' /proc/kallsyms)
+	equal "$(cat function/*.pt | entries | grep -c "$address")" 20
+	exits 0 ipt record -o module --no-user --mtc off --filter '[ipt]' -- ipt info
+	address=$(awk '$3 == "ipt_ioctl" { print $1 }' /proc/kallsyms)
+	equal "$(cat module/*.pt | entries | grep -c "$address")" 1
+	equal "$(cat module/*.pt | entries | grep -vc '^ffffffff[c-f]')" 0
+}
+
+test_lossless_recording_has_every_call() {
+	exits 0 ipt record -o capture --lossless --ring 64K --region 16K --filter marker -- actor 'marker*200000'
+	exits 0 ipt decode --count capture
+	equal "$(cat out)" 200000
+}
+
+test_slow_reader_and_full_disk_are_reported_with_their_place() {
+	# shellcheck disable=SC2016 # The traced shell expands it.
+	exits 0 ipt record -o slow --ring 64K -- sh -c 'kill -STOP $PPID; actor "marker*100000"; kill -CONT $PPID'
+	grep -Eq 'gaps? \(slow reader\), the first in cpu[01].pt at offset [0-9]+' err
+	exits 1 ipt decode --count slow
+	contains err 'ms: slow reader'
+	mkdir small
+	mount -t tmpfs -o size=200k tmpfs small
+	exits 1 ipt record -o small/capture -- actor 'marker*200000'
+	grep -Eq 'ends at offset [0-9]+.*No space left' err
+	exits 1 ipt decode --count small/capture
+	contains err 'did not finish'
+	[ "$(cat out)" -gt 1000 ]
+	umount small
+}
+
+test_snapshot_is_taken_on_a_signal() {
+	ipt record -o capture --snapshot --ring 64K --mtc off -- \
+		actor 'before*100000' 'marker*5' stop 'after*2000000' 2>log &
+	recorder=$!
+	wait_until test -s capture/capture.json
+	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	wait_until is_stopped "$target"
+	kill -USR2 "$recorder"
+	wait_until grep -q wrote log
+	kill -CONT "$target"
+	wait "$recorder"
+	exits 0 ipt calls capture
+	equal "$(calls_of marker) $(calls_of after)" '5 0'
+	[ "$(calls_of before)" -gt 5000 ]
+}
+
+test_snapshot_of_all_cpus_ends_at_a_named_function() {
+	exits 0 ipt record -o capture --snapshot --ring 1M --mtc 9 --filter 'stop trigger' -- actor race
+	exits 0 ipt calls capture
+	equal "$(calls_of trigger) $(calls_of after)" '1 0'
+	[ "$(calls_of before)" -gt 10000 ]
+}
+
+test_rearmed_snapshots_are_appended() {
+	exits 0 ipt record -o capture --snapshot --rearm --ring 64K --mtc off --filter 'stop trigger, marker / after' -- \
+		taskset -c 1 actor 'marker*3' trigger rest 'before*100000' 'after*4'
+	exits 1 ipt calls capture
+	contains err 'overwritten between snapshots'
+	equal "$(calls_of marker) $(calls_of after)" '3 4'
+}
+
+test_status_is_the_commands_and_no_capture_is_overwritten() {
+	exits 3 ipt record -- sh -c 'exit 3'
+	exits 0 ipt record -- true
+	contains err ipt.capture.2
+	exits 1 ipt record -o ipt.capture -- touch ran
+	contains err 'exists and is not empty'
+	exits 127 ipt record -o missing -- no-such-program
+	equal "$(echo *)" 'err ipt.capture ipt.capture.2 out'
+}
+
+test_edge_map_is_the_same_across_aslr_and_preemption() {
+	guest-tests edge_map_is_printed | grep '^map' >maps
+	IPT_PREEMPT=1 guest-tests edge_map_is_printed | grep '^map' >>maps
+	equal "$(cut -d' ' -f2 maps | sort -u | wc -l) $(cut -d' ' -f4 maps | sort -u | wc -l)" '1 2'
+}
+
+test_examples_do_their_jobs() {
+	local examples=$IPT_TOP/build/examples
+
+	for first in "$examples/first" "$IPT_TOP/build/tests/first-c++"; do
+		"$first" >first.pt
+		equal "$(od -An -tx4 -N4 first.pt)" ' 82028202'
+	done
+	exits 0 "$examples/fuzz"
+	contains out 'found 5054213f'
+	exits 0 "$examples/stream"
+	contains out ' 0 gaps, stopped by target exit'
+	exits 0 "$examples/flight"
+	exits 0 sh -c "$(tail -n 1 out)"
+	equal "$(calls_of slow_path)" 1
+}

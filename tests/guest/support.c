@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <sched.h>
+
+#include "support.h"
+
+void pin(pid_t pid, int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	CHECK(!sched_setaffinity(pid, sizeof(set), &set));
+}
+
+void sleep_ms(unsigned int ms)
+{
+	usleep(1000 * ms);
+}
+
+void write_file(const char *path, const void *data, size_t size)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+
+	CHECK_EQ(write(fd, data, size), size);
+	CHECK(!close(fd));
+}
+
+struct ipt_config filtered(uint64_t ring_size)
+{
+	return (struct ipt_config){
+		.size = sizeof(struct ipt_config),
+		.flags = IPT_TRACE_USER | IPT_TRACE_TSC,
+		.ring_size = ring_size,
+		.event_count = 1024,
+		.range_count = 1,
+		.ranges[0] = { (uintptr_t)workloads_start, (uintptr_t)workloads_end,
+			       IPT_RANGE_FILTER, 0 },
+	};
+}
+
+struct iptdev *open_session(int cpu, struct ipt_config config)
+{
+	struct iptdev *session;
+
+	OK(iptdev_open(&session, cpu, &config));
+	return session;
+}
+
+void wait_for_state(struct iptdev *session, uint32_t state)
+{
+	while (__atomic_load_n(&iptdev_status(session)->state, __ATOMIC_ACQUIRE) != state)
+		sleep_ms(2);
+}
+
+struct child spawn(void (*work)(void))
+{
+	struct child child;
+	int gate[2];
+	char byte;
+
+	CHECK(!pipe2(gate, O_CLOEXEC));
+	child = (struct child){ fork(), gate[1] };
+	CHECK(child.pid >= 0);
+	if (!child.pid) {
+		CHECK_EQ(read(gate[0], &byte, 1), 1);
+		work();
+		_exit(EXIT_SUCCESS);
+	}
+	close(gate[0]);
+	return child;
+}
+
+void release(struct child child)
+{
+	CHECK_EQ(write(child.gate, "", 1), 1);
+}
+
+int finish(struct child child)
+{
+	int status;
+
+	close(child.gate);
+	CHECK_EQ(waitpid(child.pid, &status, 0), child.pid);
+	return status;
+}

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the guest tests share. Each starts pinned to CPU. */
+#ifndef IPT_SUPPORT_H
+#define IPT_SUPPORT_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iptdev.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../check.h"
+
+#define CPU 1
+#define DEVICE "/dev/ipt1"
+#define KIB 1024UL
+#define MIB (1024 * KIB)
+#define PAGE (4 * KIB)
+
+#define OK(call) ((call) >= 0 ? (void)0 : FAIL("%s: %s", #call, iptdev_error()))
+
+/* support.c */
+void pin(pid_t pid, int cpu);
+void sleep_ms(unsigned int ms);
+void write_file(const char *path, const void *data, size_t size);
+
+/* User mode, inside the workloads only, with an event ring. */
+struct ipt_config filtered(uint64_t ring_size);
+struct iptdev *open_session(int cpu, struct ipt_config config);
+void wait_for_state(struct iptdev *session, uint32_t state);
+
+/* A child that runs @work once it is released, and then exits. */
+struct child {
+	pid_t pid;
+	int gate;
+};
+
+struct child spawn(void (*work)(void));
+void release(struct child child);
+/* Returns the wait status. */
+int finish(struct child child);
+
+/* emulator.c: docs/emulator.md has the numbers. */
+enum { LATE_PMI = 1, MERGED_PMI = 2, LOST_PMI = 4, STOLEN_PMI = 8, FULL_REGION = 16 };
+enum { CPU_OVERFLOW = 32, TOPA_ERROR = 64, SKL014 = 128 };
+enum counter { BYTES, GP_FAULTS, OUTPUT_ERRORS, PMIS, MSR_ACCESSES, INJECTED };
+
+/* False on a #GP. */
+bool read_msr(uint32_t msr, uint64_t *value);
+bool write_msr(uint32_t msr, uint64_t value);
+uint64_t msr(uint32_t number);
+uint64_t counter(enum counter which);
+void set_faults(unsigned int faults);
+/* Every other test fails if CPU raised a #GP or an operational error. */
+void expect_hardware_errors(void);
+
+/* trace.c */
+struct trace {
+	uint8_t *bytes;
+	size_t size;
+	/* With positions made offsets into bytes. */
+	struct ipt_event *events;
+	size_t event_count;
+};
+
+void append(struct trace *trace, const void *bytes, size_t size);
+void take_events(struct iptdev *session, struct trace *trace);
+/* Takes what is unread through the mapping. Returns false at the end. */
+bool drain(struct iptdev *session, struct trace *trace);
+void stop_and_drain(struct iptdev *session, struct trace *trace);
+/* @cause 0 stands for any. */
+size_t count_events(const struct trace *trace, unsigned int type, unsigned int cause);
+bool is_psb(const uint8_t *bytes);
+
+/* What the emulator says that CPU has written since begin_truth(). */
+void begin_truth(void);
+struct trace end_truth(void);
+/* Fails unless @trace is the truth, but for its gaps. Returns their number. */
+size_t check_against_truth(const struct trace *trace);
+
+/* What libipt finds, with this process's memory as the code. Any error fails. */
+struct flow {
+	uint64_t *addresses;
+	size_t count;
+	size_t overflows;
+};
+
+struct flow decode(const void *bytes, size_t size, const struct ipt_config *config);
+size_t visits(const struct flow *flow, const void *address);
+size_t count_visits(const struct trace *trace, const void *address);
+
+/* workloads.S */
+extern const char workloads_start[], workloads_end[];
+/* Calls mark() @count times, for 4 to 8 bytes of trace each. */
+void produce(unsigned long count);
+void mark(void);
+void other_mark(void);
+void stop_here(void);
+/* Calls @function @count times. */
+void call_often(unsigned long count, void (*function)(void));
+/* Takes ten branches by the bits of @input, and passes ten_ones for each 1. */
+void ten_branches(unsigned long input);
+extern const char ten_test[], ten_ones[], ten_zeros[];
+
+#endif

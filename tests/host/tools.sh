@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# The ipt command where it needs no device.
+
+test_bad_usage_is_named() {
+	while IFS='|' read -r words message; do
+		# shellcheck disable=SC2086 # The words are to be split.
+		exits 2 ipt $words
+		contains err "$message"
+	done <<-'CASES'
+		frob|unknown command 'frob'
+		record|say what to trace
+		record --frob -a|option '--frob'
+		record -a --ring|--ring needs a value
+		record -a --ring 4X|not '4X'
+		record -C 3-1|not '3-1'
+		record -C 1,,2|not '1,,2'
+		record -p 1 -- true|-p excludes
+		record -a --lossless|excludes -C and -a
+		record --lossless --snapshot -- true|exclude each other
+		record --filter @file -- true|expected [filter
+		decode|no INPUT
+		decode --cpu 6/x in|family/model/stepping
+		decode --elf /bin/true in|say where
+		calls a b|unexpected argument 'b'
+	CASES
+	exits 0 ipt record --help
+	contains out --lossless
+}
+
+test_input_that_is_no_trace_is_refused() {
+	exits 1 ipt decode missing
+	contains err 'missing: No such file'
+	: >empty
+	exits 1 ipt decode empty
+	contains err 'is empty'
+	exits 1 ipt decode - <<<text
+	contains err 'holds no PSB'
+	mkdir folder
+	exits 1 ipt calls folder
+	contains err 'is not a capture'
+	echo '{"format": "ipt-capture", "version": 99}' >folder/capture.json
+	exits 1 ipt calls folder
+	contains err 'format version 99'
+	echo '{"format":' >folder/capture.json
+	exits 1 ipt calls folder
+	contains err 'capture.json, line'
+}

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# scripts/vm itself, and what needs a guest of its own.
+
+vm() {
+	"$IPT_TOP/scripts/vm" --kernel 6.1 --timeout 300 "$@"
+}
+
+test_cpu_without_pt_is_refused_in_one_line() {
+	exits 7 vm --cpu no-pt --icount -- sh -c 'dmesg | grep " ipt: " | grep -v taint >log; cat; ipt info; exit 7' <<<piped
+	equal "$(cat out)" piped
+	equal "$(cut -d']' -f2 log)" " ipt: not loading: this virtual machine's CPU does not offer Intel Processor Trace"
+	contains err 'does not offer Intel Processor Trace'
+}
+
+test_live_edit_is_ignored_and_fails_the_run() {
+	exits 125 vm --no-module -- "$IPT_TOP/build/tests/bin/guest-tests" unit_ignores_a_live_edit
+	grep -q '^ok ' out
+	contains err 'was edited with TraceEn set'
+}
+
+test_kernel_backtrace_fails_the_run() {
+	exits 125 vm --no-module --fault late-pmi -- sh -c 'echo 8 >/proc/sys/kernel/printk; echo l >/proc/sysrq-trigger'
+	contains err 'the kernel reported a problem'
+}
+
+test_unknown_fault_is_bad_usage() {
+	exits 2 vm --fault early -- true
+	contains err 'late-pmi'
+}
