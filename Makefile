@@ -68,8 +68,8 @@ lint:
 	@scripts/lint
 
 load:
-	@$(MAKE) -s $(JOBS) tools
 	@scripts/load
+	@$(MAKE) -s $(JOBS) tools
 
 clean:
 	rm -rf build

@@ -197,7 +197,11 @@ static int compare_symbols(const void *left, const void *right)
 
 	if (a->offset != b->offset)
 		return a->offset < b->offset ? -1 : 1;
-	return a->rank != b->rank ? a->rank - b->rank : strcmp(a->name, b->name);
+	if (a->rank != b->rank)
+		return a->rank - b->rank;
+	if (strlen(a->name) != strlen(b->name))
+		return strlen(a->name) < strlen(b->name) ? -1 : 1;
+	return strcmp(a->name, b->name);
 }
 
 /* Assembly often gives no size. Such a symbol reaches up to the next. */

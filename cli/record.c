@@ -254,7 +254,9 @@ static uint64_t report_gaps(void)
 
 		if (count)
 			warn("%" PRIu64 " gap%s (%s), the first in cpu%d.pt at offset %" PRIu64,
-			     count, count == 1 ? "" : "s", iptdev_gap_name(cause),
+			     count, count == 1 ? "" : "s",
+			     cause == GAP_IN_CPU ? "overflow inside the CPU" :
+						   iptdev_gap_name(cause),
 			     recording.gaps[cause].cpu, recording.gaps[cause].offset);
 		total += count;
 	}

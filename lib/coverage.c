@@ -60,7 +60,10 @@ static void count_edge(struct walk *walk, uint64_t edge)
 static int go_to(struct walk *walk, uint64_t address)
 {
 	walk->block = ipt_code_block(&walk->coverage->code, address);
-	return walk->block ? 0 : ipt_fail_errno("following the run");
+	if (walk->block)
+		return 0;
+	ipt_fail_errno("following the run");
+	return -ENOMEM;
 }
 
 static int follow(struct walk *walk, struct ipt_block *from, bool taken)

@@ -204,3 +204,17 @@ size_t ipt_find_psb(const uint8_t *data, size_t size)
 		offset += 2;
 	return offset;
 }
+
+bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader)
+{
+	size_t left = reader->size - reader->offset;
+	struct ipt_packet packet;
+
+	/* Most trace does not hold these bytes at all, and needs no parsing. */
+	if (!left || !memmem(reader->data + reader->offset, left, "\x02\xf3", 2))
+		return false;
+	while (ipt_packet_next(reader, &packet) > 0)
+		if (packet.type == PACKET_OVF)
+			return true;
+	return false;
+}

@@ -72,4 +72,7 @@ int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet)
 /* The offset of the first PSB, or @size if there is none. */
 size_t ipt_find_psb(const uint8_t *data, size_t size);
 
+/* Moves the reader, which is between two packets, past the next OVF, if there is one. */
+bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader);
+
 #endif

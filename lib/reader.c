@@ -59,6 +59,8 @@ int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms
 /* A paused driver would otherwise notice the room only at its next tick. */
 static int offer_room(struct iptdev *session)
 {
+	/* Pairs with the driver's: it sees the new tail, or we see the pause. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	if (load_acquire(&session->status->state) != IPT_STATE_PAUSED)
 		return 0;
 	return iptdev_flush(session);
@@ -97,6 +99,13 @@ int iptdev_run_begin(struct iptdev *session)
 	return ipt_session_start(session, IPT_START_FRESH);
 }
 
+static bool has_overflow(const struct iptdev_span *span)
+{
+	struct ipt_packet_reader reader = { .data = span->data, .size = span->size };
+
+	return ipt_packet_skip_to_ovf(&reader);
+}
+
 int iptdev_run_end(struct iptdev *session, struct iptdev_span *span)
 {
 	const struct ipt_status *status = session->status;
@@ -105,7 +114,8 @@ int iptdev_run_end(struct iptdev *session, struct iptdev_span *span)
 	if (load_acquire(&status->state) != IPT_STATE_STOPPED)
 		error = iptdev_stop(session);
 	give_span(session, span, later(status->run_start, status->oldest), status->head);
-	if (!error && (status->run_gaps || span->position != status->run_start))
+	if (!error &&
+	    (status->run_gaps || span->position != status->run_start || has_overflow(span)))
 		return ipt_fail(-EOVERFLOW,
 				"the run is not whole: it outgrew the ring, or lost trace");
 	return error;

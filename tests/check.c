@@ -112,6 +112,19 @@ static bool passes(const struct test *test)
 	return !status;
 }
 
+static bool is_chosen(const char *name, char **parts)
+{
+	bool by_default = !strstr(name, "only_by_name"), by_name = false;
+
+	for (; *parts; parts++) {
+		if (**parts == '-' && strstr(name, *parts + 1))
+			return false;
+		by_default &= **parts == '-';
+		by_name |= **parts != '-' && strstr(name, *parts);
+	}
+	return by_default || by_name;
+}
+
 int main(int argc, char **argv)
 {
 	const char *given = getenv("IPT_SEED");
@@ -121,11 +134,7 @@ int main(int argc, char **argv)
 	seed = given ? strtoull(given, NULL, 10) : (uint64_t)time(NULL);
 	memcpy(random_state, &seed, sizeof(random_state));
 	for (const struct test *test = tests; test; test = test->next) {
-		bool chosen = argc == 1 && !strstr(test->name, "only_by_name");
-
-		for (int n = 1; n < argc; n++)
-			chosen |= strstr(test->name, argv[n]) != NULL;
-		if (chosen)
+		if (is_chosen(test->name, argv + 1))
 			all_pass &= passes(test);
 	}
 	return all_pass ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Tests in C. Each runs in a process of its own, and gives one line: "ok NAME",
- * "not ok NAME" or "skip NAME: WHY". Arguments select tests by a part of their name.
+ * "not ok NAME" or "skip NAME: WHY". Arguments select tests by a part of their name,
+ * or leave them out if they begin with a '-'. A name that holds "only_by_name" has to
+ * be selected.
  */
 #ifndef IPT_CHECK_H
 #define IPT_CHECK_H

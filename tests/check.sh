@@ -36,7 +36,7 @@ calls_of() {
 
 # run_tests [PART]...: runs the tests whose names hold one of the parts, or all.
 run_tests() {
-	local name folder start part status
+	local name folder start part status test_pid
 
 	for name in $(compgen -A function test_); do
 		for part in "${@-}"; do
@@ -44,7 +44,8 @@ run_tests() {
 			folder=$(mktemp -d) start=$SECONDS
 			(
 				set -eEo pipefail
-				trap 'echo "line $LINENO: $BASH_COMMAND failed"' ERR
+				test_pid=$BASHPID
+				trap '[ "$BASHPID" != "$test_pid" ] || echo "line $LINENO: $BASH_COMMAND failed"' ERR
 				cd "$folder"
 				"$name"
 			) >"$folder.log" 2>&1

@@ -17,9 +17,9 @@
 #define PREFERRED_REGION_LIMIT (2U << 20)
 
 static const struct {
-	__u32 flag;
+	__u64 flag;
 	__u64 ctl;
-	__u32 needs;
+	__u64 needs;
 	const char *lacking;
 } flags[] = {
 	{ IPT_TRACE_USER, TOPA_CTL_USER, 0, "" },
@@ -95,7 +95,8 @@ static void check_flags(struct check *c)
 	invalid_if(c, !(config->flags & (IPT_TRACE_USER | IPT_TRACE_KERNEL)), "flags",
 		   "needs IPT_TRACE_USER, IPT_TRACE_KERNEL or both");
 	for (unsigned int n = 0; n < FLAG_COUNT; n++)
-		if ((config->flags & flags[n].flag) && (flags[n].needs & ~c->caps->cpu_features))
+		if ((config->flags & flags[n].flag) &&
+		    (flags[n].needs & ~(__u64)c->caps->cpu_features))
 			refuse(c, TOPA_UNSUPPORTED, "flags", flags[n].lacking);
 	invalid_if(c, config->mode > IPT_MODE_SNAPSHOT, "mode", "is unknown");
 	invalid_if(c, config->mode == IPT_MODE_LOSSLESS && (config->flags & IPT_TRACE_KERNEL),

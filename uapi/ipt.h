@@ -23,8 +23,8 @@
  *  2. Use the bytes below head and the events below event_head.
  *  3. Store tail and event_tail with release ordering. The driver loads them
  *     with acquire ordering before it reuses what lies below them.
- *  4. If state is IPT_STATE_PAUSED, call poll() or IPT_IOC_FLUSH, so that the
- *     driver sees the room before its next timer tick.
+ *  4. After a full fence, load state. If it is IPT_STATE_PAUSED, call poll() or
+ *     IPT_IOC_FLUSH, so that the driver sees the room before its next tick.
  *
  * In snapshot mode the driver does not wait for the reader. To copy from a
  * running session, follow the copy with an acquire fence and load oldest and

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../lib/packet.h"
 #include "record.h"
 
 #define EVENT_BATCH 256
@@ -89,19 +90,48 @@ void channels_apply_ranges(void)
 		succeeded(iptdev_configure(channel->session, &recording.config));
 }
 
+static void count_gap(const struct channel *channel, unsigned int cause, uint64_t offset)
+{
+	if (cause < GAP_CAUSES && !recording.gaps[cause].count++) {
+		recording.gaps[cause].cpu = channel->stream->cpu;
+		recording.gaps[cause].offset = offset;
+	}
+}
+
+static void count_overflows(struct channel *channel, const void *data, size_t size)
+{
+	struct ipt_packet_reader reader = { .data = data, .size = size };
+	size_t passed = 0;
+
+	while (ipt_packet_skip_to_ovf(&reader)) {
+		uint64_t offset = channel->stream->size + reader.offset - 2;
+		bool is_marked = false;
+
+		while (passed < channel->marked_count && channel->marked[passed] <= offset)
+			is_marked = channel->marked[passed++] == offset;
+		if (!is_marked)
+			count_gap(channel, GAP_IN_CPU, offset);
+	}
+	channel->marked_count -= passed;
+	if (passed)
+		memmove(channel->marked, channel->marked + passed,
+			channel->marked_count * sizeof(*channel->marked));
+}
+
 void channel_write(struct channel *channel, const void *data, size_t size)
 {
-	if (!recording.failure)
-		succeeded(ipt_capture_write_trace(&recording.capture, channel->stream, data, size));
+	if (recording.failure)
+		return;
+	count_overflows(channel, data, size);
+	succeeded(ipt_capture_write_trace(&recording.capture, channel->stream, data, size));
 }
 
 void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count)
 {
 	for (const struct ipt_event *event = events; event < events + count; event++) {
-		if (event->type == IPT_EVENT_GAP && event->cause < GAP_CAUSES &&
-		    !recording.gaps[event->cause].count++) {
-			recording.gaps[event->cause].cpu = channel->stream->cpu;
-			recording.gaps[event->cause].offset = event->position;
+		if (event->type == IPT_EVENT_GAP) {
+			count_gap(channel, event->cause, event->position);
+			*APPEND(channel->marked, channel->marked_count) = event->position;
 		}
 		if (event->type == IPT_EVENT_SWITCH || event->type == IPT_EVENT_EXEC)
 			mappings_notice(event);

@@ -10,6 +10,8 @@
 #include "../cli.h"
 
 #define GAP_CAUSES 16
+/* In place of a cause: an OVF that is the CPU's own. */
+#define GAP_IN_CPU 0
 
 /* One CPU's session, and where its bytes go. */
 struct channel {
@@ -18,6 +20,9 @@ struct channel {
 	/* In a snapshot: the position up to which the file has the trace. */
 	uint64_t position;
 	bool is_drained;
+	/* Where the file is about to get OVFs that events have explained. */
+	uint64_t *marked;
+	size_t marked_count;
 	/* In a snapshot: when the latest one in the file was frozen. */
 	uint64_t frozen_tsc;
 };

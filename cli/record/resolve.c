@@ -264,7 +264,7 @@ char *resolve_in_kernel(struct filter *filter, const char *module)
 
 	table = (struct binary){ .path = module && *module ? (char *)module : "the kernel" };
 	problem = read_kallsyms(&table, module);
-	if (problem)
+	if (problem || !table.symbols)
 		return problem;
 	/* kallsyms has no sizes. A function ends at the next, the last with its page. */
 	next = (table.symbols[table.symbol_count - 1].offset | 0xfff) + 1;

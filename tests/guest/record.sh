@@ -183,12 +183,31 @@ test_lossless_recording_has_every_call() {
 	equal "$(cat out)" 200000
 }
 
+# set_faults MASK: for both CPUs, through the emulator's register.
+set_faults() {
+	for cpu in 0 1; do
+		printf '%b' "\\x$1\\0\\0\\0\\0\\0\\0\\0" |
+			dd of="/dev/cpu/$cpu/msr" bs=8 seek=$((0x400000e1)) oflag=seek_bytes iflag=fullblock conv=notrunc status=none
+	done
+}
+
+test_losses_inside_the_cpu_are_reported_and_fail_a_lossless_recording() {
+	trap 'set_faults 00' EXIT
+	set_faults 20
+	exits 1 ipt record -o overflow --lossless --mtc off -- actor 'marker*200000'
+	grep -Eq 'gaps? \(overflow inside the CPU\), the first in cpu[01].pt at offset [0-9]+' err
+	set_faults 40
+	exits 1 ipt record -o error --region 4K --mtc off -- actor 'marker*2000000'
+	grep -Eq 'gaps? \(ToPA error\), the first in cpu[01].pt at offset [0-9]+' err
+}
+
 test_slow_reader_and_full_disk_are_reported_with_their_place() {
 	# shellcheck disable=SC2016 # The traced shell expands it.
 	exits 0 ipt record -o slow --ring 64K -- sh -c 'kill -STOP $PPID; actor "marker*100000"; kill -CONT $PPID'
 	grep -Eq 'gaps? \(slow reader\), the first in cpu[01].pt at offset [0-9]+' err
 	exits 1 ipt decode --count slow
 	contains err 'ms: slow reader'
+	equal "$(grep -c 'CPU overflowed' err)" 0
 	mkdir small
 	mount -t tmpfs -o size=200k tmpfs small
 	exits 1 ipt record -o small/capture -- actor 'marker*200000'
@@ -223,8 +242,8 @@ test_snapshot_of_all_cpus_ends_at_a_named_function() {
 }
 
 test_rearmed_snapshots_are_appended() {
-	exits 0 ipt record -o capture --snapshot --rearm --ring 64K --mtc off --filter 'stop trigger, marker / after' -- \
-		taskset -c 1 actor 'marker*3' trigger rest 'before*100000' 'after*4'
+	exits 0 taskset -c 1 ipt record -o capture --snapshot --rearm --ring 64K --mtc off \
+		--filter 'stop trigger, marker / after' -- actor 'marker*3' trigger rest 'before*100000' 'after*4'
 	exits 1 ipt calls capture
 	contains err 'overwritten between snapshots'
 	equal "$(calls_of marker) $(calls_of after)" '3 4'

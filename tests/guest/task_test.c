@@ -42,6 +42,18 @@ TEST(each_run_decodes_alone_to_its_own_input)
 	OK(iptdev_run_begin(session));
 	produce(64 * KIB);
 	CHECK_EQ(iptdev_run_end(session, &run), -EOVERFLOW);
+	set_faults(CPU_OVERFLOW);
+	for (bool overflowed = false; !overflowed;) {
+		uint64_t injected = counter(INJECTED);
+		int result;
+
+		OK(iptdev_run_begin(session));
+		produce(2000);
+		result = iptdev_run_end(session, &run);
+		overflowed = counter(INJECTED) != injected;
+		CHECK_EQ(result, overflowed ? -EOVERFLOW : 0);
+	}
+	set_faults(0);
 	OK(iptdev_run_begin(session));
 	ten_branches(1);
 	OK(iptdev_run_end(session, &run));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Collecting trace, and judging it by the emulator's log and by libipt. */
 #include <intel-pt.h>
-#include <sys/uio.h>
 
 #include "support.h"
 
@@ -112,13 +111,15 @@ size_t check_against_truth(const struct trace *trace)
 static int read_own_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
 			 void *unused)
 {
-	struct iovec to = { buffer, size }, from = { (void *)ip, size };
+	static int memory = -1;
 	ssize_t got = (ssize_t)size;
 
+	if (memory < 0)
+		memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
 	if (ip >= (uintptr_t)workloads_start && ip <= (uintptr_t)workloads_end)
-		memcpy(buffer, from.iov_base, size);
+		memcpy(buffer, (const void *)ip, size);
 	else
-		got = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+		got = pread(memory, buffer, size, (off_t)ip);
 	return got > 0 ? (int)got : -pte_nomap;
 }
 

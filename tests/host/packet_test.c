@@ -166,7 +166,7 @@ static uint64_t payload_of(const struct pt_packet *packet, uint64_t *last_ip, un
 /* A block of the exact size, so that the sanitizer sees a read past the cut. */
 static uint8_t *copy_of(const void *data, size_t size)
 {
-	uint8_t *copy = malloc(size);
+	uint8_t *copy = malloc(size ? size : 1);
 
 	CHECK(copy);
 	return memcpy(copy, data, size);
