@@ -299,7 +299,7 @@ static int run(int argc, char **argv)
 		     is_snapshot() ? "SIGUSR2 takes the snapshot, and " : "");
 	is_blank = false;
 	record_until_end();
-	if (recording.has_exited) {
+	if (recording.command) {
 		is_blank = true;
 		child_check_exec();
 		is_blank = false;

@@ -116,7 +116,7 @@ pid_t child_prepare(char **command, const sigset_t *mask);
 void child_release(void);
 /* Takes one report from waitpid(), with its @flags. False if there was none. */
 bool reap(int flags);
-/* Once the child has exited: dies as a shell would if its exec failed. */
+/* Waits for the child's exec, and dies as a shell would if that failed. */
 void child_check_exec(void);
 /* The file that the command will run. Dies as a shell would if there is none. */
 char *find_program(const char *name);

@@ -256,7 +256,10 @@ test_status_is_the_commands_and_no_capture_is_overwritten() {
 	exits 1 ipt record -o ipt.capture -- touch ran
 	contains err 'exists and is not empty'
 	exits 127 ipt record -o missing -- no-such-program
-	equal "$(echo *)" 'err ipt.capture ipt.capture.2 out'
+	echo '#!/no/interpreter' >script
+	chmod +x script
+	exits 127 ipt record -o missing -- ./script
+	equal "$(echo *)" 'err ipt.capture ipt.capture.2 out script'
 }
 
 test_edge_map_is_the_same_across_aslr_and_preemption() {

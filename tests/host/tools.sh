@@ -47,3 +47,14 @@ test_input_that_is_no_trace_is_refused() {
 	exits 1 ipt calls folder
 	contains err 'capture.json, line'
 }
+
+test_capture_of_every_format_version_decodes() {
+	cc -static -nostdlib -Wl,-Ttext=0x401000 -o program "$IPT_TOP/tests/captures/program.S"
+	for capture in "$IPT_TOP"/tests/captures/v*; do
+		exits 0 ipt calls --elf program "$capture"
+		equal "$(grep -v '^\[' out | tr '\n' /)" '_start/  outer/    inner/  outer/    inner/  outer/    inner/'
+		contains out ', program]'
+		exits 0 ipt decode --count --elf program "$capture"
+		equal "$(cat out)" $((1 + 3 * 7 + 3))
+	done
+}
