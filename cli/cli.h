@@ -20,7 +20,8 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct command info_command, record_command, decode_command, calls_command;
+extern const struct command info_command, record_command, check_command, dump_command,
+	decode_command, calls_command;
 
 /* The one that is running, for messages and --help. */
 extern const struct command *current_command;

@@ -7,10 +7,8 @@
 #include "cli.h"
 
 static const struct command *const commands[] = {
-	&info_command,
-	&record_command,
-	&decode_command,
-	&calls_command,
+	&info_command, &record_command, &check_command,
+	&dump_command, &decode_command, &calls_command,
 };
 
 static void print_help(FILE *to)

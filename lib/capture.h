@@ -78,7 +78,7 @@ struct ipt_stream {
 	size_t event_count;
 };
 
-/* A capture, or a raw trace, which has one stream and no description. */
+/* A capture; or a raw trace or a perf.data file, which have no description. */
 struct ipt_capture {
 	const char *path;
 	json_t *description;
@@ -90,5 +90,9 @@ struct ipt_capture {
 
 /* @path can be "-". The files stay mapped until the process ends. */
 int ipt_capture_open(struct ipt_capture *capture, const char *path);
+
+/* For ipt_capture_open(). */
+int ipt_map_file(int fd, const char *path, const void **data, size_t *size);
+int ipt_perf_data_open(struct ipt_capture *capture, const uint8_t *data, size_t size);
 
 #endif

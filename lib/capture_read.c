@@ -33,7 +33,7 @@ static int spool(int fd, const char *path)
 	return spooled;
 }
 
-static int map_descriptor(int fd, const char *path, const void **data, size_t *size)
+int ipt_map_file(int fd, const char *path, const void **data, size_t *size)
 {
 	struct stat about;
 
@@ -58,33 +58,31 @@ static int map_member(const struct ipt_capture *capture, const char *name, const
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
 		return ipt_fail_errno(path);
-	error = map_descriptor(fd, path, data, size);
+	error = ipt_map_file(fd, path, data, size);
 	close(fd);
 	return error;
 }
 
-static int open_raw(struct ipt_capture *capture, int fd, bool is_regular)
+static int open_file(struct ipt_capture *capture, int fd, bool is_regular)
 {
-	struct ipt_stream *stream = calloc(1, sizeof(*stream));
-	int source, error;
+	struct ipt_stream raw = { .name = (char *)capture->path, .cpu = -1 };
+	int source = is_regular ? fd : spool(fd, capture->path), error;
 
-	capture->streams = stream;
-	if (!stream)
-		return ipt_fail_errno(capture->path);
-	capture->stream_count = 1;
-	stream->name = (char *)capture->path;
-	stream->cpu = -1;
-	source = is_regular ? fd : spool(fd, capture->path);
 	if (source < 0)
 		return source;
-	error = map_descriptor(source, capture->path, (const void **)&stream->trace, &stream->size);
-	stream->recorded_size = stream->size;
+	error = ipt_map_file(source, capture->path, (const void **)&raw.trace, &raw.size);
 	if (source != fd)
 		close(source);
-	if (!error && stream->size >= 8 && !memcmp(stream->trace, "PERFILE2", 8))
-		return ipt_fail(-ENOTSUP, "%s is a perf.data file, which this ipt cannot read",
-				capture->path);
-	return error;
+	if (error)
+		return error;
+	if (raw.size >= 8 && !memcmp(raw.trace, "PERFILE2", 8))
+		return ipt_perf_data_open(capture, raw.trace, raw.size);
+	capture->streams = malloc(sizeof(raw));
+	if (!capture->streams)
+		return ipt_fail_errno(capture->path);
+	raw.recorded_size = raw.size;
+	capture->streams[capture->stream_count++] = raw;
+	return 0;
 }
 
 static int open_stream(struct ipt_capture *capture, json_t *entry, struct ipt_stream *stream)
@@ -193,7 +191,7 @@ int ipt_capture_open(struct ipt_capture *capture, const char *path)
 		error = ipt_fail(-EINVAL, "%s is a device; record it to a file first",
 				 capture->path);
 	else
-		error = open_raw(capture, fd, S_ISREG(about.st_mode));
+		error = open_file(capture, fd, S_ISREG(about.st_mode));
 	close(fd);
 	return error;
 }

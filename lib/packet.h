@@ -39,6 +39,7 @@ enum ipt_packet_type {
 	PACKET_BIP,
 	PACKET_BEP,
 	PACKET_TRIG,
+	PACKET_TYPES,
 };
 
 struct ipt_packet {

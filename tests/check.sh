@@ -9,6 +9,11 @@ fail() {
 	exit 1
 }
 
+skip() {
+	echo "$*"
+	exit 77
+}
+
 # equal GOT EXPECTED
 equal() {
 	[ "$1" = "$2" ] || fail "line ${BASH_LINENO[0]}: got '$1', not '$2'"
@@ -50,8 +55,12 @@ run_tests() {
 				"$name"
 			) >"$folder.log" 2>&1
 			status=$?
-			[ "$status" = 0 ] || { sed 's/^/# /' "$folder.log" && printf 'not '; }
-			echo "ok ${name#test_} ($((SECONDS - start)) s)"
+			if [ "$status" = 77 ]; then
+				echo "skip ${name#test_}: $(tail -n 1 "$folder.log")"
+			else
+				[ "$status" = 0 ] || { sed 's/^/# /' "$folder.log" && printf 'not '; }
+				echo "ok ${name#test_} ($((SECONDS - start)) s)"
+			fi
 			rm -rf "$folder" "$folder.log"
 			break
 		done

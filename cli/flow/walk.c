@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../lib/packet.h"
 #include "walk.h"
 
 #define MOST_MESSAGES 20
@@ -112,20 +111,6 @@ static void report(const struct slice *slice, uint64_t offset, const char *what)
 		visitor->restart(&slice->runner, what);
 	if (problems++ < MOST_MESSAGES)
 		warn("%s, offset %" PRIu64 ": %s", slice->stream->name, offset, what);
-}
-
-static void report_gap(const struct slice *slice, const struct ipt_event *gap)
-{
-	const char *cause = gap->cause == CAPTURE_GAP_OVERWRITTEN ?
-				    "overwritten between snapshots" :
-				    iptdev_gap_name(gap->cause);
-	char text[128];
-
-	snprintf(text, sizeof(text), "gap of up to %.3f ms: %s",
-		 capture.caps.tsc_khz ? (double)(gap->end_tsc - gap->tsc) / capture.caps.tsc_khz :
-					0,
-		 cause);
-	report(slice, gap->position, text);
 }
 
 static uint64_t offset_of(const struct slice *slice, const struct pt_insn_decoder *decoder)
@@ -258,7 +243,8 @@ static void decode_slice(struct slice *slice)
 	}
 	for (size_t n = slice->first_event; n < slice->end_event; n++)
 		if (slice->stream->events[n].type == IPT_EVENT_GAP)
-			report_gap(slice, &slice->stream->events[n]);
+			report(slice, slice->stream->events[n].position,
+			       input_describe_gap(&capture, &slice->stream->events[n]));
 }
 
 static bool begins_slice(const struct ipt_event *event)
@@ -322,59 +308,30 @@ static void decode_streams(void)
 	free(slices);
 }
 
-static void check_raw(const struct ipt_stream *stream)
+static void warn_of_skipped_starts(void)
 {
-	size_t skipped = ipt_find_psb(stream->trace, stream->size);
-
-	if (!stream->size)
-		die("%s is empty", capture.path);
-	if (skipped == stream->size)
-		die("%s holds no PSB packet: it is too short to decode, or not Intel PT",
-		    capture.path);
-	if (skipped)
-		warn("%s: skipped %zu bytes before the first PSB", capture.path, skipped);
-}
-
-static void check_whole(void)
-{
-	char *failure = must(ipt_json_get_bytes(capture.description, "failure"));
-
-	if (!json_is_true(json_object_get(capture.description, "complete"))) {
-		warn("%s: the recording did not finish%s%s", capture.path, *failure ? ": " : "",
-		     failure);
-		problems++;
-	}
-	free(failure);
 	for (size_t n = 0; n < capture.stream_count; n++) {
-		const struct ipt_stream *stream = &capture.streams[n];
+		size_t skipped = ipt_find_psb(capture.streams[n].trace, capture.streams[n].size);
 
-		if (stream->size != stream->recorded_size) {
-			warn("%s has %zu bytes, but %zu were recorded", stream->name, stream->size,
-			     stream->recorded_size);
-			problems++;
-		}
+		if (skipped)
+			warn("%s: skipped %zu bytes before the first PSB", capture.streams[n].name,
+			     skipped);
 	}
 }
 
 int walk(int argc, char **argv, const struct visitor *chosen_visitor)
 {
-	if (optind == argc)
-		die_usage("no INPUT: name a capture or a raw trace");
-	if (optind + 1 < argc)
-		die_usage("unexpected argument '%s'", argv[optind + 1]);
 	visitor = chosen_visitor;
-	check(ipt_capture_open(&capture, argv[optind]));
-	if (capture.description) {
+	input_open(&capture, argc, argv);
+	if (capture.description)
 		spaces_load(&capture);
-	} else {
-		if (chosen_tid)
-			die_usage("--tid needs a capture; a raw trace does not name its threads");
-		check_raw(capture.streams);
-	}
+	else if (chosen_tid)
+		die_usage("--tid needs a capture; only those name their threads");
+	else
+		warn_of_skipped_starts();
 	decode_streams();
 	if (problems > MOST_MESSAGES)
 		warn("and %zu more gaps or errors", problems - MOST_MESSAGES);
-	if (capture.description)
-		check_whole();
+	problems += input_check_whole(&capture);
 	return problems ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -4,6 +4,7 @@
 #define IPT_WALK_H
 
 #include "../cli.h"
+#include "input.h"
 #include "space.h"
 
 /* Who is running. Both ids are 0 in a raw trace. */
@@ -22,12 +23,10 @@ struct visitor {
 	void (*restart)(const struct runner *runner, const char *why);
 };
 
-#define WALK_HELP                                                                      \
-	"  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n"  \
-	"  --cpu F/M/S        the CPU's family, model and stepping, for its errata\n"  \
-	"  --tid TID          only this thread\n"                                      \
-	"\nINPUT is a capture, a raw trace, or - for a raw trace on standard input.\n" \
-	"The exit status is 1 if the trace has a gap or does not decode.\n"
+#define WALK_HELP                                                                     \
+	"  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n" \
+	"  --cpu F/M/S        the CPU's family, model and stepping, for its errata\n" \
+	"  --tid TID          only this thread\n" INPUT_HELP
 
 /* Reads the options of WALK_HELP, up to the next of @own. False behind the last. */
 bool walk_options(int argc, char **argv, struct option own);

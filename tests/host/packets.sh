@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# ipt check and ipt dump. IPT_TRACES is described in docs/testing.md.
+
+traces=${IPT_TRACES-$IPT_TOP/../shared/traces}
+psb='\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x23'
+
+need_traces() {
+	[ -e "$traces/expected.json" ] || skip "IPT_TRACES names no folder of traces from real CPUs"
+}
+
+test_real_traces_have_libipts_counts() {
+	need_traces
+	for name in $(jq -r 'keys[]' "$traces/expected.json"); do
+		exits 0 ipt check --json "$traces/$name"
+		equal "$(jq -cS . out)" "$(jq -cS --arg name "$name" \
+			'.[$name] | {bytes, psb, tnt_bits, packets, errors: 0, gaps: 0}' "$traces/expected.json")"
+	done
+}
+
+test_real_perf_data_is_the_sum_of_its_streams() {
+	local sums='{bytes: map(.bytes) | add, bits: map(.tnt_bits) | add, tips: map(.packets.TIP) | add}'
+
+	need_traces
+	exits 0 ipt check --json - <"$traces/quipper/perf.data"
+	equal "$(jq -cs "$sums" out)" \
+		"$(jq -c "[.\"quipper/cpu0.pt\", .\"quipper/cpu3.pt\"] | $sums" "$traces/expected.json")"
+	head -c 50000 "$traces/quipper/perf.data" >cut.data
+	exits 1 ipt check cut.data
+	contains err 'cut short'
+}
+
+test_dump_prints_whole_addresses_and_results_in_order() {
+	printf '%b' "\\0\\0$psb" '\x99\x01\x71\x00\x10\x40\x00\x00\x00\x1c\x2d\x34\x12\x01' >trace
+	exits 0 ipt dump trace
+	equal "$(tr '\n' / <out)" "[trace]/[offset 0: skipped 2 bytes, up to the next PSB]/2 PSB/18 PSBEND/\
+20 MODE 64-bit/22 TIP.PGE 0x401000/29 TNT8 TTN/30 TIP 0x401234/33 TIP.PGD/"
+}
+
+test_errors_and_gaps_are_named_by_offset_and_reading_goes_on() {
+	printf '%b' "$psb" '\x02\xf3\x02\xff\x06' "$psb" '\x06\x19\x01' >trace
+	exits 1 ipt check --json trace
+	equal "$(jq -c '[.bytes, .psb, .tnt_bits, .errors, .gaps]' out)" '[44,2,1,2,1]'
+	contains err 'offset 18: gap'
+	contains err 'offset 20: unknown packet'
+	contains err 'offset 20: skipped 3 bytes, up to the next PSB'
+	contains err 'offset 42: the trace ends inside a packet'
+}
+
+test_piped_perf_data_joins_the_pieces_of_a_stream() {
+	local info='\x46\0\0\0\0\0\x10\0\x01\0\0\0\0\0\0\0' piece='\x47\0\0\0\0\0\x30\0\x0a'
+
+	piece+=$(printf '\\0%.0s' {1..39})
+	printf '%b' 'PERFILE2\x10\0\0\0\0\0\0\0' "$info" "$piece" "${psb:0:40}" "$piece" "${psb:40}" '\x06\x04' >data
+	exits 0 ipt dump - < <(cat data)
+	equal "$(tr '\n' / <out)" '[CPU 0]/0 PSB/16 PSBEND/18 TNT8 T/19 TNT8 N/'
+}
+
+test_shortened_capture_is_noticed() {
+	cp -r "$IPT_TOP/tests/captures/v1" capture
+	exits 0 ipt check capture
+	truncate -s 16 capture/cpu0.pt
+	exits 1 ipt check capture
+	contains err 'cpu0.pt has 16 bytes'
+}
