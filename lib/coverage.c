@@ -112,8 +112,11 @@ static int use_results(struct walk *walk)
 {
 	while (walk->result_count) {
 		bool taken = walk->results >> (walk->result_count - 1) & 1;
-		int error = walk->block ? run_ahead(walk, 0) : mismatch(walk);
+		int error;
 
+		if (!walk->block)
+			return mismatch(walk);
+		error = run_ahead(walk, 0);
 		if (error)
 			return error;
 		switch (walk->block->kind) {
