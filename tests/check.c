@@ -13,6 +13,9 @@
 
 #define EXIT_SKIPPED 77
 
+void (*before_test)(void);
+void (*after_test)(void);
+
 static struct test *tests, **last_link = &tests;
 static const struct test *running;
 static char current_case[256];

@@ -33,9 +33,9 @@ void add_test(struct test *test);
 	}                                                         \
 	static void name(void)
 
-/* If a program defines these, they run around each test, in its process. */
-__attribute__((weak)) void before_test(void);
-__attribute__((weak)) void after_test(void);
+/* If a program sets these, they run around each test, in its process. */
+extern void (*before_test)(void);
+extern void (*after_test)(void);
 
 __printf(3, 4) __noreturn void fail_at(const char *file, int line, const char *format, ...);
 __noreturn void skip_test(const char *why);

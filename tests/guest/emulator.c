@@ -67,7 +67,7 @@ struct trace end_truth(void)
 	return truth;
 }
 
-void before_test(void)
+static void reset_emulator(void)
 {
 	msr_fd = open("/dev/cpu/0/msr", O_RDWR | O_CLOEXEC);
 	write_msr(MSR_LOG, 0);
@@ -79,9 +79,15 @@ void before_test(void)
 	hardware_errors = counter(GP_FAULTS) + counter(OUTPUT_ERRORS);
 }
 
-void after_test(void)
+static void check_for_hardware_errors(void)
 {
 	set_faults(0);
 	if (!expects_errors)
 		CHECK_EQ(counter(GP_FAULTS) + counter(OUTPUT_ERRORS), hardware_errors);
+}
+
+static __attribute__((constructor)) void surround_tests(void)
+{
+	before_test = reset_emulator;
+	after_test = check_for_hardware_errors;
 }
