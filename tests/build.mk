@@ -47,8 +47,7 @@ $(BIN)/walker: tests/programs/walker.c tests/programs/walker.h
 		-static -nostdlib -Wl,-Ttext-segment=0x10000000 -o $@ $<
 
 build/tests/walker.steps: $(BIN)/single-step $(BIN)/walker
-	$(call say,STEP)
-	@$^ >$@
+	@tests/single-step $^ >$@
 
 build/tests/first-c++: examples/first.c build/libiptdev.so
 	$(call say,CXX)
