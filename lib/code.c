@@ -65,7 +65,7 @@ int ipt_code_open(struct ipt_code *code, pid_t pid)
 		return error;
 	code->bytes = calloc(code->maps.count + 1, sizeof(*code->bytes));
 	code->identity = calloc(code->maps.count + 1, sizeof(*code->identity));
-	code->buckets = calloc(BUCKETS, sizeof(struct ipt_block *));
+	code->buckets = calloc(BUCKETS, sizeof(struct ipt_code_block *));
 	if (!code->bytes || !code->identity || !code->buckets)
 		return ipt_fail_errno("copying code");
 	return copy_mappings(code, pid);
@@ -75,7 +75,7 @@ void ipt_code_close(struct ipt_code *code)
 {
 	for (size_t n = 0; code->buckets && n < BUCKETS; n++) {
 		while (code->buckets[n]) {
-			struct ipt_block *block = code->buckets[n];
+			struct ipt_code_block *block = code->buckets[n];
 
 			code->buckets[n] = block->next_in_bucket;
 			free(block);
@@ -149,7 +149,7 @@ static bool classify(const ZydisDecodedInstruction *insn, enum ipt_branch_kind *
 	}
 }
 
-static void scan(const struct ipt_code *code, struct ipt_block *block)
+static void scan(const struct ipt_code *code, struct ipt_code_block *block)
 {
 	ZydisDecodedInstruction insn;
 	ZydisDecoder decoder;
@@ -175,9 +175,9 @@ static void scan(const struct ipt_code *code, struct ipt_block *block)
 		block->edge[n] = ipt_code_edge(code, block->address, block->to[n]);
 }
 
-struct ipt_block *ipt_code_block(struct ipt_code *code, uint64_t start)
+struct ipt_code_block *ipt_code_block(struct ipt_code *code, uint64_t start)
 {
-	struct ipt_block **bucket = &code->buckets[mix(start) % BUCKETS], *block;
+	struct ipt_code_block **bucket = &code->buckets[mix(start) % BUCKETS], *block;
 
 	for (block = *bucket; block; block = block->next_in_bucket)
 		if (block->start == start)

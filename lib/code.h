@@ -20,15 +20,15 @@ enum ipt_branch_kind {
 };
 
 /* The instructions from start up to the first branch, which lies at address. */
-struct ipt_block {
+struct ipt_code_block {
 	uint64_t start;
 	uint64_t address;
 	enum ipt_branch_kind kind;
 	/* By outcome: the next instruction, and a direct branch's target. */
 	uint64_t to[2];
-	struct ipt_block *successor[2];
+	struct ipt_code_block *successor[2];
 	uint64_t edge[2];
-	struct ipt_block *next_in_bucket;
+	struct ipt_code_block *next_in_bucket;
 };
 
 struct ipt_code {
@@ -36,14 +36,14 @@ struct ipt_code {
 	/* For each mapping: its bytes, and a number made from its file's name. */
 	uint8_t **bytes;
 	uint64_t *identity;
-	struct ipt_block **buckets;
+	struct ipt_code_block **buckets;
 };
 
 int ipt_code_open(struct ipt_code *code, pid_t pid);
 void ipt_code_close(struct ipt_code *code);
 
 /* NULL only without memory. */
-struct ipt_block *ipt_code_block(struct ipt_code *code, uint64_t start);
+struct ipt_code_block *ipt_code_block(struct ipt_code *code, uint64_t start);
 
 /* A hash of two addresses by file and offset. */
 uint64_t ipt_code_edge(const struct ipt_code *code, uint64_t from, uint64_t to);

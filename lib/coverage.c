@@ -28,7 +28,7 @@ struct walk {
 	uint8_t *map;
 	size_t mask;
 	/* Where execution is; NULL while nothing is traced. */
-	struct ipt_block *block;
+	struct ipt_code_block *block;
 	/* Results not used yet, because the TIP of an earlier branch is still to come. */
 	uint64_t results;
 	unsigned int result_count;
@@ -37,7 +37,7 @@ struct walk {
 	bool interrupted;
 	/* The FUP after a MODE.TSX that is no abort only says where that was. */
 	bool skips_fup;
-	struct ipt_block *calls[RETURN_STACK];
+	struct ipt_code_block *calls[RETURN_STACK];
 	unsigned int call_count;
 };
 
@@ -66,7 +66,7 @@ static int go_to(struct walk *walk, uint64_t address)
 	return -ENOMEM;
 }
 
-static int follow(struct walk *walk, struct ipt_block *from, bool taken)
+static int follow(struct walk *walk, struct ipt_code_block *from, bool taken)
 {
 	int error = 0;
 
@@ -92,7 +92,7 @@ static bool is_traced(const struct iptdev_coverage *coverage, uint64_t address)
 static int run_ahead(struct walk *walk, uint64_t until)
 {
 	for (unsigned int steps = 0; steps < LONGEST_DIRECT_PATH; steps++) {
-		struct ipt_block *block = walk->block;
+		struct ipt_code_block *block = walk->block;
 		int error;
 
 		if ((block->kind != BRANCH_JUMP && block->kind != BRANCH_CALL) ||
@@ -147,7 +147,7 @@ static int use_results(struct walk *walk)
 static int leave_block(struct walk *walk, const struct ipt_packet *packet)
 {
 	int error = run_ahead(walk, 0);
-	struct ipt_block *block = walk->block;
+	struct ipt_code_block *block = walk->block;
 
 	if (error)
 		return error;
