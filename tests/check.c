@@ -95,9 +95,17 @@ static __noreturn void run_here(const struct test *test)
 	exit(EXIT_SUCCESS);
 }
 
+double seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 static bool passes(const struct test *test)
 {
-	time_t start = time(NULL);
+	double start = seconds_now();
 	pid_t pid = fork();
 	int status = -1;
 
@@ -111,7 +119,7 @@ static bool passes(const struct test *test)
 		return true;
 	if (WIFSIGNALED(status))
 		printf("# %s; IPT_SEED=%" PRIu64 "\n", strsignal(WTERMSIG(status)), seed);
-	printf("%sok %s (%ld s)\n", status ? "not " : "", test->name, time(NULL) - start);
+	printf("%sok %s (%.1f s)\n", status ? "not " : "", test->name, seconds_now() - start);
 	return !status;
 }
 
@@ -128,6 +136,16 @@ static bool is_chosen(const char *name, char **parts)
 	return by_default || by_name;
 }
 
+static bool names_a_test(const char *word)
+{
+	for (const struct test *test = tests; test; test = test->next) {
+		if (strstr(test->name, word))
+			return true;
+	}
+	printf("not ok some_test_is_named_%s\n", word);
+	return false;
+}
+
 int main(int argc, char **argv)
 {
 	const char *given = getenv("IPT_SEED");
@@ -136,6 +154,8 @@ int main(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	seed = given ? strtoull(given, NULL, 10) : (uint64_t)time(NULL);
 	memcpy(random_state, &seed, sizeof(random_state));
+	for (int n = 1; n < argc; n++)
+		all_pass &= names_a_test(argv[n] + (*argv[n] == '-'));
 	for (const struct test *test = tests; test; test = test->next) {
 		if (is_chosen(test->name, argv + 1))
 			all_pass &= passes(test);

@@ -56,6 +56,9 @@ void check_text(const char *file, int line, const char *what, const char *got,
 /* From the seed in IPT_SEED, which a failure prints. */
 uint64_t random_below(uint64_t bound);
 
+/* By a clock that never goes back. */
+double seconds_now(void);
+
 /* @quick in make test, and @full in make soak. */
 uint64_t scaled(uint64_t quick, uint64_t full);
 

@@ -39,30 +39,47 @@ calls_of() {
 	grep -c "^[ 0-9]*$1\$" "${2-out}" || true
 }
 
-# run_tests [PART]...: runs the tests whose names hold one of the parts, or all.
-run_tests() {
-	local name folder start part status test_pid
+run_test() {
+	local name=$1 start=${EPOCHREALTIME/[.,]/} folder status test_pid tenths
 
-	for name in $(compgen -A function test_); do
-		for part in "${@-}"; do
-			[[ $name == *"$part"* ]] || continue
-			folder=$(mktemp -d) start=$SECONDS
-			(
-				set -eEo pipefail
-				test_pid=$BASHPID
-				trap '[ "$BASHPID" != "$test_pid" ] || echo "line $LINENO: $BASH_COMMAND failed"' ERR
-				cd "$folder"
-				"$name"
-			) >"$folder.log" 2>&1
-			status=$?
-			if [ "$status" = 77 ]; then
-				echo "skip ${name#test_}: $(tail -n 1 "$folder.log")"
-			else
-				[ "$status" = 0 ] || { sed 's/^/# /' "$folder.log" && printf 'not '; }
-				echo "ok ${name#test_} ($((SECONDS - start)) s)"
-			fi
-			rm -rf "$folder" "$folder.log"
-			break
+	folder=$(mktemp -d)
+	(
+		set -eEo pipefail
+		test_pid=$BASHPID
+		trap '[ "$BASHPID" != "$test_pid" ] || echo "line $LINENO: $BASH_COMMAND failed"' ERR
+		cd "$folder"
+		"$name"
+	) >"$folder.log" 2>&1
+	status=$?
+	tenths=$(((${EPOCHREALTIME/[.,]/} - start) / 100000))
+	if [ "$status" = 77 ]; then
+		echo "skip ${name#test_}: $(tail -n 1 "$folder.log")"
+	else
+		[ "$status" = 0 ] || { sed 's/^/# /' "$folder.log" && printf 'not '; }
+		echo "ok ${name#test_} ($((tenths / 10)).$((tenths % 10)) s)"
+	fi
+	rm -rf "$folder" "$folder.log"
+}
+
+# run_tests [WORD]...: runs the tests whose names hold one of the words, or all.
+# A word that begins with a '-' leaves tests out.
+run_tests() {
+	local names name word by_default by_name
+
+	names=$(compgen -A function test_)
+	for word; do
+		[[ $names == *"${word#-}"* ]] || echo "not ok some_test_is_named_${word#-}"
+	done
+	for name in $names; do
+		by_default=yes by_name=''
+		for word; do
+			[[ $word != -* || $name != *"${word#-}"* ]] || continue 2
+			[[ $word == -* ]] || by_default=''
+			[[ $word == -* || $name != *"$word"* ]] || by_name=yes
 		done
+		# As part of a condition, the test would run without set -e.
+		if [ -n "$by_default$by_name" ]; then
+			run_test "$name"
+		fi
 	done
 }

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash disable=SC2034
+#
+# What needs no guest.
+seconds=15
+
+part() {
+	local program
+
+	for program in build/tests/*_test; do
+		"$program" || echo "not ok ${program##*/}_ends_cleanly"
+	done
+	shell_tests tools
+	shell_tests packets
+}
