@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-m := ipt.o
-ipt-y := $(addprefix topa/,caps.o config.o ring.o table.o)
-ipt-y += $(addprefix driver/,buffer.o claim.o control.o cpu.o device.o events.o \
+ipt-y := $(addprefix topa/,block.o caps.o config.o ring.o table.o)
+ipt-y += $(addprefix driver/,blocks.o buffer.o claim.o control.o cpu.o device.o events.o \
 	file.o follow.o hold.o main.o map.o msr.o permit.o pmi.o power.o quota.o \
 	read.o sched.o session.o writer.o)
 

@@ -3,6 +3,7 @@
 #ifndef IPT_COMPAT_H
 #define IPT_COMPAT_H
 
+#include <linux/crc32.h>
 #include <linux/device.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
@@ -45,6 +46,17 @@ static inline struct class *ipt_class_create(const char *name)
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
 #define copy_splice_read generic_file_splice_read
 #endif
+
+/* Continues the standard CRC32C @crc, which is 0 for no bytes. For any context. */
+static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 15, 0)
+	/* Their crc32c() is in a module, without which a plain insmod of ours would fail. */
+	return ~__crc32c_le(~crc, bytes, size);
+#else
+	return ~crc32c(~crc, bytes, size);
+#endif
+}
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
 #define rdmsrq rdmsrl

@@ -25,7 +25,8 @@ static int refuse(struct ipt_refusal *refusal, int error, const char *field, con
 void ipt_control_caps(const struct ipt_session *session, struct ipt_caps *caps)
 {
 	ipt_claim_caps(session->cpu, caps);
-	caps->driver_features = IPT_DRIVER_FOLLOW | IPT_DRIVER_LOSSLESS | IPT_DRIVER_SNAPSHOT;
+	caps->driver_features = IPT_DRIVER_FOLLOW | IPT_DRIVER_LOSSLESS | IPT_DRIVER_SNAPSHOT |
+				IPT_DRIVER_BLOCKS;
 	if (IPT_HOLDS_BY_SIGNAL)
 		caps->driver_features |= IPT_DRIVER_HOLDS_BY_SIGNAL;
 	caps->tsc_khz = tsc_khz;

@@ -8,11 +8,13 @@
 #include "file.h"
 
 /* The structs' sizes in the first release, which no caller can fall short of. */
+#define FIRST_BLOCKS_SIZE 40
 #define FIRST_CAPS_SIZE 72
 #define FIRST_CONFIG_SIZE 312
 #define FIRST_FOLLOW_SIZE 144
 #define FIRST_STATUS_SIZE 104
 
+static_assert(sizeof(struct ipt_blocks) >= FIRST_BLOCKS_SIZE);
 static_assert(sizeof(struct ipt_caps) >= FIRST_CAPS_SIZE);
 static_assert(offsetofend(struct ipt_config, refusal) == FIRST_CONFIG_SIZE);
 static_assert(offsetofend(struct ipt_follow, refusal) == FIRST_FOLLOW_SIZE);
@@ -137,6 +139,17 @@ static int give_status(struct ipt_session *session, void __user *user)
 	return give(user, &status, sizeof(status), FIRST_STATUS_SIZE);
 }
 
+static int give_blocks(struct ipt_session *session, struct ipt_blocks __user *user)
+{
+	int size = read_size(user, FIRST_BLOCKS_SIZE);
+	struct ipt_blocks request;
+	int error = size < 0 ? size : copy_struct_from_user(&request, sizeof(request), user, size);
+
+	if (!error)
+		error = ipt_blocks_sum(session, &request);
+	return error ?: put_user(request.count, &user->count);
+}
+
 static long ipt_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	struct ipt_session *session = file->private_data;
@@ -151,6 +164,8 @@ static long ipt_ioctl(struct file *file, unsigned int command, unsigned long arg
 		return follow(session, user);
 	case IPT_IOC_STATUS:
 		return give_status(session, user);
+	case IPT_IOC_BLOCKS:
+		return give_blocks(session, user);
 	case IPT_IOC_START:
 		return ipt_control_start(session, argument);
 	case IPT_IOC_STOP:

@@ -82,20 +82,23 @@ static bool is_psb_pair(const struct topa_ring *ring, __u64 position)
 
 /*
  * A payload can end in the bytes that a PSB repeats, so the PSB is the last 16
- * bytes of such a run. Only what follows the run shows that it has ended.
+ * bytes of such a run.
  */
-static bool is_psb(const struct topa_ring *ring, __u64 position)
+bool topa_ring_is_psb(const struct topa_ring *ring, __u64 position, __u64 end)
 {
+	if (position + TOPA_PSB_SIZE > end)
+		return false;
 	for (unsigned int n = 0; n < TOPA_PSB_SIZE; n += 2)
 		if (!is_psb_pair(ring, position + n))
 			return false;
-	return !is_psb_pair(ring, position + TOPA_PSB_SIZE);
+	return position + TOPA_PSB_SIZE + 2 > end || !is_psb_pair(ring, position + TOPA_PSB_SIZE);
 }
 
 bool topa_ring_last_psb(const struct topa_ring *ring, __u64 from, __u64 to, __u64 *psb)
 {
+	/* In output that was cut, only what follows a run shows that it has ended. */
 	for (__u64 end = to; end >= from + TOPA_PSB_SIZE + 2; end--) {
-		if (is_psb(ring, end - TOPA_PSB_SIZE - 2)) {
+		if (topa_ring_is_psb(ring, end - TOPA_PSB_SIZE - 2, to)) {
 			*psb = end - TOPA_PSB_SIZE - 2;
 			return true;
 		}

@@ -85,6 +85,9 @@ enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct top
  */
 __u64 topa_ring_mark_gap(struct topa_ring *ring);
 
+/* Whether a PSB starts at @position of a trace that ends at @end. */
+bool topa_ring_is_psb(const struct topa_ring *ring, __u64 position, __u64 end);
+
 /*
  * Finds the last PSB that starts at or behind @from, and that is followed by
  * two more bytes before @to.

@@ -57,6 +57,7 @@
 #define IPT_DRIVER_SNAPSHOT (1U << 2)
 /* Lossless mode holds a task with SIGSTOP and SIGCONT, which others can see. */
 #define IPT_DRIVER_HOLDS_BY_SIGNAL (1U << 3)
+#define IPT_DRIVER_BLOCKS (1U << 4) /* IPT_IOC_BLOCKS */
 
 /* What the session's CPU offers; for /dev/ipt, what all CPUs do. */
 struct ipt_caps {
@@ -252,6 +253,35 @@ struct ipt_event {
 	};
 };
 
+#define IPT_MAX_BLOCK_LENGTH (1U << 30)
+
+/* A piece of trace. The CRC is iSCSI's: "123456789" gives 0xe3069283. */
+struct ipt_block {
+	__u64 position;
+	__u32 length;
+	__u32 crc32c;
+};
+
+/*
+ * Cuts the published trace from start up to end at each PSB, and after
+ * IPT_MAX_BLOCK_LENGTH bytes without one. A PSB is the last 16 bytes of a run
+ * of 02 82 pairs within those bounds.
+ *
+ * The CRC of a piece that does not begin with a PSB covers its block's earlier
+ * bytes too: it continues from that of the piece before, or from seed.
+ */
+struct ipt_blocks {
+	__u32 size;
+	__u32 flags; /* none yet */
+	__u64 start;
+	__u64 end;
+	/* The address of an array of struct ipt_block. */
+	__u64 blocks;
+	/* Its length; on success, the number of entries filled in. */
+	__u32 count;
+	__u32 seed;
+};
+
 /*
  * Offsets for mmap(), which must be MAP_SHARED. Only IPT_MAP_READER can be
  * writable. IPT_MAP_TRACE can be two rings long, and then shows the ring twice.
@@ -273,5 +303,6 @@ struct ipt_event {
 #define IPT_IOC_FLUSH _IO(IPT_IOC_TYPE, 4)
 #define IPT_IOC_STATUS _IOWR(IPT_IOC_TYPE, 5, __u32) /* struct ipt_status */
 #define IPT_IOC_FOLLOW _IOWR(IPT_IOC_TYPE, 6, __u32) /* struct ipt_follow */
+#define IPT_IOC_BLOCKS _IOWR(IPT_IOC_TYPE, 7, __u32) /* struct ipt_blocks */
 
 #endif

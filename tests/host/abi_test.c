@@ -130,6 +130,26 @@ TEST(ipt_event_keeps_its_layout)
 	CHECK_FIELD(ipt_event, task.tid, 28, 4);
 }
 
+TEST(ipt_block_keeps_its_layout)
+{
+	CHECK_EQ(sizeof(struct ipt_block), 16);
+	CHECK_FIELD(ipt_block, position, 0, 8);
+	CHECK_FIELD(ipt_block, length, 8, 4);
+	CHECK_FIELD(ipt_block, crc32c, 12, 4);
+}
+
+TEST(ipt_blocks_keeps_its_layout)
+{
+	CHECK_EQ(sizeof(struct ipt_blocks), 40);
+	CHECK_FIELD(ipt_blocks, size, 0, 4);
+	CHECK_FIELD(ipt_blocks, flags, 4, 4);
+	CHECK_FIELD(ipt_blocks, start, 8, 8);
+	CHECK_FIELD(ipt_blocks, end, 16, 8);
+	CHECK_FIELD(ipt_blocks, blocks, 24, 8);
+	CHECK_FIELD(ipt_blocks, count, 32, 4);
+	CHECK_FIELD(ipt_blocks, seed, 36, 4);
+}
+
 TEST(ioctls_keep_their_numbers)
 {
 	CHECK_EQ(IPT_IOC_CAPS, 0xc004d700);
@@ -139,6 +159,7 @@ TEST(ioctls_keep_their_numbers)
 	CHECK_EQ(IPT_IOC_FLUSH, 0xd704);
 	CHECK_EQ(IPT_IOC_STATUS, 0xc004d705);
 	CHECK_EQ(IPT_IOC_FOLLOW, 0xc004d706);
+	CHECK_EQ(IPT_IOC_BLOCKS, 0xc004d707);
 }
 
 TEST(mappings_keep_their_offsets)
