@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * What a test can ask of the unit that silicon would not give: faults, a seed,
- * counters, the ground truth and violation reports. See docs/emulator.md.
+ * counters and violation reports. See docs/emulator.md.
  */
 #include "qemu/osdep.h"
 #include "qemu/error-report.h"
@@ -11,21 +11,25 @@
 #define MSR_SIGNATURE 0x400000e0
 #define MSR_FAULTS 0x400000e1
 #define MSR_LOG 0x400000e2
+#define MSR_SEED 0x400000e3
 #define MSR_COUNTER0 0x400000e8
 
 #define SIGNATURE 0x756d652d7470 /* "pt-emu" */
 
 static const char *const fault_names[FAULT_COUNT] = {
-	[FAULT_LATE_PMI] = "late-pmi",	     [FAULT_MERGED_PMI] = "merged-pmi",
-	[FAULT_LOST_PMI] = "lost-pmi",	     [FAULT_STOLEN_PMI] = "stolen-pmi",
-	[FAULT_FULL_REGION] = "full-region", [FAULT_OVERFLOW] = "overflow",
-	[FAULT_TOPA_ERROR] = "topa-error",   [FAULT_SKL014] = "skl014",
+	[FAULT_LATE_PMI] = "late-pmi",
+	[FAULT_MERGED_PMI] = "merged-pmi",
+	[FAULT_LOST_PMI] = "lost-pmi",
+	[FAULT_STOLEN_PMI] = "stolen-pmi",
+	[FAULT_FULL_REGION] = "full-region",
+	[FAULT_OVERFLOW] = "overflow",
+	[FAULT_TOPA_ERROR] = "topa-error",
+	[FAULT_SKL014] = "skl014",
+	[FAULT_FREQUENCY_CHANGE] = "frequency-change",
+	[FAULT_SLEEP] = "sleep",
+	[FAULT_DROPPED_MTC] = "dropped-mtc",
+	[FAULT_SLIPPED_TSC] = "slipped-tsc",
 };
-
-static int cpu_index(const struct pt_unit *u)
-{
-	return env_cpu(u->env)->cpu_index;
-}
 
 /* SplitMix64: any seed will do. */
 uint64_t pt_random(struct pt_unit *u, uint64_t bound)
@@ -53,52 +57,7 @@ void pt_violation(struct pt_unit *u, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	error_report("pt: violation on CPU %d: %s", cpu_index(u), text);
-}
-
-static void restart_log(struct pt_unit *u, FILE **log, const char *suffix, bool on)
-{
-	char *path = g_strdup_printf("%s/cpu%d.%s", getenv("QEMU_PT_LOG"), cpu_index(u), suffix);
-
-	if (*log)
-		fclose(*log);
-	*log = on ? fopen(path, "we") : NULL;
-	if (on && !*log) {
-		error_report("pt: %s: %s", path, strerror(errno));
-		exit(1);
-	}
-	g_free(path);
-}
-
-static bool restart_logs(struct pt_unit *u, bool on)
-{
-	if (!getenv("QEMU_PT_LOG"))
-		return false;
-	restart_log(u, &u->byte_log, "pt", on);
-	restart_log(u, &u->time_log, "time", on);
-	return true;
-}
-
-void pt_log_bytes(struct pt_unit *u, const uint8_t *bytes, size_t size)
-{
-	if (u->byte_log)
-		fwrite(bytes, 1, size, u->byte_log);
-}
-
-/* For the packet that comes next, which may yet be lost at a STOP. */
-void pt_log_time(struct pt_unit *u)
-{
-	if (u->time_log && !u->output.closed)
-		fprintf(u->time_log, "%ld %" PRIu64 "\n", ftell(u->byte_log) + u->output.held_count,
-			u->timing.now + u->env->tsc_offset);
-}
-
-void pt_log_flush(struct pt_unit *u)
-{
-	if (u->byte_log && (fflush(u->byte_log) || fflush(u->time_log))) {
-		error_report("pt: cannot write the log: %s", strerror(errno));
-		exit(1);
-	}
+	error_report("pt: violation on CPU %d: %s", pt_cpu_index(u), text);
 }
 
 static uint64_t parse_fault(const char *name)
@@ -110,6 +69,11 @@ static uint64_t parse_fault(const char *name)
 	exit(2);
 }
 
+static void set_seed(struct pt_unit *u, uint64_t seed)
+{
+	u->random = seed ^ (uint64_t)pt_cpu_index(u) << 48;
+}
+
 void pt_control_init(struct pt_unit *u)
 {
 	const char *faults = getenv("QEMU_PT_FAULTS");
@@ -119,8 +83,8 @@ void pt_control_init(struct pt_unit *u)
 	for (char **name = names; *name; name++)
 		u->faults |= parse_fault(*name);
 	g_strfreev(names);
-	u->random = (seed ? g_ascii_strtoull(seed, NULL, 10) : 0) ^ (uint64_t)cpu_index(u) << 48;
-	restart_logs(u, true);
+	set_seed(u, seed ? g_ascii_strtoull(seed, NULL, 10) : 0);
+	pt_log_restart(u, true);
 }
 
 enum pt_access pt_control_read(struct pt_unit *u, uint32_t msr, uint64_t *value)
@@ -138,12 +102,18 @@ enum pt_access pt_control_read(struct pt_unit *u, uint32_t msr, uint64_t *value)
 
 enum pt_access pt_control_write(struct pt_unit *u, uint32_t msr, uint64_t value)
 {
-	if (msr == MSR_LOG)
-		return restart_logs(u, value) ? ACCESS_DONE : ACCESS_GP;
-	if (msr != MSR_FAULTS)
+	switch (msr) {
+	case MSR_FAULTS:
+		if (value >> FAULT_COUNT)
+			return ACCESS_GP;
+		u->faults = value;
+		return ACCESS_DONE;
+	case MSR_LOG:
+		return pt_log_restart(u, value) ? ACCESS_DONE : ACCESS_GP;
+	case MSR_SEED:
+		set_seed(u, value);
+		return ACCESS_DONE;
+	default:
 		return ACCESS_NOT_OURS;
-	if (value >> FAULT_COUNT)
-		return ACCESS_GP;
-	u->faults = value;
-	return ACCESS_DONE;
+	}
 }

@@ -78,12 +78,12 @@ static void report_target(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip
 	pt_packet_ip(u, type, ip);
 }
 
-static void report_state(struct pt_unit *u, uint64_t ip)
+static void report_state(struct pt_unit *u, uint64_t ip, bool periodic)
 {
 	pt_packet_psb(u);
 	u->flow.return_depth = 0;
 	u->flow.mode = MODE_UNKNOWN;
-	pt_timing_report(u);
+	pt_timing_report(u, periodic);
 	report_cr3(u);
 	if (u->flow.context_en && (u->regs.ctl & CTL_BRANCH_EN))
 		pt_packet_mode(u, MODE_TSX_NONE);
@@ -254,8 +254,11 @@ void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, u
 	else if (packet_en(u))
 		trace_entry(u, to);
 
-	if (!stops && u->packets.since_psb >= 2048U << CTL_PSB_FREQ(u->regs.ctl))
-		report_state(u, to);
+	if (stops)
+		return;
+	if (u->packets.since_psb >= 2048U << CTL_PSB_FREQ(u->regs.ctl))
+		report_state(u, to, true);
+	pt_timing_disturb(u);
 }
 
 void pt_flow_enable(struct pt_unit *u, uint64_t next)
@@ -265,9 +268,9 @@ void pt_flow_enable(struct pt_unit *u, uint64_t next)
 	pt_timing_start(u);
 	/* Erratum BDM70: this PSB+ holds a FUP although the TIP.PGE follows. */
 	if (!u->packets.since_psb)
-		report_state(u, next);
+		report_state(u, next, false);
 	else
-		pt_timing_report(u);
+		pt_timing_report(u, false);
 	u->flow.mode = MODE_UNKNOWN;
 	if (packet_en(u))
 		trace_entry(u, next);

@@ -3,6 +3,7 @@ i386_softmmu_ss.add(files(
   'control.c',
   'flow.c',
   'hooks.c',
+  'log.c',
   'output.c',
   'packet.c',
   'perfmon.c',

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The clocks, and when TSC, TMA, MTC, CYC and CBR packets are due. */
 #include "qemu/osdep.h"
+#include "qemu/seqlock.h"
 #include "qemu/timer.h"
+#include "sysemu/cpu-timers.h"
+#include "softmmu/timers-state.h"
 #include "clock.h"
 #include "unit.h"
 
@@ -10,6 +13,15 @@
  * than this is reported as a stopped clock.
  */
 #define LONGEST_MTC_RUN 32
+
+/* The faults: how often they strike, in transfers or MTCs, and how far they go. */
+#define FREQUENCY_ONE_IN 2000
+#define LOWEST_RATIO 8
+#define SLEEP_ONE_IN 5000
+#define LONGEST_SLEEP 600 /* MTC periods */
+#define DROP_ONE_IN 8
+#define LONGEST_DROP 8
+#define LONGEST_SLIP 0x1000 /* TSC ticks */
 
 static uint64_t scale_up(uint64_t value, uint32_t times, uint32_t over)
 {
@@ -50,32 +62,56 @@ static uint64_t mtc_at(const struct pt_unit *u, uint64_t tsc)
 	return crystal_at(u, tsc) >> CTL_MTC_FREQ(u->regs.ctl);
 }
 
+static uint64_t mtc_period(const struct pt_unit *u)
+{
+	return tsc_at(u, BIT_ULL(CTL_MTC_FREQ(u->regs.ctl)));
+}
+
 static uint64_t cycles_at(const struct pt_unit *u, uint64_t tsc)
 {
-	return muldiv64(tsc, u->profile->core_ratio, u->profile->base_ratio);
+	return muldiv64(tsc, u->timing.ratio, u->profile->base_ratio);
+}
+
+static void run_until(struct pt_unit *u, uint64_t tsc)
+{
+	u->timing.cycles += cycles_at(u, tsc) - cycles_at(u, u->timing.now);
+	u->timing.now = tsc;
+}
+
+/* Whatever waits in a TNT goes first, so that the log has the packet's own offset. */
+static void log_next(struct pt_unit *u, const char *packet)
+{
+	pt_packet_flush(u);
+	pt_log_time(u, packet);
 }
 
 void pt_timing_cyc(struct pt_unit *u)
 {
 	uint64_t threshold = BIT_ULL(CTL_CYC_THRESH(u->regs.ctl)) / 2;
-	uint64_t cycles;
 
-	if (!(u->regs.ctl & CTL_CYC_EN))
+	if (!(u->regs.ctl & CTL_CYC_EN) || u->timing.cycles < MAX(threshold, 1))
 		return;
-	cycles = cycles_at(u, u->timing.now) - u->timing.cycles;
-	if (cycles < MAX(threshold, 1))
-		return;
-	u->timing.cycles += cycles;
-	pt_packet_cyc(u, cycles);
+	log_next(u, "cyc");
+	pt_packet_cyc(u, u->timing.cycles);
+	u->timing.cycles = 0;
 }
 
-void pt_timing_start(struct pt_unit *u)
+/* The time since the last packet passes without MTCs and without cycles. */
+static void restart_clocks(struct pt_unit *u)
 {
 	u->timing.observed = pt_tsc();
 	u->timing.now = u->timing.observed;
 	u->timing.mtc = mtc_at(u, u->timing.now);
-	u->timing.cycles = cycles_at(u, u->timing.now);
+	u->timing.mtcs_to_drop = 0;
 	u->timing.asleep = false;
+}
+
+void pt_timing_start(struct pt_unit *u)
+{
+	restart_clocks(u);
+	u->timing.cycles = 0;
+	if (!u->timing.ratio || !pt_has_fault(u, FAULT_FREQUENCY_CHANGE))
+		u->timing.ratio = u->profile->core_ratio;
 }
 
 static bool keeps_time(const struct pt_unit *u)
@@ -83,34 +119,57 @@ static bool keeps_time(const struct pt_unit *u)
 	return u->regs.ctl & (CTL_MTC_EN | CTL_CYC_EN);
 }
 
-void pt_timing_report(struct pt_unit *u)
+static void report_ratio(struct pt_unit *u)
 {
-	uint64_t ctl = u->regs.ctl, crystal;
+	log_next(u, "cbr");
+	pt_packet_cbr(u, u->timing.ratio);
+}
+
+/* The TSC and its TMA are read at one moment, which is not that of their place in the trace. */
+static int64_t choose_slip(struct pt_unit *u)
+{
+	int64_t ticks = LONGEST_SLIP;
+
+	if (!pt_inject(u, FAULT_SLIPPED_TSC, 2))
+		return 0;
+	if (u->regs.ctl & CTL_MTC_EN)
+		ticks = MIN(ticks, mtc_period(u) / 2);
+	ticks = 1 + pt_random(u, ticks);
+	return pt_random(u, 2) ? ticks : -ticks;
+}
+
+void pt_timing_report(struct pt_unit *u, bool may_slip)
+{
+	uint64_t ctl = u->regs.ctl, tsc, crystal;
 
 	if (!keeps_time(u))
-		u->timing.now = pt_tsc();
+		u->timing.now = u->timing.observed = pt_tsc();
 	if (ctl & CTL_TSC_EN) {
+		tsc = u->timing.now + (may_slip ? choose_slip(u) : 0);
+		crystal = crystal_at(u, tsc);
 		pt_timing_cyc(u);
-		pt_packet_flush(u);
-		pt_log_time(u);
-		pt_packet_tsc(u, u->timing.now + u->env->tsc_offset);
+		log_next(u, "tsc");
+		pt_packet_tsc(u, tsc + u->env->tsc_offset);
+		if (ctl & CTL_MTC_EN)
+			pt_packet_tma(u, crystal, tsc - tsc_at(u, crystal));
 	}
-	if ((ctl & CTL_TSC_EN) && (ctl & CTL_MTC_EN)) {
-		crystal = crystal_at(u, u->timing.now);
-		pt_packet_tma(u, crystal, u->timing.now - tsc_at(u, crystal));
-	}
-	pt_packet_cbr(u, u->profile->core_ratio);
+	report_ratio(u);
 }
 
 static void report_mtc(struct pt_unit *u)
 {
-	uint64_t crystal = ++u->timing.mtc << CTL_MTC_FREQ(u->regs.ctl);
+	struct pt_timing *t = &u->timing;
 
-	u->timing.now = tsc_at(u, crystal);
+	run_until(u, tsc_at(u, ++t->mtc << CTL_MTC_FREQ(u->regs.ctl)));
+	if (!t->mtcs_to_drop && pt_inject(u, FAULT_DROPPED_MTC, DROP_ONE_IN))
+		t->mtcs_to_drop = pt_random(u, 2) ? 1 : 2 + pt_random(u, LONGEST_DROP - 1);
+	if (t->mtcs_to_drop) {
+		t->mtcs_to_drop--;
+		return;
+	}
 	pt_timing_cyc(u);
-	pt_packet_flush(u);
-	pt_log_time(u);
-	pt_packet_mtc(u, u->timing.mtc);
+	log_next(u, "mtc");
+	pt_packet_mtc(u, t->mtc);
 }
 
 static uint64_t mtcs_due(const struct pt_unit *u)
@@ -120,19 +179,52 @@ static uint64_t mtcs_due(const struct pt_unit *u)
 	return mtc_at(u, u->timing.observed) - u->timing.mtc;
 }
 
+void pt_timing_wake(struct pt_unit *u)
+{
+	restart_clocks(u);
+	pt_timing_report(u, false);
+}
+
 void pt_timing_observe(struct pt_unit *u)
 {
 	if (keeps_time(u))
 		u->timing.observed = pt_tsc();
-	if (u->timing.asleep || mtcs_due(u) > LONGEST_MTC_RUN) {
-		pt_timing_start(u);
-		pt_timing_report(u);
-	}
+	if (u->timing.asleep || mtcs_due(u) > LONGEST_MTC_RUN)
+		pt_timing_wake(u);
 }
 
 void pt_timing_advance(struct pt_unit *u)
 {
 	for (uint64_t due = mtcs_due(u); due; due--)
 		report_mtc(u);
-	u->timing.now = u->timing.observed;
+	run_until(u, u->timing.observed);
+}
+
+/* The guest sees the time pass too. Under -icount, QEMU skips idle time in this way. */
+static void let_time_pass(int64_t ns)
+{
+	if (!icount_enabled()) {
+		g_usleep(DIV_ROUND_UP(ns, SCALE_US));
+		return;
+	}
+	seqlock_write_lock(&timers_state.vm_clock_seqlock, &timers_state.vm_clock_lock);
+	qatomic_set_i64(&timers_state.qemu_icount_bias, timers_state.qemu_icount_bias + ns);
+	seqlock_write_unlock(&timers_state.vm_clock_seqlock, &timers_state.vm_clock_lock);
+}
+
+void pt_timing_disturb(struct pt_unit *u)
+{
+	uint64_t periods;
+
+	if (pt_inject(u, FAULT_FREQUENCY_CHANGE, FREQUENCY_ONE_IN)) {
+		u->timing.ratio =
+			LOWEST_RATIO + pt_random(u, u->profile->core_ratio - LOWEST_RATIO + 1);
+		report_ratio(u);
+	}
+	/* Sleeps in the kernel could take longer than its timer's period, for ever. */
+	if (!(u->env->hflags & HF_CPL_MASK) || !pt_inject(u, FAULT_SLEEP, SLEEP_ONE_IN))
+		return;
+	periods = 2 + pt_random(u, LONGEST_SLEEP - 1);
+	let_time_pass(pt_crystal_to_ns(periods << CTL_MTC_FREQ(u->regs.ctl)));
+	pt_timing_wake(u);
 }

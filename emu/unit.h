@@ -71,6 +71,10 @@ enum pt_fault {
 	FAULT_OVERFLOW,
 	FAULT_TOPA_ERROR,
 	FAULT_SKL014,
+	FAULT_FREQUENCY_CHANGE,
+	FAULT_SLEEP,
+	FAULT_DROPPED_MTC,
+	FAULT_SLIPPED_TSC,
 	FAULT_COUNT,
 };
 
@@ -147,7 +151,10 @@ struct pt_timing {
 	uint64_t observed;
 	uint64_t now;
 	uint64_t mtc;
+	unsigned int mtcs_to_drop;
+	/* Core clocks since the last CYC, and their rate in bus clocks. */
 	uint64_t cycles;
+	uint32_t ratio;
 	bool asleep;
 };
 
@@ -169,6 +176,14 @@ struct pt_perfmon {
 	uint64_t pmi_byte;
 };
 
+struct pt_log {
+	FILE *bytes;
+	FILE *times;
+	uint64_t size;
+	/* The times of packets that have not left the CPU, and may never. */
+	GArray *held_times;
+};
+
 struct pt_unit {
 	CPUX86State *env;
 	const struct pt_profile *profile;
@@ -184,9 +199,13 @@ struct pt_unit {
 	uint64_t faults;
 	uint64_t random;
 	uint64_t counters[COUNTER_COUNT];
-	FILE *byte_log;
-	FILE *time_log;
+	struct pt_log log;
 };
+
+static inline int pt_cpu_index(const struct pt_unit *u)
+{
+	return env_cpu(u->env)->cpu_index;
+}
 
 static inline bool pt_enabled(const struct pt_unit *u)
 {
@@ -253,7 +272,9 @@ void pt_packet_cyc(struct pt_unit *u, uint64_t cycles);
 void pt_timing_start(struct pt_unit *u);
 void pt_timing_observe(struct pt_unit *u);
 void pt_timing_advance(struct pt_unit *u);
-void pt_timing_report(struct pt_unit *u);
+void pt_timing_report(struct pt_unit *u, bool may_slip);
+void pt_timing_wake(struct pt_unit *u);
+void pt_timing_disturb(struct pt_unit *u);
 void pt_timing_cyc(struct pt_unit *u);
 
 /* output.c */
@@ -275,9 +296,12 @@ enum pt_access pt_control_read(struct pt_unit *u, uint32_t msr, uint64_t *value)
 enum pt_access pt_control_write(struct pt_unit *u, uint32_t msr, uint64_t value);
 uint64_t pt_random(struct pt_unit *u, uint64_t bound);
 bool pt_inject(struct pt_unit *u, enum pt_fault fault, uint64_t one_in);
-void pt_log_bytes(struct pt_unit *u, const uint8_t *bytes, size_t size);
-void pt_log_time(struct pt_unit *u);
-void pt_log_flush(struct pt_unit *u);
 void pt_violation(struct pt_unit *u, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* log.c */
+bool pt_log_restart(struct pt_unit *u, bool on);
+void pt_log_bytes(struct pt_unit *u, const uint8_t *bytes, size_t size);
+void pt_log_time(struct pt_unit *u, const char *packet);
+void pt_log_flush(struct pt_unit *u);
 
 #endif

@@ -46,6 +46,7 @@ int finish(struct child child);
 /* emulator.c: docs/emulator.md has the numbers. */
 enum { LATE_PMI = 1, MERGED_PMI = 2, LOST_PMI = 4, STOLEN_PMI = 8, FULL_REGION = 16 };
 enum { CPU_OVERFLOW = 32, TOPA_ERROR = 64, SKL014 = 128 };
+enum { FREQUENCY_CHANGE = 1 << 8, SLEEP = 1 << 9, DROPPED_MTC = 1 << 10, SLIPPED_TSC = 1 << 11 };
 enum counter { BYTES, GP_FAULTS, OUTPUT_ERRORS, PMIS, MSR_ACCESSES, INJECTED };
 
 /* False on a #GP. */
