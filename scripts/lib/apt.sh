@@ -6,36 +6,40 @@
 # configuration alone. Source common.sh first.
 
 : "${cache:?}"
-apt_dir=$cache/apt
-apt_options=(
-	-o "Dir::Etc::sourcelist=$apt_dir/sources.list"
-	-o "Dir::Etc::sourceparts=$apt_dir/none"
-	-o "Dir::State::lists=$apt_dir/lists"
-	-o "Dir::Cache=$apt_dir/cache"
-	-o "APT::Sandbox::User=$(id -un)"
-	-o Acquire::Languages=none
-	-o Acquire::Retries=3
-)
 
-# Point releases replace packages on the mirror, so refresh before each fetch.
+# apt_refresh [SUITE]: from now on fetches from SUITE of the machine's mirror, or
+# else from Debian 12. Point releases replace packages on the mirror, so call
+# this before each fetch.
+# shellcheck disable=SC2120
 apt_refresh() {
-	local uri suite
+	local dir=$cache/apt${1:+-$1} uri suite
 
-	mkdir -p "$apt_dir/none" "$apt_dir/lists/partial" "$apt_dir/cache"
+	apt_options=(
+		-o "Dir::Etc::sourcelist=$dir/sources.list"
+		-o "Dir::Etc::sourceparts=$dir/none"
+		-o "Dir::State::lists=$dir/lists"
+		-o "Dir::Cache=$dir/cache"
+		-o "APT::Sandbox::User=$(id -un)"
+		-o Acquire::Languages=none
+		-o Acquire::Retries=3
+	)
+	mkdir -p "$dir/none" "$dir/lists/partial" "$dir/cache"
 	# shellcheck disable=SC2016 # These are apt's variables.
 	apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' \
 		'Created-By: Packages' 'Component: main' | sort -u |
 		while read -r uri suite; do
-			case $suite in
+			case ${1:+other:}$suite in
+			other:bookworm | other:*stable) echo "deb [arch=amd64] $uri $1 main" ;;
+			other:*) ;;
 			bookworm | bookworm-updates | bookworm-security | *stable | *stable-updates | *stable-security)
 				echo "deb [arch=amd64] $uri $suite main"
 				echo "deb-src $uri $suite main"
 				;;
 			esac
-		done >"$apt_dir/sources.list"
-	[ -s "$apt_dir/sources.list" ] ||
+		done >"$dir/sources.list"
+	[ -s "$dir/sources.list" ] ||
 		die "apt has no Debian 12 (bookworm) mirror to fetch from"
-	flock "$apt_dir/lock" apt-get "${apt_options[@]}" update
+	flock "$dir/lock" apt-get "${apt_options[@]}" update
 }
 
 # apt_depends PACKAGE PATTERN: the dependencies of PACKAGE that match PATTERN.
