@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,7 +21,7 @@ static struct test *tests, **last_link = &tests;
 static const struct test *running;
 static char current_case[256];
 static uint64_t seed;
-static unsigned short random_state[3];
+static _Thread_local unsigned short random_state[3];
 
 void add_test(struct test *test)
 {
@@ -70,6 +71,16 @@ void check_text(const char *file, int line, const char *what, const char *got, c
 		fail_at(file, line, "%s is '%s', not '%s'", what, got, expected);
 }
 
+void seed_random(uint64_t value)
+{
+	memcpy(random_state, &value, sizeof(random_state));
+}
+
+uint64_t first_seed(void)
+{
+	return seed;
+}
+
 uint64_t random_below(uint64_t bound)
 {
 	uint64_t high = (uint32_t)jrand48(random_state);
@@ -86,6 +97,8 @@ static __noreturn void run_here(const struct test *test)
 {
 	running = test;
 	setpgid(0, 0);
+	/* The terminal's signals no longer reach it. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	alarm(scaled(150, 3600));
 	if (before_test)
 		before_test();
@@ -153,7 +166,7 @@ int main(int argc, char **argv)
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	seed = given ? strtoull(given, NULL, 10) : (uint64_t)time(NULL);
-	memcpy(random_state, &seed, sizeof(random_state));
+	seed_random(seed);
 	for (int n = 1; n < argc; n++)
 		all_pass &= names_a_test(argv[n] + (*argv[n] == '-'));
 	for (const struct test *test = tests; test; test = test->next) {

@@ -55,6 +55,9 @@ void check_text(const char *file, int line, const char *what, const char *got,
 
 /* From the seed in IPT_SEED, which a failure prints. */
 uint64_t random_below(uint64_t bound);
+uint64_t first_seed(void);
+/* Each thread has its own sequence, and a new one must be given a seed. */
+void seed_random(uint64_t value);
 
 /* By a clock that never goes back. */
 double seconds_now(void);

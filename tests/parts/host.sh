@@ -12,4 +12,5 @@ part() {
 	done
 	shell_tests tools
 	shell_tests packets
+	shell_tests mutants
 }
