@@ -1,21 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What a member of the devices' group can and cannot do. */
-#include <grp.h>
-#include <sys/prctl.h>
-
 #include "support.h"
-
-/* guest/run gives the devices to this group. */
-#define GROUP 990
-#define USER 1234
-
-static void become_user(void)
-{
-	const gid_t groups[] = { GROUP };
-
-	CHECK(!setgroups(1, groups) && !setgid(USER) && !setuid(USER));
-	CHECK(!prctl(PR_SET_DUMPABLE, 1));
-}
 
 static void thousand_marks(void)
 {

@@ -1,7 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <grp.h>
 #include <sched.h>
+#include <sys/prctl.h>
 
 #include "support.h"
+
+/* guest/run gives the devices to this group. */
+#define GROUP 990
+#define USER 1234
+
+void become_user(void)
+{
+	const gid_t groups[] = { GROUP };
+
+	CHECK(!setgroups(1, groups) && !setgid(USER) && !setuid(USER));
+	CHECK(!prctl(PR_SET_DUMPABLE, 1));
+}
 
 void pin(pid_t pid, int cpu)
 {
@@ -23,6 +37,11 @@ void write_file(const char *path, const void *data, size_t size)
 
 	CHECK_EQ(write(fd, data, size), size);
 	CHECK(!close(fd));
+}
+
+void write_text(const char *path, const char *text)
+{
+	write_file(path, text, strlen(text));
 }
 
 struct ipt_config filtered(uint64_t ring_size)

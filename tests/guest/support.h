@@ -23,9 +23,12 @@
 #define OK(call) ((call) >= 0 ? (void)0 : FAIL("%s: %s", #call, iptdev_error()))
 
 /* support.c */
+/* An ordinary member of the devices' group. */
+void become_user(void);
 void pin(pid_t pid, int cpu);
 void sleep_ms(unsigned int ms);
 void write_file(const char *path, const void *data, size_t size);
+void write_text(const char *path, const char *text);
 
 /* User mode, inside the workloads only, with an event ring. */
 struct ipt_config filtered(uint64_t ring_size);
