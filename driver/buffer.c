@@ -23,7 +23,7 @@ static void destroy_area(struct ipt_area *area)
 }
 
 /* The page allocator aligns each piece to its size, as ToPA needs. */
-static int create_area(struct ipt_area *area, u64 size, u64 piece_size, int node)
+static int create_area(struct ipt_area *area, u64 size, u64 piece_size, int node, gfp_t where)
 {
 	unsigned long count = DIV_ROUND_UP(size, PAGE_SIZE);
 	unsigned int order = get_order(piece_size);
@@ -32,7 +32,7 @@ static int create_area(struct ipt_area *area, u64 size, u64 piece_size, int node
 	if (!area->pages)
 		return -ENOMEM;
 	while (area->count < count && !fatal_signal_pending(current)) {
-		struct page *piece = alloc_pages_node(node, BUFFER_GFP, order);
+		struct page *piece = alloc_pages_node(node, BUFFER_GFP | where, order);
 
 		if (!piece)
 			break;
@@ -50,13 +50,14 @@ static int create_area(struct ipt_area *area, u64 size, u64 piece_size, int node
 	return -ENOMEM;
 }
 
-static int create_trace(struct ipt_buffer *buffer, const struct ipt_config *config, int node)
+static int create_trace(struct ipt_buffer *buffer, const struct ipt_config *config, int node,
+			gfp_t where)
 {
 	u64 region = config->region_size;
 
 	if (!region)
 		region = topa_region_size_for(config->ring_size);
-	while (create_area(&buffer->trace, config->ring_size, region, node)) {
+	while (create_area(&buffer->trace, config->ring_size, region, node, where)) {
 		if (config->region_size || region == IPT_MIN_REGION_SIZE)
 			return -ENOMEM;
 		region /= 2;
@@ -64,6 +65,14 @@ static int create_trace(struct ipt_buffer *buffer, const struct ipt_config *conf
 	buffer->chain.regions = config->ring_size / region;
 	buffer->chain.region_shift = ilog2(region);
 	return 0;
+}
+
+/* Left alone, the allocator would fetch large regions from afar before we try smaller ones. */
+static int place_trace(struct ipt_buffer *buffer, const struct ipt_config *config, int node)
+{
+	if (nr_online_nodes > 1 && !create_trace(buffer, config, node, __GFP_THISNODE))
+		return 0;
+	return create_trace(buffer, config, node, 0);
 }
 
 static int create_tables(struct ipt_buffer *buffer, int node)
@@ -107,14 +116,14 @@ u64 ipt_buffer_charge(const struct ipt_config *config)
 
 int ipt_buffer_create(struct ipt_buffer *buffer, const struct ipt_config *config, int node)
 {
-	int error = create_area(&buffer->status, PAGE_SIZE, PAGE_SIZE, node);
+	int error = create_area(&buffer->status, PAGE_SIZE, PAGE_SIZE, node, 0);
 
 	if (!error)
-		error = create_area(&buffer->reader, PAGE_SIZE, PAGE_SIZE, node);
+		error = create_area(&buffer->reader, PAGE_SIZE, PAGE_SIZE, node, 0);
 	if (!error && config->event_count)
-		error = create_area(&buffer->events, events_size(config), PAGE_SIZE, node);
+		error = create_area(&buffer->events, events_size(config), PAGE_SIZE, node, 0);
 	if (!error)
-		error = create_trace(buffer, config, node);
+		error = place_trace(buffer, config, node);
 	if (!error)
 		error = create_tables(buffer, node);
 	if (error)

@@ -29,7 +29,8 @@ u64 ipt_buffer_charge(const struct ipt_config *config);
 
 /*
  * Where @config leaves the region size open, takes smaller regions if memory is
- * fragmented. On failure @buffer is left empty.
+ * fragmented. Other nodes give memory only if @node cannot hold the whole ring.
+ * On failure @buffer is left empty.
  */
 int ipt_buffer_create(struct ipt_buffer *buffer, const struct ipt_config *config, int node);
 

@@ -42,6 +42,27 @@ static struct topa_leaf read_leaf(__u32 number, __u32 subleaf)
 	return leaf;
 }
 
+static bool file_has(const char *path, const char *word)
+{
+	FILE *file = fopen(path, "re");
+	char line[128];
+	bool has;
+
+	if (!file)
+		return false;
+	has = fgets(line, sizeof(line), file) && strstr(line, word);
+	fclose(file);
+	return has;
+}
+
+static bool demands_signed_modules(void)
+{
+	const char *lockdown = "/sys/kernel/security/lockdown";
+
+	return file_has("/sys/module/module/parameters/sig_enforce", "Y") ||
+	       file_has(lockdown, "[integrity]") || file_has(lockdown, "[confidentiality]");
+}
+
 int ipt_fail_open(const char *path, int cpu)
 {
 	enum topa_support support;
@@ -63,6 +84,11 @@ int ipt_fail_open(const char *path, int cpu)
 				topa_support_text(support));
 	if (!access("/sys/module/ipt", F_OK))
 		return ipt_fail(-ENOENT, "ipt.ko is loaded, but this /dev does not show %s", path);
+	if (demands_signed_modules())
+		return ipt_fail(
+			-ENOENT,
+			"there is no %s: ipt.ko is not loaded, and this kernel takes only signed modules (Secure Boot); make load signs it, or says how to enrol a key",
+			path);
 	return ipt_fail(-ENOENT, "there is no %s: ipt.ko is not loaded; run make load", path);
 }
 

@@ -1,0 +1,404 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * What happens to a machine while it traces. The tests that are run only by name
+ * need the guest of tests/guest/life.
+ */
+#include <linux/kexec.h>
+#include <linux/mempolicy.h>
+#include <linux/reboot.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/reboot.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "support.h"
+
+#define MSR_CTL 0x570
+#define MSR_STATUS 0x571
+#define CGROUP "/sys/fs/cgroup/life"
+#define USER_LIMIT "/sys/module/ipt/parameters/user_limit_mib"
+
+/* The number behind @label in a file. */
+static long number_in(const char *path, const char *label)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[4096] = "";
+
+	CHECK(read(fd, text, sizeof(text) - 1) > 0 && strstr(text, label));
+	close(fd);
+	return strtol(strstr(text, label) + strlen(label), NULL, 10);
+}
+
+static void set_online(bool online)
+{
+	write_text("/sys/devices/system/cpu/cpu1/online", online ? "1" : "0");
+}
+
+static void check_marks(struct iptdev *session, size_t marks, size_t offline_gaps)
+{
+	struct trace trace = {};
+
+	stop_and_drain(session, &trace);
+	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, 0), offline_gaps);
+	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, IPT_GAP_OFFLINE), offline_gaps);
+	CHECK_EQ(count_visits(&trace, mark), marks);
+}
+
+TEST(stale_error_and_stopped_bits_do_not_block_a_start)
+{
+	for (uint64_t bits = 0x10; bits <= 0x30; bits += 0x10) {
+		struct iptdev *session;
+
+		context("status %#lx", bits);
+		CHECK(write_msr(MSR_STATUS, bits));
+		CHECK_EQ(msr(MSR_STATUS) & 0x30, bits);
+		session = open_session(CPU, filtered(64 * KIB));
+		for (int run = 0; run < 2; run++) {
+			OK(iptdev_start(session));
+			produce(100);
+			check_marks(session, 100, 0);
+			CHECK(write_msr(MSR_STATUS, bits));
+		}
+		iptdev_close(session);
+	}
+	CHECK(write_msr(MSR_STATUS, 0));
+}
+
+TEST(session_on_an_offline_cpu_can_be_started_stopped_and_closed)
+{
+	struct ipt_config config = filtered(64 * KIB);
+	struct iptdev *closed = open_session(CPU, config), *late = open_session(CPU, config), *new;
+
+	OK(iptdev_start(closed));
+	produce(100);
+	pin(0, 0);
+	set_online(false);
+	CHECK_EQ(iptdev_open(&new, CPU, &config), -ENODEV);
+	CHECK(strstr(iptdev_error(), "offline"));
+	check_marks(closed, 100, 1);
+	iptdev_close(closed);
+	OK(iptdev_start(late));
+	CHECK_EQ(iptdev_status(late)->state, IPT_STATE_PAUSED);
+	set_online(true);
+	pin(0, CPU);
+	produce(50);
+	check_marks(late, 50, 1);
+}
+
+static volatile unsigned long *rounds;
+
+static void produce_for_ever(void)
+{
+	for (;; ++*rounds) {
+		produce(10);
+		sleep_ms(1);
+	}
+}
+
+static void await_a_round(void)
+{
+	for (unsigned long seen = *rounds; *rounds < seen + 2;)
+		sleep_ms(1);
+}
+
+static void share_rounds(void)
+{
+	rounds = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	CHECK(rounds != MAP_FAILED);
+}
+
+TEST(thread_loses_nothing_when_its_cpu_goes_offline)
+{
+	struct iptdev *session = open_session(IPTDEV_THREAD, filtered(8 * MIB));
+	struct trace trace = {};
+	struct child child;
+	size_t marks;
+
+	share_rounds();
+	child = spawn(produce_for_ever);
+	pin(0, 0);
+	OK(iptdev_follow(session, child.pid, 0));
+	OK(iptdev_start(session));
+	release(child);
+	for (unsigned int n = 0; n < scaled(2, 50); n++) {
+		await_a_round();
+		set_online(false);
+		await_a_round();
+		set_online(true);
+		pin(child.pid, CPU);
+	}
+	await_a_round();
+	kill(child.pid, SIGKILL);
+	CHECK_EQ(finish(child), SIGKILL);
+	stop_and_drain(session, &trace);
+	CHECK_EQ(iptdev_status(session)->stop_reason, IPT_STOP_EXIT);
+	CHECK_EQ(iptdev_status(session)->gaps, 0);
+	marks = count_visits(&trace, mark);
+	CHECK(marks >= 10 * *rounds && marks <= 10 * (*rounds + 1));
+}
+
+static unsigned int cycle;
+
+/* Each kind of session in turn, as a user whose limit holds just one ring. */
+static void trace_until_killed(void)
+{
+	struct ipt_config config = filtered(768 * KIB);
+	struct iptdev *session;
+
+	become_user();
+	config.mode = cycle & 2 ? IPT_MODE_SNAPSHOT : IPT_MODE_STREAM;
+	session = open_session(cycle & 1 ? CPU : IPTDEV_THREAD, config);
+	OK(iptdev_follow(session, 0, 0));
+	OK(iptdev_start(session));
+	produce(100);
+	raise(SIGKILL);
+}
+
+static long charged_bytes(void)
+{
+	return number_in(CGROUP "/memory.stat", "\nkernel ");
+}
+
+static size_t kernel_mappings(void)
+{
+	FILE *file = fopen("/proc/vmallocinfo", "re");
+	size_t count = 0;
+	char line[512];
+
+	while (fgets(line, sizeof(line), file))
+		count += !!strstr(line, "[ipt]");
+	fclose(file);
+	return count;
+}
+
+TEST(only_by_name_life_memory_and_quota_return_after_sigkill)
+{
+	struct iptdev *session;
+
+	write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+	CHECK(!mkdir(CGROUP, 0755));
+	write_text(CGROUP "/cgroup.procs", "0");
+	session = open_session(CPU, filtered(8 * MIB));
+	CHECK(kernel_mappings() && charged_bytes() > (long)(7 * MIB));
+	iptdev_close(session);
+	write_text(USER_LIMIT, "1");
+	for (cycle = 0; cycle < scaled(24, 3000); cycle++) {
+		struct child child = spawn(trace_until_killed);
+
+		context("cycle %u", cycle);
+		release(child);
+		CHECK_EQ(finish(child), SIGKILL);
+		CHECK(!(msr(MSR_CTL) & 1));
+	}
+	write_text(USER_LIMIT, "256");
+	CHECK_EQ(number_in("/sys/module/ipt/refcnt", ""), 0);
+	CHECK_EQ(kernel_mappings(), 0);
+	/* The kernel batches charges, and frees tasks late. */
+	CHECK(charged_bytes() < (long)(3 * MIB));
+}
+
+static void load(const char *folder, const char *name, const char *parameters)
+{
+	char path[4096];
+	int fd;
+
+	snprintf(path, sizeof(path), "%s%s", getenv(folder), name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	CHECK(!syscall(SYS_finit_module, fd, parameters, 0));
+	close(fd);
+}
+
+static int unload(const char *name)
+{
+	return syscall(SYS_delete_module, name, O_NONBLOCK) ? errno : 0;
+}
+
+TEST(only_by_name_life_unload_waits_for_the_last_mapping_and_restores_the_unit)
+{
+	struct ipt_config config = filtered(64 * KIB);
+	int fd = open(DEVICE, O_RDONLY | O_CLOEXEC);
+	uint64_t base = msr(0x560);
+	struct iptdev *session;
+	void *ring;
+
+	CHECK(!ioctl(fd, IPT_IOC_CONFIGURE, &config) && !ioctl(fd, IPT_IOC_START, 0));
+	ring = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, IPT_MAP_TRACE);
+	CHECK_EQ(unload("ipt"), EWOULDBLOCK);
+	close(fd);
+	CHECK_EQ(unload("ipt"), EWOULDBLOCK);
+	produce(20000);
+	CHECK(is_psb(ring) && msr(0x560) != base);
+	CHECK(!munmap(ring, PAGE));
+	CHECK_EQ(unload("ipt"), 0);
+	CHECK(!(msr(MSR_CTL) & 1));
+	CHECK_EQ(msr(0x560), base);
+	load("IPT_MODULE", "", "");
+	session = open_session(CPU, config);
+	OK(iptdev_start(session));
+	produce(100);
+	check_marks(session, 100, 0);
+}
+
+/* Fills a ring for CPU, from the other node, and counts its pages on CPU's. */
+static struct ipt_status use_large_ring(uint64_t region_size, size_t *local)
+{
+	struct ipt_config config = filtered(64 * MIB);
+	struct ipt_status status;
+	struct trace trace = {};
+	struct iptdev *session;
+	uint8_t *ring;
+
+	config.region_size = region_size;
+	config.first_position = 64 * MIB - 100 * KIB;
+	pin(0, 0);
+	session = open_session(CPU, config);
+	pin(0, CPU);
+	ring = mmap(NULL, 64 * MIB, PROT_READ, MAP_SHARED, iptdev_fd(session), IPT_MAP_TRACE);
+	CHECK(ring != MAP_FAILED);
+	*local = 0;
+	for (size_t at = 0; at < 64 * MIB; at += 16 * PAGE) {
+		int node = -1;
+
+		CHECK(!syscall(SYS_get_mempolicy, &node, NULL, 0, ring + at,
+			       MPOL_F_NODE | MPOL_F_ADDR));
+		*local += node == 1 ? 16 * PAGE : 0;
+	}
+	munmap(ring, 64 * MIB);
+	begin_truth();
+	OK(iptdev_start(session));
+	produce(60000);
+	stop_and_drain(session, &trace);
+	CHECK_EQ(check_against_truth(&trace), 0);
+	CHECK(trace.size > 150 * KIB);
+	status = *iptdev_status(session);
+	CHECK_EQ(status.ring_size, 64 * MIB);
+	CHECK_EQ(status.region_size, iptdev_config(session)->region_size);
+	iptdev_close(session);
+	return status;
+}
+
+TEST(only_by_name_large_ring_gives_up_region_size_then_its_node_but_never_its_size)
+{
+	struct ipt_config config = filtered(64 * MIB);
+	struct iptdev *session;
+	size_t local;
+
+	CHECK(!access("/sys/devices/system/node/node1/cpu1", F_OK));
+	CHECK_EQ(use_large_ring(0, &local).region_size, 2 * MIB);
+	CHECK_EQ(local, 64 * MIB);
+	load("IPT_TEST_MODULES", "/fragment.ko", "node=1");
+	CHECK(use_large_ring(0, &local).region_size <= 32 * KIB);
+	CHECK_EQ(local, 64 * MIB);
+	CHECK_EQ(use_large_ring(MIB, &local).region_size, MIB);
+	CHECK(local < 64 * MIB);
+	write_text("/sys/module/fragment/parameters/node", "0");
+	config.region_size = MIB;
+	CHECK_EQ(iptdev_open(&session, CPU, &config), -ENOMEM);
+	CHECK(strstr(iptdev_error(), "region_size") && strstr(iptdev_error(), "not enough free"));
+	CHECK_EQ(kernel_mappings(), 0);
+	CHECK_EQ(unload("fragment"), 0);
+}
+
+/* The host's files are out of reach from the first suspend on. */
+static void suspend(void)
+{
+	long before = number_in("/sys/power/suspend_stats/success", "");
+
+	CHECK(!mlockall(MCL_CURRENT));
+	write_text("/sys/power/mem_sleep", "deep");
+	write_text("/sys/class/rtc/rtc0/wakealarm", "+5");
+	write_text("/sys/power/state", "mem");
+	CHECK_EQ(number_in("/sys/power/suspend_stats/success", ""), before + 1);
+}
+
+/* The first CPU stays online, so the two take different paths. */
+TEST(only_by_name_suspend_leaves_one_gap_on_each_cpu)
+{
+	struct iptdev *sessions[2];
+
+	for (int cpu = 0; cpu < 2; cpu++) {
+		sessions[cpu] = open_session(cpu, filtered(128 * KIB));
+		OK(iptdev_start(sessions[cpu]));
+		pin(0, cpu);
+		produce(100 + cpu);
+	}
+	suspend();
+	for (int cpu = 0; cpu < 2; cpu++) {
+		uint64_t interrupts = iptdev_status(sessions[cpu])->interrupts;
+
+		context("CPU %d", cpu);
+		pin(0, cpu);
+		produce(20000);
+		CHECK(iptdev_status(sessions[cpu])->interrupts > interrupts);
+		check_marks(sessions[cpu], 20100 + cpu, 1);
+	}
+}
+
+static void produce_much(void)
+{
+	produce(50000);
+}
+
+TEST(only_by_name_suspend_keeps_a_held_task_held)
+{
+	struct ipt_config config = filtered(64 * KIB);
+	struct child child = spawn(produce_much);
+	struct trace trace = {};
+	struct iptdev *session;
+
+	config.mode = IPT_MODE_LOSSLESS;
+	session = open_session(IPTDEV_THREAD, config);
+	OK(iptdev_follow(session, child.pid, 0));
+	OK(iptdev_start(session));
+	release(child);
+	wait_for_state(session, IPT_STATE_PAUSED);
+	suspend();
+	while (drain(session, &trace))
+		sleep_ms(1);
+	CHECK_EQ(finish(child), 0);
+	CHECK_EQ(count_visits(&trace, mark), 50000);
+}
+
+static void leave_while_tracing(int command)
+{
+	struct ipt_config config = { .size = sizeof(config),
+				     .mode = IPT_MODE_SNAPSHOT,
+				     .flags = IPT_TRACE_USER | IPT_TRACE_KERNEL };
+
+	for (int cpu = 0; cpu < 2; cpu++)
+		OK(iptdev_start(open_session(cpu, config)));
+	reboot(command);
+	FAIL("reboot: %m");
+}
+
+/* Loads the guest's own kernel again, to boot with $IPT_NEXT_BOOT as its command line. */
+static void load_kernel(unsigned long flags)
+{
+	int kernel = open(getenv("IPT_KERNEL_IMAGE"), O_RDONLY | O_CLOEXEC);
+	int initramfs = open(getenv("IPT_INITRAMFS"), O_RDONLY | O_CLOEXEC);
+	const char *line = getenv("IPT_NEXT_BOOT");
+
+	CHECK(line &&
+	      !syscall(SYS_kexec_file_load, kernel, initramfs, strlen(line) + 1, line, flags));
+}
+
+TEST(only_by_name_next_kernel_loads)
+{
+	load_kernel(0);
+}
+
+TEST(only_by_name_crash_kernel_loads)
+{
+	load_kernel(KEXEC_FILE_ON_CRASH);
+}
+
+TEST(only_by_name_leave_by_kexec)
+{
+	leave_while_tracing(LINUX_REBOOT_CMD_KEXEC);
+}
+
+TEST(only_by_name_leave_by_reboot)
+{
+	leave_while_tracing(LINUX_REBOOT_CMD_RESTART);
+}

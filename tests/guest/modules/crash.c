@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Calls a, b and c just after this CPU's ring has wrapped, and then panics or
+ * oopses: reading /sys/kernel/debug/panic or oops does it. Before a panic, another
+ * CPU spins with interrupts off.
+ */
+#include <linux/debugfs.h>
+#include <linux/module.h>
+#include <linux/smp.h>
+#include <asm/msr.h>
+
+static bool spinning;
+static int steps;
+static int *nowhere;
+
+static noinline void a(void)
+{
+	WRITE_ONCE(steps, 1);
+}
+
+static noinline void b(void)
+{
+	WRITE_ONCE(steps, 2);
+}
+
+static noinline void c(void)
+{
+	WRITE_ONCE(steps, 3);
+}
+
+static noinline void filler(void)
+{
+	WRITE_ONCE(steps, 0);
+}
+
+static noinline void spin(void *unused)
+{
+	WRITE_ONCE(spinning, true);
+	while (READ_ONCE(spinning))
+		cpu_relax();
+}
+
+static u32 region(void)
+{
+	return (u32)__rdmsr(MSR_IA32_RTIT_OUTPUT_MASK) >> 7;
+}
+
+/* The register is stale while tracing is on, but each interrupt refreshes it. */
+static void fill_until_wrap(void)
+{
+	u32 before, now = region();
+
+	do {
+		before = now;
+		for (int n = 0; n < 16; n++)
+			filler();
+		now = region();
+	} while (now >= before);
+}
+
+static noinline int crash(void *panics, u64 *value)
+{
+	int other = cpumask_any_but(cpu_online_mask, get_cpu());
+
+	if (panics) {
+		smp_call_function_single(other, spin, NULL, false);
+		while (!READ_ONCE(spinning))
+			cpu_relax();
+	}
+	local_irq_disable();
+	fill_until_wrap();
+	a();
+	b();
+	c();
+	if (panics)
+		panic("asked for by a test");
+	*value = *READ_ONCE(nowhere);
+	return 0;
+}
+
+DEFINE_DEBUGFS_ATTRIBUTE(operations, crash, NULL, "%llu\n");
+
+static int __init crash_init(void)
+{
+	debugfs_create_file_unsafe("panic", 0400, NULL, &spinning, &operations);
+	debugfs_create_file_unsafe("oops", 0400, NULL, NULL, &operations);
+	return 0;
+}
+
+module_init(crash_init);
+
+MODULE_DESCRIPTION("Crashes the kernel for the tests of ipt");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash disable=SC2034
+#
+# Scarce memory, unload, suspend, kexec and reboot.
+seconds=80 kernel=6.1
+
+live_through() {
+	rm -rf "$IPT_OUT"
+	IPT_TEST_MODULES=$(tests/guest/modules/build "$kernel") \
+		boot --nodes 2 --log "$IPT_OUT" --console "$IPT_OUT/console" --ends-by reboot \
+		--append printk.devkmsg=on -- tests/guest/life
+	shell_tests life
+}
+
+part() {
+	live_through
+	! soaking || kernel=6.12 live_through
+}
