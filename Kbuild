@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-m := ipt.o
-ipt-y := $(addprefix topa/,block.o caps.o config.o ring.o table.o)
-ipt-y += $(addprefix driver/,blocks.o buffer.o claim.o control.o cpu.o device.o events.o \
-	file.o follow.o hold.o main.o map.o msr.o permit.o pmi.o power.o quota.o \
-	read.o sched.o session.o writer.o)
+ipt-y := $(addprefix topa/,block.o caps.o config.o insn.o ring.o table.o walk.o)
+ipt-y += $(addprefix driver/,blocks.o buffer.o claim.o code.o control.o cpu.o crash.o \
+	device.o events.o file.o follow.o hold.o log.o main.o map.o msr.o permit.o pmi.o \
+	power.o quota.o read.o recorder.o sched.o session.o writer.o)
 
 # Lossless mode holds a task with task_work_add() where the kernel exports it,
 # and otherwise with signals. IPT_HOLD=signal chooses those in any case.

@@ -7,13 +7,6 @@
 #include "compat.h"
 #include "file.h"
 
-static bool is_intact(const struct ipt_session *session, u64 position)
-{
-	/* Pairs with the WRMSR that enables output, which follows the store of oldest. */
-	smp_rmb();
-	return READ_ONCE(session->status->oldest) <= position;
-}
-
 /* Makes @piece the one behind it. */
 static int sum_next(const struct ipt_session *session, struct ipt_block *piece, u64 end)
 {
@@ -30,7 +23,7 @@ static int sum_next(const struct ipt_session *session, struct ipt_block *piece, 
 		stretch = topa_block_next(ring, piece, end);
 		piece->crc32c = ipt_crc32c(piece->crc32c, stretch.bytes, stretch.size);
 		piece->length += stretch.size;
-		if (!is_intact(session, piece->position))
+		if (!ipt_session_is_intact(session, piece->position))
 			return -ESTALE;
 		cond_resched();
 	} while (!stretch.is_last);
@@ -50,7 +43,7 @@ int ipt_blocks_sum(struct ipt_session *session, struct ipt_blocks *request)
 	if (request->end > ipt_session_head(session) ||
 	    request->start < READ_ONCE(session->config.first_position))
 		return -ERANGE;
-	if (!is_intact(session, request->start))
+	if (!ipt_session_is_intact(session, request->start))
 		return -ESTALE;
 	while (filled < request->count && piece.position + piece.length < request->end) {
 		int error = sum_next(session, &piece, request->end);

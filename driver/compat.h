@@ -3,6 +3,7 @@
 #ifndef IPT_COMPAT_H
 #define IPT_COMPAT_H
 
+#include <linux/base64.h>
 #include <linux/crc32.h>
 #include <linux/device.h>
 #include <linux/fs.h>
@@ -65,6 +66,16 @@ static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 #else
 #define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task, bool group_dead)
 #endif
+
+/* With padding. Returns the length of @text, which is not terminated. */
+static inline int ipt_base64_encode(const u8 *bytes, int size, char *text)
+{
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
+	return base64_encode(bytes, size, text);
+#else
+	return base64_encode(bytes, size, text, true, BASE64_STD);
+#endif
+}
 
 /* Under the runqueue lock, KASAN must not allocate to record the stack. */
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0) && LINUX_VERSION_CODE < KERNEL_VERSION(6, 14, 0)

@@ -27,7 +27,7 @@ static int ipt_open(struct inode *inode, struct file *file)
 
 	if (!ipt_device_exists(cpu))
 		return -ENODEV;
-	file->private_data = ipt_session_create(cpu, file);
+	file->private_data = ipt_session_create(cpu, file->f_cred);
 	if (!file->private_data)
 		return -ENOMEM;
 	return stream_open(inode, file);

@@ -6,6 +6,7 @@
 #include "hold.h"
 #include "pmi.h"
 #include "power.h"
+#include "recorder.h"
 #include "sched.h"
 #include "session.h"
 
@@ -29,9 +30,14 @@ static int __init ipt_init(void)
 	error = ipt_power_init();
 	if (error)
 		goto exit_devices;
+	error = ipt_recorder_init();
+	if (error)
+		goto exit_power;
 	ipt_device_open_up();
 	return 0;
 
+exit_power:
+	ipt_power_exit();
 exit_devices:
 	ipt_device_exit();
 exit_pmi:
@@ -41,9 +47,10 @@ exit_sessions:
 	return error;
 }
 
-/* Open files and held tasks pin the module, so no session is left by now. */
+/* Open files and held tasks pin the module, so only the recorder's sessions are left. */
 static void __exit ipt_exit(void)
 {
+	ipt_recorder_exit();
 	ipt_power_exit();
 	ipt_device_exit();
 	ipt_pmi_exit();

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/cred.h>
-#include <linux/fs.h>
 #include <linux/pid_namespace.h>
 #include <linux/slab.h>
 
@@ -103,14 +102,14 @@ static void tick(struct work_struct *work)
 	ipt_session_start_timer(session);
 }
 
-struct ipt_session *ipt_session_create(int cpu, struct file *file)
+struct ipt_session *ipt_session_create(int cpu, const struct cred *opener)
 {
 	struct ipt_session *session = kzalloc(sizeof(*session), GFP_KERNEL_ACCOUNT);
 
 	if (!session)
 		return NULL;
 	session->cpu = cpu;
-	session->opener = get_cred(file->f_cred);
+	session->opener = get_cred(opener);
 	session->pid_ns = get_pid_ns(task_active_pid_ns(current));
 	session->starts_itself = true;
 	ipt_permit_open(session);

@@ -69,7 +69,7 @@ struct ipt_session {
 int ipt_session_module_init(void);
 void ipt_session_module_exit(void);
 
-struct ipt_session *ipt_session_create(int cpu, struct file *file);
+struct ipt_session *ipt_session_create(int cpu, const struct cred *opener);
 void ipt_session_close(struct ipt_session *session);
 void ipt_session_put(struct ipt_session *session);
 
@@ -113,6 +113,14 @@ static inline u64 ipt_session_head(const struct ipt_session *session)
 {
 	/* Pairs with publish_head(). */
 	return smp_load_acquire(&session->status->head);
+}
+
+/* Whether the bytes from @position on, as read so far, had not been overwritten. */
+static inline bool ipt_session_is_intact(const struct ipt_session *session, u64 position)
+{
+	/* Pairs with the WRMSR that enables output, which follows the store of oldest. */
+	smp_rmb();
+	return READ_ONCE(session->status->oldest) <= position;
 }
 
 static inline bool ipt_session_is_running(const struct ipt_session *session)

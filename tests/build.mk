@@ -19,7 +19,7 @@ build/obj/sanitized/%.o: %.c Makefile | build/packages
 
 build/tests/%_test: build/obj/sanitized/tests/host/%_test.o $(SANITIZED)
 	$(call say,LD)
-	@$(CC) $(SANITIZE) -o $@ $^ -lipt
+	@$(CC) $(SANITIZE) -o $@ $^ -lipt -lZydis
 
 $(BIN)/guest-tests: $(GUEST_OBJECTS) tests/guest/workloads.S build/libiptdev.a
 	$(call say,LD)

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Finds the code that a decoder will need for a piece of trace.
+ *
+ * The walk runs on from each address as far as it can without a further packet. So
+ * it visits every instruction that ran, and after an interrupt a few that did not.
+ */
+#ifndef TOPA_WALK_H
+#define TOPA_WALK_H
+
+#include "insn.h"
+#include "ring.h"
+
+/* Decodes the instruction at @address. False leaves the walk to wait for the next address. */
+typedef bool topa_visit_fn(void *context, __u64 address, struct topa_insn *insn);
+
+/*
+ * A PSB stands at @from. The trace is of 64-bit code, without RET compression, MTC,
+ * CYC or any packet that has to be asked for but TSC. Others end the walk.
+ */
+void topa_walk(const struct topa_ring *ring, __u64 from, __u64 to, topa_visit_fn *visit,
+	       void *context);
+
+#endif
