@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/cred.h>
+#include <linux/io.h>
 #include <linux/mm.h>
 #include <linux/topology.h>
 #include <asm/tsc.h>
@@ -25,8 +26,9 @@ static int refuse(struct ipt_refusal *refusal, int error, const char *field, con
 void ipt_control_caps(const struct ipt_session *session, struct ipt_caps *caps)
 {
 	ipt_claim_caps(session->cpu, caps);
-	caps->driver_features = IPT_DRIVER_FOLLOW | IPT_DRIVER_LOSSLESS | IPT_DRIVER_SNAPSHOT |
-				IPT_DRIVER_BLOCKS;
+	caps->driver_features = IPT_DRIVER_FOLLOW | IPT_DRIVER_SNAPSHOT | IPT_DRIVER_BLOCKS;
+	if (caps->cpu_features & IPT_CPU_TOPA_MULTI)
+		caps->driver_features |= IPT_DRIVER_LOSSLESS;
 	if (IPT_HOLDS_BY_SIGNAL)
 		caps->driver_features |= IPT_DRIVER_HOLDS_BY_SIGNAL;
 	caps->tsc_khz = tsc_khz;
@@ -69,7 +71,21 @@ static const char *claim_failure(int error)
 	return error == -ENODEV ? "is offline" : "cannot be reserved";
 }
 
-static int create_ring(struct ipt_session *session, struct ipt_config *config)
+static int add_window(struct ipt_session *session, int node)
+{
+	struct page *page = alloc_pages_node(node, GFP_KERNEL_ACCOUNT | __GFP_ZERO, 0);
+
+	if (!page) {
+		ipt_buffer_destroy(&session->buffer);
+		return -ENOMEM;
+	}
+	session->writer.window = (struct topa_table){ page_address(page), page_to_phys(page) };
+	session->buffer.chain.window = &session->writer.window;
+	return 0;
+}
+
+static int create_ring(struct ipt_session *session, struct ipt_config *config,
+		       const struct ipt_caps *caps)
 {
 	int node = session->cpu == IPT_ANY_CPU ? numa_node_id() : cpu_to_node(session->cpu);
 	int error = charge(session, config);
@@ -82,6 +98,8 @@ static int create_ring(struct ipt_session *session, struct ipt_config *config)
 		goto uncharge;
 	}
 	error = ipt_buffer_create(&session->buffer, config, node);
+	if (!error && !(caps->cpu_features & IPT_CPU_TOPA_MULTI))
+		error = add_window(session, node);
 	if (error) {
 		refuse(&config->refusal, error,
 		       config->region_size > PAGE_SIZE ? "region_size" : "ring_size",
@@ -182,7 +200,7 @@ static int configure(struct ipt_session *session, struct ipt_config *config)
 			refuse(&config->refusal, error, "flags", "cannot watch the scheduler");
 	}
 	if (!error && !session->configured)
-		error = create_ring(session, config);
+		error = create_ring(session, config, &caps);
 	if (error)
 		return error;
 	session->config = *config;

@@ -3,11 +3,14 @@
 #include <asm/apic.h>
 #include <asm/perf_event.h>
 #include <asm/processor.h>
+#include <asm/special_insns.h>
 
 #include "compat.h"
 #include "msr.h"
 
 #define RANGE_MSR(n, end) (MSR_IA32_RTIT_ADDR0_A + 2 * (n) + (end))
+#define CPUID_1_ECX_VMX BIT(5)
+#define VMX_MISC_ALLOWS_PT BIT_ULL(14)
 
 static u64 read_register(u32 msr)
 {
@@ -42,8 +45,19 @@ enum topa_support ipt_msr_read_caps(struct ipt_caps *caps)
 	return support;
 }
 
+/*
+ * KVM tells only perf of a VMXON, but no hypervisor can do one without CR4.VMXE.
+ * The kernel's copy of CR4 would do as well, if all kernels exported it.
+ */
+bool ipt_msr_is_blocked(const struct ipt_registers *now)
+{
+	return now->yields_to_vmx && (native_read_cr4() & X86_CR4_VMXE);
+}
+
 void ipt_msr_save(struct ipt_registers *regs, const struct ipt_caps *caps)
 {
+	regs->yields_to_vmx = (cpuid_ecx(1) & CPUID_1_ECX_VMX) &&
+			      !(read_register(MSR_IA32_VMX_MISC) & VMX_MISC_ALLOWS_PT);
 	regs->ctl = read_register(MSR_IA32_RTIT_CTL);
 	regs->status = read_register(MSR_IA32_RTIT_STATUS);
 	regs->pointer.base = read_register(MSR_IA32_RTIT_OUTPUT_BASE);
@@ -58,7 +72,8 @@ void ipt_msr_save(struct ipt_registers *regs, const struct ipt_caps *caps)
 
 void ipt_msr_restore(const struct ipt_registers *regs, const struct ipt_caps *caps)
 {
-	wrmsrq(MSR_IA32_RTIT_CTL, regs->ctl);
+	if (!ipt_msr_is_blocked(regs))
+		wrmsrq(MSR_IA32_RTIT_CTL, regs->ctl);
 	wrmsrq(MSR_IA32_RTIT_STATUS, regs->status);
 	wrmsrq(MSR_IA32_RTIT_OUTPUT_BASE, regs->pointer.base);
 	wrmsrq(MSR_IA32_RTIT_OUTPUT_MASK, regs->pointer.mask);
@@ -76,6 +91,9 @@ void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter,
 	/* PacketByteCnt = 0 asks for the PSB+. This clears Error and Stopped too. */
 	if (psb)
 		wrmsrq(MSR_IA32_RTIT_STATUS, 0);
+	/* The position has been read, so that PMI is served. It would come at every enable. */
+	else if (now->status & TOPA_STATUS_PEND_PMI)
+		wrmsrq(MSR_IA32_RTIT_STATUS, now->status & ~TOPA_STATUS_PEND_PMI);
 	update_register(MSR_IA32_RTIT_OUTPUT_BASE, &now->pointer.base, pointer.base);
 	update_register(MSR_IA32_RTIT_OUTPUT_MASK, &now->pointer.mask, pointer.mask);
 	if (ctl & TOPA_CTL_CR3_FILTER)
@@ -89,10 +107,14 @@ void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter,
 	wrmsrq(MSR_IA32_RTIT_CTL, ctl);
 }
 
-void ipt_msr_disable(struct ipt_registers *now)
+bool ipt_msr_disable(struct ipt_registers *now)
 {
+	/* CR4 would not show a VMXON that its VMXOFF has followed already. */
+	bool was_on = !now->yields_to_vmx || ipt_msr_is_tracing();
+
 	now->ctl &= ~TOPA_CTL_TRACE_EN;
-	wrmsrq(MSR_IA32_RTIT_CTL, now->ctl);
+	if (was_on)
+		wrmsrq(MSR_IA32_RTIT_CTL, now->ctl);
 	/*
 	 * Trace stores are weakly ordered. Only a fence makes them visible to
 	 * other CPUs before the head that a reader loads with acquire ordering.
@@ -101,6 +123,7 @@ void ipt_msr_disable(struct ipt_registers *now)
 	now->status = read_register(MSR_IA32_RTIT_STATUS);
 	now->pointer.base = read_register(MSR_IA32_RTIT_OUTPUT_BASE);
 	now->pointer.mask = read_register(MSR_IA32_RTIT_OUTPUT_MASK);
+	return was_on;
 }
 
 bool ipt_msr_is_tracing(void)

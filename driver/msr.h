@@ -5,7 +5,7 @@
 
 #include "../topa/caps.h"
 #include "../topa/config.h"
-#include "../topa/table.h"
+#include "../topa/ring.h"
 
 struct ipt_registers {
 	u64 ctl;
@@ -13,6 +13,8 @@ struct ipt_registers {
 	struct topa_pointer pointer;
 	u64 cr3;
 	u64 ranges[IPT_MAX_RANGES][2];
+	/* VMXON clears TraceEn, and IA32_RTIT_CTL cannot be written until VMXOFF. */
+	bool yields_to_vmx;
 };
 
 enum topa_support ipt_msr_read_caps(struct ipt_caps *caps);
@@ -27,8 +29,11 @@ void ipt_msr_restore(const struct ipt_registers *regs, const struct ipt_caps *ca
 void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter, u64 ctl,
 		    struct topa_pointer pointer, bool psb);
 
-/* Leaves the position and the status in @now. */
-void ipt_msr_disable(struct ipt_registers *now);
+/* Leaves the position and the status in @now. False if VMXON had ended output already. */
+bool ipt_msr_disable(struct ipt_registers *now);
+
+/* Whether VMX rules out ipt_msr_enable(). This holds while interrupts stay off. */
+bool ipt_msr_is_blocked(const struct ipt_registers *now);
 
 bool ipt_msr_is_tracing(void);
 bool ipt_msr_pmi_is_pending(void);

@@ -102,5 +102,7 @@ __poll_t ipt_poll(struct file *file, poll_table *table)
 		events |= EPOLLHUP;
 	if (ipt_session_is_readable(session))
 		events |= EPOLLIN | EPOLLRDNORM;
+	if (ipt_session_has_events_due(session))
+		events |= EPOLLPRI;
 	return events;
 }

@@ -34,6 +34,20 @@ bool ipt_session_is_readable(const struct ipt_session *session)
 	       head - tail >= READ_ONCE(session->writer.watermark);
 }
 
+bool ipt_session_has_events_due(const struct ipt_session *session)
+{
+	const struct ipt_status *status = session->status;
+	bool paused = ipt_session_state(session) == IPT_STATE_PAUSED;
+	u64 oldest = READ_ONCE(status->event_oldest), head;
+
+	/* The head is the later reading, so that it is never below the oldest. */
+	smp_rmb();
+	head = READ_ONCE(status->event_head);
+	return session->mode != IPT_MODE_SNAPSHOT &&
+	       head - ipt_checked_tail(&session->reader->event_tail, oldest, head) >
+		       (paused ? 0 : status->event_count / 2);
+}
+
 void ipt_session_notify(struct ipt_session *session)
 {
 	/* Its barrier pairs with those in prepare_to_wait() and ipt_poll(). */
@@ -132,6 +146,7 @@ static void destroy(struct kref *references)
 	/* The timer's last run may have left one. */
 	irq_work_sync(&session->notify_work);
 	ipt_buffer_destroy(&session->buffer);
+	free_page((unsigned long)session->writer.window.entries);
 	ipt_quota_return(&session->charge);
 	put_pid_ns(session->pid_ns);
 	put_cred(session->opener);

@@ -97,6 +97,9 @@ u64 ipt_session_tail(const struct ipt_session *session, u64 head);
 /* Whether a waiting reader should get the unread trace now. */
 bool ipt_session_is_readable(const struct ipt_session *session);
 
+/* The same for events, which can pile up with no trace between them. */
+bool ipt_session_has_events_due(const struct ipt_session *session);
+
 static inline bool ipt_session_is_configured(const struct ipt_session *session)
 {
 	/* Pairs with the store that ends the first configuration. */

@@ -186,19 +186,22 @@ void ipt_writer_quiesce(struct ipt_session *session)
 	struct ipt_writer *w = &session->writer;
 	struct ipt_registers *now;
 	enum topa_end end;
+	bool was_on;
 
 	if (!w->on)
 		return;
 	now = &w->cpu->now;
-	ipt_msr_disable(now);
+	was_on = ipt_msr_disable(now);
 	w->on = false;
 	end = topa_ring_collect(&w->ring, now->status, now->pointer, w->filter.has_stop_range);
 	publish_head(session);
 	switch (end) {
 	case TOPA_END_DISABLED:
+		if (!was_on)
+			open_gap(session, IPT_GAP_VMX, w->enable_tsc);
 		if (w->events.count && ipt_events_room(&w->events) < w->events.count / 2)
 			WRITE_ONCE(w->ripe, w->ring.head);
-		if (ipt_session_is_readable(session))
+		if (ipt_session_is_readable(session) || ipt_session_has_events_due(session))
 			ipt_session_notify(session);
 		break;
 	case TOPA_END_STOP_RANGE:
@@ -343,6 +346,7 @@ static void hold(struct ipt_session *session, u16 cause)
 	if (ipt_hold_request(w->cpu) || w->gap_cause)
 		return;
 	if (ipt_events_room(&w->events) < CLOSING_EVENTS + owes_announcement(w) ||
+	    ipt_msr_is_blocked(&w->cpu->now) ||
 	    !enable(session, w->filter.ctl & ~(TOPA_CTL_MTC_EN | TOPA_CTL_CYC_EN)))
 		open_gap(session, cause, rdtsc());
 }
@@ -357,6 +361,12 @@ static bool needs_blank_psb(const struct ipt_writer *w)
 	return w->ring.head == w->ring.gap_end && (w->filter.ctl & TOPA_CTL_OS);
 }
 
+/* A gap for want of a usable CPU lasts until the session is on one. */
+static bool awaits_cpu(const struct ipt_writer *w)
+{
+	return w->gap_cause == IPT_GAP_OFFLINE || w->gap_cause == IPT_GAP_VMX;
+}
+
 /* Returns whether to go round once more. */
 static bool step(struct ipt_session *session)
 {
@@ -365,9 +375,7 @@ static bool step(struct ipt_session *session)
 
 	if (session->mode == IPT_MODE_SNAPSHOT && w->target && READ_ONCE(w->target->triggered))
 		ipt_writer_stop(session, IPT_STOP_PEER);
-	/* A gap for want of a usable CPU lasts until the session is on one. */
-	if (!w->running ||
-	    (!w->cpu && !w->holding && (!w->target || w->gap_cause == IPT_GAP_OFFLINE)))
+	if (!w->running || (!w->cpu && !w->holding && (!w->target || awaits_cpu(w))))
 		return false;
 	move_tail(session);
 	lack = shortage(session);
@@ -376,6 +384,10 @@ static bool step(struct ipt_session *session)
 			return true;
 		if (w->cpu && w->holding)
 			hold(session, lack);
+		return false;
+	}
+	if (w->cpu && !w->holding && ipt_msr_is_blocked(&w->cpu->now)) {
+		open_gap(session, IPT_GAP_VMX, rdtsc());
 		return false;
 	}
 	if (w->gap_cause || w->holding) {

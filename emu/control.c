@@ -4,6 +4,7 @@
  * counters and violation reports. See docs/emulator.md.
  */
 #include "qemu/osdep.h"
+#include "qemu/cutils.h"
 #include "qemu/error-report.h"
 #include "unit.h"
 
@@ -12,6 +13,8 @@
 #define MSR_FAULTS 0x400000e1
 #define MSR_LOG 0x400000e2
 #define MSR_SEED 0x400000e3
+#define MSR_ACCESSES_TO_PMI 0x400000e4
+#define MSR_VMX 0x400000e5
 #define MSR_COUNTER0 0x400000e8
 
 #define SIGNATURE 0x756d652d7470 /* "pt-emu" */
@@ -29,6 +32,10 @@ static const char *const fault_names[FAULT_COUNT] = {
 	[FAULT_SLEEP] = "sleep",
 	[FAULT_DROPPED_MTC] = "dropped-mtc",
 	[FAULT_SLIPPED_TSC] = "slipped-tsc",
+	[FAULT_PMI_AT_ACCESS] = "pmi-at-access",
+	[FAULT_REGISTER_LOSS] = "register-loss",
+	[FAULT_SHORT_IP_AFTER_OVF] = "short-ip-after-ovf",
+	[FAULT_TSC_IN_EVENT] = "tsc-in-event",
 };
 
 /* SplitMix64: any seed will do. */
@@ -80,8 +87,14 @@ void pt_control_init(struct pt_unit *u)
 	const char *seed = getenv("QEMU_PT_SEED");
 	char **names = g_strsplit(faults ? faults : "", ",", 0);
 
-	for (char **name = names; *name; name++)
-		u->faults |= parse_fault(*name);
+	for (char **name = names; *name; name++) {
+		const char *count;
+
+		if (strstart(*name, "pmi-at-access:", &count))
+			u->accesses_to_pmi = g_ascii_strtoull(count, NULL, 10);
+		else
+			u->faults |= parse_fault(*name);
+	}
 	g_strfreev(names);
 	set_seed(u, seed ? g_ascii_strtoull(seed, NULL, 10) : 0);
 	pt_log_restart(u, true);
@@ -93,6 +106,8 @@ enum pt_access pt_control_read(struct pt_unit *u, uint32_t msr, uint64_t *value)
 		*value = SIGNATURE;
 	else if (msr == MSR_FAULTS)
 		*value = u->faults;
+	else if (msr == MSR_ACCESSES_TO_PMI)
+		*value = u->accesses_to_pmi;
 	else if (msr - MSR_COUNTER0 < COUNTER_COUNT)
 		*value = u->counters[msr - MSR_COUNTER0];
 	else
@@ -113,6 +128,11 @@ enum pt_access pt_control_write(struct pt_unit *u, uint32_t msr, uint64_t value)
 	case MSR_SEED:
 		set_seed(u, value);
 		return ACCESS_DONE;
+	case MSR_ACCESSES_TO_PMI:
+		u->accesses_to_pmi = value;
+		return ACCESS_DONE;
+	case MSR_VMX:
+		return pt_registers_set_vmx(u, value) ? ACCESS_DONE : ACCESS_GP;
 	default:
 		return ACCESS_NOT_OURS;
 	}

@@ -116,6 +116,8 @@ static bool pop_return(struct pt_flow *flow, uint64_t ip)
 
 static void report_tnt(struct pt_unit *u, bool taken)
 {
+	if (u->regs.ctl & CTL_DIS_TNT)
+		return;
 	if (!u->packets.tnt_count)
 		pt_timing_cyc(u);
 	pt_packet_tnt(u, taken);
@@ -215,10 +217,32 @@ static bool overflows(struct pt_unit *u, bool was_on, uint64_t to)
 	return true;
 }
 
+static void report_event(struct pt_unit *u, uint64_t from, bool was_in_context, bool was_on)
+{
+	if (u->flow.powered_down)
+		pt_packet_power_exit(u);
+	u->flow.powered_down = false;
+	if (was_in_context && (u->regs.ctl & CTL_EVENT_EN)) {
+		if (u->flow.vector == EXCP0E_PAGE)
+			pt_packet_fault_address(u, u->env->cr[2]);
+		pt_packet_interrupt(u, u->flow.vector, was_on);
+	}
+	if (was_on)
+		pt_packet_ip(u, PACKET_FUP, from);
+	pt_timing_advance(u);
+	if (was_on && pt_inject(u, FAULT_TSC_IN_EVENT, 2))
+		pt_timing_report(u, false);
+}
+
+bool pt_flow_psb_is_due(const struct pt_unit *u)
+{
+	return u->packets.since_psb >= 2048U << CTL_PSB_FREQ(u->regs.ctl);
+}
+
 void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, uint64_t next,
 		      bool taken)
 {
-	bool was_on = packet_en(u), stops = false;
+	bool was_in_context = u->flow.context_en, was_on = packet_en(u), stops = false;
 	uint64_t to = pt_flow_ip(u);
 
 	/* Falling through the edge of a range goes unnoticed. */
@@ -238,10 +262,8 @@ void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, u
 	/* MTCs can fall on either side of a FUP. */
 	if (kind != PT_EVENT || pt_random(u, 2))
 		pt_timing_advance(u);
-	if (kind == PT_EVENT && was_on)
-		pt_packet_ip(u, PACKET_FUP, from);
 	if (kind == PT_EVENT)
-		pt_timing_advance(u);
+		report_event(u, from, was_in_context, was_on);
 	if (kind == PT_MOV_CR3)
 		report_cr3(u);
 
@@ -256,21 +278,64 @@ void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, u
 
 	if (stops)
 		return;
-	if (u->packets.since_psb >= 2048U << CTL_PSB_FREQ(u->regs.ctl))
+	if (pt_flow_psb_is_due(u))
 		report_state(u, to, true);
 	pt_timing_disturb(u);
 }
 
-void pt_flow_enable(struct pt_unit *u, uint64_t next)
+void pt_flow_event(struct pt_unit *u, uint64_t from, uint8_t vector)
+{
+	u->flow.vector = vector;
+	pt_flow_transfer(u, PT_EVENT, from, from, true);
+}
+
+static void catch_up(struct pt_unit *u)
+{
+	pt_timing_observe(u);
+	pt_timing_advance(u);
+}
+
+/* Neither this nor the power events need BranchEn. */
+void pt_flow_ptwrite(struct pt_unit *u, uint64_t ip, uint64_t value, unsigned int size)
+{
+	bool fup = u->regs.ctl & CTL_FUP_ON_PTW;
+
+	if (!(u->regs.ctl & CTL_PTW_EN) || !u->flow.context_en || !u->flow.filter_en ||
+	    u->flow.overflow_left)
+		return;
+	catch_up(u);
+	pt_timing_cyc(u);
+	pt_packet_ptw(u, value, size, fup);
+	if (fup)
+		pt_packet_ip(u, PACKET_FUP, ip);
+}
+
+void pt_flow_halt(struct pt_unit *u, uint64_t ip)
+{
+	if (!(u->regs.ctl & CTL_POWER_EVENTS) || u->flow.overflow_left)
+		return;
+	catch_up(u);
+	pt_packet_power_entry(u);
+	pt_timing_cyc(u);
+	pt_packet_exstop(u, packet_en(u));
+	if (packet_en(u))
+		pt_packet_ip(u, PACKET_FUP, ip);
+	u->flow.powered_down = true;
+}
+
+void pt_flow_enable(struct pt_unit *u, uint64_t next, bool psb)
 {
 	apply_filters(u, next);
 	u->flow.overflow_left = 0;
+	u->flow.powered_down = false;
 	pt_timing_start(u);
 	/* Erratum BDM70: this PSB+ holds a FUP although the TIP.PGE follows. */
-	if (!u->packets.since_psb)
+	u->flow.filter_en &= u->profile->has_bdm70;
+	if (psb)
 		report_state(u, next, false);
 	else
 		pt_timing_report(u, false);
+	apply_filters(u, next);
 	u->flow.mode = MODE_UNKNOWN;
 	if (packet_en(u))
 		trace_entry(u, next);
@@ -280,8 +345,7 @@ void pt_flow_disable(struct pt_unit *u, uint64_t ip)
 {
 	if (u->flow.overflow_left)
 		end_overflow(u, ip);
-	pt_timing_observe(u);
-	pt_timing_advance(u);
+	catch_up(u);
 	if (packet_en(u)) {
 		pt_packet_ip(u, PACKET_FUP, ip);
 		pt_timing_cyc(u);

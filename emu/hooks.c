@@ -4,7 +4,10 @@
 #include "unit.h"
 #include "exec/cpu_ldst.h"
 #include "exec/helper-proto.h"
+#include "sysemu/runstate.h"
 #include "tcg/helper-tcg.h"
+
+const size_t pt_vmxe_offset = offsetof(struct pt_unit, vmxe);
 
 /*
  * Under -icount, QEMU lets a helper read the clock or raise an interrupt only
@@ -28,13 +31,22 @@ static void update_instrumentation(struct pt_unit *u)
 		u->env->hflags &= ~HF_PT_MASK;
 }
 
+/* Waking up resets the CPU. */
+static void note_suspend(Notifier *notifier, void *unused)
+{
+	container_of(notifier, struct pt_unit, on_suspend)->lost_power = true;
+}
+
 void pt_reset(CPUX86State *env)
 {
 	if (!env->pt) {
 		env->pt = g_new0(struct pt_unit, 1);
 		env->pt->env = env;
-		env->pt->profile = pt_profile();
+		env->pt->profile = pt_profile_of(pt_cpu_index(env->pt));
+		env->pt->on_suspend.notify = note_suspend;
+		qemu_register_suspend_notifier(&env->pt->on_suspend);
 		pt_control_init(env->pt);
+		pt_memory_init();
 	}
 	pt_registers_reset(env->pt);
 	memset(&env->pt->perfmon, 0, sizeof(env->pt->perfmon));
@@ -58,7 +70,7 @@ static void return_pair(CPUX86State *env, uint64_t value)
 bool pt_rdmsr(CPUX86State *env, uintptr_t retaddr)
 {
 	uint32_t msr = env->regs[R_ECX];
-	struct pt_unit *u = env->pt;
+	struct pt_unit *u = enter(env);
 	enum pt_access access;
 	uint64_t value = 0;
 
@@ -129,12 +141,20 @@ void helper_pt_transfer(CPUX86State *env, uint32_t kind, uint32_t taken)
 	pt_pmi_advance(u);
 }
 
-void pt_event(CPUX86State *env, uint64_t from)
+void helper_pt_write(CPUX86State *env, target_ulong value, uint32_t size)
 {
 	struct pt_unit *u = enter(env);
 
 	if (pt_trigger_en(u))
-		pt_flow_transfer(u, PT_EVENT, from, from, true);
+		pt_flow_ptwrite(u, env->pt_from, value, size);
+}
+
+void pt_event(CPUX86State *env, uint64_t from, int vector)
+{
+	struct pt_unit *u = enter(env);
+
+	if (pt_trigger_en(u))
+		pt_flow_event(u, from, vector);
 	update_instrumentation(u);
 }
 
@@ -142,6 +162,9 @@ void pt_halt(CPUX86State *env)
 {
 	struct pt_unit *u = enter(env);
 
+	/* QEMU has stepped over the HLT, which is one byte long. */
+	if (pt_trigger_en(u))
+		pt_flow_halt(u, pt_flow_ip(u) - 1);
 	u->timing.asleep = true;
 	pt_pmi_hasten(u, 0);
 }

@@ -29,7 +29,11 @@ enum pt_transfer {
 	PT_BREAKPOINT,
 };
 
+/* Where in env->pt to find the bits that a read of CR4 gives beside QEMU's. */
+extern const size_t pt_vmxe_offset;
+
 void pt_reset(CPUX86State *env);
+bool pt_has_ptwrite(CPUX86State *env);
 void pt_cpuid(CPUX86State *env, uint32_t leaf, uint32_t subleaf);
 
 /* False if the register is QEMU's. A #GP does not return. */
@@ -38,7 +42,7 @@ bool pt_wrmsr(CPUX86State *env, uint64_t value, uintptr_t retaddr);
 void pt_rdpmc(CPUX86State *env, uintptr_t retaddr);
 
 /* After an interrupt or exception at @from has been delivered. */
-void pt_event(CPUX86State *env, uint64_t from);
+void pt_event(CPUX86State *env, uint64_t from, int vector);
 void pt_halt(CPUX86State *env);
 
 #endif

@@ -4,6 +4,7 @@ i386_softmmu_ss.add(files(
   'flow.c',
   'hooks.c',
   'log.c',
+  'memory.c',
   'output.c',
   'packet.c',
   'perfmon.c',

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From the CPU's internal buffer to memory: ToPA and single-range output. */
 #include "qemu/osdep.h"
-#include "exec/cpu-common.h"
 #include "unit.h"
 
 #define ENTRY_END BIT_ULL(0)
@@ -10,6 +9,9 @@
 #define ENTRY_SIZE_BITS MAKE_64BIT_MASK(6, 4)
 #define PAGE 4096
 #define INDEX_BITS 25
+
+/* A single-entry part raises its PMI so many bytes early: the margin that Linux allows for. */
+#define EARLY_PMI_BYTES 512
 
 /* The topa-error fault strikes at one region in so many. */
 #define ERROR_ONE_IN 16
@@ -114,6 +116,7 @@ static void step_entry(struct pt_unit *u)
 	struct pt_output *out = &u->output;
 
 	out->offset = 0;
+	out->owes_early_pmi = pt_is_single_entry(u);
 	if (++out->current == out->entries->len)
 		out->current = out->loop;
 }
@@ -142,7 +145,7 @@ static bool open_region(struct pt_unit *u)
 
 static void store(struct pt_unit *u, uint64_t address, const uint8_t *bytes, uint64_t size)
 {
-	cpu_physical_memory_write(address, bytes, size);
+	pt_memory_write(u, address, bytes, size);
 	pt_log_bytes(u, bytes, size);
 	u->counters[COUNT_BYTES] += size;
 	u->output.offset += size;
@@ -162,7 +165,7 @@ static uint64_t store_in_region(struct pt_unit *u, const uint8_t *bytes, uint64_
 		return size;
 	if (e->value & ENTRY_STOP)
 		close_output(u, STATUS_STOPPED);
-	if (e->value & ENTRY_INT)
+	if ((e->value & ENTRY_INT) && !pt_is_single_entry(u))
 		pt_pmi_raise(u, region_size(e));
 	return size;
 }
@@ -195,6 +198,14 @@ static void release(struct pt_unit *u, unsigned int size)
 	memmove(out->held, out->held + size, out->held_count);
 }
 
+static bool is_near_full(const struct pt_unit *u)
+{
+	const struct pt_output *out = &u->output;
+
+	return out->offset + out->held_count + EARLY_PMI_BYTES >=
+	       region_size(entry_at(u, out->current));
+}
+
 void pt_output_write(struct pt_unit *u, const uint8_t *bytes, unsigned int size)
 {
 	struct pt_output *out = &u->output;
@@ -205,6 +216,11 @@ void pt_output_write(struct pt_unit *u, const uint8_t *bytes, unsigned int size)
 		return;
 	memcpy(out->held + out->held_count, bytes, size);
 	out->held_count += size;
+	if (out->owes_early_pmi && is_near_full(u)) {
+		out->owes_early_pmi = false;
+		if (entry_at(u, out->current)->value & ENTRY_INT)
+			pt_pmi_raise(u, region_size(entry_at(u, out->current)));
+	}
 }
 
 static bool start_topa(struct pt_unit *u)
@@ -215,6 +231,17 @@ static bool start_topa(struct pt_unit *u)
 		return false;
 	snapshot_tables(u);
 	e = entry_at(u, 0);
+	if (pt_is_single_entry(u)) {
+		struct entry end = { .table = e->table, .index = 1 };
+
+		if (e->index > 1 ||
+		    (load_entry(u, &end) & ~ENTRY_SIZE_BITS) != (e->table | ENTRY_END))
+			return false;
+		if (!u->output.offset && pt_inject(u, FAULT_TOPA_ERROR, ERROR_ONE_IN))
+			return false;
+		/* Output that begins inside the margin gets no warning. */
+		u->output.owes_early_pmi = !is_near_full(u);
+	}
 	return (e->value & ENTRY_END) || u->output.offset < region_size(e);
 }
 
@@ -234,6 +261,8 @@ void pt_output_enable(struct pt_unit *u)
 	g_array_set_size(out->entries, 0);
 	out->held_count = 0;
 	out->current = 0;
+	out->has_strayed = false;
+	out->owes_early_pmi = false;
 	out->offset = u->regs.output_mask >> 32;
 	out->closed = u->halted;
 	if (out->closed)

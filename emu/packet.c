@@ -4,6 +4,7 @@
 #include "unit.h"
 
 #define EXTENDED(opcode) (0x02 | (opcode) << 8)
+#define FUP_FOLLOWS 0x80
 
 static void put(struct pt_unit *u, uint64_t value, unsigned int size)
 {
@@ -91,7 +92,8 @@ void pt_packet_pgd_without_ip(struct pt_unit *u)
 void pt_packet_bare(struct pt_unit *u, enum pt_bare_packet type)
 {
 	begin(u, EXTENDED(type), 2);
-	u->packets.needs_whole_ip |= type == PACKET_OVF;
+	if (type == PACKET_OVF && !pt_inject(u, FAULT_SHORT_IP_AFTER_OVF, 1))
+		u->packets.needs_whole_ip = true;
 }
 
 void pt_packet_mode(struct pt_unit *u, uint8_t payload)
@@ -143,4 +145,40 @@ void pt_packet_cyc(struct pt_unit *u, uint64_t cycles)
 	begin(u, (cycles & 0x1f) << 3 | (cycles > 0x1f) << 2 | 3, 1);
 	for (cycles >>= 5; cycles; cycles >>= 7)
 		put(u, (cycles & 0x7f) << 1 | (cycles > 0x7f), 1);
+}
+
+void pt_packet_ptw(struct pt_unit *u, uint64_t value, unsigned int size, bool fup)
+{
+	begin(u, EXTENDED((size == 8 ? 0x32 : 0x12) | fup * FUP_FOLLOWS), 2);
+	put(u, value, size);
+}
+
+/* Into C1, by software. */
+void pt_packet_power_entry(struct pt_unit *u)
+{
+	begin(u, EXTENDED(0x22), 4);
+}
+
+void pt_packet_exstop(struct pt_unit *u, bool fup)
+{
+	begin(u, EXTENDED(0x62 | fup * FUP_FOLLOWS), 2);
+}
+
+/* Out of C1, by an interrupt. */
+void pt_packet_power_exit(struct pt_unit *u)
+{
+	begin(u, EXTENDED(0xa2), 2);
+	put(u, BIT(8), 5);
+}
+
+void pt_packet_fault_address(struct pt_unit *u, uint64_t cr2)
+{
+	begin(u, EXTENDED(0x53), 3);
+	put(u, cr2, 8);
+}
+
+void pt_packet_interrupt(struct pt_unit *u, uint8_t vector, bool fup)
+{
+	begin(u, EXTENDED(0x13), 2);
+	put(u, 1 | fup * FUP_FOLLOWS | vector << 8, 2);
 }

@@ -22,7 +22,11 @@
 
 /* Delays, in control transfers. */
 #define USUAL_SKID 48
+#define EARLY_PMI_SKID 16
 #define LONGEST_SKID 400000
+
+/* Rare enough that the accesses of a handler do not keep it running. */
+#define ACCESS_ONE_IN 16
 
 static uint64_t *find_register(struct pt_perfmon *pm, uint32_t msr)
 {
@@ -126,14 +130,17 @@ static void deliver(struct pt_unit *u)
 
 void pt_pmi_raise(struct pt_unit *u, uint64_t region_size)
 {
+	uint64_t skid = pt_is_single_entry(u) ? EARLY_PMI_SKID : USUAL_SKID;
 	struct pt_perfmon *pm = &u->perfmon;
 
+	if (u->regs.ctl & CTL_PRESERVE)
+		u->pending = STATUS_PEND_PMI;
 	if (pm->pmi_pending) {
-		pm->pmi_transfers = MIN(pm->pmi_transfers, USUAL_SKID);
+		pm->pmi_transfers = MIN(pm->pmi_transfers, skid);
 		return;
 	}
 	pm->pmi_pending = true;
-	pm->pmi_transfers = 1 + pt_random(u, USUAL_SKID);
+	pm->pmi_transfers = 1 + pt_random(u, skid);
 	pm->pmi_byte = UINT64_MAX;
 	if (pt_inject(u, FAULT_MERGED_PMI, 2)) {
 		pm->pmi_transfers = LONGEST_SKID;
@@ -141,6 +148,19 @@ void pt_pmi_raise(struct pt_unit *u, uint64_t region_size)
 		pm->pmi_transfers = LONGEST_SKID;
 		pm->pmi_byte = u->counters[COUNT_BYTES] + pt_random(u, 3 * region_size);
 	}
+}
+
+void pt_pmi_at_access(struct pt_unit *u)
+{
+	if (u->accesses_to_pmi) {
+		if (--u->accesses_to_pmi)
+			return;
+		u->counters[COUNT_FAULTS]++;
+	} else if (!pt_inject(u, FAULT_PMI_AT_ACCESS, ACCESS_ONE_IN)) {
+		return;
+	}
+	u->perfmon.global_status |= GLOBAL_STATUS_TOPA;
+	signal_apic(u);
 }
 
 void pt_pmi_advance(struct pt_unit *u)

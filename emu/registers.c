@@ -49,6 +49,16 @@ static uint64_t writable_ctl_bits(const struct pt_profile *p)
 		bits |= CTL_CYC_EN | MAKE_64BIT_MASK(19, 4) | MAKE_64BIT_MASK(24, 4);
 	if (p->features & HAS_MTC)
 		bits |= CTL_MTC_EN | MAKE_64BIT_MASK(14, 4);
+	if (p->features & HAS_PTWRITE)
+		bits |= CTL_PTW_EN | CTL_FUP_ON_PTW;
+	if (p->features & HAS_POWER_EVENTS)
+		bits |= CTL_POWER_EVENTS;
+	if (p->features & HAS_PRESERVATION)
+		bits |= CTL_PRESERVE;
+	if (p->features & HAS_EVENT_TRACE)
+		bits |= CTL_EVENT_EN;
+	if (p->features & HAS_DIS_TNT)
+		bits |= CTL_DIS_TNT;
 	if (p->outputs & HAS_TOPA)
 		bits |= CTL_TOPA;
 	if (p->ranges)
@@ -61,11 +71,19 @@ static bool is_offered(uint32_t bitmap, uint64_t value)
 	return bitmap ? bitmap & BIT(value) : !value;
 }
 
+static bool vmx_forbids_tracing(const struct pt_unit *u)
+{
+	return u->vmxe && !(u->profile->vmx_misc & VMX_MISC_PT);
+}
+
 static bool is_valid_ctl(const struct pt_unit *u, uint64_t ctl)
 {
 	const struct pt_profile *p = u->profile;
 
-	if (ctl & ~writable_ctl_bits(p))
+	if (ctl & ~writable_ctl_bits(p) || vmx_forbids_tracing(u))
+		return false;
+	/* The bit that offers MTC also offers to do without branches. */
+	if ((ctl & CTL_TRACE_EN) && !(ctl & CTL_BRANCH_EN) && !(p->features & HAS_MTC))
 		return false;
 	if (pt_enabled(u) && (ctl & CTL_TRACE_EN) && ctl != u->regs.ctl)
 		return false;
@@ -92,6 +110,8 @@ static bool is_valid(const struct pt_unit *u, uint32_t msr, uint64_t value)
 	case MSR_IA32_RTIT_STATUS:
 		if (u->profile->features & HAS_PSB_CYC)
 			status_bits |= STATUS_BYTE_COUNT;
+		if (u->profile->features & HAS_PRESERVATION)
+			status_bits |= STATUS_PEND_PSB | STATUS_PEND_PMI;
 		return !(value & ~status_bits);
 	case MSR_IA32_RTIT_OUTPUT_BASE:
 		return !(value & ~MAKE_64BIT_MASK(7, phys_bits - 7));
@@ -106,12 +126,19 @@ static bool is_valid(const struct pt_unit *u, uint32_t msr, uint64_t value)
 
 static void enable(struct pt_unit *u)
 {
+	uint64_t preserved = u->regs.ctl & CTL_PRESERVE ? u->regs.status : 0;
+
 	u->halted = u->regs.status & (STATUS_ERROR | STATUS_STOPPED);
+	u->pending = u->regs.status & STATUS_PEND_PMI;
 	u->packets.since_psb = extract64(u->regs.status, 32, 17);
+	pt_memory_enable(u);
 	pt_output_enable(u);
+	if (preserved & STATUS_PEND_PMI)
+		pt_pmi_raise(u, 1);
 	if (!pt_trigger_en(u))
 		return;
-	pt_flow_enable(u, pt_flow_ip(u) + u->env->pt_length);
+	pt_flow_enable(u, pt_flow_ip(u) + u->env->pt_length,
+		       !u->packets.since_psb || (preserved & STATUS_PEND_PSB));
 	u->regs.status |= STATUS_TRIGGER_EN;
 	if (u->flow.context_en)
 		u->regs.status |= STATUS_CONTEXT_EN;
@@ -123,12 +150,12 @@ static void disable(struct pt_unit *u)
 {
 	uint64_t count;
 
-	if (pt_trigger_en(u))
-		pt_flow_disable(u, pt_flow_ip(u));
 	pt_packet_discard(u);
 	pt_output_disable(u);
 	count = MIN(u->packets.since_psb, STATUS_BYTE_COUNT >> 32);
-	u->regs.status = u->halted;
+	u->regs.status = u->halted | u->pending;
+	if ((u->regs.ctl & CTL_PRESERVE) && pt_flow_psb_is_due(u))
+		u->regs.status |= STATUS_PEND_PSB;
 	if (u->profile->features & HAS_PSB_CYC)
 		u->regs.status |= count << 32;
 	pt_log_flush(u);
@@ -139,8 +166,11 @@ static void write_ctl(struct pt_unit *u, uint64_t ctl)
 {
 	bool was_enabled = pt_enabled(u);
 
-	if (was_enabled && !(ctl & CTL_TRACE_EN))
+	if (was_enabled && !(ctl & CTL_TRACE_EN)) {
+		if (pt_trigger_en(u))
+			pt_flow_disable(u, pt_flow_ip(u));
 		disable(u);
+	}
 	u->regs.ctl = ctl;
 	if (!was_enabled && pt_enabled(u))
 		enable(u);
@@ -150,11 +180,16 @@ enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr, uint64_t *valu
 {
 	const uint64_t *reg;
 
+	if (msr == MSR_IA32_VMX_MISC) {
+		*value = u->profile->vmx_misc;
+		return *value ? ACCESS_DONE : ACCESS_GP;
+	}
 	if (!is_rtit(msr))
 		return ACCESS_NOT_OURS;
 	reg = find_register(u, msr);
 	if (!reg)
 		return ACCESS_GP;
+	pt_pmi_at_access(u);
 	*value = *reg;
 	if (msr == MSR_IA32_RTIT_OUTPUT_MASK)
 		*value |= 0x7f;
@@ -176,7 +211,30 @@ enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr, uint64_t valu
 		*reg = value & ~MAKE_64BIT_MASK(0, 3);
 	else
 		*reg = value;
+	pt_pmi_at_access(u);
 	return ACCESS_DONE;
+}
+
+/* What VMXON and VMXOFF do to the unit. No packet is promised to say that the trace ends. */
+bool pt_registers_set_vmx(struct pt_unit *u, bool on)
+{
+	if (!u->profile->vmx_misc)
+		return false;
+	u->vmxe = on ? CR4_VMXE_MASK : 0;
+	if (pt_enabled(u) && vmx_forbids_tracing(u)) {
+		pt_packet_flush(u);
+		disable(u);
+		u->regs.ctl &= ~CTL_TRACE_EN;
+	}
+	return true;
+}
+
+/* The output registers then lead to physical page 0. Firmware may leave status bits behind. */
+static void lose_registers(struct pt_unit *u)
+{
+	u->regs = (struct pt_registers){
+		.status = pt_random(u, 2) * STATUS_ERROR | pt_random(u, 2) * STATUS_STOPPED,
+	};
 }
 
 /* A warm reset ends tracing and leaves the other registers as they are. */
@@ -185,5 +243,9 @@ void pt_registers_reset(struct pt_unit *u)
 	if (pt_enabled(u))
 		pt_violation(u, "the CPU was reset with TraceEn set");
 	u->regs.ctl &= ~CTL_TRACE_EN;
+	u->vmxe = 0;
 	pt_packet_discard(u);
+	if (u->lost_power && pt_inject(u, FAULT_REGISTER_LOSS, 1))
+		lose_registers(u);
+	u->lost_power = false;
 }

@@ -8,17 +8,24 @@
 
 #include "hooks.h"
 #include "qemu/bitops.h"
+#include "qemu/notify.h"
 
 #define CTL_TRACE_EN BIT_ULL(0)
 #define CTL_CYC_EN BIT_ULL(1)
 #define CTL_OS BIT_ULL(2)
 #define CTL_USER BIT_ULL(3)
+#define CTL_POWER_EVENTS BIT_ULL(4)
+#define CTL_FUP_ON_PTW BIT_ULL(5)
 #define CTL_CR3_FILTER BIT_ULL(7)
 #define CTL_TOPA BIT_ULL(8)
 #define CTL_MTC_EN BIT_ULL(9)
 #define CTL_TSC_EN BIT_ULL(10)
 #define CTL_DIS_RETC BIT_ULL(11)
+#define CTL_PTW_EN BIT_ULL(12)
 #define CTL_BRANCH_EN BIT_ULL(13)
+#define CTL_EVENT_EN BIT_ULL(31)
+#define CTL_DIS_TNT BIT_ULL(55)
+#define CTL_PRESERVE BIT_ULL(56)
 #define CTL_MTC_FREQ(ctl) extract64(ctl, 14, 4)
 #define CTL_CYC_THRESH(ctl) extract64(ctl, 19, 4)
 #define CTL_PSB_FREQ(ctl) extract64(ctl, 24, 4)
@@ -33,6 +40,8 @@
 #define STATUS_TRIGGER_EN BIT_ULL(2)
 #define STATUS_ERROR BIT_ULL(4)
 #define STATUS_STOPPED BIT_ULL(5)
+#define STATUS_PEND_PSB BIT_ULL(6)
+#define STATUS_PEND_PMI BIT_ULL(7)
 #define STATUS_BYTE_COUNT MAKE_64BIT_MASK(32, 17)
 
 /* CPUID.(EAX=14H,ECX=0):EBX and ECX */
@@ -40,11 +49,29 @@
 #define HAS_PSB_CYC BIT(1)
 #define HAS_IP_FILTER BIT(2)
 #define HAS_MTC BIT(3)
+#define HAS_PTWRITE BIT(4)
+#define HAS_POWER_EVENTS BIT(5)
+#define HAS_PRESERVATION BIT(6)
+#define HAS_EVENT_TRACE BIT(7)
+#define HAS_DIS_TNT BIT(8)
 #define HAS_TOPA BIT(0)
+#define HAS_MANY_ENTRIES BIT(1)
 #define HAS_SINGLE_RANGE BIT(2)
+
+/* IA32_VMX_MISC: tracing goes on in VMX operation. */
+#define VMX_MISC_PT BIT(14)
 
 struct pt_profile {
 	const char *name;
+	uint32_t signature;
+	uint32_t last_leaf;
+	uint32_t core_type;
+	/* The other kind of core in a hybrid. */
+	const struct pt_profile *odd_cpus;
+	/* 0 if CPUID does not offer VMX. */
+	uint32_t vmx_misc;
+	bool has_bdm70;
+	bool tells_crystal;
 	bool has_pt;
 	uint32_t features;
 	uint32_t outputs;
@@ -75,6 +102,10 @@ enum pt_fault {
 	FAULT_SLEEP,
 	FAULT_DROPPED_MTC,
 	FAULT_SLIPPED_TSC,
+	FAULT_PMI_AT_ACCESS,
+	FAULT_REGISTER_LOSS,
+	FAULT_SHORT_IP_AFTER_OVF,
+	FAULT_TSC_IN_EVENT,
 	FAULT_COUNT,
 };
 
@@ -116,6 +147,10 @@ struct pt_output {
 	uint64_t offset;
 	/* Nothing more reaches memory: a STOP entry or an error. */
 	bool closed;
+	/* The PMI of a single-entry part, which comes before the region is full, is still to be. */
+	bool owes_early_pmi;
+	/* A store outside a ring has been reported since the enable. */
+	bool has_strayed;
 };
 
 #define TNT_BITS 6
@@ -144,6 +179,10 @@ struct pt_flow {
 	unsigned int return_depth;
 	/* Transfers still to be lost in an overflow. */
 	unsigned int overflow_left;
+	/* Of the event that is being reported. */
+	uint8_t vector;
+	/* A PWRE awaits its PWRX. */
+	bool powered_down;
 };
 
 struct pt_timing {
@@ -176,6 +215,14 @@ struct pt_perfmon {
 	uint64_t pmi_byte;
 };
 
+/* Where Linux keeps its struct pages: the two upper page-table entries on the way. */
+struct pt_page_array {
+	unsigned int top_index;
+	uint64_t top_entry;
+	uint64_t entry_address;
+	uint64_t entry;
+};
+
 struct pt_log {
 	FILE *bytes;
 	FILE *times;
@@ -190,6 +237,12 @@ struct pt_unit {
 	struct pt_registers regs;
 	/* Error and Stopped as they really are, while regs.status is stale. */
 	uint64_t halted;
+	/* The same for PendToPAPMI. */
+	uint64_t pending;
+	/* CR4.VMXE while in VMX operation, else 0. */
+	uint64_t vmxe;
+	Notifier on_suspend;
+	bool lost_power;
 	struct pt_output output;
 	struct pt_packets packets;
 	struct pt_flow flow;
@@ -197,9 +250,12 @@ struct pt_unit {
 	struct pt_perfmon perfmon;
 
 	uint64_t faults;
+	/* Accesses to IA32_RTIT registers until one that gets a PMI; 0 for none. */
+	uint64_t accesses_to_pmi;
 	uint64_t random;
 	uint64_t counters[COUNTER_COUNT];
 	struct pt_log log;
+	struct pt_page_array page_array;
 };
 
 static inline int pt_cpu_index(const struct pt_unit *u)
@@ -222,19 +278,30 @@ static inline bool pt_has_fault(const struct pt_unit *u, enum pt_fault fault)
 	return u->faults & BIT_ULL(fault);
 }
 
-/* profile.c */
+static inline bool pt_is_single_entry(const struct pt_unit *u)
+{
+	return !(u->profile->outputs & HAS_MANY_ENTRIES);
+}
+
+/* profile.c: the first is CPU 0's, and has the clocks that all CPUs share. */
 const struct pt_profile *pt_profile(void);
+const struct pt_profile *pt_profile_of(int cpu);
 
 /* registers.c */
 enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr, uint64_t *value);
 enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr, uint64_t value);
 void pt_registers_reset(struct pt_unit *u);
+bool pt_registers_set_vmx(struct pt_unit *u, bool on);
 
 /* flow.c */
-void pt_flow_enable(struct pt_unit *u, uint64_t next);
+void pt_flow_enable(struct pt_unit *u, uint64_t next, bool psb);
 void pt_flow_disable(struct pt_unit *u, uint64_t ip);
 void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, uint64_t next,
 		      bool taken);
+void pt_flow_event(struct pt_unit *u, uint64_t from, uint8_t vector);
+void pt_flow_ptwrite(struct pt_unit *u, uint64_t ip, uint64_t value, unsigned int size);
+void pt_flow_halt(struct pt_unit *u, uint64_t ip);
+bool pt_flow_psb_is_due(const struct pt_unit *u);
 uint64_t pt_flow_ip(const struct pt_unit *u);
 
 /* packet.c */
@@ -267,6 +334,12 @@ void pt_packet_tma(struct pt_unit *u, uint16_t ctc, uint16_t fast);
 void pt_packet_mtc(struct pt_unit *u, uint8_t ctc);
 void pt_packet_cbr(struct pt_unit *u, uint8_t ratio);
 void pt_packet_cyc(struct pt_unit *u, uint64_t cycles);
+void pt_packet_ptw(struct pt_unit *u, uint64_t value, unsigned int size, bool fup);
+void pt_packet_power_entry(struct pt_unit *u);
+void pt_packet_exstop(struct pt_unit *u, bool fup);
+void pt_packet_power_exit(struct pt_unit *u);
+void pt_packet_fault_address(struct pt_unit *u, uint64_t cr2);
+void pt_packet_interrupt(struct pt_unit *u, uint8_t vector, bool fup);
 
 /* timing.c */
 void pt_timing_start(struct pt_unit *u);
@@ -282,11 +355,17 @@ void pt_output_enable(struct pt_unit *u);
 void pt_output_write(struct pt_unit *u, const uint8_t *bytes, unsigned int size);
 void pt_output_disable(struct pt_unit *u);
 
+/* memory.c */
+void pt_memory_init(void);
+void pt_memory_enable(struct pt_unit *u);
+void pt_memory_write(struct pt_unit *u, uint64_t address, const uint8_t *bytes, uint64_t size);
+
 /* perfmon.c */
 enum pt_access pt_perfmon_read(struct pt_unit *u, uint32_t msr, uint64_t *value);
 enum pt_access pt_perfmon_write(struct pt_unit *u, uint32_t msr, uint64_t value);
 bool pt_perfmon_counter(struct pt_unit *u, uint32_t index, uint64_t *value);
 void pt_pmi_raise(struct pt_unit *u, uint64_t region_size);
+void pt_pmi_at_access(struct pt_unit *u);
 void pt_pmi_advance(struct pt_unit *u);
 void pt_pmi_hasten(struct pt_unit *u, uint64_t transfers);
 

@@ -70,8 +70,6 @@ enum topa_support topa_caps_read(struct ipt_caps *caps, topa_cpuid_fn *cpuid)
 	}
 	if (!(caps->cpu_features & IPT_CPU_TOPA))
 		return TOPA_NO_TOPA;
-	if (!(caps->cpu_features & IPT_CPU_TOPA_MULTI))
-		return TOPA_SINGLE_ENTRY;
 	/* IA32_PERF_GLOBAL_STATUS, which reports the PMI, came with version 2. */
 	if ((cpuid(LEAF_PERFMON, 0).eax & 0xff) < 2)
 		return TOPA_NO_PMI;
@@ -91,8 +89,6 @@ const char *topa_support_text(enum topa_support support)
 		return "this CPU does not have Intel Processor Trace";
 	case TOPA_NO_TOPA:
 		return "this CPU's Processor Trace has no ToPA output";
-	case TOPA_SINGLE_ENTRY:
-		return "this CPU's ToPA tables hold only one region";
 	case TOPA_NO_PMI:
 		return "this CPU has no performance-monitoring unit to raise the trace interrupt";
 	}

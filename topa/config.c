@@ -1,14 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "config.h"
 
+#define CTL_PWR_EVT_EN TOPA_BIT(4)
+#define CTL_FUP_ON_PTW TOPA_BIT(5)
 #define CTL_TOPA TOPA_BIT(8)
 #define CTL_TSC_EN TOPA_BIT(10)
 #define CTL_DIS_RETC TOPA_BIT(11)
+#define CTL_PTW_EN TOPA_BIT(12)
 #define CTL_BRANCH_EN TOPA_BIT(13)
 #define CTL_MTC_FREQ_SHIFT 14
 #define CTL_CYC_THRESH_SHIFT 19
 #define CTL_PSB_FREQ_SHIFT 24
+#define CTL_EVENT_EN TOPA_BIT(31)
 #define CTL_ADDR_CFG_SHIFT(n) (32 + 4 * (n))
+#define CTL_DIS_TNT TOPA_BIT(55)
+#define CTL_INJECT_PSB_PMI TOPA_BIT(56)
 
 /* The PCID and flags, which the CPU does not compare. */
 #define CR3_IGNORED_BITS 0xfffULL
@@ -18,6 +24,7 @@
 
 static const struct {
 	__u64 flag;
+	/* The bit that it flips. */
 	__u64 ctl;
 	__u64 needs;
 	const char *lacking;
@@ -34,6 +41,21 @@ static const struct {
 	{ IPT_TRACE_NO_RET_COMPRESSION, CTL_DIS_RETC, 0, "" },
 	{ IPT_TRACE_NO_TIMER, 0, 0, "" },
 	{ IPT_TRACE_SWITCHES, 0, 0, "" },
+	{ IPT_TRACE_PTWRITE, CTL_PTW_EN, IPT_CPU_PTWRITE,
+	  "IPT_TRACE_PTWRITE: this CPU has no PTWRITE instruction" },
+	{ IPT_TRACE_PTWRITE_FUP, CTL_FUP_ON_PTW, IPT_CPU_PTWRITE,
+	  "IPT_TRACE_PTWRITE_FUP: this CPU has no PTWRITE instruction" },
+	{ IPT_TRACE_POWER_EVENTS, CTL_PWR_EVT_EN, IPT_CPU_POWER_EVENTS,
+	  "IPT_TRACE_POWER_EVENTS: this CPU has no power event packets" },
+	{ IPT_TRACE_EVENT_TRACE, CTL_EVENT_EN, IPT_CPU_EVENT_TRACE,
+	  "IPT_TRACE_EVENT_TRACE: this CPU has no Event Trace" },
+	{ IPT_TRACE_NO_TNT, CTL_DIS_TNT, IPT_CPU_TNT_DISABLE,
+	  "IPT_TRACE_NO_TNT: this CPU cannot leave out TNT packets" },
+	/* One bit of CPUID offers both MTC and this. */
+	{ IPT_TRACE_NO_BRANCHES, CTL_BRANCH_EN, IPT_CPU_MTC,
+	  "IPT_TRACE_NO_BRANCHES: this CPU always traces branches" },
+	{ IPT_TRACE_PRESERVATION, CTL_INJECT_PSB_PMI, IPT_CPU_PRESERVATION,
+	  "IPT_TRACE_PRESERVATION: this CPU has no PSB and PMI preservation" },
 };
 
 #define FLAG_COUNT (sizeof(flags) / sizeof(flags[0]))
@@ -94,6 +116,9 @@ static void check_flags(struct check *c)
 	invalid_if(c, unknown, "flags", "has an unknown bit");
 	invalid_if(c, !(config->flags & (IPT_TRACE_USER | IPT_TRACE_KERNEL)), "flags",
 		   "needs IPT_TRACE_USER, IPT_TRACE_KERNEL or both");
+	invalid_if(c,
+		   (config->flags & IPT_TRACE_PTWRITE_FUP) && !(config->flags & IPT_TRACE_PTWRITE),
+		   "flags", "IPT_TRACE_PTWRITE_FUP needs IPT_TRACE_PTWRITE");
 	for (unsigned int n = 0; n < FLAG_COUNT; n++)
 		if ((config->flags & flags[n].flag) &&
 		    (flags[n].needs & ~(__u64)c->caps->cpu_features))
@@ -101,6 +126,9 @@ static void check_flags(struct check *c)
 	invalid_if(c, config->mode > IPT_MODE_SNAPSHOT, "mode", "is unknown");
 	invalid_if(c, config->mode == IPT_MODE_LOSSLESS && (config->flags & IPT_TRACE_KERNEL),
 		   "mode", "lossless tracing cannot hold the kernel");
+	if (config->mode == IPT_MODE_LOSSLESS && !(c->caps->cpu_features & IPT_CPU_TOPA_MULTI))
+		refuse(c, TOPA_UNSUPPORTED, "mode",
+		       "IPT_MODE_LOSSLESS: this CPU's ToPA tables hold one region, so it has no reserve");
 	invalid_if(c, config->cr3 && !(config->flags & IPT_TRACE_CR3), "cr3",
 		   "needs IPT_TRACE_CR3");
 	invalid_if(c, config->cr3 >> c->caps->physical_bits, "cr3", "is not a physical address");
@@ -196,7 +224,7 @@ void topa_config_encode(const struct ipt_config *config, struct topa_filter *fil
 	};
 	for (unsigned int n = 0; n < FLAG_COUNT; n++)
 		if (config->flags & flags[n].flag)
-			filter->ctl |= flags[n].ctl;
+			filter->ctl ^= flags[n].ctl;
 	for (unsigned int n = 0; n < config->range_count; n++) {
 		const struct ipt_range *range = &config->ranges[n];
 

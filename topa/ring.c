@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "ring.h"
 
+#define PAD_OPCODE 0x00
 #define EXTENDED_OPCODE 0x02
 #define PSB_OPCODE 0x82
 #define OVF_OPCODE 0xf3
@@ -55,13 +56,39 @@ static void mark(struct topa_ring *ring, unsigned int slot, __u64 end, __u64 bit
 	*topa_entry(&ring->chain, ring->marked[slot]) |= bits;
 }
 
+/*
+ * Where the head must be so that, after @ahead more bytes, a single-entry part
+ * does not begin inside the margin. It would get no interrupt there.
+ */
+static __u64 padded_head(const struct topa_ring *ring, __u64 ahead)
+{
+	__u64 size = topa_region_size(&ring->chain);
+	__u64 left = -(ring->head + ahead) & (size - 1);
+
+	return ring->head + (ring->chain.window && left <= topa_early_margin(size) ? left : 0);
+}
+
+static void pad(struct topa_ring *ring, __u64 ahead)
+{
+	__u64 end = padded_head(ring, ahead);
+
+	for (__u8 *byte = byte_at(ring, ring->head); ring->head < end; ring->head++)
+		*byte++ = PAD_OPCODE;
+}
+
 bool topa_ring_arm(struct topa_ring *ring, __u64 tail, __u64 wake, struct topa_pointer *pointer)
 {
 	__u64 guard = guard_for(ring, tail);
 	__u64 reserve = guard - topa_region_size(&ring->chain);
 
-	if (guard <= ring->head)
+	if (guard <= padded_head(ring, 0))
 		return false;
+	if (ring->chain.window) {
+		pad(ring, 0);
+		ring->guard = region_start(ring, ring->head) + topa_region_size(&ring->chain);
+		*pointer = topa_window_pointer(&ring->chain, topa_ring_offset(ring, ring->head));
+		return true;
+	}
 	for (unsigned int n = 0; n < 3; n++)
 		*topa_entry(&ring->chain, ring->marked[n]) &= ~(TOPA_INT | TOPA_STOP);
 	ring->guard = guard;
@@ -116,34 +143,56 @@ static enum topa_end classify(const struct topa_ring *ring, __u64 status, __u64 
 	if (!(status & TOPA_STATUS_STOPPED))
 		return TOPA_END_DISABLED;
 	/* Some manuals have the offset rest on the STOP region's last byte. */
-	if (end == ring->guard - 1)
+	if (end == ring->guard - 1 || (ring->chain.window && !stop_ranges))
 		return TOPA_END_GUARD;
 	return stop_ranges ? TOPA_END_STOP_RANGE : TOPA_END_ERROR;
+}
+
+/* Where output ended. False if it cannot have ended at @pointer. */
+static bool find_end(const struct topa_ring *ring, __u64 status, struct topa_pointer pointer,
+		     __u64 *end)
+{
+	__u64 from = topa_ring_offset(ring, ring->head), to;
+
+	if (ring->chain.window) {
+		if (!topa_window_fill(&ring->chain, pointer, &to))
+			return false;
+		*end = region_start(ring, ring->head) + to;
+		/* Linux does not count on the offset after such a part's STOP either. */
+		if (status & TOPA_STATUS_STOPPED)
+			*end = topa_max(*end, ring->head);
+		return *end >= ring->head;
+	}
+	if (!topa_chain_offset(&ring->chain, pointer, from, &to))
+		return false;
+	if (to < from)
+		to += topa_ring_size(&ring->chain);
+	*end = ring->head + (to - from);
+	return *end <= ring->guard;
 }
 
 enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct topa_pointer pointer,
 				bool stop_ranges)
 {
-	__u64 from = topa_ring_offset(ring, ring->head), to, end;
 	enum topa_end why;
+	__u64 end;
 
-	if (!topa_chain_offset(&ring->chain, pointer, from, &to))
-		return TOPA_END_ERROR;
-	if (to < from)
-		to += topa_ring_size(&ring->chain);
-	end = ring->head + (to - from);
-	if (end > ring->guard)
+	if (!find_end(ring, status, pointer, &end))
 		return TOPA_END_ERROR;
 	why = classify(ring, status, end, stop_ranges);
 	if (why == TOPA_END_DISABLED || why == TOPA_END_STOP_RANGE ||
 	    topa_ring_last_psb(ring, ring->head, end, &end))
 		ring->head = end;
+	/* Now and not at the next enable, so that a run starts with its PSB. */
+	if (why == TOPA_END_DISABLED)
+		pad(ring, 0);
 	return why;
 }
 
 __u64 topa_ring_mark_gap(struct topa_ring *ring)
 {
 	if (ring->gap_end != ring->head) {
+		pad(ring, TOPA_OVF_SIZE);
 		*byte_at(ring, ring->head) = EXTENDED_OPCODE;
 		*byte_at(ring, ring->head + 1) = OVF_OPCODE;
 		ring->head += TOPA_OVF_SIZE;

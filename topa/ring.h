@@ -7,6 +7,10 @@
  * than one lap past the head and short of the unread bytes. The distance from
  * the old offset to the new one is then the number of bytes written.
  *
+ * On a CPU with single-entry tables, the guard is always the head's own region.
+ * Its interrupt comes early, and what is left of the region then is filled with
+ * PAD packets here, which moves the head.
+ *
  * Nothing here may be called while TraceEn is set, apart from the functions
  * that take a const ring.
  */
@@ -17,6 +21,7 @@
 
 #define TOPA_STATUS_ERROR TOPA_BIT(4)
 #define TOPA_STATUS_STOPPED TOPA_BIT(5)
+#define TOPA_STATUS_PEND_PMI TOPA_BIT(7)
 
 #define TOPA_OVF_SIZE 2
 #define TOPA_PSB_SIZE 16
@@ -43,6 +48,15 @@ enum topa_end {
 	TOPA_END_GUARD,
 	TOPA_END_ERROR,
 };
+
+/*
+ * A single-entry part interrupts at most 512 bytes from the end of its region.
+ * That is an eighth of the smallest one, and stays so for a model's smaller ones.
+ */
+static inline __u64 topa_early_margin(__u64 region_size)
+{
+	return topa_min(512, region_size / 8);
+}
 
 static inline __u64 topa_ring_offset(const struct topa_ring *ring, __u64 position)
 {

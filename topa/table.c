@@ -40,6 +40,27 @@ struct topa_pointer topa_chain_pointer(const struct topa_chain *chain, __u64 off
 	};
 }
 
+struct topa_pointer topa_window_pointer(const struct topa_chain *chain, __u64 offset)
+{
+	const struct topa_table *window = chain->window;
+	__u64 within = offset & (topa_region_size(chain) - 1);
+
+	window->entries[0] = *topa_entry(chain, offset >> chain->region_shift) | TOPA_INT |
+			     TOPA_STOP;
+	window->entries[1] = window->physical | TOPA_END;
+	return (struct topa_pointer){ window->physical,
+				      within << MASK_OFFSET_SHIFT | MASK_LOW_BITS };
+}
+
+bool topa_window_fill(const struct topa_chain *chain, struct topa_pointer pointer, __u64 *fill)
+{
+	__u32 index = (__u32)pointer.mask >> MASK_INDEX_SHIFT;
+
+	/* The index may rest on the END. */
+	*fill = ((__u64)index << chain->region_shift) + (pointer.mask >> MASK_OFFSET_SHIFT);
+	return pointer.base == chain->window->physical && *fill <= topa_region_size(chain);
+}
+
 static bool find_table(const struct topa_chain *chain, __u64 physical, __u32 *table)
 {
 	__u32 count = topa_table_count(chain->regions);

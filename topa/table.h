@@ -21,6 +21,11 @@ struct topa_chain {
 	const struct topa_table *tables;
 	__u32 regions;
 	__u32 region_shift;
+	/*
+	 * NULL, except for a CPU whose tables hold a single entry. That one sees only
+	 * this table, which shows one region of the chain at a time.
+	 */
+	const struct topa_table *window;
 };
 
 /* IA32_RTIT_OUTPUT_BASE and IA32_RTIT_OUTPUT_MASK_PTRS */
@@ -58,9 +63,15 @@ void topa_chain_set_region(const struct topa_chain *chain, __u32 region, __u64 p
 /* The register values that make the CPU write at @offset of the ring next. */
 struct topa_pointer topa_chain_pointer(const struct topa_chain *chain, __u64 offset);
 
+/* Makes the window show the region of @offset, with INT and STOP. Otherwise as above. */
+struct topa_pointer topa_window_pointer(const struct topa_chain *chain, __u64 offset);
+
+/* How many bytes of the window's region lie before @pointer. False if it is elsewhere. */
+bool topa_window_fill(const struct topa_chain *chain, struct topa_pointer pointer, __u64 *fill);
+
 /*
- * The inverse, for any spelling of a region that has just filled. The search
- * for the table starts at ring offset @near. False if @pointer is not in @chain.
+ * The inverse of topa_chain_pointer(), for any spelling of a region that has just filled. The
+ * search for the table starts at ring offset @near. False if @pointer is not in @chain.
  */
 bool topa_chain_offset(const struct topa_chain *chain, struct topa_pointer pointer, __u64 near,
 		       __u64 *offset);

@@ -105,6 +105,13 @@ struct ipt_refusal {
 #define IPT_TRACE_NO_RET_COMPRESSION (1U << 6)
 #define IPT_TRACE_NO_TIMER (1U << 7) /* never interrupt the CPU to flush */
 #define IPT_TRACE_SWITCHES (1U << 8) /* IPT_EVENT_SWITCH and IPT_EVENT_EXEC */
+#define IPT_TRACE_PTWRITE (1U << 9) /* a PTW packet for each PTWRITE */
+#define IPT_TRACE_PTWRITE_FUP (1U << 10) /* ... and its address */
+#define IPT_TRACE_POWER_EVENTS (1U << 11)
+#define IPT_TRACE_EVENT_TRACE (1U << 12) /* CFE and EVD packets for interrupts and the like */
+#define IPT_TRACE_NO_TNT (1U << 13)
+#define IPT_TRACE_NO_BRANCHES (1U << 14) /* needs IPT_CPU_MTC */
+#define IPT_TRACE_PRESERVATION (1U << 15) /* a PSB that falls due at a disable is kept */
 
 /* ipt_range.type */
 #define IPT_RANGE_FILTER 1 /* trace only inside such ranges */
@@ -197,6 +204,7 @@ struct ipt_follow {
 #define IPT_GAP_OFFLINE 5 /* the CPU was offline or suspended */
 #define IPT_GAP_PRIVILEGE 6 /* a task gained privileges and was let go */
 #define IPT_GAP_NO_MEMORY 7 /* a new task could not be followed */
+#define IPT_GAP_VMX 8 /* a hypervisor used a CPU that cannot trace beside it */
 
 /* From IPT_IOC_STATUS, and live at IPT_MAP_STATUS. */
 struct ipt_status {

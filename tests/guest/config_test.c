@@ -75,11 +75,13 @@ TEST(invalid_configuration_names_its_field_and_changes_nothing)
 		{ PLACE(mode), IPT_MODE_SNAPSHOT, EBUSY, "mode" },
 		{ PLACE(psb_period), 1, EBUSY, "psb_period" },
 	};
-	struct iptdev *session = open_session(CPU, good());
 	struct ipt_status status = { .size = sizeof(status) };
 	int fresh = open(DEVICE, O_RDWR | O_CLOEXEC);
 	struct trace trace = {};
+	struct iptdev *session;
 
+	NEEDS(IPT_CPU_RANGES | IPT_CPU_MTC);
+	session = open_session(CPU, good());
 	OK(iptdev_start(session));
 	for (size_t n = 0; n < ARRAY_SIZE(bad); n++) {
 		check_refusal(fresh, &bad[n]);
@@ -100,7 +102,7 @@ TEST(structs_may_be_longer_if_the_rest_is_zero)
 	struct {
 		struct ipt_config config;
 		uint64_t newer;
-	} longer = { good(), 1 };
+	} longer = { filtered(MIB), 1 };
 	int fd = open(DEVICE, O_RDWR | O_CLOEXEC);
 
 	longer.config.size = sizeof(longer);
@@ -142,6 +144,7 @@ TEST(range_includes_its_first_and_last_byte_and_no_more)
 				      { at, at + 1, 3, 5 },
 				      { at + 2, at + 2, 0, 0 } };
 
+	NEEDS(IPT_CPU_RANGES);
 	for (size_t n = 0; n < ARRAY_SIZE(cases); n++) {
 		struct ipt_config config = filtered(MIB);
 		struct trace trace;
@@ -162,6 +165,7 @@ TEST(second_range_can_be_added_while_running)
 	struct trace trace = {};
 	struct iptdev *session;
 
+	NEEDS(IPT_CPU_RANGES);
 	config.ranges[0] =
 		(struct ipt_range){ (uintptr_t)mark, (uintptr_t)mark, IPT_RANGE_FILTER, 0 };
 	session = open_session(CPU, config);
@@ -224,6 +228,7 @@ TEST(packet_settings_shape_the_trace)
 	struct census plain, other;
 	uint64_t before;
 
+	NEEDS(IPT_CPU_MTC | IPT_CPU_CYC_PSB);
 	config.flags = IPT_TRACE_USER;
 	plain = census_of(config, ten_thousand_calls);
 	CHECK_EQ(plain.packets[ppt_tsc] + plain.packets[ppt_mtc] + plain.packets[ppt_cyc] +
@@ -239,11 +244,12 @@ TEST(packet_settings_shape_the_trace)
 
 	config.flags = IPT_TRACE_USER | IPT_TRACE_TSC | IPT_TRACE_MTC | IPT_TRACE_CYC;
 	config.mtc_period = 6;
-	config.cyc_threshold = 10;
+	config.cyc_threshold = caps_of(CPU).cyc_thresholds >> 10 ? 10 : 5;
 	before = __builtin_ia32_rdtsc();
 	other = census_of(config, ten_thousand_calls);
 	CHECK(before < other.first_tsc && other.last_tsc < __builtin_ia32_rdtsc());
-	CHECK(other.packets[ppt_mtc] && other.packets[ppt_cyc] && other.smallest_cyc >= 512);
+	CHECK(other.packets[ppt_mtc] && other.packets[ppt_cyc]);
+	CHECK(other.smallest_cyc >= 1U << (config.cyc_threshold - 1));
 	CHECK_EQ(other.packets[ppt_tma], other.packets[ppt_tsc]);
 	CHECK_EQ(other.packets[ppt_cbr], other.packets[ppt_tsc]);
 }
@@ -263,6 +269,7 @@ TEST(privilege_and_cr3_filters_select_code)
 	size_t own = 0;
 	uint64_t cr3;
 
+	NEEDS(IPT_CPU_RANGES);
 	config.flags = IPT_TRACE_KERNEL;
 	CHECK_EQ(census_of(config, ten_thousand_calls).packets[ppt_tip], 0);
 	cr3 = census_of(config, ten_thousand_calls).cr3;

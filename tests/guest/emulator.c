@@ -75,6 +75,7 @@ static void reset_emulator(void)
 	msr_fd = open("/dev/cpu/1/msr", O_RDWR | O_CLOEXEC);
 	write_msr(MSR_LOG, 0);
 	set_faults(0);
+	write_msr(MSR_ACCESSES_TO_PMI, 0);
 	pin(0, CPU);
 	hardware_errors = counter(GP_FAULTS) + counter(OUTPUT_ERRORS);
 }

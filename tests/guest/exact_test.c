@@ -37,6 +37,7 @@ static void record_walker(const char *name, bool by_read, uint32_t flags)
 	struct child walker;
 	char path[256], byte;
 
+	NEEDS(IPT_CPU_RANGES);
 	CHECK(!pipe2(from_walker, O_CLOEXEC) && !pipe2(to_walker, O_CLOEXEC));
 	walker = spawn(run_walker);
 	close(from_walker[1]);

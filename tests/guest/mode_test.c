@@ -28,10 +28,7 @@ static struct iptdev *follow(struct child child, uint32_t mode, struct ipt_confi
 
 static bool holds_by_signal(void)
 {
-	struct ipt_caps caps = { .size = sizeof(caps) };
-
-	OK(iptdev_caps(CPU, &caps));
-	return caps.driver_features & IPT_DRIVER_HOLDS_BY_SIGNAL;
+	return caps_of(CPU).driver_features & IPT_DRIVER_HOLDS_BY_SIGNAL;
 }
 
 TEST(lossless_stream_has_every_call_despite_a_slow_reader)
@@ -48,6 +45,7 @@ TEST(lossless_stream_has_every_call_despite_a_slow_reader)
 	struct iptdev *session;
 	struct child child;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	*far = 0xc3;
 	callee = (void (*)(void))far;
 	call_count = wanted / 14 + 1;
@@ -92,6 +90,7 @@ TEST(lossless_target_dies_on_sigkill_while_held)
 {
 	struct child child;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	call_count = MIB;
 	child = spawn(make_calls);
 	hold(child);
@@ -114,6 +113,7 @@ TEST(lossless_target_is_released_when_the_reader_dies)
 {
 	struct child reader;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	call_count = MIB / 2;
 	held = spawn(make_calls);
 	reader = spawn(follow_and_never_read);
@@ -129,6 +129,7 @@ TEST(lossless_is_refused_where_it_cannot_hold)
 	struct ipt_config config = filtered(MIB);
 	struct iptdev *session;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	config.mode = IPT_MODE_LOSSLESS;
 	CHECK_EQ(iptdev_start(open_session(CPU, config)), -EINVAL);
 	CHECK_EQ(iptdev_start(open_session(IPTDEV_THREAD, config)), -EDEADLK);
@@ -142,6 +143,7 @@ TEST(lossless_reports_a_lost_pmi_as_a_gap)
 	struct iptdev *session;
 	struct child child;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	call_count = 200000;
 	child = spawn(make_calls);
 	pin(0, 0);
@@ -172,8 +174,8 @@ TEST(snapshot_ends_at_the_trigger_and_holds_the_newest_history)
 	config.mode = IPT_MODE_SNAPSHOT;
 	session = open_session(IPTDEV_THREAD, config);
 	for (int round = 0; round < 2; round++) {
-		struct iptdev_span span;
-		struct trace truth;
+		uint64_t written = counter(BYTES);
+		struct trace trace;
 		pthread_t other;
 		struct flow flow;
 
@@ -183,16 +185,18 @@ TEST(snapshot_ends_at_the_trigger_and_holds_the_newest_history)
 		call_often(77, other_mark);
 		CHECK(!pthread_create(&other, NULL, freeze, session) && !pthread_join(other, NULL));
 		produce(100 * ring / 3);
-		OK(iptdev_snapshot(session, &span));
-		truth = end_truth();
+		trace = take_snapshot(session);
 		/* All but the guard's two regions, the one it is in, and one PSB period. */
-		CHECK(span.size > ring - 3 * PAGE - 2200);
-		CHECK_EQ(span.position - iptdev_status(session)->run_start, truth.size - span.size);
-		CHECK(!memcmp(span.data, truth.bytes + truth.size - span.size, span.size));
-		flow = decode(span.data, span.size, NULL);
+		CHECK(trace.size > ring - 3 * PAGE - 2200);
+		CHECK_EQ(check_against_truth(&trace), 0);
+		if (!trace.padded_size)
+			CHECK_EQ(trace.position + trace.size - iptdev_status(session)->run_start,
+				 counter(BYTES) - written);
+		flow = decode(trace.bytes, trace.size, NULL);
 		CHECK_EQ(visits(&flow, other_mark), 77);
 		/* call_often() takes seven more instructions to return. */
-		CHECK(flow.addresses[flow.count - 8] == (uintptr_t)other_mark);
+		if (has(IPT_CPU_RANGES))
+			CHECK(flow.addresses[flow.count - 8] == (uintptr_t)other_mark);
 	}
 }
 
@@ -220,8 +224,10 @@ static void check_stop(uint32_t mode)
 	struct iptdev *session;
 
 	config.region_size = PAGE;
-	config.ranges[config.range_count++] =
-		(struct ipt_range){ (uintptr_t)stop_here, (uintptr_t)stop_here, IPT_RANGE_STOP, 0 };
+	if (has(IPT_CPU_RANGES))
+		config.ranges[config.range_count++] = (struct ipt_range){ (uintptr_t)stop_here,
+									  (uintptr_t)stop_here,
+									  IPT_RANGE_STOP, 0 };
 	session = follow(child, mode, config);
 	wait.fd = iptdev_fd(session);
 	release(child);
@@ -262,7 +268,9 @@ TEST(every_mode_stops_for_every_reason_and_restarts)
 		for (wanted_reason = IPT_STOP_REQUEST; wanted_reason <= IPT_STOP_EXIT;
 		     wanted_reason++) {
 			context("mode %u, reason %u", mode, wanted_reason);
-			check_stop(mode);
+			if ((mode != IPT_MODE_LOSSLESS || has(IPT_CPU_TOPA_MULTI)) &&
+			    (wanted_reason != IPT_STOP_RANGE || has(IPT_CPU_RANGES)))
+				check_stop(mode);
 		}
 	}
 }

@@ -70,6 +70,7 @@ TEST(perf_and_we_refuse_each_other_and_hand_the_unit_back)
 	};
 	int counting = open_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, -1, CPU);
 	struct ipt_config config = filtered(64 * KIB);
+	size_t count = ARRAY_SIZE(registers) - (has(IPT_CPU_RANGES) ? 0 : 4);
 	uint64_t found[ARRAY_SIZE(registers)];
 	struct peer peer = open_peer();
 	struct trace trace = {};
@@ -80,7 +81,7 @@ TEST(perf_and_we_refuse_each_other_and_hand_the_unit_back)
 	CHECK(strstr(iptdev_error(), "perf"));
 	check_and_close_peer(peer);
 
-	for (size_t n = 0; n < ARRAY_SIZE(registers); n++)
+	for (size_t n = 0; n < count; n++)
 		found[n] = msr(registers[n]);
 	session = open_session(CPU, config);
 	OK(iptdev_start(session));
@@ -91,7 +92,7 @@ TEST(perf_and_we_refuse_each_other_and_hand_the_unit_back)
 	CHECK_EQ(count_visits(&trace, mark), 8000);
 	CHECK(iptdev_status(session)->interrupts);
 	iptdev_close(session);
-	for (size_t n = 0; n < ARRAY_SIZE(registers); n++)
+	for (size_t n = 0; n < count; n++)
 		CHECK_EQ(msr(registers[n]), found[n]);
 
 	check_and_close_peer(open_peer());

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The promise: every byte is the CPU's next, or the stream says that it is not. */
 #include <intel-pt.h>
+#include <poll.h>
 
 #include "support.h"
 
@@ -129,6 +130,7 @@ TEST(every_spelling_of_a_full_region_is_understood)
 	struct ipt_config config = filtered(8 * PAGE);
 	struct iptdev *session;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	config.flags |= IPT_TRACE_NO_TIMER;
 	config.watermark = config.ring_size;
 	session = open_session(CPU, config);
@@ -156,6 +158,29 @@ TEST(full_event_ring_is_a_gap_of_its_own)
 	check_against_truth(&trace);
 	CHECK(count_events(&trace, IPT_EVENT_GAP, IPT_GAP_EVENTS_FULL));
 	CHECK(!count_events(&trace, IPT_EVENT_GAP, IPT_GAP_RING_FULL));
+}
+
+TEST(full_event_ring_wakes_a_reader_that_has_read_all_trace)
+{
+	struct ipt_config config = filtered(MIB);
+	struct pollfd wait = { .events = POLLIN | POLLPRI };
+	struct trace trace = {};
+	struct iptdev_span span;
+	struct iptdev *session;
+
+	config.flags |= IPT_TRACE_SWITCHES | IPT_TRACE_NO_TIMER;
+	config.event_count = 8;
+	session = open_session(CPU, config);
+	wait.fd = iptdev_fd(session);
+	OK(iptdev_start(session));
+	wait_for_state(session, IPT_STATE_PAUSED);
+	CHECK_EQ(iptdev_read(session, &span, 0), 1);
+	OK(iptdev_consume(session, span.size));
+	CHECK_EQ(poll(&wait, 1, 0), 1);
+	CHECK_EQ(wait.revents, POLLPRI);
+	OK(iptdev_stop(session));
+	take_events(session, &trace);
+	CHECK(poll(&wait, 1, 0) == 1 && !(wait.revents & POLLPRI));
 }
 
 TEST(overflow_in_the_cpu_is_told_from_the_drivers_gaps)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <cpuid.h>
 #include <grp.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -44,17 +45,43 @@ void write_text(const char *path, const char *text)
 	write_file(path, text, strlen(text));
 }
 
+struct ipt_caps caps_of(int cpu)
+{
+	struct ipt_caps caps = { .size = sizeof(caps) };
+
+	OK(iptdev_caps(cpu, &caps));
+	return caps;
+}
+
+/* From CPUID, so that a driver that hides a feature fails its tests. */
+bool has(uint32_t features)
+{
+	unsigned int eax, ebx = 0, ecx = 0, edx;
+
+	__get_cpuid_count(0x14, 0, &eax, &ebx, &ecx, &edx);
+	return !(features & ~((ebx & 0xffff) | ecx << 16));
+}
+
+void needs(uint32_t features, const char *why)
+{
+	if (!has(features))
+		skip_test(why);
+}
+
 struct ipt_config filtered(uint64_t ring_size)
 {
-	return (struct ipt_config){
-		.size = sizeof(struct ipt_config),
+	struct ipt_config config = {
+		.size = sizeof(config),
 		.flags = IPT_TRACE_USER | IPT_TRACE_TSC,
 		.ring_size = ring_size,
 		.event_count = 1024,
-		.range_count = 1,
-		.ranges[0] = { (uintptr_t)workloads_start, (uintptr_t)workloads_end,
-			       IPT_RANGE_FILTER, 0 },
 	};
+
+	if (has(IPT_CPU_RANGES))
+		config.ranges[config.range_count++] =
+			(struct ipt_range){ (uintptr_t)workloads_start, (uintptr_t)workloads_end,
+					    IPT_RANGE_FILTER, 0 };
+	return config;
 }
 
 struct iptdev *open_session(int cpu, struct ipt_config config)

@@ -30,7 +30,16 @@ void sleep_ms(unsigned int ms);
 void write_file(const char *path, const void *data, size_t size);
 void write_text(const char *path, const char *text);
 
-/* User mode, inside the workloads only, with an event ring. */
+struct ipt_caps caps_of(int cpu);
+/* Whether this CPU has these IPT_CPU_ features; and the same, to skip the test if not. */
+bool has(uint32_t features);
+#define NEEDS(features) needs(features, "this CPU lacks " #features)
+void needs(uint32_t features, const char *why);
+
+/*
+ * User mode, inside the workloads only, with an event ring. On a CPU without address ranges it is
+ * all of user mode, so the guest must keep other programs off CPU.
+ */
 struct ipt_config filtered(uint64_t ring_size);
 struct iptdev *open_session(int cpu, struct ipt_config config);
 void wait_for_state(struct iptdev *session, uint32_t state);
@@ -50,6 +59,9 @@ int finish(struct child child);
 enum { LATE_PMI = 1, MERGED_PMI = 2, LOST_PMI = 4, STOLEN_PMI = 8, FULL_REGION = 16 };
 enum { CPU_OVERFLOW = 32, TOPA_ERROR = 64, SKL014 = 128 };
 enum { FREQUENCY_CHANGE = 1 << 8, SLEEP = 1 << 9, DROPPED_MTC = 1 << 10, SLIPPED_TSC = 1 << 11 };
+enum { PMI_AT_ACCESS = 1 << 12, REGISTER_LOSS = 1 << 13, SHORT_IP_AFTER_OVF = 1 << 14 };
+enum { TSC_IN_EVENT = 1 << 15, ALL_FAULTS = (1 << 16) - 1 };
+enum { MSR_SEED = 0x400000e3, MSR_ACCESSES_TO_PMI, MSR_VMX };
 enum counter { BYTES, GP_FAULTS, OUTPUT_ERRORS, PMIS, MSR_ACCESSES, INJECTED };
 
 /* False on a #GP. */
@@ -68,13 +80,22 @@ struct trace {
 	/* With positions made offsets into bytes. */
 	struct ipt_event *events;
 	size_t event_count;
+	/* Of the first byte. */
+	uint64_t position;
+	/* The size of the regions, if the driver pads them; else 0. */
+	uint64_t padded_size;
+	/* A snapshot lacks what came before it. */
+	bool lacks_start;
 };
 
 void append(struct trace *trace, const void *bytes, size_t size);
+void append_span(struct iptdev *session, struct trace *trace, struct iptdev_span span);
 void take_events(struct iptdev *session, struct trace *trace);
 /* Takes what is unread through the mapping. Returns false at the end. */
 bool drain(struct iptdev *session, struct trace *trace);
 void stop_and_drain(struct iptdev *session, struct trace *trace);
+struct trace take_snapshot(struct iptdev *session);
+void free_trace(struct trace *trace);
 /* @cause 0 stands for any. */
 size_t count_events(const struct trace *trace, unsigned int type, unsigned int cause);
 bool is_psb(const uint8_t *bytes);
@@ -90,6 +111,11 @@ struct flow {
 	uint64_t *addresses;
 	size_t count;
 	size_t overflows;
+	/* The first few PTWRITEs. */
+	struct {
+		uint64_t address, value, size;
+	} writes[4];
+	size_t write_count;
 };
 
 struct flow decode(const void *bytes, size_t size, const struct ipt_config *config);
@@ -108,5 +134,10 @@ void call_often(unsigned long count, void (*function)(void));
 /* Takes ten branches by the bits of @input, and passes ten_ones for each 1. */
 void ten_branches(unsigned long input);
 extern const char ten_test[], ten_ones[], ten_zeros[];
+/* Leaves the workloads by a direct jump, and returns from there. */
+void jump_out(void);
+/* PTWRITEs @value: whole from a register, its low half likewise, and whole from memory. */
+void write_thrice(uint64_t value);
+extern const char write_half[], write_from_memory[];
 
 #endif

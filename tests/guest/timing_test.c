@@ -103,12 +103,11 @@ static void judge_log(struct findings *f, struct trace truth)
 
 static struct findings findings_under(unsigned int faults)
 {
-	struct findings f = { .caps.size = sizeof(f.caps), .cycles = -1 };
+	struct findings f = { .caps = caps_of(CPU), .cycles = -1 };
 	struct ipt_config config = filtered(16 * MIB);
 	struct trace trace = {};
 	struct iptdev *session;
 
-	OK(iptdev_caps(CPU, &f.caps));
 	config.flags |= IPT_TRACE_MTC | IPT_TRACE_CYC | IPT_TRACE_NO_TIMER;
 	config.mtc_period = MTC_PERIOD;
 	session = open_session(CPU, config);
@@ -126,8 +125,10 @@ static struct findings findings_under(unsigned int faults)
 
 TEST(unit_logs_the_true_time_under_each_timing_fault)
 {
-	struct findings f = findings_under(0);
+	struct findings f;
 
+	NEEDS(IPT_CPU_MTC | IPT_CPU_CYC_PSB);
+	f = findings_under(0);
 	CHECK_EQ(f.ratio_changes + f.drops + f.ahead + f.behind, 0);
 	f = findings_under(FREQUENCY_CHANGE | SLEEP | DROPPED_MTC | SLIPPED_TSC);
 	CHECK(f.ratio_changes && f.long_sleeps && f.drops && f.ahead && f.behind);

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Collecting trace, and judging it by the emulator's log and by libipt. */
+#include <cpuid.h>
 #include <intel-pt.h>
 
 #include "support.h"
 
 /* A PSB and the TSC behind it, which no other place in a trace repeats. */
 #define UNIQUE_START 24
+/* What the driver may fill with PADs at the end of a region, as Linux does. */
+#define PADDED_MARGIN 512
 
 void append(struct trace *trace, const void *bytes, size_t size)
 {
@@ -27,13 +30,23 @@ void take_events(struct iptdev *session, struct trace *trace)
 	}
 }
 
+void append_span(struct iptdev *session, struct trace *trace, struct iptdev_span span)
+{
+	if (!trace->size) {
+		trace->position = span.position;
+		if (!has(IPT_CPU_TOPA_MULTI))
+			trace->padded_size = iptdev_config(session)->region_size;
+	}
+	append(trace, span.data, span.size);
+}
+
 bool drain(struct iptdev *session, struct trace *trace)
 {
 	struct iptdev_span span;
 	int found = iptdev_read(session, &span, 0);
 
 	CHECK(found >= 0 || found == -EAGAIN);
-	append(trace, span.data, span.size);
+	append_span(session, trace, span);
 	take_events(session, trace);
 	OK(iptdev_consume(session, span.size));
 	return found;
@@ -44,6 +57,33 @@ void stop_and_drain(struct iptdev *session, struct trace *trace)
 	OK(iptdev_stop(session));
 	while (drain(session, trace))
 		;
+}
+
+struct trace take_snapshot(struct iptdev *session)
+{
+	struct trace trace = { .lacks_start = true };
+	struct iptdev_span span;
+	size_t kept = 0, start;
+
+	OK(iptdev_snapshot(session, &span));
+	append_span(session, &trace, span);
+	take_events(session, &trace);
+	start = span.position - iptdev_config(session)->first_position;
+	for (size_t n = 0; n < trace.event_count; n++) {
+		if (trace.events[n].position < start)
+			continue;
+		trace.events[kept] = trace.events[n];
+		trace.events[kept++].position -= start;
+	}
+	trace.event_count = kept;
+	return trace;
+}
+
+void free_trace(struct trace *trace)
+{
+	free(trace->bytes);
+	free(trace->events);
+	*trace = (struct trace){};
 }
 
 size_t count_events(const struct trace *trace, unsigned int type, unsigned int cause)
@@ -62,30 +102,62 @@ bool is_psb(const uint8_t *bytes)
 		       16);
 }
 
-/* Returns where in @truth the piece ends. Only behind a cut may it begin after @at. */
-static size_t check_piece(const struct trace *truth, size_t at, const uint8_t *piece, size_t size,
-			  bool was_cut)
+/* How many of the driver's PADs lie at @from. They end with their region, or at its last OVF. */
+static size_t padding_at(const struct trace *trace, size_t from, size_t to)
 {
-	if (!size)
+	size_t end = from, left;
+
+	if (!trace->padded_size)
+		return 0;
+	left = -(trace->position + from) % trace->padded_size;
+	while (end < to && end < from + left && !trace->bytes[end])
+		end++;
+	if (end - from > PADDED_MARGIN)
+		return 0;
+	return end == from + left || (end == to && end + 2 == from + left) ? end - from : 0;
+}
+
+/*
+ * Returns where in @truth the piece from @from to @to ends. Only behind a cut may it begin after
+ * @at, and it is cut no longer unless it is empty.
+ */
+static size_t check_piece(const struct trace *truth, size_t at, const struct trace *trace,
+			  size_t from, size_t to, bool *was_cut)
+{
+	from += padding_at(trace, from, to);
+	if (from >= to)
 		return at;
-	CHECK(size >= UNIQUE_START && is_psb(piece));
-	if (was_cut) {
-		const uint8_t *found =
-			memmem(truth->bytes + at, truth->size - at, piece, UNIQUE_START);
+	CHECK(to - from >= UNIQUE_START && is_psb(trace->bytes + from));
+	if (*was_cut) {
+		const uint8_t *found = memmem(truth->bytes + at, truth->size - at,
+					      trace->bytes + from, UNIQUE_START);
 
 		CHECK(found);
 		at = found - truth->bytes;
 	}
-	CHECK(size <= truth->size - at);
-	CHECK(!memcmp(truth->bytes + at, piece, size));
-	return at + size;
+	*was_cut = false;
+	while (from < to) {
+		size_t size = to - from < truth->size - at ? to - from : truth->size - at, same = 0;
+
+		if (!trace->padded_size && !memcmp(truth->bytes + at, trace->bytes + from, size))
+			same = size;
+		while (same < size && truth->bytes[at + same] == trace->bytes[from + same])
+			same++;
+		at += same;
+		from += same;
+		if (from < to && !padding_at(trace, from, to))
+			FAIL("byte %zu of %zu is not byte %zu of the %zu written", from,
+			     trace->size, at, truth->size);
+		from += padding_at(trace, from, to);
+	}
+	return at;
 }
 
 size_t check_against_truth(const struct trace *trace)
 {
 	struct trace truth = end_truth();
+	bool was_cut = trace->lacks_start;
 	size_t at = 0, begin = 0;
-	bool was_cut = false;
 
 	for (const struct ipt_event *gap = trace->events; gap < trace->events + trace->event_count;
 	     gap++) {
@@ -93,16 +165,12 @@ size_t check_against_truth(const struct trace *trace)
 			continue;
 		CHECK(gap->position + 2 <= trace->size && gap->tsc <= gap->end_tsc);
 		CHECK(!memcmp(trace->bytes + gap->position, "\x02\xf3", 2));
-		if (gap->position > begin) {
-			at = check_piece(&truth, at, trace->bytes + begin, gap->position - begin,
-					 was_cut);
-			was_cut = false;
-		}
+		at = check_piece(&truth, at, trace, begin, gap->position, &was_cut);
 		begin = gap->position + 2;
 		was_cut |= gap->cause == IPT_GAP_OVERRUN || gap->cause == IPT_GAP_ERROR;
 	}
-	at = check_piece(&truth, at, trace->bytes + begin, trace->size - begin, was_cut);
-	if (!was_cut || begin < trace->size)
+	at = check_piece(&truth, at, trace, begin, trace->size, &was_cut);
+	if (!was_cut)
 		CHECK_EQ(at, truth.size);
 	free(truth.bytes);
 	return count_events(trace, IPT_EVENT_GAP, 0);
@@ -132,13 +200,21 @@ static void note(struct flow *flow, uint64_t address)
 	flow->addresses[flow->count++] = address;
 }
 
+static struct pt_cpu this_cpu(void)
+{
+	unsigned int eax, ebx, ecx, edx;
+
+	__cpuid(1, eax, ebx, ecx, edx);
+	return (struct pt_cpu){ pcv_intel, 6, (eax >> 12 & 0xf0) | (eax >> 4 & 0xf), eax & 0xf };
+}
+
 struct flow decode(const void *bytes, size_t size, const struct ipt_config *settings)
 {
 	struct pt_config config = {
 		.size = sizeof(config),
 		.begin = (uint8_t *)bytes,
 		.end = (uint8_t *)bytes + size,
-		.cpu = { pcv_intel, 6, 0x5e, 3 },
+		.cpu = this_cpu(),
 	};
 	struct pt_insn_decoder *decoder;
 	struct flow flow = {};
@@ -163,6 +239,11 @@ struct flow decode(const void *bytes, size_t size, const struct ipt_config *sett
 		else
 			status = pt_insn_next(decoder, &insn, sizeof(insn));
 		flow.overflows += event.type == ptev_overflow;
+		if (event.type == ptev_ptwrite && flow.write_count < ARRAY_SIZE(flow.writes))
+			flow.writes[flow.write_count++] =
+				(typeof(*flow.writes)){ event.variant.ptwrite.ip,
+							event.variant.ptwrite.payload,
+							event.variant.ptwrite.size };
 		if (insn.iclass != ptic_error)
 			note(&flow, insn.ip);
 	}

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The emulated unit, driven through its registers, against the manual's rules. */
+#include <cpuid.h>
+#include <linux/kernel-page-flags.h>
+
 #include "support.h"
 
 enum {
@@ -13,9 +16,10 @@ enum {
 	ADDR2_A = 0x584
 };
 enum { TRACE_EN = 1, USER = 8, TOPA = 0x100, BRANCH_EN = 0x2000 };
-enum { END = 1, STOP = 0x10, SIZE_8K = 0x40, ERROR = 0x10, STOPPED = 0x20 };
+enum { END = 1, INT = 4, STOP = 0x10, SIZE_8K = 0x40, ERROR = 0x10, STOPPED = 0x20 };
+enum { PEND_PSB = 0x40, PEND_PMI = 0x80 };
 
-#define FILTERED (USER | BRANCH_EN | 1ULL << 32)
+#define FILTERED (USER | BRANCH_EN | (uint64_t)has(IPT_CPU_RANGES) << 32)
 
 static const uint32_t borrowed[] = { BASE, MASK, STATUS, ADDR0_A, ADDR0_B, CTL };
 static uint64_t found[ARRAY_SIZE(borrowed)];
@@ -25,33 +29,46 @@ static uint64_t *table;
 static uint8_t *pages;
 static uint64_t physical[3];
 
+static bool is_present(uint32_t number)
+{
+	return number < ADDR0_A || has(IPT_CPU_RANGES);
+}
+
 static void give_back(void)
 {
 	write_msr(CTL, 0);
 	for (size_t n = 0; n < ARRAY_SIZE(borrowed); n++)
-		write_msr(borrowed[n], found[n]);
+		if (is_present(borrowed[n]))
+			write_msr(borrowed[n], found[n]);
+}
+
+static uint64_t physical_address(uint8_t *page)
+{
+	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	uint64_t entry;
+
+	*page = 0;
+	CHECK_EQ(pread(fd, &entry, 8, (off_t)((uintptr_t)page / PAGE * 8)), 8);
+	close(fd);
+	return (entry & ((1ULL << 55) - 1)) * PAGE;
 }
 
 static void borrow_unit(void)
 {
-	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-
 	pages = mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE,
-		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+		     MAP_SHARED | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
 	table = (uint64_t *)pages;
-	memset(pages, 0xff, 3 * PAGE);
-	for (size_t n = 0; n < 3; n++) {
-		CHECK_EQ(pread(fd, &physical[n], 8, (off_t)((uintptr_t)pages / PAGE + n) * 8), 8);
-		physical[n] = (physical[n] & ((1ULL << 55) - 1)) * PAGE;
-	}
+	for (size_t n = 0; n < 3; n++)
+		physical[n] = physical_address(pages + n * PAGE);
 	for (size_t n = 0; n < ARRAY_SIZE(borrowed); n++)
-		found[n] = msr(borrowed[n]);
+		found[n] = is_present(borrowed[n]) ? msr(borrowed[n]) : 0;
 	atexit(give_back);
 	expect_hardware_errors();
-	CHECK(write_msr(ADDR0_A, (uintptr_t)workloads_start) &&
-	      write_msr(ADDR0_B, (uintptr_t)workloads_end));
+	if (has(IPT_CPU_RANGES))
+		CHECK(write_msr(ADDR0_A, (uintptr_t)workloads_start) &&
+		      write_msr(ADDR0_B, (uintptr_t)workloads_end));
 	table[0] = physical[1];
-	table[1] = physical[2];
+	table[1] = has(IPT_CPU_TOPA_MULTI) ? physical[2] : physical[0] | END;
 	table[2] = physical[0] | END;
 }
 
@@ -70,16 +87,36 @@ static uint64_t disable(void)
 TEST(unit_faults_on_each_forbidden_access)
 {
 	const uint64_t forbidden[][2] = {
-		{ CTL, 1 << 4 },	 { CTL, 1 << 6 },      { CTL, 1 << 12 },
-		{ CTL, 1 << 18 },	 { CTL, 1ULL << 31 },  { CTL, 1 << 14 },
-		{ CTL, 14 << 19 },	 { CTL, 6 << 24 },     { CTL, 3ULL << 32 },
-		{ CTL, 1ULL << 40 },	 { STATUS, 8 },	       { STATUS, 1 << 6 },
-		{ BASE, 0x40 },		 { BASE, 1ULL << 52 }, { CR3_MATCH, 1 },
-		{ ADDR0_A, 1ULL << 47 }, { ADDR2_A, 0 },
+		{ CTL, 1 << 6 },  { CTL, 1 << 18 },	   { CTL, 1 << 14 },
+		{ CTL, 6 << 24 }, { CTL, 3ULL << 32 },	   { CTL, 1ULL << 40 },
+		{ STATUS, 8 },	  { BASE, 0x40 },	   { BASE, 1ULL << 52 },
+		{ CR3_MATCH, 1 }, { ADDR0_A, 1ULL << 47 }, { ADDR2_A, 0 },
 	};
+	const uint64_t optional[][3] = {
+		{ CTL, 1 << 1, IPT_CPU_CYC_PSB },
+		{ CTL, 1 << 4, IPT_CPU_POWER_EVENTS },
+		{ CTL, 1 << 5, IPT_CPU_PTWRITE },
+		{ CTL, 1 << 9, IPT_CPU_MTC },
+		{ CTL, 1 << 12, IPT_CPU_PTWRITE },
+		{ CTL, 1ULL << 31, IPT_CPU_EVENT_TRACE },
+		{ CTL, 1ULL << 32, IPT_CPU_RANGES },
+		{ CTL, 1ULL << 55, IPT_CPU_TNT_DISABLE },
+		{ CTL, 1ULL << 56, IPT_CPU_PRESERVATION },
+		{ STATUS, PEND_PSB | PEND_PMI, IPT_CPU_PRESERVATION },
+		{ STATUS, 1ULL << 32, IPT_CPU_CYC_PSB },
+		{ ADDR0_A, 0, IPT_CPU_RANGES },
+	};
+	unsigned int eax, thresholds, ecx, edx;
 	uint64_t value;
 
 	borrow_unit();
+	for (size_t n = 0; n < ARRAY_SIZE(optional); n++) {
+		context("%#lx = %#lx", optional[n][0], optional[n][1]);
+		CHECK_EQ(write_msr(optional[n][0], optional[n][1]), has(optional[n][2]));
+	}
+	__cpuid_count(0x14, 1, eax, thresholds, ecx, edx);
+	for (uint64_t n = 1; n < 16; n++)
+		CHECK_EQ(write_msr(CTL, n << 19), thresholds >> n & 1);
 	for (size_t n = 0; n < ARRAY_SIZE(forbidden); n++) {
 		context("%#lx = %#lx", forbidden[n][0], forbidden[n][1]);
 		CHECK(!write_msr(forbidden[n][0], forbidden[n][1]));
@@ -95,6 +132,7 @@ TEST(unit_faults_on_each_forbidden_access)
 
 TEST(unit_flags_each_operational_error)
 {
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	borrow_unit();
 	for (int n = 0; n < 7; n++) {
 		const uint64_t odd = physical[1] & PAGE ? physical[1] : physical[1] + PAGE;
@@ -112,10 +150,11 @@ TEST(unit_flags_each_operational_error)
 
 TEST(unit_holds_bytes_back_and_shows_stale_registers)
 {
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	borrow_unit();
 	enable(physical[0], 0, 0, FILTERED | TOPA);
 	produce(5);
-	CHECK_EQ(pages[PAGE], 0xff);
+	CHECK_EQ(pages[PAGE], 0);
 	produce(1000);
 	CHECK_EQ(msr(MASK), 0x7f);
 	CHECK_EQ(disable(), 0);
@@ -132,7 +171,7 @@ TEST(unit_stops_on_the_last_byte_of_a_stop_region)
 	CHECK_EQ(disable(), STOPPED);
 	CHECK_EQ(msr(MASK), PAGE << 32 | 0x7f);
 	CHECK_EQ(pages[2 * PAGE - 1], 0x02);
-	CHECK_EQ(pages[2 * PAGE], 0xff);
+	CHECK_EQ(pages[2 * PAGE], 0);
 }
 
 TEST(unit_spells_a_full_region_in_three_ways)
@@ -140,6 +179,7 @@ TEST(unit_spells_a_full_region_in_three_ways)
 	const uint64_t spellings[] = { PAGE << 32 | 1 << 7 | 0x7f, 2 << 7 | 0x7f, 0x7f };
 	size_t seen[ARRAY_SIZE(spellings)] = {};
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	borrow_unit();
 	set_faults(FULL_REGION);
 	for (int round = 0; round < 200; round++) {
@@ -153,16 +193,103 @@ TEST(unit_spells_a_full_region_in_three_ways)
 
 TEST(unit_wraps_a_single_range)
 {
+	NEEDS(IPT_CPU_SINGLE_RANGE);
 	borrow_unit();
 	enable(physical[1], (PAGE - 1) >> 7, PAGE - 8, FILTERED);
 	CHECK_EQ(disable(), 0);
 	memcpy(pages + 2 * PAGE, pages + PAGE, 8);
 	CHECK(is_psb(pages + 2 * PAGE - 8));
+	memset(pages + 2 * PAGE, 0, 8);
 	enable(physical[1], 0x17, 0, FILTERED);
 	CHECK_EQ(disable(), ERROR);
 }
 
-/* This makes scripts/vm fail, so it has a guest to itself. */
+TEST(unit_with_one_entry_interrupts_early_and_needs_branches)
+{
+	uint64_t pmis;
+
+	if (has(IPT_CPU_TOPA_MULTI))
+		skip_test("this CPU's tables hold many entries");
+	/* This has the driver take the interrupt. */
+	open_session(CPU, filtered(MIB));
+	borrow_unit();
+	CHECK(!write_msr(CTL, TRACE_EN | TOPA | USER));
+	CHECK(!write_msr(CTL, TRACE_EN | BRANCH_EN | USER));
+	table[0] |= INT | STOP;
+	pmis = counter(PMIS);
+	/* With no privilege level, there is only the PSB+. */
+	enable(physical[0], 0, PAGE - 520, BRANCH_EN | TOPA);
+	CHECK_EQ(disable(), 0);
+	while (counter(PMIS) == pmis)
+		;
+	CHECK(msr(MASK) >> 32 < PAGE - 400);
+	table[1] = physical[2];
+	enable(physical[0], 0, 0, FILTERED | TOPA);
+	CHECK_EQ(disable(), ERROR);
+}
+
+TEST(unit_preserves_a_psb_and_a_pmi)
+{
+	const uint64_t ctl = FILTERED | TOPA | 1ULL << 56;
+	uint64_t pmis;
+
+	NEEDS(IPT_CPU_PRESERVATION);
+	open_session(CPU, filtered(MIB));
+	borrow_unit();
+	table[0] |= INT;
+	enable(physical[0], 0, PAGE - 8, ctl);
+	CHECK_EQ(disable(), 0);
+	CHECK(msr(STATUS) & PEND_PMI);
+	sleep_ms(1);
+	pmis = counter(PMIS);
+	CHECK(write_msr(MASK, 0) && write_msr(STATUS, msr(STATUS) | PEND_PSB));
+	CHECK(write_msr(CTL, ctl | TRACE_EN));
+	CHECK_EQ(disable(), 0);
+	sleep_ms(1);
+	CHECK(is_psb(pages + PAGE));
+	CHECK_EQ(counter(PMIS), pmis + 1);
+	CHECK_EQ(msr(STATUS) & (PEND_PSB | PEND_PMI), PEND_PMI);
+}
+
+/* The middle of 8 MiB that the kernel calls free, and so is in no hurry to use. */
+static uint64_t free_page(void)
+{
+	int fd = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
+	uint64_t flags[2048];
+
+	for (uint64_t first = 0; read(fd, flags, sizeof(flags)) == sizeof(flags);
+	     first += ARRAY_SIZE(flags)) {
+		size_t n = 0;
+
+		while (n < ARRAY_SIZE(flags) && flags[n] >> KPF_BUDDY & 1)
+			n++;
+		if (n == ARRAY_SIZE(flags) && first * PAGE > 256 * MIB)
+			return (first + n / 2) * PAGE;
+	}
+	FAIL("no free memory");
+}
+
+/* These make scripts/vm fail, so they have a guest to themselves. */
+TEST(only_by_name_unit_catches_a_faulty_writer)
+{
+	uint8_t *own =
+		mmap(NULL, PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+	uint64_t targets[] = { free_page(), physical_address(own), 0, 1ULL << 35 };
+
+	borrow_unit();
+	targets[2] = physical[2];
+	pages[3 * PAGE - 1] = 'x';
+	for (size_t n = 0; n < ARRAY_SIZE(targets); n++) {
+		table[0] = targets[n];
+		enable(physical[0], 0, 0, FILTERED | TOPA);
+		CHECK_EQ(disable(), 0);
+	}
+	/* As after a suspend that the driver has not noticed. */
+	enable(0, 0, 0, FILTERED);
+	CHECK_EQ(disable(), 0);
+	CHECK(!own[0] && !pages[2 * PAGE]);
+}
+
 TEST(only_by_name_unit_ignores_a_live_edit)
 {
 	borrow_unit();

@@ -3,6 +3,7 @@
 	.text
 	.globl workloads_start, workloads_end, produce, call_often, mark, other_mark, stop_here
 	.globl ten_branches, ten_test, ten_ones, ten_zeros
+	.globl jump_out, write_thrice, write_half, write_from_memory
 workloads_start:
 produce:
 	lea mark(%rip), %rsi
@@ -39,7 +40,20 @@ ten_zeros:
 	dec %ecx
 	jnz 1b
 	ret
+
+write_thrice:
+	ptwrite %rdi
+write_half:
+	ptwrite %edi
+	mov %rdi, -8(%rsp)
+write_from_memory:
+	ptwriteq -8(%rsp)
+	ret
+
+jump_out:
+	jmp 1f
 workloads_end:
 	int3
+1:	ret
 
 	.section .note.GNU-stack, "", @progbits

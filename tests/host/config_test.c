@@ -9,7 +9,7 @@
 #define LOW_END 0x00007fffffffffffULL
 #define HIGH_START 0xffff800000000000ULL
 
-enum { BROADWELL, SKYLAKE, GOLDMONT_PLUS, ALDER_LAKE_P, ALDER_LAKE_E };
+enum { BROADWELL, SKYLAKE, GOLDMONT_PLUS, ALDER_LAKE_P, ALDER_LAKE_E, ALDER_LAKE_N };
 
 /* From CPUID dumps of real parts. The last two are what the caps must say. */
 static const struct part {
@@ -83,7 +83,7 @@ TEST(real_parts_give_their_capabilities)
 {
 	for (size_t n = 0; n < ARRAY_SIZE(parts); n++) {
 		context("%s", parts[n].name);
-		CHECK_EQ(become(n), n == BROADWELL ? TOPA_SINGLE_ENTRY : TOPA_SUPPORTED);
+		CHECK_EQ(become(n), TOPA_SUPPORTED);
 		CHECK_EQ(caps.family, 6);
 		CHECK_EQ(caps.model, parts[n].model);
 		CHECK_EQ(caps.stepping, parts[n].signature % 16);
@@ -197,6 +197,14 @@ TEST(each_setting_has_its_bits_in_rtit_ctl)
 	CHECK_EQ(CTL(USER, .psb_period = 5), 0x5002109);
 	CHECK_EQ(CTL(USER | IPT_TRACE_NO_TIMER | IPT_TRACE_SWITCHES, .event_count = 8), 0x2109);
 	CHECK_EQ(encode(CONFIG(USER | IPT_TRACE_CR3, .cr3 = 0x7ffffff801)).cr3, 0x7ffffff000);
+	CHECK_EQ(CTL(USER | IPT_TRACE_NO_BRANCHES), 0x109);
+	become(ALDER_LAKE_N);
+	CHECK_EQ(CTL(USER | IPT_TRACE_PTWRITE), 0x3109);
+	CHECK_EQ(CTL(USER | IPT_TRACE_PTWRITE | IPT_TRACE_PTWRITE_FUP), 0x3129);
+	CHECK_EQ(CTL(USER | IPT_TRACE_POWER_EVENTS), 0x2119);
+	CHECK_EQ(CTL(USER | IPT_TRACE_EVENT_TRACE), 0x80002109);
+	CHECK_EQ(CTL(USER | IPT_TRACE_NO_TNT), 0x80000000002109);
+	CHECK_EQ(CTL(USER | IPT_TRACE_PRESERVATION), 0x100000000002109);
 }
 
 TEST(each_invalid_field_is_named)
@@ -204,6 +212,7 @@ TEST(each_invalid_field_is_named)
 	become(SKYLAKE);
 	INVALID("flags", 0);
 	INVALID("flags", USER | 1U << 31);
+	INVALID("flags", USER | IPT_TRACE_PTWRITE_FUP);
 	INVALID("mode", USER, .mode = 3);
 	INVALID("mode", IPT_TRACE_KERNEL, .mode = IPT_MODE_LOSSLESS);
 	INVALID("cr3", USER, .cr3 = 0x1000);
@@ -249,7 +258,14 @@ TEST(what_the_cpu_lacks_is_refused_and_not_dropped)
 	UNSUPPORTED("mtc_period", USER | IPT_TRACE_MTC, .mtc_period = 4);
 	UNSUPPORTED("cyc_threshold", USER | IPT_TRACE_CYC, .cyc_threshold = 6);
 	UNSUPPORTED("psb_period", USER, .psb_period = 6);
+	UNSUPPORTED("flags", USER | IPT_TRACE_POWER_EVENTS);
+	UNSUPPORTED("flags", USER | IPT_TRACE_EVENT_TRACE);
+	UNSUPPORTED("flags", USER | IPT_TRACE_NO_TNT);
 	become(BROADWELL);
+	UNSUPPORTED("mode", USER, .mode = IPT_MODE_LOSSLESS);
+	UNSUPPORTED("flags", USER | IPT_TRACE_NO_BRANCHES);
+	UNSUPPORTED("flags", USER | IPT_TRACE_PTWRITE);
+	UNSUPPORTED("flags", USER | IPT_TRACE_PRESERVATION);
 	UNSUPPORTED("flags", USER | IPT_TRACE_MTC);
 	UNSUPPORTED("flags", USER | IPT_TRACE_CYC);
 	UNSUPPORTED("psb_period", USER, .psb_period = 1);
@@ -326,12 +342,18 @@ static void check_no_fault(const struct topa_filter *filter)
 	writable |= leaves[0x14].ebx & 1 ? 0x80 : 0;
 	writable |= leaves[0x14].ebx & 2 ? 0xf780002 : 0;
 	writable |= leaves[0x14].ebx & 8 ? 0x3c200 : 0;
+	writable |= leaves[0x14].ebx & 0x10 ? 0x1020 : 0;
+	writable |= leaves[0x14].ebx & 0x20 ? 0x10 : 0;
+	writable |= leaves[0x14].ebx & 0x40 ? 1ULL << 56 : 0;
+	writable |= leaves[0x14].ebx & 0x80 ? 1ULL << 31 : 0;
+	writable |= leaves[0x14].ebx & 0x100 ? 1ULL << 55 : 0;
 	for (unsigned int n = 0; n < ranges; n++) {
 		writable |= 0xfULL << (32 + 4 * n);
 		CHECK((ctl >> (32 + 4 * n) & 0xf) <= 2);
 	}
 	CHECK_EQ(ctl & ~writable, 0);
-	CHECK_EQ(ctl & 0x2101, 0x2101);
+	CHECK_EQ(ctl & 0x101, 0x101);
+	CHECK(ctl & 0x2000 || leaves[0x14].ebx & 8);
 	check_rate(ctl >> 14 & 0xf, ctl & 0x200, limits.eax >> 16);
 	check_rate(ctl >> 19 & 0xf, ctl & 0x2, limits.ebx & 0xffff);
 	check_rate(ctl >> 24 & 0xf, false, limits.ebx >> 16);
@@ -352,7 +374,7 @@ static uint64_t seldom(uint64_t bound)
 
 static struct ipt_config random_config(void)
 {
-	struct ipt_config config = { .flags = random_below(256) };
+	struct ipt_config config = { .flags = random_below(256) | seldom(128) << 9 };
 
 	config.mode = seldom(4);
 	config.cr3 = seldom(1ULL << 40);
@@ -377,7 +399,7 @@ TEST(no_accepted_configuration_raises_gp)
 		struct topa_filter filter;
 
 		become(random_below(ARRAY_SIZE(parts)));
-		leaves[0x14].ebx &= ~seldom(16);
+		leaves[0x14].ebx &= ~seldom(512);
 		set_range_count(leaves[0x14].eax ? 2 * random_below(3) : 0);
 		if (topa_config_check(&config, &caps) != TOPA_ACCEPTED) {
 			CHECK(config.refusal.field[0]);

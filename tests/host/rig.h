@@ -81,7 +81,9 @@ static inline struct rig *rig_create(struct shape shape, unsigned int laps)
 		rig->tables[n].physical = bank_address(&rig->cpu.tables, n);
 		rig->tables[n].entries = bank_find(&rig->cpu.tables, rig->tables[n].physical);
 	}
-	rig->ring.chain = (struct topa_chain){ rig->tables, shape.regions, shape.region_shift };
+	rig->ring.chain = (struct topa_chain){ .tables = rig->tables,
+					       .regions = shape.regions,
+					       .region_shift = shape.region_shift };
 	rig->ring.data = rig->cpu.regions.bytes;
 	for (unsigned int n = 0; n < SOURCE_SIZE; n++) {
 		if (n % PSB_PERIOD < 16)

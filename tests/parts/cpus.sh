@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash disable=SC2034
+#
+# The CPUs other than Skylake.
+seconds=90 kernel=6.12
+
+# on CPU SAMPLE...
+on() {
+	local options=(--cpu "$1")
+
+	# With no address filter, other programs must stay off the traced CPU.
+	[ "$1" != broadwell ] || options+=(--append isolcpus=1)
+	echo "# on $1"
+	if soaking; then
+		guest "${options[@]}" -- c c:under_every_fault,every_register_access perf
+	else
+		guest "${options[@]}" -- "${@:2}"
+	fi
+}
+
+part() {
+	on broadwell c:feature_,with_one_entry,forbidden,lapped_reader_sees,snapshot_ends,under_every_fault
+	on goldmont-plus c:feature_,forbidden
+	on alderlake c:feature_,its_twin,hand_the_unit_back
+	on alderlake-n c:feature_,forbidden
+	on sapphire-rapids c:feature_,unit_preserves
+}
