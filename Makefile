@@ -11,7 +11,7 @@ JOBS := -j$(shell nproc)
 objects = $(patsubst %.c,build/obj/%.o,$(1))
 LIB_OBJECTS := $(call objects,$(wildcard lib/*.c) topa/caps.c)
 CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
-LIB_LIBS := -lZydis -ljansson
+LIB_LIBS := -lZydis -ljansson -pthread
 EXAMPLES := $(patsubst examples/%.c,build/examples/%,$(wildcard examples/*.c))
 
 say = @printf '  %-4s %s\n' $(1) $@; mkdir -p $(@D)
@@ -48,13 +48,14 @@ build/libiptdev.so: build/$(SONAME)
 
 build/ipt: $(CLI_OBJECTS) build/libiptdev.a
 	$(call say,LD)
-	@$(CC) $(LDFLAGS) -o $@ $^ -lipt -ldw -lelf -ljansson
+	@$(CC) $(LDFLAGS) -o $@ $^ -lipt -ldw -lelf $(LIB_LIBS)
 
 build/examples/%: examples/%.c lib/iptdev.h uapi/ipt.h build/libiptdev.so
 	$(call say,CC)
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'
 
 include tests/build.mk
+include tests/reading/build.mk
 
 demo:
 	@scripts/demo

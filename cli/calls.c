@@ -1,197 +1,129 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <limits.h>
-#include <search.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "flow/walk.h"
+#include "flow/stalls.h"
+#include "flow/tree.h"
 
 /* Beyond this depth a number stands in for the indentation. */
 #define DEEPEST_INDENT 40
+#define DEFAULT_STALLS 10
+#define MOST_STALLS 100000
 
-struct frame {
-	/* 0 for a function that was entered by a jump, or from untraced code. */
-	uint64_t return_to;
-	bool is_tail_call;
-};
+enum { OPTION_DEPTH = 1, OPTION_SLOWEST, OPTION_TIME, OPTION_LINES, OPTION_NO_DURATIONS };
 
-/* How execution is about to reach a thread's next instruction. */
-enum arrival { IN_SEQUENCE, BY_CALL, BY_JUMP, BY_RETURN, FROM_ELSEWHERE };
+static bool wants_time, shows_durations = true;
 
-struct thread {
-	int tid;
-	struct frame *frames;
-	size_t depth;
-	enum arrival arrival;
-	/* The last instruction, the one behind it, and where an interrupt struck. */
-	uint64_t last;
-	uint64_t next;
-	uint64_t interrupted_at;
-};
-
-static size_t deepest = SIZE_MAX;
-
-static int compare_tids(const void *a, const void *b)
+static void print_duration(const struct node *node)
 {
-	return ((const struct thread *)a)->tid - ((const struct thread *)b)->tid;
+	struct time_text span = { "..." };
+	size_t length;
+
+	if (node->kind != NODE_RUNNING)
+		span = format_span(node->start, node->end);
+	length = strlen(span.text) + (node->kind == NODE_UNFINISHED);
+	for (; length < 11; length++)
+		putchar_unlocked(' ');
+	if (node->kind == NODE_UNFINISHED)
+		putchar_unlocked('>');
+	fputs_unlocked(span.text, stdout);
+	fputs_unlocked("  ", stdout);
 }
 
-static struct thread *thread_of(const struct runner *runner)
+static void print_late_end(const struct node *node)
 {
-	static struct thread *thread;
-	static void *threads;
-	struct thread key = { .tid = runner->tid, .arrival = FROM_ELSEWHERE }, **slot;
-
-	if (thread && thread->tid == runner->tid)
-		return thread;
-	slot = must(tsearch(&key, &threads, compare_tids));
-	if (*slot == &key)
-		*slot = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
-	thread = *slot;
-	return thread;
+	putchar('[');
+	spot_print(spot_at(node->view, node->address));
+	printf(" %s after %s]\n", node->has_returned ? "returns" : "is still running",
+	       format_span(node->start, node->end).text);
 }
 
-static void enter(const struct runner *runner, struct thread *thread, uint64_t address,
-		  struct frame frame)
+static void print_node(const struct node *node)
 {
-	if (thread->depth < deepest) {
-		print_runner(runner);
-		if (thread->depth <= DEEPEST_INDENT)
-			printf("%*s", 2 * (int)thread->depth, "");
-		else
-			printf("%*zu ", 2 * DEEPEST_INDENT + 1, thread->depth);
-		print_place(space_find(runner->space, address), address);
-		putchar('\n');
+	print_runner(&node->runner);
+	if (node->kind == NODE_REMARK) {
+		print_remark(node->remark);
+		return;
 	}
-	*APPEND(thread->frames, thread->depth) = frame;
-}
-
-/* Leaves every function up to the one that returns to @address, if one does. */
-static bool return_to(struct thread *thread, uint64_t address)
-{
-	for (size_t n = thread->depth; n--;) {
-		if (thread->frames[n].return_to == address) {
-			thread->depth = n;
-			return true;
-		}
+	if (node->kind == NODE_LATE_END) {
+		if (shows_durations)
+			print_late_end(node);
+		return;
 	}
-	return false;
+	if (wants_time)
+		printf("%s  ", format_time(node->start).text);
+	if (shows_durations)
+		print_duration(node);
+	if (node->depth <= DEEPEST_INDENT)
+		printf("%*s", 2 * (int)node->depth, "");
+	else
+		printf("%*u ", 2 * DEEPEST_INDENT + 1, node->depth);
+	spot_print(spot_at(node->view, node->address));
+	putchar_unlocked('\n');
 }
 
-static void leave(struct thread *thread)
+/* getopt takes an optional value only behind an equals sign. */
+static size_t parse_slowest(int argc, char **argv)
 {
-	while (thread->depth && thread->frames[--thread->depth].is_tail_call)
-		;
-}
+	uint64_t count = DEFAULT_STALLS;
 
-static bool begins_function(const struct runner *runner, const struct thread *thread,
-			    uint64_t address)
-{
-	struct place place = space_find(runner->space, address);
-
-	return place.symbol && place.symbol->offset == place.offset &&
-	       (thread->arrival != BY_JUMP ||
-		place.symbol != space_find(runner->space, thread->last).symbol);
-}
-
-static void arrive(const struct runner *runner, struct thread *thread, uint64_t address)
-{
-	switch (thread->arrival) {
-	case IN_SEQUENCE:
-		break;
-	case BY_CALL:
-		/* A call to the next instruction only fetches its address. */
-		if (address != thread->next)
-			enter(runner, thread, address, (struct frame){ .return_to = thread->next });
-		break;
-	case BY_JUMP:
-		if (begins_function(runner, thread, address))
-			enter(runner, thread, address, (struct frame){ .is_tail_call = true });
-		break;
-	case BY_RETURN:
-		if (!return_to(thread, address))
-			leave(thread);
-		break;
-	case FROM_ELSEWHERE:
-		if (!return_to(thread, address) && begins_function(runner, thread, address))
-			enter(runner, thread, address, (struct frame){});
-		break;
-	}
-	thread->arrival = IN_SEQUENCE;
-}
-
-static void on_instruction(const struct runner *runner, const struct pt_insn *insn)
-{
-	struct thread *thread = thread_of(runner);
-
-	arrive(runner, thread, insn->ip);
-	thread->last = insn->ip;
-	thread->next = insn->ip + insn->size;
-	thread->interrupted_at = 0;
-	if (insn->iclass == ptic_call)
-		thread->arrival = BY_CALL;
-	else if (insn->iclass == ptic_jump)
-		thread->arrival = BY_JUMP;
-	else if (insn->iclass == ptic_return)
-		thread->arrival = BY_RETURN;
-}
-
-static void on_event(const struct runner *runner, const struct pt_event *event)
-{
-	struct thread *thread = thread_of(runner);
-
-	switch (event->type) {
-	case ptev_async_disabled:
-		arrive(runner, thread, event->variant.async_disabled.at);
-		thread->interrupted_at = event->variant.async_disabled.at;
-		break;
-	case ptev_async_branch:
-		arrive(runner, thread, event->variant.async_branch.from);
-		thread->arrival = FROM_ELSEWHERE;
-		break;
-	case ptev_disabled:
-		/* A branch out of the filters still says where it went. */
-		if (!event->ip_suppressed)
-			arrive(runner, thread, event->variant.disabled.ip);
-		else if (thread->arrival == BY_RETURN)
-			leave(thread);
-		break;
-	case ptev_enabled:
-		thread->arrival = event->variant.enabled.ip == thread->interrupted_at ?
-					  IN_SEQUENCE :
-					  FROM_ELSEWHERE;
-		break;
-	default:
-		break;
-	}
-}
-
-static void on_restart(const struct runner *runner, const char *why)
-{
-	struct thread *thread = thread_of(runner);
-
-	thread->depth = 0;
-	thread->interrupted_at = 0;
-	thread->arrival = FROM_ELSEWHERE;
-	print_restart(runner, why);
+	if (!optarg && optind + 1 < argc && read_number(argv[optind], &count))
+		optarg = argv[optind++];
+	count = optarg ? parse_number("--slowest", optarg, MOST_STALLS) : DEFAULT_STALLS;
+	if (!count)
+		die_usage("--slowest takes a count from 1 up");
+	return count;
 }
 
 static int run(int argc, char **argv)
 {
-	static const struct option depth = { "depth", required_argument, NULL, 1 };
-	static const struct visitor visitor = { on_instruction, on_event, on_restart };
+	static const struct option options[] = {
+		{ "depth", required_argument, NULL, OPTION_DEPTH },
+		{ "slowest", optional_argument, NULL, OPTION_SLOWEST },
+		{ "time", no_argument, NULL, OPTION_TIME },
+		{ "lines", no_argument, NULL, OPTION_LINES },
+		{ "no-durations", no_argument, NULL, OPTION_NO_DURATIONS },
+		{},
+	};
+	struct tree_reader reader = { .take = print_node,
+				      .depth_limit = UINT32_MAX,
+				      .prints = true };
+	size_t stalls = 0;
 
-	while (walk_options(argc, argv, depth))
-		deepest = parse_number("--depth", optarg, INT_MAX);
-	return walk(argc, argv, &visitor);
+	for (int option; (option = walk_option(argc, argv, options)) != -1;) {
+		if (option == OPTION_DEPTH)
+			reader.depth_limit = parse_number("--depth", optarg, INT_MAX);
+		else if (option == OPTION_SLOWEST)
+			stalls = parse_slowest(argc, argv);
+		wants_time |= option == OPTION_TIME;
+		spots_show_lines |= option == OPTION_LINES;
+		shows_durations &= option != OPTION_NO_DURATIONS;
+	}
+	if (stalls && (when.last || reader.depth_limit != UINT32_MAX))
+		die_usage("--slowest excludes --depth and --last N; --last takes a time too");
+	walk_open(argc, argv);
+	if (stalls && !has_fine_time())
+		die("--slowest needs MTC or CYC packets%s",
+		    input.kind == INPUT_RAW ? ", and their settings: see ipt calls --help" :
+					      "; record with --mtc or --cyc");
+	if (stalls)
+		return stalls_print(stalls);
+	shows_durations &= has_fine_time();
+	reader.is_timed = shows_durations || wants_time;
+	return tree_walk(&reader);
 }
 
 const struct command calls_command = {
 	.name = "calls",
-	.summary = "print the call tree",
+	.summary = "print the call tree, with durations",
 	.help = "Usage: ipt calls [OPTION]... INPUT\n\n"
-		"Prints every call in order, indented by its depth. A function without a\n"
-		"symbol appears as its file and offset.\n\n"
-		"  --depth N          print only the outermost N levels\n" WALK_HELP,
+		"Prints every call in order, indented by its depth, behind its duration if the\n"
+		"trace has MTC or CYC packets. > marks a call that the trace ends in. A function\n"
+		"without a symbol appears as its file and offset.\n\n"
+		"  --slowest [N]      print the N longest stalls (default 10), then waits. A stall\n"
+		"                     is a call's time in one go, or beyond what is usual for it\n"
+		"  --depth N          print only the outermost N levels\n"
+		"  --time             begin each line with its time\n"
+		"  --no-durations     leave out the durations\n"
+		"  --lines            add source files and lines\n" WALK_HELP,
 	.run = run,
 };

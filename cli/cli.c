@@ -6,11 +6,13 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <wchar.h>
 #include <wctype.h>
 
 #include "../lib/iptdev.h"
 #include "cli.h"
+#include "progress.h"
 
 const struct command *current_command;
 
@@ -39,6 +41,7 @@ static __printf(1, 0) void report(const char *format, va_list args)
 {
 	char *text;
 
+	progress_hide();
 	fflush(stdout);
 	fputs("ipt: ", stderr);
 	if (vasprintf(&text, format, args) >= 0) {
@@ -86,6 +89,12 @@ int check(int result)
 	return result;
 }
 
+void check_output(void)
+{
+	if (ferror(stdout))
+		die("writing the output: %s", strerror(errno));
+}
+
 int next_option(int argc, char **argv, const char *letters, const struct option *options)
 {
 	int option = getopt_long(argc, argv, letters, options, NULL);
@@ -111,12 +120,26 @@ void *must(void *allocated)
 	return allocated;
 }
 
-void *append_element(void **array, size_t *count, size_t size)
+char *text_of(const char *format, ...)
 {
-	/* The room doubles whenever the count reaches a power of two. */
-	if (!(*count & (*count - 1)))
-		*array = must(reallocarray(*array, *count ? 2 * *count : 1, size));
-	return memset((char *)*array + (*count)++ * size, 0, size);
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		die("out of memory");
+	va_end(args);
+	return text;
+}
+
+void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
 }
 
 static bool read_leading_number(const char *text, uint64_t *value, char **end)

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "../lib/array.h"
+
 #define EXIT_USAGE 2
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define __printf(a, b) __attribute__((format(printf, a, b)))
@@ -20,8 +22,8 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct command info_command, record_command, check_command, dump_command,
-	decode_command, calls_command;
+extern const struct command info_command, record_command, check_command, dump_command, time_command,
+	decode_command, calls_command, export_command;
 
 /* The one that is running, for messages and --help. */
 extern const struct command *current_command;
@@ -34,6 +36,9 @@ __printf(1, 2) __noreturn void die_usage(const char *format, ...);
 /* Dies with the library's message if @result is negative. */
 int check(int result);
 
+/* Dies if a write to standard output has just failed. */
+void check_output(void);
+
 /* Prints @text with control characters and broken UTF-8 as \xNN. */
 void print_text(FILE *to, const char *text);
 
@@ -44,9 +49,13 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 void *must(void *allocated);
 
 /* Adds a zeroed element to an array that has a count, and gives its address. */
-#define APPEND(array, count) \
-	((typeof(array))append_element((void **)&(array), &(count), sizeof(typeof(*(array)))))
-void *append_element(void **array, size_t *count, size_t size);
+#define APPEND(array, count) ((typeof(array))must(IPT_APPEND(array, count)))
+
+/* The caller frees it. */
+__printf(1, 2) char *text_of(const char *format, ...);
+
+/* Each CPU takes several descriptors. */
+void allow_many_files(void);
 
 /* Decimal, or hexadecimal behind 0x. False unless all of @text is a number. */
 bool read_number(const char *text, uint64_t *value);

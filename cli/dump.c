@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "cli.h"
-#include "flow/input.h"
+#include "../topa/types.h"
+#include "input/finding.h"
+#include "input/input.h"
+#include "input/when.h"
+#include "progress.h"
 
-static int status;
+enum { OPTION_TIME = 1 };
+
+static struct ipt_scan scan;
+static bool wants_time;
+static uint64_t problems;
 
 static void print_mode(uint64_t payload)
 {
@@ -58,42 +64,111 @@ static void print_payload(const struct ipt_packet *packet)
 	}
 }
 
-static void print_packet(const struct ipt_packet *packet, size_t offset)
+static void print_packet(void)
 {
-	printf("%zu %s", offset, packet_name(packet->type));
-	print_payload(packet);
+	if (wants_time)
+		printf("%s ", format_time(scan.clock.tsc).text);
+	printf("%" PRIu64 " %s", scan.offset, ipt_packet_name(scan.packet.type));
+	print_payload(&scan.packet);
 	putchar('\n');
 }
 
-static void print_finding(const struct ipt_stream *stream, size_t offset, enum finding kind,
-			  const char *text)
+/* Takes the events up to the scan's offset, from number *@next on. Gives the thread then. */
+static int follow_events(size_t *next, int tid)
 {
-	printf("[offset %zu: %s]\n", offset, text);
-	if (kind != FOUND_SKIP)
-		status = EXIT_FAILURE;
+	for (; *next < ipt_stream_event_count(scan.stream); ++*next) {
+		struct ipt_event event = ipt_stream_event(scan.stream, *next);
+
+		if (event.position > scan.offset)
+			break;
+		if (ipt_event_names_task(&event))
+			tid = event.task.tid;
+	}
+	return tid;
+}
+
+/* Prints what lies in the window from @offset on, but for @hidden packets. Counts them all. */
+static uint64_t dump_from(struct ipt_stream *stream, uint64_t offset, uint64_t hidden)
+{
+	enum ipt_scan_result result;
+	int tid = stream->tid, shown_tid = 0;
+	uint64_t count = 0;
+	size_t next_event = 0;
+
+	ipt_scan_begin(&scan, &input, stream, offset);
+	while ((result = ipt_scan_next(&scan))) {
+		enum finding finding;
+		const char *text;
+
+		if (result == SCAN_PACKET && scan.packet.type == PACKET_PSB) {
+			check_output();
+			progress_add(scan.offset - offset);
+			offset = scan.offset;
+		}
+		tid = follow_events(&next_event, tid);
+		if (!when_overlaps(scan.clock.tsc, scan.clock.tsc) || !input_wants_thread(tid))
+			continue;
+		if (count < hidden) {
+			count += result == SCAN_PACKET;
+			continue;
+		}
+		if (tid != shown_tid)
+			printf("[thread %d]\n", tid);
+		shown_tid = tid;
+		if (result == SCAN_PACKET) {
+			count++;
+			print_packet();
+		}
+		finding = finding_of(&scan, result, &text);
+		if (finding)
+			printf("[offset %" PRIu64 ": %s]\n", scan.offset, text);
+		problems += finding > FOUND_SKIP;
+	}
+	return count;
+}
+
+static void dump_last(struct ipt_stream *stream)
+{
+	uint64_t size = stream->trace.size, start, count;
+
+	for (uint64_t reach = 1 << 16;; reach *= 8) {
+		ipt_scan_begin(&scan, &input, stream, 0);
+		start = reach < size ? ipt_window_next_psb(&scan.window, size - reach, size) : 0;
+		count = dump_from(stream, start, UINT64_MAX);
+		if (count >= when.last || !start)
+			break;
+	}
+	dump_from(stream, start, count - topa_min(count, when.last));
 }
 
 static int run(int argc, char **argv)
 {
-	static const struct scanner printer = { print_packet, print_finding };
-	struct ipt_capture capture;
+	static const struct option options[] = { { "time", no_argument, NULL, OPTION_TIME }, {} };
 
-	next_option(argc, argv, ":", (const struct option[]){ {} });
-	input_open(&capture, argc, argv);
-	for (size_t n = 0; n < capture.stream_count; n++) {
+	while (input_option(argc, argv, options, TAKES_WINDOW) != -1)
+		wants_time = true;
+	input_open(argc, argv);
+	input_find_threads();
+	progress_begin("reading", input_size(), true);
+	for_each_stream(stream)
+	{
 		putchar('[');
-		print_text(stdout, capture.streams[n].name);
+		print_text(stdout, stream->name);
 		puts("]");
-		input_scan(&capture, &capture.streams[n], &printer);
+		if (when.last)
+			dump_last(stream);
+		else
+			dump_from(stream, 0, 0);
 	}
-	return input_check_whole(&capture) ? EXIT_FAILURE : status;
+	return input_finish(problems);
 }
 
 const struct command dump_command = {
 	.name = "dump",
 	.summary = "print every packet",
-	.help = "Usage: ipt dump INPUT\n\n"
+	.help = "Usage: ipt dump [OPTION]... INPUT\n\n"
 		"Prints each packet's offset, name and payload, stream by stream. Addresses are\n"
-		"whole, and a TNT's results come oldest first.\n" INPUT_HELP,
+		"whole, and a TNT's results come oldest first.\n\n"
+		"  --time             begin each line with its time\n" WINDOW_HELP INPUT_HELP,
 	.run = run,
 };

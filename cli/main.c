@@ -7,8 +7,8 @@
 #include "cli.h"
 
 static const struct command *const commands[] = {
-	&info_command, &record_command, &check_command,
-	&dump_command, &decode_command, &calls_command,
+	&info_command, &record_command, &check_command, &dump_command,
+	&time_command, &decode_command, &calls_command, &export_command,
 };
 
 static void print_help(FILE *to)
@@ -41,7 +41,7 @@ int main(int argc, char **argv)
 	if (!current_command)
 		die_usage("unknown command '%s'", argv[1]);
 	status = current_command->run(argc - 1, argv + 1);
-	if (fflush(stdout) || ferror(stdout))
-		die("writing the output: %s", strerror(errno));
+	fflush(stdout);
+	check_output();
 	return status;
 }

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -151,12 +150,15 @@ static void record_until_end(void)
 		wait_for_work(descriptors);
 		sideband_drain();
 		tend_channels();
+		mappings_note_time(false);
 	}
 	finish_tracing();
+	mappings_note_time(true);
 	sideband_drain();
 	sideband_close();
 	tracer_release();
 	for (size_t n = 0; n < recording.cpu_count; n++) {
+		index_finish(&recording.channels[n]);
 		iptdev_close(recording.channels[n].session);
 		recording.channels[n].is_drained = true;
 	}
@@ -202,17 +204,6 @@ static void watch_mappings(void)
 		tracer_seize_child(recording.child);
 }
 
-/* Each CPU takes four descriptors. The command keeps the limit that it was given. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 static void set_up(void)
 {
 	char *program = target_program();
@@ -223,6 +214,7 @@ static void set_up(void)
 	catch_signals(&mask);
 	if (recording.command)
 		recording.child = child_prepare(recording.command, &mask);
+	/* The command keeps the limit that it was given. */
 	allow_many_files();
 	channels_open();
 	if (recording.pid)
@@ -236,9 +228,13 @@ static void set_up(void)
 	atexit(discard_blank_capture);
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		recording.channels[n].stream = &recording.capture.streams[n];
-	mappings_save_vdso();
+	copies_save_vdso();
 	mappings_ranges();
 	watch_mappings();
+	/* By now the driver and perf have patched the kernel for their tracepoints. */
+	if ((recording.config.flags & IPT_TRACE_KERNEL) && !recording.omits_kernel_text)
+		copies_save_kernel();
+	mappings_note_time(true);
 	if (!filters_have_start() && !recording.failure)
 		channels_start();
 	if (recording.failure)
@@ -332,6 +328,8 @@ const struct command record_command = {
 		"  --filter SPEC         [filter|start|stop] WHAT [/ SIZE or END] [@FILE], where\n"
 		"                        WHAT is a function, a file, FIRST-LAST or [MODULE]\n"
 		"  --kernel, --no-user   trace the kernel too, or only the kernel\n"
+		"  --no-kernel-text      do not copy the kernel's code into the capture\n"
+		"  --binaries            copy programs and libraries into it, to decode elsewhere\n"
 		"  --mtc N|off           a timestamp every 2^N crystal ticks (default 6)\n"
 		"  --cyc N               cycle counts, at least 2^(N-1) cycles apart\n"
 		"  --psb N               a place to start decoding every 2^(N+11) bytes\n"

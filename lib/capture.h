@@ -1,98 +1,145 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The capture folder, which docs/capture.md describes. */
+/* Any input, in one form: a capture, a perf.data file, a console's log or raw trace. */
 #ifndef IPTDEV_CAPTURE_H
 #define IPTDEV_CAPTURE_H
 
-#include <jansson.h>
-#include <stdbool.h>
-
+#include "clock.h"
+#include "file.h"
 #include "iptdev.h"
 #include "maps.h"
+#include "timebase.h"
 
-#define CAPTURE_FORMAT "ipt-capture"
-#define CAPTURE_VERSION 1
-#define CAPTURE_DESCRIPTION "capture.json"
-#define CAPTURE_MAPPINGS "mappings.jsonl"
-#define CAPTURE_VDSO "vdso.so"
+enum ipt_input_kind { INPUT_RAW, INPUT_CAPTURE, INPUT_PERF, INPUT_LOG };
 
-/* A gap's cause that only captures have: history lost between two snapshots. */
-#define CAPTURE_GAP_OVERWRITTEN 0x100
-
-struct ipt_stream_writer {
-	int cpu;
-	int trace_fd;
-	int events_fd;
-	uint64_t size;
-	/* Bytes that a snapshot had overwritten before the stream's first. */
-	uint64_t overwritten;
+/* A task event that has only a time. The task runs from some moment behind earliest. */
+struct ipt_timed_event {
+	struct ipt_event event;
+	uint64_t earliest;
 };
-
-struct ipt_capture_writer {
-	const char *folder;
-	int folder_fd;
-	int mappings_fd;
-	json_t *description;
-	struct ipt_stream_writer *streams;
-	size_t stream_count;
-};
-
-/* Refuses a folder that holds anything. @command may be NULL. */
-int ipt_capture_create(struct ipt_capture_writer *capture, const char *folder,
-		       const struct ipt_caps *caps, const struct ipt_config *config,
-		       char *const *command, const int *cpus, size_t cpu_count);
-
-/* Advances stream->size by what was written, even on failure. */
-int ipt_capture_write_trace(struct ipt_capture_writer *capture, struct ipt_stream_writer *stream,
-			    const void *data, size_t size);
-
-/* Their positions are offsets in the stream's file. */
-int ipt_capture_write_events(struct ipt_capture_writer *capture, struct ipt_stream_writer *stream,
-			     const struct ipt_event *events, size_t count);
-
-/* Appends a line to the mappings, and takes over @record. */
-int ipt_capture_write_mapping(struct ipt_capture_writer *capture, json_t *record);
-
-int ipt_capture_write_file(struct ipt_capture_writer *capture, const char *name, const void *data,
-			   size_t size);
-
-/* @failure is why recording ended early, or NULL. */
-int ipt_capture_finish(struct ipt_capture_writer *capture, const char *failure);
-
-/* Removes what ipt_capture_create() made. */
-void ipt_capture_discard(struct ipt_capture_writer *capture);
-
-/* JSON has neither 64-bit unsigned numbers nor text that is not UTF-8. */
-json_t *ipt_json_hex(uint64_t value);
-json_t *ipt_json_bytes(const char *text);
-uint64_t ipt_json_get_hex(const json_t *object, const char *key);
-char *ipt_json_get_bytes(const json_t *object, const char *key);
 
 struct ipt_stream {
 	char *name;
+	/* -1 if it is not one CPU's. */
 	int cpu;
-	const uint8_t *trace;
-	size_t size;
+	/* Who runs before the first task event; 0 if that is not known. */
+	int pid;
+	int tid;
+	struct ipt_file trace;
 	/* The size that the description gives it, or its own if that gives none. */
-	size_t recorded_size;
-	const struct ipt_event *events;
-	size_t event_count;
+	uint64_t recorded_size;
+	/* Arrays of struct ipt_block, with no name if there is none, and of struct ipt_event. */
+	struct ipt_file index;
+	struct ipt_file events;
+	/* Rising offsets at which trace is missing without an OVF. */
+	uint64_t *seams;
+	size_t seam_count;
+	/* For ipt_capture_place_events(). */
+	struct ipt_timed_event *timed;
+	size_t timed_count;
+
+	struct ipt_window event_window;
+	uint8_t event_buffer[1 << 12];
 };
 
-/* A capture; or a raw trace or a perf.data file, which have no description. */
+enum ipt_record_type { RECORD_EXEC, RECORD_FORK, RECORD_NAME, RECORD_MAP };
+
+/* A change to a process. Its texts are never NULL. */
+struct ipt_record {
+	enum ipt_record_type type;
+	int pid;
+	int parent;
+	uint64_t tsc;
+	/* For an exec or a new name, the path is the name. */
+	struct ipt_mapping mapping;
+	char *build_id;
+	/* The path of the input's own copy of the file, or "". */
+	char *copy;
+};
+
+struct ipt_range_change {
+	uint64_t tsc;
+	struct ipt_range ranges[IPT_MAX_RANGES];
+	size_t count;
+};
+
+/* Kernel code that the input holds itself. Either bytes or name is set. */
+struct ipt_excerpt {
+	uint64_t address;
+	uint64_t size;
+	uint8_t *bytes;
+	char *name;
+};
+
 struct ipt_capture {
 	const char *path;
-	json_t *description;
-	struct ipt_caps caps;
-	uint32_t mtc_period;
+	enum ipt_input_kind kind;
+	/* Whether the recording ended in order, and if not, why, or "". */
+	bool is_complete;
+	char *failure;
+
+	/* Zero where the input does not say. */
+	uint32_t family;
+	uint32_t model;
+	uint32_t stepping;
+	uint32_t flags;
+	struct ipt_clock_settings clock;
+	struct ipt_timebase timebase;
+
 	struct ipt_stream *streams;
 	size_t stream_count;
+	/* Each in order of time. */
+	struct ipt_record *records;
+	size_t record_count;
+	struct ipt_range_change *range_changes;
+	size_t range_change_count;
+	struct ipt_excerpt *excerpts;
+	size_t excerpt_count;
+	/* What is wrong with the input but did not keep it from opening. */
+	char **complaints;
+	size_t complaint_count;
+
+	/* The file that streams are parts of. */
+	struct ipt_file whole;
 };
 
-/* @path can be "-". The files stay mapped until the process ends. */
+/* @path can be "-", and must outlive the capture. Close it after a failure too. */
 int ipt_capture_open(struct ipt_capture *capture, const char *path);
+void ipt_capture_close(struct ipt_capture *capture);
 
-/* For ipt_capture_open(). */
-int ipt_map_file(int fd, const char *path, const void **data, size_t *size);
-int ipt_perf_data_open(struct ipt_capture *capture, const uint8_t *data, size_t size);
+/* Turns the streams' timed events into events with positions. It reads all trace. */
+int ipt_capture_place_events(struct ipt_capture *capture);
+
+static inline size_t ipt_stream_event_count(const struct ipt_stream *stream)
+{
+	return stream->events.size / sizeof(struct ipt_event);
+}
+
+struct ipt_event ipt_stream_event(struct ipt_stream *stream, size_t number);
+
+/* The number of the first event at or behind @offset, or their count. */
+size_t ipt_stream_find_event(struct ipt_stream *stream, uint64_t offset);
+
+/* The first seam behind @offset, or the stream's size. */
+uint64_t ipt_stream_next_seam(const struct ipt_stream *stream, uint64_t offset);
+
+static inline bool ipt_event_names_task(const struct ipt_event *event)
+{
+	return event->type == IPT_EVENT_SWITCH || event->type == IPT_EVENT_EXEC;
+}
+
+/* The readers of each kind. The last two read capture->whole. */
+int ipt_capture_read_folder(struct ipt_capture *capture);
+int ipt_capture_read_perf(struct ipt_capture *capture);
+int ipt_capture_read_log(struct ipt_capture *capture);
+
+#define LOG_PREFIX "ipt: log "
+
+/* For those readers. These return NULL, or an error, only without memory. */
+struct ipt_stream *ipt_capture_add_stream(struct ipt_capture *capture, int cpu, const char *format,
+					  ...) __attribute__((format(printf, 3, 4)));
+/* Takes over the record's texts, of which a NULL is the failure to make one. */
+int ipt_capture_add_record(struct ipt_capture *capture, struct ipt_record record);
+int ipt_capture_complain(struct ipt_capture *capture, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 #endif

@@ -2,14 +2,17 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture.h"
+#include "capture_write.h"
 #include "error.h"
+#include "file.h"
 
 #define DESCRIPTION_DRAFT CAPTURE_DESCRIPTION ".new"
 #define NAME_SIZE 32
@@ -19,24 +22,18 @@ static int fail_file(const struct ipt_capture_writer *capture, const char *name)
 	return ipt_fail(-errno, "%s/%s: %s", capture->folder, name, strerror(errno));
 }
 
-static size_t write_all(int fd, const void *data, size_t size)
-{
-	size_t done = 0;
-
-	while (done < size) {
-		ssize_t written = write(fd, (const char *)data + done, size - done);
-
-		if (written < 0 && errno != EINTR)
-			break;
-		done += written > 0 ? written : 0;
-	}
-	return done;
-}
-
 /* A trace shows what a program did with its input, so it is the user's alone. */
-static int create_file(const struct ipt_capture_writer *capture, const char *name)
+int ipt_capture_create_file(const struct ipt_capture_writer *capture, const char *name)
 {
-	int fd = openat(capture->folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	char folder[PATH_MAX];
+	int fd;
+
+	for (const char *slash = name; (slash = strchr(slash, '/')); slash++) {
+		snprintf(folder, sizeof(folder), "%.*s", (int)(slash - name), name);
+		if (mkdirat(capture->folder_fd, folder, 0700) && errno != EEXIST)
+			return fail_file(capture, folder);
+	}
+	fd = openat(capture->folder_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	return fd < 0 ? fail_file(capture, name) : fd;
 }
@@ -44,11 +41,11 @@ static int create_file(const struct ipt_capture_writer *capture, const char *nam
 int ipt_capture_write_file(struct ipt_capture_writer *capture, const char *name, const void *data,
 			   size_t size)
 {
-	int fd = create_file(capture, name), error = 0;
+	int fd = ipt_capture_create_file(capture, name), error = 0;
 
 	if (fd < 0)
 		return fd;
-	if (write_all(fd, data, size) < size)
+	if (ipt_write_all(fd, data, size) < size)
 		error = fail_file(capture, name);
 	if (close(fd) && !error)
 		error = fail_file(capture, name);
@@ -148,18 +145,21 @@ static json_t *describe(const struct ipt_caps *caps, const struct ipt_config *co
 static int add_stream(struct ipt_capture_writer *capture, int cpu)
 {
 	struct ipt_stream_writer *stream = &capture->streams[capture->stream_count++];
-	char trace[NAME_SIZE], events[NAME_SIZE];
+	char trace[NAME_SIZE], events[NAME_SIZE], index[NAME_SIZE];
 
 	*stream = (struct ipt_stream_writer){ .cpu = cpu };
-	stream->trace_fd = create_file(capture, stream_file(trace, stream, "pt"));
+	stream->trace_fd = ipt_capture_create_file(capture, stream_file(trace, stream, "pt"));
 	if (stream->trace_fd < 0)
 		return stream->trace_fd;
-	stream->events_fd = create_file(capture, stream_file(events, stream, "events"));
+	stream->events_fd = ipt_capture_create_file(capture, stream_file(events, stream, "events"));
 	if (stream->events_fd < 0)
 		return stream->events_fd;
+	stream->index_fd = ipt_capture_create_file(capture, stream_file(index, stream, "blocks"));
+	if (stream->index_fd < 0)
+		return stream->index_fd;
 	if (json_array_append_new(json_object_get(capture->description, "streams"),
-				  json_pack("{s:i, s:s, s:s}", "cpu", cpu, "trace", trace, "events",
-					    events)))
+				  json_pack("{s:i, s:s, s:s, s:s}", "cpu", cpu, "trace", trace,
+					    "events", events, "blocks", index)))
 		return ipt_fail(-ENOMEM, "out of memory");
 	return 0;
 }
@@ -180,7 +180,7 @@ int ipt_capture_create(struct ipt_capture_writer *capture, const char *folder,
 	error = open_empty_folder(capture);
 	if (error)
 		return error;
-	capture->mappings_fd = create_file(capture, CAPTURE_MAPPINGS);
+	capture->mappings_fd = ipt_capture_create_file(capture, CAPTURE_MAPPINGS);
 	if (capture->mappings_fd < 0)
 		error = capture->mappings_fd;
 	for (size_t n = 0; n < cpu_count && !error; n++)
@@ -195,7 +195,7 @@ int ipt_capture_create(struct ipt_capture_writer *capture, const char *folder,
 int ipt_capture_write_trace(struct ipt_capture_writer *capture, struct ipt_stream_writer *stream,
 			    const void *data, size_t size)
 {
-	size_t written = write_all(stream->trace_fd, data, size);
+	size_t written = ipt_write_all(stream->trace_fd, data, size);
 	char name[NAME_SIZE];
 
 	stream->size += written;
@@ -210,10 +210,23 @@ int ipt_capture_write_events(struct ipt_capture_writer *capture, struct ipt_stre
 {
 	char name[NAME_SIZE];
 
-	if (write_all(stream->events_fd, events, count * sizeof(*events)) ==
+	if (ipt_write_all(stream->events_fd, events, count * sizeof(*events)) ==
 	    count * sizeof(*events))
 		return 0;
 	return ipt_fail(-errno, "%s/%s ends at offset %" PRIu64 ", for lack of its events: %s",
+			capture->folder, stream_file(name, stream, "pt"), stream->size,
+			strerror(errno));
+}
+
+int ipt_capture_write_blocks(struct ipt_capture_writer *capture, struct ipt_stream_writer *stream,
+			     const struct ipt_block *blocks, size_t count)
+{
+	size_t size = count * sizeof(*blocks);
+	char name[NAME_SIZE];
+
+	if (ipt_write_all(stream->index_fd, blocks, size) == size)
+		return 0;
+	return ipt_fail(-errno, "%s/%s ends at offset %" PRIu64 ", for lack of its index: %s",
 			capture->folder, stream_file(name, stream, "pt"), stream->size,
 			strerror(errno));
 }
@@ -224,7 +237,7 @@ int ipt_capture_write_mapping(struct ipt_capture_writer *capture, json_t *record
 	char *text = dump_line(record, JSON_COMPACT, &size);
 	int error = text ? 0 : -ENOMEM;
 
-	if (text && write_all(capture->mappings_fd, text, size) < size)
+	if (text && ipt_write_all(capture->mappings_fd, text, size) < size)
 		error = fail_file(capture, CAPTURE_MAPPINGS);
 	free(text);
 	json_decref(record);
@@ -239,7 +252,7 @@ int ipt_capture_finish(struct ipt_capture_writer *capture, const char *failure)
 	for (size_t n = 0; n < capture->stream_count; n++) {
 		const struct ipt_stream_writer *stream = &capture->streams[n];
 
-		if (close(stream->trace_fd) || close(stream->events_fd))
+		if (close(stream->trace_fd) || close(stream->events_fd) || close(stream->index_fd))
 			return fail_file(capture, stream_file(name, stream, "pt"));
 		json_object_set_new(json_array_get(streams, n), "size",
 				    json_integer((json_int_t)stream->size));
@@ -254,16 +267,18 @@ int ipt_capture_finish(struct ipt_capture_writer *capture, const char *failure)
 	return write_description(capture);
 }
 
+static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *where)
+{
+	remove(path);
+	return 0;
+}
+
+/* The folder was empty when the capture was made in it. */
 void ipt_capture_discard(struct ipt_capture_writer *capture)
 {
-	char name[NAME_SIZE];
+	char path[PATH_MAX];
 
-	for (size_t n = 0; n < capture->stream_count; n++) {
-		unlinkat(capture->folder_fd, stream_file(name, &capture->streams[n], "pt"), 0);
-		unlinkat(capture->folder_fd, stream_file(name, &capture->streams[n], "events"), 0);
-	}
-	unlinkat(capture->folder_fd, CAPTURE_MAPPINGS, 0);
-	unlinkat(capture->folder_fd, CAPTURE_VDSO, 0);
-	unlinkat(capture->folder_fd, CAPTURE_DESCRIPTION, 0);
+	snprintf(path, sizeof(path), "%s/.", capture->folder);
+	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	rmdir(capture->folder);
 }

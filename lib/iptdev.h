@@ -120,6 +120,60 @@ int iptdev_run_end(struct iptdev *session, struct iptdev_span *span);
  */
 int iptdev_snapshot(struct iptdev *session, struct iptdev_span *span);
 
+/* Checksums */
+
+/* The CRC32C of @data, going on from @crc, which is 0 at first. */
+uint32_t iptdev_crc32c(uint32_t crc, const void *data, size_t size);
+
+/*
+ * Has the driver cut the trace from position @start up to @end at each PSB, and
+ * sum each piece in the ring. Returns how many of the @room entries it filled. A
+ * first piece that begins with no PSB goes on from @seed. Errors: -ESTALE if the
+ * trace has been consumed or overwritten, -ERANGE if it is not there yet.
+ */
+int iptdev_blocks(struct iptdev *session, uint64_t start, uint64_t end, uint32_t seed,
+		  struct ipt_block *blocks, size_t room);
+
+/*
+ * Holds the caller's @copy against blocks that were summed with seed 0. At the first
+ * that differs or is not all there, sets @bad, which may be NULL, and returns -EBADMSG.
+ */
+int iptdev_verify_blocks(const struct ipt_block *blocks, size_t count,
+			 const struct iptdev_span *copy, struct ipt_block *bad);
+
+/* Does both for all of @copy. Call it before those bytes are consumed. */
+int iptdev_verify(struct iptdev *session, const struct iptdev_span *copy, struct ipt_block *bad);
+
+/* Time */
+
+struct iptdev_clock;
+
+struct iptdev_time {
+	uint64_t tsc;
+	uint64_t monotonic_ns;
+	/* Totals: packets that could not be used, and TSC packets that ran backwards. */
+	uint64_t lost_mtc;
+	uint64_t lost_cyc;
+	uint64_t backward_steps;
+	uint64_t reserved[3];
+};
+
+/*
+ * A clock for one stream that this machine traces with @config. @cycle_ratio is 0,
+ * or the TSC ticks per cycle to assume where the trace does not give them.
+ */
+int iptdev_clock_open(struct iptdev_clock **clock, const struct ipt_caps *caps,
+		      const struct ipt_config *config, double cycle_ratio);
+void iptdev_clock_close(struct iptdev_clock *clock);
+
+/*
+ * Moves @span past the next packet that changes the time, gives that time and
+ * returns 1; or to its end, and returns 0. At a malformed packet it moves to the next
+ * PSB and returns -EILSEQ. Time falls only where backward_steps rises.
+ */
+int iptdev_clock_next(struct iptdev_clock *clock, struct iptdev_span *span,
+		      struct iptdev_time *time);
+
 /* Coverage */
 
 struct iptdev_coverage;

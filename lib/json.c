@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture.h"
+#include "capture_format.h"
 
 json_t *ipt_json_hex(uint64_t value)
 {

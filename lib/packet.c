@@ -5,12 +5,6 @@
 #include "packet.h"
 
 #define EXTENDED 0x02
-#define PSB_SIZE 16
-
-static const uint8_t psb[PSB_SIZE] = {
-	0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
-	0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
-};
 
 /* By second byte. A size of 0 marks a byte that starts no packet. */
 static const struct {
@@ -71,7 +65,7 @@ static int read_extended(struct ipt_packet_reader *reader, struct ipt_packet *pa
 	case PACKET_MNT:
 		return at[2] == 0x88 ? 1 : -EILSEQ;
 	case PACKET_PSB:
-		if (memcmp(at, psb, PSB_SIZE) != 0)
+		if (memcmp(at, PSB_BYTES, PSB_SIZE) != 0)
 			return -EILSEQ;
 		packet->payload = 0;
 		reader->last_ip = 0;
@@ -191,20 +185,6 @@ int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet)
 	return result;
 }
 
-size_t ipt_find_psb(const uint8_t *data, size_t size)
-{
-	const uint8_t *found = size ? memmem(data, size, psb, PSB_SIZE) : NULL;
-	size_t offset;
-
-	if (!found)
-		return size;
-	/* A payload can end in the same two bytes, so the PSB is the run's end. */
-	offset = found - data;
-	while (offset + PSB_SIZE + 2 <= size && !memcmp(data + offset + PSB_SIZE, psb, 2))
-		offset += 2;
-	return offset;
-}
-
 bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader)
 {
 	size_t left = reader->size - reader->offset;
@@ -217,4 +197,28 @@ bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader)
 		if (packet.type == PACKET_OVF)
 			return true;
 	return false;
+}
+
+const char *ipt_packet_name(enum ipt_packet_type type)
+{
+	static const char *const names[PACKET_TYPES] = {
+		[PACKET_PAD] = "PAD",	      [PACKET_TNT_8] = "TNT8",
+		[PACKET_TNT_64] = "TNT64",    [PACKET_TIP] = "TIP",
+		[PACKET_TIP_PGE] = "TIP.PGE", [PACKET_TIP_PGD] = "TIP.PGD",
+		[PACKET_FUP] = "FUP",	      [PACKET_MODE] = "MODE",
+		[PACKET_PIP] = "PIP",	      [PACKET_TSC] = "TSC",
+		[PACKET_TMA] = "TMA",	      [PACKET_MTC] = "MTC",
+		[PACKET_CYC] = "CYC",	      [PACKET_CBR] = "CBR",
+		[PACKET_PSB] = "PSB",	      [PACKET_PSBEND] = "PSBEND",
+		[PACKET_OVF] = "OVF",	      [PACKET_STOP] = "STOP",
+		[PACKET_VMCS] = "VMCS",	      [PACKET_MNT] = "MNT",
+		[PACKET_PTW] = "PTW",	      [PACKET_EXSTOP] = "EXSTOP",
+		[PACKET_MWAIT] = "MWAIT",     [PACKET_PWRE] = "PWRE",
+		[PACKET_PWRX] = "PWRX",	      [PACKET_CFE] = "CFE",
+		[PACKET_EVD] = "EVD",	      [PACKET_BBP] = "BBP",
+		[PACKET_BIP] = "BIP",	      [PACKET_BEP] = "BEP",
+		[PACKET_TRIG] = "TRIG",
+	};
+
+	return names[type];
 }

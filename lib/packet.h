@@ -7,6 +7,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define PSB_SIZE 16
+#define PSB_BYTES "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
+#define OVF_SIZE 2
+#define TSC_BITS 56
+
 enum ipt_packet_type {
 	PACKET_PAD,
 	PACKET_TNT_8,
@@ -70,8 +75,18 @@ struct ipt_packet_reader {
  */
 int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet);
 
+const char *ipt_packet_name(enum ipt_packet_type type);
+
 /* The offset of the first PSB, or @size if there is none. */
 size_t ipt_find_psb(const uint8_t *data, size_t size);
+/* What that does on a CPU without AVX2. */
+size_t ipt_find_psb_portable(const uint8_t *data, size_t size);
+
+/* Whether it is a TNT, or has an address of execution. */
+static inline bool ipt_packet_is_flow(const struct ipt_packet *packet)
+{
+	return packet->type >= PACKET_TNT_8 && packet->type <= PACKET_FUP;
+}
 
 /* Moves the reader, which is between two packets, past the next OVF, if there is one. */
 bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader);

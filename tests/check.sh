@@ -36,7 +36,7 @@ exits() {
 
 # calls_of NAME [FILE]: how many calls of NAME the output of ipt calls shows.
 calls_of() {
-	grep -c "^[ 0-9]*$1\$" "${2-out}" || true
+	grep -Ec "^([^[].* )?$1\$" "${2-out}" || true
 }
 
 run_test() {

@@ -1,53 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
-#include <inttypes.h>
 #include <search.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "../cli.h"
+#include "../../topa/types.h"
+#include "../input/input.h"
 #include "space.h"
 
-#define PAGE_MASK (~0xfffULL)
-
-struct region {
-	struct ipt_mapping mapping;
-	uint64_t tsc;
-	char *build_id;
-};
-
-struct space {
-	int pid;
-	uint64_t since;
-	char *name;
-	struct space *earlier;
-	/* In order of time. */
-	struct region *regions;
-	size_t region_count;
-	/* How many of them the image counts as past. */
-	size_t settled;
-	struct pt_image *image;
-};
-
-struct filter_change {
-	uint64_t tsc;
-	struct pt_conf_addr_filter filter;
-};
-
+struct view common_view;
 static void *latest_spaces;
 static struct space unknown_space = { .name = "" };
-static struct space overrides;
-static struct filter_change *filter_changes;
-static size_t filter_change_count;
-static char *vdso_path;
 
-static int compare_pids(const void *a, const void *b)
+static int compare_pids(const void *left, const void *right)
 {
-	return ((const struct space *)a)->pid - ((const struct space *)b)->pid;
+	const struct space *a = left, *b = right;
+
+	return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
-struct space *space_at(int pid, uint64_t tsc)
+static struct space *find_space(int pid, uint64_t tsc)
 {
 	struct space key = { .pid = pid }, *space;
 	struct space **found = tfind(&key, &latest_spaces, compare_pids);
@@ -59,9 +28,9 @@ struct space *space_at(int pid, uint64_t tsc)
 	return space;
 }
 
-static struct space *begin_space(int pid, uint64_t tsc, char *name)
+static struct space *begin_space(int pid, uint64_t tsc, const char *name)
 {
-	struct space *space = must(calloc(1, sizeof(*space))), **slot;
+	struct space *space = must(malloc(sizeof(*space))), **slot;
 
 	*space = (struct space){ .pid = pid, .since = tsc, .name = name };
 	slot = must(tsearch(space, &latest_spaces, compare_pids));
@@ -71,245 +40,171 @@ static struct space *begin_space(int pid, uint64_t tsc, char *name)
 	return space;
 }
 
-static void load_ranges(const json_t *ranges, uint64_t tsc)
+static void load_record(const struct ipt_record *record)
 {
-	struct filter_change *change = APPEND(filter_changes, filter_change_count);
-	struct pt_conf_addr_filter *filter = &change->filter;
-	uint64_t *const ends[IPT_MAX_RANGES][2] = {
-		{ &filter->addr0_a, &filter->addr0_b },
-		{ &filter->addr1_a, &filter->addr1_b },
-		{ &filter->addr2_a, &filter->addr2_b },
-		{ &filter->addr3_a, &filter->addr3_b },
-	};
+	struct space *space =
+		find_space(record->type == RECORD_FORK ? record->parent : record->pid, UINT64_MAX);
 
-	change->tsc = tsc;
-	for (size_t n = 0; n < json_array_size(ranges) && n < IPT_MAX_RANGES; n++) {
-		const json_t *range = json_array_get(ranges, n);
-		uint64_t type = json_is_true(json_object_get(range, "stop")) ? IPT_RANGE_STOP :
-									       IPT_RANGE_FILTER;
+	if (record->type == RECORD_EXEC) {
+		begin_space(record->pid, record->tsc, record->mapping.path);
+	} else if (record->type == RECORD_FORK) {
+		struct space *child = begin_space(record->pid, record->tsc, space->name);
 
-		filter->config.addr_cfg |= type << 4 * n;
-		*ends[n][0] = ipt_json_get_hex(range, "first");
-		*ends[n][1] = ipt_json_get_hex(range, "last");
+		for (size_t n = 0; n < space->region_count; n++)
+			*APPEND(child->regions, child->region_count) = space->regions[n];
+	} else {
+		if (space == &unknown_space)
+			space = begin_space(record->pid, 0, "");
+		if (record->type == RECORD_NAME)
+			space->name = record->mapping.path;
+		else if (record->mapping.start < record->mapping.end)
+			*APPEND(space->regions, space->region_count) = region_of_record(record);
 	}
 }
 
-static void load_mapping(const json_t *record, int pid, uint64_t tsc)
+/* The number of the first span that ends behind @address. */
+static size_t first_behind(const struct view *view, uint64_t address)
 {
-	struct space *space = space_at(pid, UINT64_MAX);
+	size_t low = 0, high = view->count;
 
-	if (space == &unknown_space)
-		space = begin_space(pid, 0, "");
-	*APPEND(space->regions, space->region_count) = (struct region){
-		.mapping.start = ipt_json_get_hex(record, "start"),
-		.mapping.end = ipt_json_get_hex(record, "end"),
-		.mapping.offset = ipt_json_get_hex(record, "offset"),
-		.mapping.path = must(ipt_json_get_bytes(record, "path")),
-		.build_id = must(ipt_json_get_bytes(record, "build_id")),
-		.tsc = tsc,
-	};
-}
+	while (low < high) {
+		size_t middle = (low + high) / 2;
 
-/* A type that is not known here is left for the versions that know it. */
-static void load_record(const json_t *record, const char *type)
-{
-	int pid = (int)json_integer_value(json_object_get(record, "pid"));
-	uint64_t tsc = ipt_json_get_hex(record, "tsc");
-
-	if (!strcmp(type, "exec")) {
-		begin_space(pid, tsc, must(ipt_json_get_bytes(record, "name")));
-	} else if (!strcmp(type, "fork")) {
-		struct space *parent = space_at(
-			(int)json_integer_value(json_object_get(record, "parent")), UINT64_MAX);
-		struct space *child = begin_space(pid, tsc, parent->name);
-
-		for (size_t n = 0; n < parent->region_count; n++)
-			*APPEND(child->regions, child->region_count) = parent->regions[n];
-	} else if (!strcmp(type, "map")) {
-		load_mapping(record, pid, tsc);
-	} else if (!strcmp(type, "ranges")) {
-		load_ranges(json_object_get(record, "ranges"), tsc);
+		if (view->spans[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
 	}
+	return low;
 }
 
-void spaces_load(const struct ipt_capture *capture)
+/* Lays @region over what @view has. */
+static void paint(struct view *view, const struct region *region)
 {
-	char *path, *line = NULL;
-	size_t room = 0;
-	ssize_t length;
-	FILE *file;
+	uint64_t start = region->mapping.start, end = region->mapping.end;
+	size_t first = first_behind(view, start), past = first, count = 0;
+	struct span parts[3];
 
-	if (asprintf(&vdso_path, "%s/" CAPTURE_VDSO, capture->path) < 0 ||
-	    asprintf(&path, "%s/" CAPTURE_MAPPINGS, capture->path) < 0)
-		die("out of memory");
-	file = fopen(path, "re");
-	if (!file)
-		die("%s: %s", path, strerror(errno));
-	for (size_t number = 1; (length = getline(&line, &room, file)) > 0; number++) {
-		json_t *record = json_loadb(line, length, 0, NULL);
-		const char *type = json_string_value(json_object_get(record, "type"));
-
-		/* A recording that was cut short can end in half a line. */
-		if (type)
-			load_record(record, type);
-		else if (line[length - 1] == '\n' && line[strspn(line, " \t\r\n")])
-			die("%s, line %zu: this is not a record", path, number);
-		json_decref(record);
-	}
-	fclose(file);
-	free(line);
-	free(path);
+	while (past < view->count && view->spans[past].start < end)
+		past++;
+	if (first < past && view->spans[first].start < start)
+		parts[count++] =
+			(struct span){ view->spans[first].start, start, view->spans[first].region };
+	parts[count++] = (struct span){ start, end, region };
+	if (first < past && view->spans[past - 1].end > end)
+		parts[count++] = (struct span){ end, view->spans[past - 1].end,
+						view->spans[past - 1].region };
+	view->spans = must(reallocarray(view->spans, view->count + 2, sizeof(*parts)));
+	memmove(view->spans + first + count, view->spans + past,
+		(view->count - past) * sizeof(*parts));
+	memcpy(view->spans + first, parts, count * sizeof(*parts));
+	view->count = view->count + count - (past - first);
 }
 
-void spaces_add_elf(const char *argument)
+static bool has_same_code(const struct region *a, const struct region *b)
 {
-	char *path = must(strdup(argument)), *colon = strrchr(path, ':');
-	bool has_base = colon && access(path, F_OK);
-	const struct binary *binary;
-	uint64_t base = 0;
-
-	if (has_base) {
-		*colon = '\0';
-		if (!read_number(colon + 1, &base) || base % 4096)
-			die_usage("--elf: '%s' is not a page's address, such as 0x555555554000",
-				  colon + 1);
-	}
-	binary = binary_open(path);
-	free(path);
-	if (binary->problem || !binary->segment_count)
-		die("%s: %s", binary->path, binary->problem ? binary->problem : "it holds no code");
-	if (!has_base && !binary->base)
-		die_usage("--elf: %s can be loaded anywhere, so say where: %s:BASE", argument,
-			  argument);
-	for (size_t n = 0; n < binary->segment_count; n++) {
-		const struct segment *segment = &binary->segments[n];
-		uint64_t start =
-			segment->address + (has_base ? base - (binary->base & PAGE_MASK) : 0);
-
-		*APPEND(overrides.regions, overrides.region_count) = (struct region){
-			.mapping = { start, start + segment->size, segment->offset, binary->path },
-			.build_id = "",
-		};
-	}
+	return a->binary == b->binary &&
+	       (!a->binary ||
+		a->mapping.start - a->mapping.offset == b->mapping.start - b->mapping.offset);
 }
 
-const char *space_name(const struct space *space)
+static bool would_change(const struct view *view, const struct region *region)
 {
-	return space->name;
-}
-
-/* The file behind @region. If it is of no use, NULL, and @problem says why. */
-static struct binary *binary_of(const struct region *region, const char **problem)
-{
-	const char *path = region->mapping.path;
-	struct binary *binary;
-
-	*problem = "its code is not in a file";
-	if (!strcmp(path, "[vdso]") && region->mapping.start > UINT32_MAX)
-		path = vdso_path;
-	else if (!*path || *path == '[' || !strncmp(path, "//", 2))
-		return NULL;
-	binary = binary_open(path);
-	*problem = binary->problem;
-	if (!*problem && *region->build_id && strcmp(region->build_id, binary->build_id) != 0)
-		*problem = "it has been rebuilt since the recording (its build id differs)";
-	return *problem ? NULL : binary;
+	for (size_t n = first_behind(view, region->mapping.start);
+	     n < view->count && view->spans[n].start < region->mapping.end; n++)
+		if (!has_same_code(view->spans[n].region, region))
+			return true;
+	return false;
 }
 
 /*
- * The regions of a space in falling priority: --elf, then the past from the
- * newest, and then the future, since a mapping can be noticed after it has run.
+ * A mapping can be noticed after its code has run. So the first view has every
+ * address's oldest region, and only a region that replaces another begins a new one.
  */
-static const struct region *region_by_priority(const struct space *space, size_t n)
+static void make_views(struct space *space)
 {
-	if (n < overrides.region_count)
-		return &overrides.regions[overrides.region_count - 1 - n];
-	n -= overrides.region_count;
-	return &space->regions[n < space->settled ? space->settled - 1 - n : n];
-}
+	struct view *view = APPEND(space->views, space->view_count);
 
-struct pt_image *space_image(struct space *space, uint64_t tsc)
-{
-	static struct pt_image_section_cache *cache;
-	size_t settled = 0;
-
-	while (settled < space->region_count && space->regions[settled].tsc <= tsc)
-		settled++;
-	if (space->image && settled == space->settled)
-		return space->image;
-	if (!cache) {
-		cache = must(pt_iscache_alloc(NULL));
-		pt_iscache_set_limit(cache, 64 << 20);
+	for (size_t n = space->region_count; n--;) {
+		region_resolve(space->regions[n]);
+		paint(view, space->regions[n]);
 	}
-	pt_image_free(space->image);
-	space->image = must(pt_image_alloc(NULL));
-	space->settled = settled;
-	for (size_t n = overrides.region_count + space->region_count; n--;) {
-		const struct region *region = region_by_priority(space, n);
-		const struct ipt_mapping *mapping = &region->mapping;
-		const char *problem;
-		const struct binary *binary = binary_of(region, &problem);
-		int section = binary ? pt_iscache_add_file(cache, binary->path, mapping->offset,
-							   mapping->end - mapping->start,
-							   mapping->start) :
-				       -1;
+	for (size_t n = 0; n < space->region_count; n++) {
+		const struct region *region = space->regions[n];
 
-		if (section >= 0)
-			pt_image_add_cached(space->image, cache, section, NULL);
+		if (!would_change(view, region))
+			continue;
+		if (region->tsc > topa_max(view->since, space->since)) {
+			struct view before = *view;
+			size_t size = before.count * sizeof(*before.spans);
+
+			view = APPEND(space->views, space->view_count);
+			*view = (struct view){ region->tsc,
+					       memcpy(must(malloc(size + 1)), before.spans, size),
+					       before.count };
+		}
+		paint(view, region);
 	}
-	return space->image;
 }
 
-static const struct region *find_region(const struct space *space, uint64_t address)
+void spaces_load(void)
 {
-	for (size_t n = 0; n < overrides.region_count + space->region_count; n++) {
-		const struct region *region = region_by_priority(space, n);
+	struct region **regions;
+	size_t count = regions_of_all(&regions);
 
-		if (address >= region->mapping.start && address < region->mapping.end)
-			return region;
+	for (size_t n = 0; n < count; n++)
+		if (regions[n]->mapping.start < regions[n]->mapping.end)
+			paint(&common_view, regions[n]);
+	for (size_t n = 0; n < input.record_count; n++)
+		load_record(&input.records[n]);
+}
+
+const struct space *space_at(int pid, uint64_t tsc)
+{
+	struct space *space = find_space(pid, tsc);
+
+	if (!space->views)
+		make_views(space);
+	return space;
+}
+
+const struct view *space_view(const struct space *space, uint64_t tsc)
+{
+	size_t low = 0, high = space->view_count;
+
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (space->views[middle].since <= tsc)
+			low = middle;
+		else
+			high = middle;
 	}
-	return NULL;
+	return &space->views[low];
 }
 
-struct place space_find(const struct space *space, uint64_t address)
+static const struct region *find_in(const struct view *view, uint64_t address)
 {
-	const struct region *region = find_region(space, address);
-	struct place place = {};
-	struct binary *binary;
-	const char *problem;
+	size_t n = first_behind(view, address);
 
-	if (!region)
-		return place;
-	place.file = base_name(region->mapping.path);
-	place.offset = address - region->mapping.start + region->mapping.offset;
-	binary = binary_of(region, &problem);
-	if (binary)
-		place.symbol = binary_symbol_at(binary, place.offset);
-	return place;
+	return n < view->count && view->spans[n].start <= address ? view->spans[n].region : NULL;
 }
 
-const char *space_explain(const struct space *space, uint64_t address)
+const struct region *view_find(const struct view *view, uint64_t address)
 {
-	const struct region *region = find_region(space, address);
-	static char text[4096 + 128];
-	const char *problem;
+	const struct region *region = find_in(&common_view, address);
+
+	return region ? region : find_in(view, address);
+}
+
+char *view_explain(const struct view *view, uint64_t address)
+{
+	const struct region *region = view_find(view, address);
 
 	if (!region && (int64_t)address < 0)
-		return "it is the kernel's; give its image with --elf";
+		return text_of("it is the kernel's, and not in the input; --elf can name an image");
 	if (!region)
-		return "no file is known to be mapped there; --elf can name one";
-	if (binary_of(region, &problem))
-		problem = "it is shorter than its mapping";
-	snprintf(text, sizeof(text), "%s: %s",
-		 *region->mapping.path ? region->mapping.path : "anonymous memory", problem);
-	return text;
-}
-
-struct pt_conf_addr_filter spaces_filter(uint64_t tsc)
-{
-	size_t n = filter_change_count;
-
-	while (n > 1 && filter_changes[n - 1].tsc > tsc)
-		n--;
-	return n ? filter_changes[n - 1].filter : (struct pt_conf_addr_filter){};
+		return text_of("no file is known to be mapped there; --elf can name one");
+	return text_of("%s: %s", *region->mapping.path ? region->mapping.path : "anonymous memory",
+		       region->problem ? region->problem : "it is shorter than its mapping");
 }

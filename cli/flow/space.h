@@ -3,43 +3,49 @@
 #ifndef IPT_SPACE_H
 #define IPT_SPACE_H
 
-#include <intel-pt.h>
+#include "region.h"
 
-#include "../../lib/capture.h"
-#include "../binary.h"
-
-/* One process from an exec or its fork up to its next exec. */
-struct space;
-
-struct place {
-	/* NULL if nothing is known to be mapped there. */
-	const char *file;
-	uint64_t offset;
-	/* NULL outside the known functions. */
-	const struct symbol *symbol;
+/* The part of a region that nothing covers. */
+struct span {
+	uint64_t start;
+	uint64_t end;
+	const struct region *region;
 };
 
-void spaces_load(const struct ipt_capture *capture);
+/* A process's code over a time in which none was replaced. The spans rise. */
+struct view {
+	uint64_t since;
+	struct span *spans;
+	size_t count;
+};
 
-/* Puts FILE[:BASE] into every space, over what the capture has there. */
-void spaces_add_elf(const char *argument);
+/* One process from an exec or its fork up to its next exec. */
+struct space {
+	int pid;
+	uint64_t since;
+	const char *name;
+	struct space *earlier;
+	/* Both in order of time. Once there are views, any thread may read them. */
+	struct region **regions;
+	size_t region_count;
+	struct view *views;
+	size_t view_count;
+};
 
-/* The space that @pid had at time @tsc. Never NULL. */
-struct space *space_at(int pid, uint64_t tsc);
+/* What lies over every view: the kernel, and the files of --elf. */
+extern struct view common_view;
 
-/* The process's name, or "". */
-const char *space_name(const struct space *space);
+void spaces_load(void);
 
-/* Settles what the space held up to time @tsc, and gives it as libipt needs it. */
-struct pt_image *space_image(struct space *space, uint64_t tsc);
+/* The space that @pid had at time @tsc, with its views. Never NULL. */
+const struct space *space_at(int pid, uint64_t tsc);
 
-/* These two go by the latest space_image(). */
-struct place space_find(const struct space *space, uint64_t address);
+const struct view *space_view(const struct space *space, uint64_t tsc);
 
-/* Why there is no code at @address, in a buffer that the next call reuses. */
-const char *space_explain(const struct space *space, uint64_t address);
+/* NULL if nothing is known to be mapped at @address. */
+const struct region *view_find(const struct view *view, uint64_t address);
 
-/* The address ranges that were in force at time @tsc. */
-struct pt_conf_addr_filter spaces_filter(uint64_t tsc);
+/* Why there is no code at @address, for the caller to free. */
+char *view_explain(const struct view *view, uint64_t address);
 
 #endif

@@ -1,46 +1,48 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Runs libipt over an input, its CPUs' streams merged in order of time. */
+/* Shows a visitor what ran, the CPUs' streams merged in order of time. */
 #ifndef IPT_WALK_H
 #define IPT_WALK_H
 
-#include "../cli.h"
-#include "input.h"
-#include "space.h"
+#include "../input/input.h"
+#include "../input/when.h"
+#include "spot.h"
+#include "step.h"
 
-/* Who is running. Both ids are 0 in a raw trace. */
-struct runner {
-	int pid;
-	int tid;
-	struct space *space;
-};
-
-/* Any of these may be NULL. */
 struct visitor {
-	void (*instruction)(const struct runner *runner, const struct pt_insn *insn);
-	/* Tracing went off or on: libipt's enable, disable and stop events. */
-	void (*event)(const struct runner *runner, const struct pt_event *event);
-	/* Instructions are missing here, or a new program begins (@why is NULL). */
+	enum detail detail;
+	bool is_timed;
+	/* Whether it writes to standard output as it goes. */
+	bool prints;
+	/* Gets the kinds before STEP_VIEW, and STEP_COUNT. */
+	void (*step)(const struct runner *runner, const struct view *view, const struct step *step);
+	/* Instructions are missing here, or a new program begins (@why is NULL). May be NULL. */
 	void (*restart)(const struct runner *runner, const char *why);
+	/* Nothing more comes, unless it all begins again. May be NULL. */
+	void (*finish)(void);
 };
 
-#define WALK_HELP                                                                     \
-	"  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n" \
-	"  --cpu F/M/S        the CPU's family, model and stepping, for its errata\n" \
-	"  --tid TID          only this thread\n" INPUT_HELP
+#define WALK_HELP CODE_HELP WINDOW_HELP INPUT_HELP
 
-/* Reads the options of WALK_HELP, up to the next of @own. False behind the last. */
-bool walk_options(int argc, char **argv, struct option own);
+/* As input_option(), for a command that takes those of WALK_HELP. */
+int walk_option(int argc, char **argv, const struct option *own);
 
-/* Takes INPUT from behind the options, and returns the exit status. */
-int walk(int argc, char **argv, const struct visitor *visitor);
+/* Opens the input and finds its threads and its code. */
+void walk_open(int argc, char **argv);
+
+/* Returns the exit status. */
+int walk(const struct visitor *visitor);
+
+/*
+ * For --last, a visitor counts each line that it is about to print, and learns
+ * whether to print it. Remarks between the lines go by walk_shows_remarks().
+ */
+bool walk_shows_line(void);
+bool walk_shows_remarks(void);
 
 /* Prints a heading if the last output was another thread's. */
 void print_runner(const struct runner *runner);
 
-/* A visitor's restart that prints what is missing in its place. */
-void print_restart(const struct runner *runner, const char *why);
-
-/* Prints function+offset, or failing that file+offset or the address. */
-void print_place(struct place place, uint64_t address);
+/* Prints a line in brackets. */
+void print_remark(const char *text);
 
 #endif

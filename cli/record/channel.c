@@ -104,7 +104,7 @@ static void count_overflows(struct channel *channel, const void *data, size_t si
 	size_t passed = 0;
 
 	while (ipt_packet_skip_to_ovf(&reader)) {
-		uint64_t offset = channel->stream->size + reader.offset - 2;
+		uint64_t offset = channel->stream->size + reader.offset - OVF_SIZE;
 		bool is_marked = false;
 
 		while (passed < channel->marked_count && channel->marked[passed] <= offset)
@@ -118,12 +118,26 @@ static void count_overflows(struct channel *channel, const void *data, size_t si
 			channel->marked_count * sizeof(*channel->marked));
 }
 
-void channel_write(struct channel *channel, const void *data, size_t size)
+static void write_bytes(struct channel *channel, const void *data, size_t size)
 {
 	if (recording.failure)
 		return;
 	count_overflows(channel, data, size);
 	succeeded(ipt_capture_write_trace(&recording.capture, channel->stream, data, size));
+}
+
+void channel_write(struct channel *channel, const struct iptdev_span *span)
+{
+	write_bytes(channel, span->data, span->size);
+	index_add(channel, span);
+}
+
+void channel_write_ovf(struct channel *channel)
+{
+	static const uint8_t ovf[OVF_SIZE] = { 0x02, 0xf3 };
+
+	write_bytes(channel, ovf, sizeof(ovf));
+	index_add_own(channel, ovf, sizeof(ovf));
 }
 
 void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count)
@@ -133,7 +147,7 @@ void channel_write_events(struct channel *channel, const struct ipt_event *event
 			count_gap(channel, event->cause, event->position);
 			*APPEND(channel->marked, channel->marked_count) = event->position;
 		}
-		if (event->type == IPT_EVENT_SWITCH || event->type == IPT_EVENT_EXEC)
+		if (ipt_event_names_task(event))
 			mappings_notice(event);
 	}
 	if (count && !recording.failure)
@@ -164,7 +178,7 @@ void channels_drain(void)
 		/* Events go first, so that no byte on disk ever lacks its own. */
 		drain_events(channel);
 		channel->is_drained |= !found;
-		channel_write(channel, span.data, span.size);
+		channel_write(channel, &span);
 		succeeded(iptdev_consume(channel->session, span.size));
 	}
 }

@@ -19,7 +19,10 @@ static size_t filter_count;
 
 void filters_parse(const char *text)
 {
-	spec_parse(text, &filters, &filter_count);
+	if (!spec_parse(text, &filters, &filter_count))
+		die_usage(
+			"--filter '%s': expected [filter|start|stop] WHAT [/ SIZE or END] [@FILE]",
+			filters[filter_count - 1].text);
 }
 
 /* "libz" and "libz.so.1" both stand for libz.so.1.2.13. */

@@ -4,7 +4,7 @@
 #define IPT_FILTER_H
 
 #include "../../lib/maps.h"
-#include "../binary.h"
+#include "../code/binary.h"
 
 enum filter_action { FILTER_TRACE, FILTER_START, FILTER_STOP };
 
@@ -28,8 +28,8 @@ struct filter {
 	struct ipt_range *range;
 };
 
-/* spec.c: adds the filters that @text names. Dies if it is malformed. */
-void spec_parse(const char *text, struct filter **filters, size_t *count);
+/* spec.c: adds the filters that @text names. False if the last one added is malformed. */
+bool spec_parse(const char *text, struct filter **filters, size_t *count);
 
 /* resolve.c: these return NULL, or a message that says what is wrong. */
 char *resolve_in_binary(struct filter *filter, struct binary *binary);

@@ -5,12 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../binary.h"
+#include "../code/binary.h"
 #include "filter.h"
 #include "proc.h"
 #include "record.h"
 
 #define POLL_PERIOD_MS 100
+/* The kernel steers CLOCK_MONOTONIC, so one reading would drift. */
+#define CLOCK_PERIOD_NS 1000000000
 
 struct process {
 	pid_t pid;
@@ -79,13 +81,15 @@ void mappings_fork(pid_t pid, pid_t parent, uint64_t tsc)
 void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping)
 {
 	bool is_file = mapping->path[0] == '/' && mapping->path[1] != '/';
+	const struct binary *binary = is_file ? binary_open(mapping->path) : NULL;
+	json_t *fields = must(json_pack(
+		"{s:i, s:o, s:o, s:o, s:o, s:s}", "pid", pid, "start", ipt_json_hex(mapping->start),
+		"end", ipt_json_hex(mapping->end), "offset", ipt_json_hex(mapping->offset), "path",
+		ipt_json_bytes(mapping->path), "build_id", binary ? binary->build_id : ""));
 
-	write_record("map", tsc,
-		     json_pack("{s:i, s:o, s:o, s:o, s:o, s:s}", "pid", pid, "start",
-			       ipt_json_hex(mapping->start), "end", ipt_json_hex(mapping->end),
-			       "offset", ipt_json_hex(mapping->offset), "path",
-			       ipt_json_bytes(mapping->path), "build_id",
-			       is_file ? binary_open(mapping->path)->build_id : ""));
+	if (recording.saves_binaries && binary && !binary->problem)
+		json_object_set_new(fields, "copy", ipt_json_bytes(copies_save_binary(binary)));
+	write_record("map", tsc, fields);
 }
 
 void mappings_ranges(void)
@@ -103,18 +107,15 @@ void mappings_ranges(void)
 	write_record("ranges", __builtin_ia32_rdtsc(), json_pack("{s:o}", "ranges", ranges));
 }
 
-void mappings_save_vdso(void)
+void mappings_note_time(bool due)
 {
-	struct ipt_maps maps;
+	static uint64_t last_ns;
+	struct ipt_time_pair pair = ipt_time_pair_now(CLOCK_MONOTONIC);
 
-	if (!succeeded(ipt_maps_read(&maps, getpid())))
+	if (!due && pair.ns - last_ns < CLOCK_PERIOD_NS)
 		return;
-	for (const struct ipt_mapping *at = maps.list; at < maps.list + maps.count; at++)
-		if (!strcmp(at->path, "[vdso]"))
-			succeeded(ipt_capture_write_file(&recording.capture, CAPTURE_VDSO,
-							 (const void *)at->start,
-							 at->end - at->start));
-	ipt_maps_free(&maps);
+	last_ns = pair.ns;
+	write_record("clock", pair.tsc, json_pack("{s:o}", "monotonic", ipt_json_hex(pair.ns)));
 }
 
 static bool is_listed(const struct ipt_maps *maps, const struct ipt_mapping *mapping)

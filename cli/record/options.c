@@ -28,6 +28,8 @@ enum {
 	OPTION_PSB,
 	OPTION_NO_RETC,
 	OPTION_NO_TIMER,
+	OPTION_BINARIES,
+	OPTION_NO_KERNEL_TEXT,
 };
 
 static const struct option options[] = {
@@ -48,6 +50,8 @@ static const struct option options[] = {
 	{ "psb", required_argument, NULL, OPTION_PSB },
 	{ "no-ret-compression", no_argument, NULL, OPTION_NO_RETC },
 	{ "no-timer", no_argument, NULL, OPTION_NO_TIMER },
+	{ "binaries", no_argument, NULL, OPTION_BINARIES },
+	{ "no-kernel-text", no_argument, NULL, OPTION_NO_KERNEL_TEXT },
 	{},
 };
 
@@ -177,6 +181,12 @@ static void take_option(int option, const char *value)
 		break;
 	case OPTION_NO_TIMER:
 		config->flags |= IPT_TRACE_NO_TIMER;
+		break;
+	case OPTION_BINARIES:
+		recording.saves_binaries = true;
+		break;
+	case OPTION_NO_KERNEL_TEXT:
+		recording.omits_kernel_text = true;
 		break;
 	default:
 		set_packets(option, value);

@@ -7,7 +7,9 @@
 #include <signal.h>
 
 #include "../../lib/capture.h"
+#include "../../lib/capture_write.h"
 #include "../cli.h"
+#include "../code/binary.h"
 
 #define GAP_CAUSES 16
 /* In place of a cause: an OVF that is the CPU's own. */
@@ -25,6 +27,8 @@ struct channel {
 	size_t marked_count;
 	/* In a snapshot: when the latest one in the file was frozen. */
 	uint64_t frozen_tsc;
+	/* The file's last block, which the index does not have yet. */
+	struct ipt_block block;
 };
 
 struct recording {
@@ -37,6 +41,8 @@ struct recording {
 	size_t cpu_count;
 	bool whole_cpus;
 	bool rearms;
+	bool saves_binaries;
+	bool omits_kernel_text;
 
 	int *online;
 	size_t online_count;
@@ -72,17 +78,33 @@ void channels_stop(void);
 void channels_apply_ranges(void);
 /* Writes what is unread to the capture. */
 void channels_drain(void);
-void channel_write(struct channel *channel, const void *data, size_t size);
+/* Writes trace from the channel's ring, which must still hold it. */
+void channel_write(struct channel *channel, const struct iptdev_span *span);
+/* Writes an OVF, for a gap whose event has been written. */
+void channel_write_ovf(struct channel *channel);
 /* Their positions are file offsets. Counts the gaps among them. */
 void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count);
 /* Keeps the first failure's message, if @result is negative. */
 bool succeeded(int result);
 
+/* index.c: call the first two once the bytes are in the stream's file. */
+void index_add(struct channel *channel, const struct iptdev_span *span);
+/* For bytes that were never in the ring. */
+void index_add_own(struct channel *channel, const void *data, size_t size);
+void index_finish(struct channel *channel);
+
+/* copies.c */
+void copies_save_vdso(void);
+void copies_save_kernel(void);
+/* Gives the copy's name inside the capture. */
+const char *copies_save_binary(const struct binary *binary);
+
 /* snapshot.c: freezes all channels, and writes their history. */
 void snapshot_save(void);
 
 /* mappings.c */
-void mappings_save_vdso(void);
+/* Notes the TSC beside CLOCK_MONOTONIC, if it is @due or the last note is old. */
+void mappings_note_time(bool due);
 void mappings_exec(pid_t pid, uint64_t tsc, const char *name);
 void mappings_fork(pid_t pid, pid_t parent, uint64_t tsc);
 void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping);

@@ -3,28 +3,15 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "../cli.h"
+#include "../code/kernel.h"
 #include "filter.h"
 
 #define MOST_CANDIDATES 8
 #define LONGEST_COMPARED 64
-#define KALLSYMS "/proc/kallsyms"
-
-static __printf(1, 2) char *message(const char *format, ...)
-{
-	va_list args;
-	char *text;
-
-	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		die("out of memory");
-	va_end(args);
-	return text;
-}
 
 static size_t least(size_t a, size_t b)
 {
@@ -138,7 +125,7 @@ static char *find_function(const struct binary *binary, const char *text, uint64
 		}
 	}
 	if (!choice && strchr(text, ' '))
-		problem = message("'%s' is not one name; join filters with commas", text);
+		problem = text_of("'%s' is not one name; join filters with commas", text);
 	else if (!count)
 		problem = unknown(binary, name);
 	else if (!wanted || wanted > count || (!choice && count > 1))
@@ -168,13 +155,13 @@ static char *resolve(struct filter *filter, const struct binary *binary)
 
 	if (!read_addresses(filter->from, &filter->first, &filter->last)) {
 		if (!binary || isdigit((unsigned char)*filter->from))
-			return message(
+			return text_of(
 				"'%s' is not an address or a range of them, such as 0x1000-0x1fff",
 				filter->from);
 		problem = find_function(binary, filter->from, &filter->first, &filter->last);
 	} else if (filter->first == filter->last && !filter->to && filter->action == FILTER_TRACE &&
 		   !strchr(filter->from, '-')) {
-		return message("an address needs a size or an end: %s/SIZE or %s-LAST",
+		return text_of("an address needs a size or an end: %s/SIZE or %s-LAST",
 			       filter->from, filter->from);
 	}
 	if (problem || !filter->to) {
@@ -183,10 +170,10 @@ static char *resolve(struct filter *filter, const struct binary *binary)
 		filter->last = size ? filter->first + size - 1 : 0;
 	} else {
 		problem = binary ? find_function(binary, filter->to, &unused, &filter->last) :
-				   message("'%s' is not a size", filter->to);
+				   text_of("'%s' is not a size", filter->to);
 	}
 	if (!problem && filter->last < filter->first)
-		problem = message("it ends before it begins");
+		problem = text_of("it ends before it begins");
 	filter->is_resolved = !problem;
 	return problem;
 }
@@ -211,7 +198,7 @@ char *resolve_in_binary(struct filter *filter, struct binary *binary)
 	const struct segment *last;
 
 	if (binary->problem || !binary->segment_count)
-		return message("%s: %s", binary->path,
+		return text_of("%s: %s", binary->path,
 			       binary->problem ? binary->problem : "it holds no code");
 	filter->path = binary->path;
 	if (strcmp(filter->from, "*") != 0) {
@@ -223,59 +210,19 @@ char *resolve_in_binary(struct filter *filter, struct binary *binary)
 	return NULL;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	const struct symbol *a = left, *b = right;
-
-	return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-/* The text symbols of @module, of the kernel proper if it is "", or all if NULL. */
-static char *read_kallsyms(struct binary *table, const char *module)
-{
-	FILE *file = fopen(KALLSYMS, "re");
-	char line[1024];
-
-	if (!file)
-		return message(KALLSYMS ": %s", strerror(errno));
-	while (fgets(line, sizeof(line), file)) {
-		char type = '\0', name[512], owner[64] = "", *rest;
-		uint64_t address = strtoull(line, &rest, 16);
-
-		if (sscanf(rest, " %c %511s [%63[^]]", &type, name, owner) >= 2 &&
-		    strchr("tTwW", type) && (!module || !strcmp(module, owner)))
-			*APPEND(table->symbols, table->symbol_count) =
-				(struct symbol){ .offset = address, .name = must(strdup(name)) };
-	}
-	fclose(file);
-	if (!table->symbol_count)
-		return message("there is no module '%s' in " KALLSYMS, module ? module : "");
-	qsort(table->symbols, table->symbol_count, sizeof(*table->symbols), compare_addresses);
-	if (!table->symbols[table->symbol_count - 1].offset)
-		return message(KALLSYMS " hides the addresses; that takes CAP_SYSLOG");
-	return NULL;
-}
-
 char *resolve_in_kernel(struct filter *filter, const char *module)
 {
 	static struct binary table;
-	uint64_t next;
+	const struct symbol *last;
 	char *problem;
 
 	table = (struct binary){ .path = module && *module ? (char *)module : "the kernel" };
-	problem = read_kallsyms(&table, module);
-	if (problem || !table.symbols)
+	problem = kernel_read_symbols(&table, KALLSYMS, module);
+	if (problem)
 		return problem;
-	/* kallsyms has no sizes. A function ends at the next, the last with its page. */
-	next = (table.symbols[table.symbol_count - 1].offset | 0xfff) + 1;
-	if (!strcmp(filter->from, "*")) {
-		take_all(filter, table.symbols[0].offset, next);
-		return NULL;
-	}
-	for (size_t n = table.symbol_count; n--;) {
-		table.symbols[n].size = next - table.symbols[n].offset;
-		if (n && table.symbols[n - 1].offset != table.symbols[n].offset)
-			next = table.symbols[n].offset;
-	}
-	return resolve(filter, &table);
+	if (strcmp(filter->from, "*") != 0)
+		return resolve(filter, &table);
+	last = &table.symbols[table.symbol_count - 1];
+	take_all(filter, table.symbols[0].offset, last->offset + last->size);
+	return NULL;
 }

@@ -161,35 +161,18 @@ static void note(union record *record, uint64_t tsc)
 	}
 }
 
-/* The closest of a few pairs, since the reader can be preempted inside one. */
-static void read_clocks(uint64_t *ns, uint64_t *tsc)
-{
-	uint64_t closest = UINT64_MAX;
-
-	for (int n = 0; n < 3; n++) {
-		uint64_t before = __builtin_ia32_rdtsc(), apart;
-		struct timespec now;
-
-		clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-		apart = __builtin_ia32_rdtsc() - before;
-		if (apart < closest) {
-			closest = apart;
-			*ns = now.tv_sec * 1000000000ULL + now.tv_nsec;
-			*tsc = before + apart / 2;
-		}
-	}
-}
-
 /* Takes the records up to now in order of time, so a fork precedes its child's. */
 void sideband_drain(void)
 {
 	static union record record;
-	uint64_t now = 0, tsc = 0;
+	struct ipt_time_pair now = ipt_time_pair_now(CLOCK_MONOTONIC_RAW);
+	const struct ipt_timebase base = { .tsc_khz = recording.caps.tsc_khz,
+					   .pairs = &now,
+					   .pair_count = 1 };
 
-	read_clocks(&now, &tsc);
 	for (;;) {
 		struct source *first = NULL;
-		uint64_t earliest = now;
+		uint64_t earliest = now.ns;
 
 		for (struct source *source = sources; source < sources + source_count; source++) {
 			uint64_t time = peek(source, &record.header);
@@ -205,7 +188,6 @@ void sideband_drain(void)
 		copy_out(first, first->page->data_tail, &record, record.header.size);
 		__atomic_store_n(&first->page->data_tail,
 				 first->page->data_tail + record.header.size, __ATOMIC_RELEASE);
-		note(&record,
-		     tsc - (uint64_t)((double)(now - earliest) * recording.caps.tsc_khz / 1e6));
+		note(&record, ipt_timebase_tsc(&base, earliest));
 	}
 }

@@ -9,11 +9,8 @@
 static size_t run_clock(const struct iptdev_span *span, uint64_t limit, uint64_t *tsc)
 {
 	struct ipt_packet_reader reader = { .data = span->data, .size = span->size };
-	struct ipt_clock clock = {
-		.tsc_numerator = recording.caps.tsc_numerator,
-		.tsc_denominator = recording.caps.tsc_denominator,
-		.mtc_period = recording.config.mtc_period,
-	};
+	struct ipt_clock clock = { .settings = ipt_clock_settings_of(&recording.caps,
+								     &recording.config) };
 	struct ipt_packet packet;
 	bool in_psb = false, in_event = false;
 	size_t whole = 0;
@@ -69,7 +66,6 @@ static void skip_to(struct iptdev_span *span, uint64_t position)
 /* The history before @span is gone. The stream says so, as the driver would. */
 static void mark_overwritten(struct channel *channel, const struct iptdev_span *span)
 {
-	static const uint8_t ovf[] = { 0x02, 0xf3 };
 	struct ipt_event gap = {
 		.type = IPT_EVENT_GAP,
 		.cause = CAPTURE_GAP_OVERWRITTEN,
@@ -84,12 +80,7 @@ static void mark_overwritten(struct channel *channel, const struct iptdev_span *
 	}
 	run_clock(span, 0, (uint64_t *)&gap.end_tsc);
 	channel_write_events(channel, &gap, 1);
-	channel_write(channel, ovf, sizeof(ovf));
-}
-
-static bool names_task(const struct ipt_event *event)
-{
-	return event->type == IPT_EVENT_SWITCH || event->type == IPT_EVENT_EXEC;
+	channel_write_ovf(channel);
 }
 
 static void save_channel(struct channel *channel, struct iptdev_span *span)
@@ -99,9 +90,9 @@ static void save_channel(struct channel *channel, struct iptdev_span *span)
 
 	while (iptdev_next_event(channel->session, &event)) {
 		/* Trace older than the oldest task event cannot be attributed. */
-		if (names_task(&event) && !runner.type)
+		if (ipt_event_names_task(&event) && !runner.type)
 			skip_to(span, event.position);
-		if (names_task(&event) && event.position <= span->position) {
+		if (ipt_event_names_task(&event) && event.position <= span->position) {
 			runner = event;
 			count = 0;
 		} else if (event.position > span->position &&
@@ -119,7 +110,7 @@ static void save_channel(struct channel *channel, struct iptdev_span *span)
 			events[n].position += channel->stream->size - span->position;
 		channel_write_events(channel, &runner, 1);
 		channel_write_events(channel, events, count);
-		channel_write(channel, span->data, span->size);
+		channel_write(channel, span);
 		channel->position = span->position + span->size;
 		channel->frozen_tsc = __builtin_ia32_rdtsc();
 	}

@@ -67,7 +67,7 @@ static bool looks_like_file(const char *text)
 	return *text == '[' || (suffix && (!suffix[3] || suffix[3] == '.'));
 }
 
-static void parse_one(struct filter *filter)
+static bool parse_one(struct filter *filter)
 {
 	const char *text = filter->text + take_action(filter->text, &filter->action);
 	size_t length = strcspn(text, "@");
@@ -84,13 +84,10 @@ static void parse_one(struct filter *filter)
 	if (what[length])
 		filter->to = cut(what + length + 1, strlen(what + length + 1));
 	free(what);
-	if (!*filter->from || (filter->to && !*filter->to) || (filter->file && !*filter->file))
-		die_usage(
-			"--filter '%s': expected [filter|start|stop] WHAT [/ SIZE or END] [@FILE]",
-			filter->text);
+	return *filter->from && (!filter->to || *filter->to) && (!filter->file || *filter->file);
 }
 
-void spec_parse(const char *text, struct filter **filters, size_t *count)
+bool spec_parse(const char *text, struct filter **filters, size_t *count)
 {
 	do {
 		struct filter *filter = APPEND(*filters, *count);
@@ -99,8 +96,10 @@ void spec_parse(const char *text, struct filter **filters, size_t *count)
 		text += strspn(text, SPACE);
 		length = length_of_filter(text);
 		filter->text = cut(text, length);
-		parse_one(filter);
+		if (!parse_one(filter))
+			return false;
 		text += length;
 		text += strspn(text, SPACE ",");
 	} while (*text);
+	return true;
 }

@@ -3,7 +3,6 @@
 #include <intel-pt.h>
 #include <stdlib.h>
 
-#include "../../lib/clock.h"
 #include "../../lib/packet.h"
 #include "../check.h"
 
@@ -323,80 +322,4 @@ TEST(the_first_psb_is_found_behind_a_payload_that_looks_like_one)
 	CHECK_EQ(FIND_PSB("\x06" PSB "\x02\x23" PSB), 1);
 	CHECK_EQ(FIND_PSB("\x2d\x02\x82" PSB "\x02\x23"), 3);
 	CHECK_EQ(FIND_PSB("\x4d\x02\x82\x02\x82" PSB), 5);
-}
-
-static struct ipt_clock clock_state;
-
-static void start_clock(uint32_t numerator, uint32_t denominator, uint32_t mtc_period)
-{
-	clock_state = (struct ipt_clock){
-		.tsc_numerator = numerator,
-		.tsc_denominator = denominator,
-		.mtc_period = mtc_period,
-	};
-}
-
-static uint64_t after(enum ipt_packet_type type, uint64_t payload)
-{
-	ipt_clock_step(&clock_state, &(struct ipt_packet){ .type = type, .payload = payload });
-	return clock_state.tsc;
-}
-
-static uint64_t after_tma(uint64_t crystal, uint64_t fast_counter)
-{
-	return after(PACKET_TMA, crystal | fast_counter << 24);
-}
-
-TEST(mtcs_count_from_the_crystal_edge_before_the_tma)
-{
-	/* An MTC every 8 crystal ticks of 100 TSC ticks each. */
-	start_clock(200, 2, 3);
-	CHECK_EQ(after(PACKET_TSC, 1000000), 1000000);
-	CHECK_EQ(after_tma(0x17ed, 40), 1000000);
-	/* The crystal is at 0x17f0, three ticks on. */
-	CHECK_EQ(after(PACKET_MTC, 0xfe), 1000260);
-	CHECK_EQ(after(PACKET_TNT_8, 1), 1000260);
-	CHECK_EQ(after(PACKET_MTC, 0xff), 1001060);
-	CHECK_EQ(after(PACKET_MTC, 0x00), 1001860);
-	/* Four were dropped. */
-	CHECK_EQ(after(PACKET_MTC, 0x05), 1005860);
-}
-
-TEST(an_mtc_can_hold_crystal_bits_that_the_tma_lacks)
-{
-	start_clock(10, 1, 9);
-	after(PACKET_TSC, 5000);
-	/* The crystal is at 0x1fdf0, and its bit 16 is not in the packet. */
-	after_tma(0xfdf0, 0x100);
-	CHECK_EQ(after(PACKET_MTC, 0xff), 4904);
-	CHECK_EQ(after(PACKET_MTC, 0x00), 10024);
-	/* 129 periods are more than 16 bits of crystal. */
-	CHECK_EQ(after(PACKET_MTC, 0x81), 670504);
-}
-
-TEST(a_fractional_ratio_does_not_drift)
-{
-	start_clock(250, 3, 0);
-	after(PACKET_TSC, 1000);
-	after_tma(0, 0);
-	CHECK_EQ(after(PACKET_MTC, 1), 1083);
-	for (unsigned int tick = 2; tick <= 3000; tick++)
-		after(PACKET_MTC, tick % 256);
-	CHECK_EQ(clock_state.tsc, 251000);
-}
-
-TEST(an_mtc_needs_a_tsc_its_tma_and_a_ratio)
-{
-	start_clock(100, 1, 0);
-	after_tma(0, 0);
-	CHECK_EQ(after(PACKET_MTC, 1), 0);
-	after(PACKET_TSC, 1000);
-	after_tma(1, 0);
-	CHECK_EQ(after(PACKET_MTC, 2), 1100);
-	after(PACKET_TSC, 9000);
-	CHECK_EQ(after(PACKET_MTC, 3), 9000);
-	start_clock(0, 0, 0);
-	after(PACKET_TSC, 1000);
-	after_tma(0, 0);
-	CHECK_EQ(after(PACKET_MTC, 1), 1000);
 }

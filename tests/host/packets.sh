@@ -14,8 +14,8 @@ test_real_traces_have_libipts_counts() {
 	need_traces
 	for name in $(jq -r 'keys[]' "$traces/expected.json"); do
 		exits 0 ipt check --json "$traces/$name"
-		equal "$(jq -cS . out)" "$(jq -cS --arg name "$name" \
-			'.[$name] | {bytes, psb, tnt_bits, packets, errors: 0, gaps: 0}' "$traces/expected.json")"
+		equal "$(jq -cS 'del(.blocks)' out)" "$(jq -cS --arg name "$name" \
+			'.[$name] | del(.source, .cpu, .timing) + {errors: 0, gaps: 0}' "$traces/expected.json")"
 	done
 }
 

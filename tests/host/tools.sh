@@ -22,9 +22,16 @@ test_bad_usage_is_named() {
 		record --filter @file -- true|expected [filter
 		decode|no INPUT
 		decode --cpu 6/x in|family/model/stepping
-		decode --elf /bin/true in|say where
+		decode --from 1h in|not '1h'
+		decode --last 0 in|a count from 1 up
+		calls --slowest=0 in|a count from 1 up
+		time --mtc-freq 16 in|up to 15
+		export in|say what to write
+		export --format csv -o x in|not 'csv'
 		calls a b|unexpected argument 'b'
 	CASES
+	exits 2 ipt decode --elf /bin/true "$IPT_TOP/tests/captures/v1"
+	contains err 'say where'
 	exits 0 ipt record --help
 	contains out --lossless
 }
@@ -51,7 +58,7 @@ test_input_that_is_no_trace_is_refused() {
 test_capture_of_every_format_version_decodes() {
 	cc -static -nostdlib -Wl,-Ttext=0x401000 -o program "$IPT_TOP/tests/captures/program.S"
 	for capture in "$IPT_TOP"/tests/captures/v*; do
-		exits 0 ipt calls --elf program "$capture"
+		exits 0 ipt calls --no-durations --elf program "$capture"
 		equal "$(grep -v '^\[' out | tr '\n' /)" '_start/  outer/    inner/  outer/    inner/  outer/    inner/'
 		contains out ', program]'
 		exits 0 ipt decode --count --elf program "$capture"

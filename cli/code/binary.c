@@ -8,29 +8,30 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../../lib/maps.h"
+#include "../cli.h"
 #include "binary.h"
-#include "cli.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug/.build-id"
 
-/* Calls @read with the file, and returns why not if it cannot. */
-static const char *with_elf(struct binary *binary, const char *path,
-			    void (*read)(struct binary *, Elf *))
+/* The file stays mapped, and needs no descriptor. */
+static Elf *open_elf(const char *path, const char **problem)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	bool is_elf;
 	Elf *elf;
 
+	*problem = fd < 0 ? strerror(errno) : NULL;
 	if (fd < 0)
-		return strerror(errno);
+		return NULL;
 	elf_version(EV_CURRENT);
 	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	is_elf = elf_kind(elf) == ELF_K_ELF;
-	if (is_elf)
-		read(binary, elf);
-	elf_end(elf);
+	if (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD)) {
+		*problem = "not an ELF file";
+		elf_end(elf);
+		elf = NULL;
+	}
 	close(fd);
-	return is_elf ? NULL : "not an ELF file";
+	return elf;
 }
 
 static void read_layout(struct binary *binary, Elf *elf)
@@ -54,23 +55,35 @@ static void read_layout(struct binary *binary, Elf *elf)
 	}
 }
 
-static int compare_paths(const void *a, const void *b)
+static int compare_files(const void *left, const void *right)
 {
-	return strcmp(((const struct binary *)a)->path, ((const struct binary *)b)->path);
+	const struct binary *a = left, *b = right;
+
+	if (a->about.st_ino != b->about.st_ino)
+		return a->about.st_ino < b->about.st_ino ? -1 : 1;
+	if (a->about.st_ctim.tv_sec != b->about.st_ctim.tv_sec)
+		return a->about.st_ctim.tv_sec < b->about.st_ctim.tv_sec ? -1 : 1;
+	if (a->about.st_ctim.tv_nsec != b->about.st_ctim.tv_nsec)
+		return a->about.st_ctim.tv_nsec < b->about.st_ctim.tv_nsec ? -1 : 1;
+	return strcmp(a->path, b->path);
 }
 
 struct binary *binary_open(const char *path)
 {
 	static void *known;
 	struct binary key = { .path = (char *)path }, *binary;
-	struct binary **found = tfind(&key, &known, compare_paths);
+	struct binary **found;
 
+	stat(path, &key.about);
+	found = tfind(&key, &known, compare_files);
 	if (found)
 		return *found;
-	binary = must(calloc(1, sizeof(*binary)));
+	binary = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
 	binary->path = must(strdup(path));
-	binary->problem = with_elf(binary, path, read_layout);
-	must(tsearch(binary, &known, compare_paths));
+	binary->elf = open_elf(path, &binary->problem);
+	if (binary->elf)
+		read_layout(binary, binary->elf);
+	must(tsearch(binary, &known, compare_files));
 	return binary;
 }
 
@@ -84,6 +97,30 @@ bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *o
 			return true;
 	}
 	return false;
+}
+
+uint64_t binary_address_of(const struct binary *binary, uint64_t offset)
+{
+	for (size_t n = 0; n < binary->segment_count; n++)
+		if (offset - binary->segments[n].offset < binary->segments[n].size)
+			return offset - binary->segments[n].offset + binary->segments[n].address;
+	return 0;
+}
+
+const void *own_vdso(size_t *size)
+{
+	const void *vdso = NULL;
+	struct ipt_maps maps;
+
+	ipt_maps_read(&maps, getpid());
+	for (size_t n = 0; n < maps.count; n++) {
+		if (!strcmp(maps.list[n].path, "[vdso]")) {
+			vdso = (const void *)maps.list[n].start;
+			*size = maps.list[n].end - maps.list[n].start;
+		}
+	}
+	ipt_maps_free(&maps);
+	return vdso;
 }
 
 static void add_symbol(struct binary *binary, uint64_t address, struct symbol symbol)
@@ -220,28 +257,44 @@ static void give_sizes(struct binary *binary)
 	}
 }
 
+/* Beside the file, as in a capture, or where distributions put it. */
+char *binary_find_debug_file(const struct binary *binary)
+{
+	for (int n = 0; n < 2 && binary->build_id[0]; n++) {
+		char *path = n ? text_of(DEBUG_FOLDER "/%.2s/%s.debug", binary->build_id,
+					 binary->build_id + 2) :
+				 text_of("%s.debug", binary->path);
+
+		if (!access(path, R_OK) && !strcmp(binary_open(path)->build_id, binary->build_id))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
 void binary_read_symbols(struct binary *binary)
 {
-	char path[sizeof(DEBUG_FOLDER) + sizeof(binary->build_id) + 8];
+	char *debug_path;
 
-	if (binary->has_read_symbols)
+	if (binary->has_read_symbols || !binary->elf)
 		return;
 	binary->has_read_symbols = true;
-	with_elf(binary, binary->path, read_own_symbols);
-	if (binary->build_id[0]) {
-		snprintf(path, sizeof(path), DEBUG_FOLDER "/%.2s/%s.debug", binary->build_id,
-			 binary->build_id + 2);
-		with_elf(binary, path, read_tables);
+	read_own_symbols(binary, binary->elf);
+	debug_path = binary_find_debug_file(binary);
+	if (debug_path) {
+		binary->debug_elf = binary_open(debug_path)->elf;
+		read_tables(binary, binary->debug_elf);
 	}
+	free(debug_path);
 	if (!binary->symbol_count)
 		return;
 	qsort(binary->symbols, binary->symbol_count, sizeof(*binary->symbols), compare_symbols);
 	give_sizes(binary);
 }
 
-const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
+struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
 {
-	const struct symbol *symbol;
+	struct symbol *symbol;
 	size_t low = 0, high;
 
 	binary_read_symbols(binary);

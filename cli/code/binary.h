@@ -3,14 +3,18 @@
 #ifndef IPT_BINARY_H
 #define IPT_BINARY_H
 
+#include <libelf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 struct symbol {
 	uint64_t offset;
 	uint64_t size;
 	char *name;
+	/* For source.c. */
+	char *source_name;
 	/* Among names for one place, the lowest is shown. */
 	int rank;
 	bool is_stub;
@@ -24,6 +28,8 @@ struct segment {
 
 struct binary {
 	char *path;
+	struct stat about;
+	Elf *elf;
 	/* Why it cannot be used, or NULL. */
 	const char *problem;
 	/* In hexadecimal; empty if it has none. */
@@ -37,17 +43,30 @@ struct binary {
 	struct symbol *symbols;
 	size_t symbol_count;
 	bool has_read_symbols;
+	/* The file that has its debugging information apart, if there is one. */
+	Elf *debug_elf;
+	/* For source.c. */
+	struct lines *lines;
 };
 
-/* Each path is read once. Never NULL. */
+/* Each file is read once, and again when it has been replaced. Never NULL. */
 struct binary *binary_open(const char *path);
 
 void binary_read_symbols(struct binary *binary);
 
+/* The path of its separate debugging information, for the caller to free; or NULL. */
+char *binary_find_debug_file(const struct binary *binary);
+
+/* This process's vDSO, or NULL. */
+const void *own_vdso(size_t *size);
+
 /* The function that holds @offset, or NULL. */
-const struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset);
+struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset);
 
 /* The offset of the code at link-time @address. */
 bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
+
+/* The reverse, or 0. */
+uint64_t binary_address_of(const struct binary *binary, uint64_t offset);
 
 #endif

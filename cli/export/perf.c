@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Writes a perf.data file. perf finds a CPU's task by comparing times, which is not
+ * exact. So each thread gets a stream of its own, of its pieces in order.
+ */
+#include <search.h>
+#include <sys/mman.h>
+
+#include "../../lib/perf_format.h"
+#include "../../topa/types.h"
+#include "../input/finding.h"
+#include "export.h"
+
+/* Any number does for the PMU's type. The bits are those of IA32_RTIT_CTL. */
+#define PMU_TYPE 8
+#define CONFIG_CYC (1 << 1)
+#define CONFIG_MTC (1 << 9)
+#define CONFIG_TSC (1 << 10)
+#define CONFIG_NORETCOMP (1 << 11)
+#define CONFIG_MTC_PERIOD_SHIFT 14
+#define EVENT_ID 1
+/* Above every real id: the threads that stand for streams that name none. */
+#define FIRST_STREAM_ID 0x40000000
+
+struct sample_id {
+	int32_t pid, tid;
+	uint64_t time;
+	uint32_t cpu, reserved;
+	uint64_t identifier;
+};
+
+/* A thread, or a process. */
+struct task {
+	int id;
+	uint32_t index;
+	const struct space *space;
+	const struct view *view;
+};
+
+static FILE *out;
+static struct ipt_timebase timebase;
+/* Of the records being written. */
+static struct sample_id sample;
+
+static void pad(uint64_t size)
+{
+	fwrite("\0\0\0\0\0\0\0", 1, -size % 8, out);
+}
+
+/* @header begins a record of @size bytes. */
+static void write_record(struct perf_event_header *header, size_t size, const char *text)
+{
+	size_t length = text ? strnlen(text, 4095) : 0;
+
+	header->size = size + (text ? (length + 8) / 8 * 8 : 0) + sizeof(sample);
+	fwrite(header, size, 1, out);
+	if (text) {
+		fwrite(text, 1, length, out);
+		fputc('\0', out);
+		pad(length + 1);
+	}
+	fwrite(&sample, sizeof(sample), 1, out);
+}
+
+/* Just before @tsc, so that perf has seen the record when its decoder gets there. */
+static void set_time(uint64_t tsc)
+{
+	sample.time = tsc ? topa_max(ipt_timebase_ns(&timebase, tsc), 2) - 1 : 0;
+}
+
+/* perf has one linear function for the whole file. */
+static void choose_timebase(void)
+{
+	const struct ipt_timebase *given = &input.timebase;
+	double ns_per_tick = given->tsc_khz ? 1e6 / given->tsc_khz : 1;
+	uint32_t shift = 31;
+
+	timebase = *given;
+	if (given->mult)
+		return;
+	if (given->pair_count > 2) {
+		const struct ipt_time_pair *last = &given->pairs[given->pair_count - 1];
+
+		ns_per_tick = (double)(last->ns - given->pairs->ns) /
+			      (double)(last->tsc - given->pairs->tsc);
+	}
+	while (shift && ns_per_tick * (double)TOPA_BIT(shift) >= UINT32_MAX)
+		shift--;
+	ipt_timebase_set_perf(&timebase, 0, (uint32_t)(ns_per_tick * (double)TOPA_BIT(shift)),
+			      shift);
+	if (given->pair_count)
+		timebase.zero = given->pairs->ns - ipt_timebase_ns(&timebase, given->pairs->tsc);
+}
+
+static void write_info(void)
+{
+	struct perf_pt_info info = {
+		.header = { PERF_USER_AUXTRACE_INFO, 0, sizeof(info) },
+		.type = PERF_AUXTRACE_INTEL_PT,
+		.pmu_type = PMU_TYPE,
+		.time_shift = timebase.shift,
+		.time_mult = timebase.mult,
+		.time_zero = timebase.zero,
+		.has_time_zero = 1,
+		.tsc_bit = CONFIG_TSC,
+		.noretcomp_bit = CONFIG_NORETCOMP,
+		.mtc_bit = CONFIG_MTC,
+		.mtc_period_bits = 15 << CONFIG_MTC_PERIOD_SHIFT,
+		.cyc_bit = CONFIG_CYC,
+		.nominal_ratio = input.clock.nominal_ratio,
+	};
+
+	if (ipt_clock_mtc_ticks(&input.clock)) {
+		info.tsc_numerator = input.clock.tsc_numerator;
+		info.tsc_denominator = input.clock.tsc_denominator;
+	}
+	fwrite(&info, sizeof(info), 1, out);
+}
+
+static void write_event(void)
+{
+	uint32_t levels = input.flags & (IPT_TRACE_USER | IPT_TRACE_KERNEL);
+	struct perf_section ids = { sizeof(struct perf_file_header), sizeof(uint64_t) };
+	struct perf_event_attr attr = {
+		.type = PMU_TYPE,
+		.size = PERF_ATTR_SIZE_VER5,
+		.config = (first_tsc() ? CONFIG_TSC : 0) |
+			  (input.clock.has_mtc_period ? CONFIG_MTC : 0) |
+			  (input.flags & IPT_TRACE_CYC ? CONFIG_CYC : 0) |
+			  (input.flags & IPT_TRACE_NO_RET_COMPRESSION ? CONFIG_NORETCOMP : 0) |
+			  input.clock.mtc_period << CONFIG_MTC_PERIOD_SHIFT,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
+		.exclude_user = levels == IPT_TRACE_KERNEL,
+		.exclude_kernel = levels == IPT_TRACE_USER,
+		.sample_id_all = 1,
+		.context_switch = 1,
+	};
+
+	fwrite(&sample.identifier, sizeof(sample.identifier), 1, out);
+	fwrite(&attr, attr.size, 1, out);
+	fwrite(&ids, sizeof(ids), 1, out);
+}
+
+static void write_span(const struct span *span)
+{
+	const struct region *region = span->region;
+	const struct binary *binary = region->binary;
+	char *path = binary ? realpath(binary->path, NULL) : NULL;
+	struct perf_mmap2 record = {
+		.mmap = { { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0 },
+			  sample.pid,
+			  sample.tid,
+			  span->start,
+			  span->end - span->start,
+			  region->mapping.offset + (span->start - region->mapping.start) },
+		.protection = PROT_READ | PROT_EXEC,
+		.flags = MAP_PRIVATE,
+	};
+	const char *id = binary ? binary->build_id : region->build_id;
+
+	for (; strlen(id) >= 2 && record.build_id_size < sizeof(record.build_id); id += 2)
+		record.build_id[record.build_id_size++] =
+			strtoul((char[]){ id[0], id[1], '\0' }, NULL, 16);
+	if (record.build_id_size)
+		record.mmap.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+	/* perf would take a file of another build for the right one. */
+	write_record(&record.mmap.header, sizeof(record), path ? path : "//anon");
+	free(path);
+}
+
+static void write_view(const struct view *view)
+{
+	for (size_t n = 0; n < view->count; n++)
+		if ((int64_t)view->spans[n].start >= 0)
+			write_span(&view->spans[n]);
+}
+
+/* perf takes the kernel's place from this, and its code from --vmlinux. */
+static void write_kernel(void)
+{
+	struct binary *kernel = regions_kernel_path() ? binary_open(regions_kernel_path()) : NULL;
+	struct perf_mmap record = {
+		{ PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, 0 }, -1, 0, 0, 0, 0
+	};
+
+	if (!kernel || !kernel->segment_count)
+		return;
+	record.address = kernel->segments->address;
+	record.length = kernel->segments->size;
+	record.offset = record.address;
+	write_record(&record.header, sizeof(record), "[kernel.kallsyms]_text");
+	warn("for the kernel's code, give perf --vmlinux %s", kernel->path);
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+	const struct task *a = left, *b = right;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static struct task *task_of(void **tasks, int id, uint32_t *count)
+{
+	struct task key = { .id = id, .index = *count };
+	struct task **slot = must(tsearch(&key, tasks, compare_tasks));
+
+	if (*slot == &key) {
+		*slot = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
+		++*count;
+	}
+	return *slot;
+}
+
+static void write_name(const struct piece *piece, bool is_exec)
+{
+	const char *name = piece->runner.tid ? piece->runner.space->name :
+					       base_name(piece->runner.stream->name);
+	struct perf_comm record = { { PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0,
+				      0 },
+				    sample.pid,
+				    sample.tid };
+	char cut[16];
+
+	snprintf(cut, sizeof(cut), "%s", name);
+	write_record(&record.header, sizeof(record), cut);
+}
+
+/* Tells perf of every view that the piece's process has up to the piece's end. */
+static void write_mappings(struct task *process, const struct piece *piece)
+{
+	const struct space *space = piece->runner.space;
+
+	if (process->space != space) {
+		process->space = space;
+		process->view = space_view(space, piece->tsc);
+		write_view(process->view);
+		write_view(&common_view);
+	}
+	while (process->view < space_view(space, piece->end_tsc)) {
+		set_time((++process->view)->since);
+		write_view(process->view);
+		write_view(&common_view);
+	}
+}
+
+static void write_piece(const struct piece *piece, uint64_t end)
+{
+	static void *threads, *processes;
+	static uint32_t thread_count, process_count;
+	const struct runner *runner = &piece->runner;
+	int stream_id = FIRST_STREAM_ID + (int)(runner->stream - input.streams);
+	struct perf_event_header switch_in = { .type = PERF_RECORD_SWITCH };
+	struct task *thread;
+	struct perf_auxtrace record;
+
+	sample.tid = runner->tid ? runner->tid : stream_id;
+	sample.pid = runner->tid ? runner->pid : stream_id;
+	sample.cpu = runner->stream->cpu < 0 ? 0 : runner->stream->cpu;
+	set_time(piece->tsc);
+	thread = task_of(&threads, sample.tid, &thread_count);
+	if (thread->space != runner->space)
+		write_name(piece, piece->is_exec);
+	if (piece->is_switch || !thread->space)
+		write_record(&switch_in, sizeof(switch_in), NULL);
+	thread->space = runner->space;
+	write_mappings(task_of(&processes, sample.pid, &process_count), piece);
+	record = (struct perf_auxtrace){
+		.header = { PERF_USER_AUXTRACE, 0, sizeof(record) },
+		.size = (end - piece->from + 7) / 8 * 8,
+		.reference = piece->tsc,
+		.index = thread->index,
+		.tid = sample.tid,
+		.cpu = -1,
+	};
+	fwrite(&record, sizeof(record), 1, out);
+	copy_bytes(out, &runner->stream->trace, piece->from, end);
+	pad(end - piece->from);
+}
+
+static void write_features(struct perf_file_header *header)
+{
+	struct {
+		uint32_t length;
+		char text[64];
+	} values[2] = { { sizeof(values->text), "x86_64" }, { sizeof(values->text), "" } };
+	uint64_t offset = header->data.offset + header->data.size + 2 * sizeof(struct perf_section);
+
+	snprintf(values[1].text, sizeof(values->text), "GenuineIntel,%u,%u,%u", input.family,
+		 input.model, input.stepping);
+	header->features[0] = TOPA_BIT(PERF_FEATURE_ARCH) | TOPA_BIT(PERF_FEATURE_CPUID);
+	for (size_t n = 0; n < ARRAY_SIZE(values); n++)
+		fwrite(&(struct perf_section){ offset + n * sizeof(*values), sizeof(*values) },
+		       sizeof(struct perf_section), 1, out);
+	fwrite(values, sizeof(values), 1, out);
+}
+
+int export_perf(FILE *to)
+{
+	struct perf_file_header header = {
+		.magic = PERF_MAGIC,
+		.size = sizeof(header),
+		.attr_size = PERF_ATTR_SIZE_VER5 + sizeof(struct perf_section),
+	};
+	uint64_t gaps = 0, end;
+	struct piece piece;
+
+	out = to;
+	if (input.kind == INPUT_PERF) {
+		copy_bytes(out, &input.whole, 0, input.whole.size);
+		return input_finish(0);
+	}
+	sample.identifier = EVENT_ID;
+	choose_timebase();
+	fwrite(&header, sizeof(header), 1, out);
+	write_event();
+	header.attrs = (struct perf_section){ sizeof(header) + sizeof(uint64_t), header.attr_size };
+	header.data.offset = header.attrs.offset + header.attrs.size;
+	write_info();
+	write_kernel();
+	for (plan_begin(); next_exported_piece(&piece, &end, &gaps);)
+		if (piece.from < end)
+			write_piece(&piece, end);
+	header.data.size = ftello(out) - header.data.offset;
+	write_features(&header);
+	if (!fseeko(out, 0, SEEK_SET))
+		fwrite(&header, sizeof(header), 1, out);
+	return input_finish(gaps);
+}

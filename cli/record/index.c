@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Each stream's block index, from the sums that the driver takes in the ring. */
+#include "../../lib/packet.h"
+#include "record.h"
+
+#define BATCH 512
+
+/* A block is written once the next has begun, since a later piece may go on with it. */
+static size_t add_piece(struct channel *channel, const uint8_t *bytes, struct ipt_block piece,
+			struct ipt_block *finished)
+{
+	struct ipt_block *open = &channel->block;
+	bool begins = piece.length >= PSB_SIZE && !memcmp(bytes, PSB_BYTES, PSB_SIZE);
+
+	if (!begins) {
+		open->length += piece.length;
+		open->crc32c = piece.crc32c;
+		return 0;
+	}
+	*finished = *open;
+	piece.position = open->position + open->length;
+	*open = piece;
+	return finished->length > 0;
+}
+
+static void write_blocks(struct channel *channel, const struct ipt_block *blocks, size_t count)
+{
+	if (count && !recording.failure)
+		succeeded(ipt_capture_write_blocks(&recording.capture, channel->stream, blocks,
+						   count));
+}
+
+void index_add(struct channel *channel, const struct iptdev_span *span)
+{
+	uint64_t at = span->position, end = at + span->size;
+	struct ipt_block blocks[BATCH];
+
+	while (at < end && !recording.failure) {
+		int count = iptdev_blocks(channel->session, at, end, channel->block.crc32c, blocks,
+					  BATCH);
+		size_t finished = 0;
+
+		if (!succeeded(count))
+			return;
+		for (int n = 0; n < count; n++) {
+			const uint8_t *bytes = span->data + (at - span->position);
+
+			at += blocks[n].length;
+			finished += add_piece(channel, bytes, blocks[n], &blocks[finished]);
+		}
+		write_blocks(channel, blocks, finished);
+	}
+}
+
+void index_add_own(struct channel *channel, const void *data, size_t size)
+{
+	channel->block.length += size;
+	channel->block.crc32c = iptdev_crc32c(channel->block.crc32c, data, size);
+}
+
+void index_finish(struct channel *channel)
+{
+	write_blocks(channel, &channel->block, channel->block.length > 0);
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The capture folder, which docs/capture.md describes. */
+#ifndef IPTDEV_CAPTURE_FORMAT_H
+#define IPTDEV_CAPTURE_FORMAT_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CAPTURE_FORMAT "ipt-capture"
+#define CAPTURE_VERSION 1
+#define CAPTURE_DESCRIPTION "capture.json"
+#define CAPTURE_MAPPINGS "mappings.jsonl"
+#define CAPTURE_VDSO "vdso.so"
+#define CAPTURE_KERNEL "kernel.elf"
+#define CAPTURE_BINARIES "binaries"
+
+/* A gap's cause that only captures have: history lost between two snapshots. */
+#define CAPTURE_GAP_OVERWRITTEN 0x100
+
+/* JSON has neither 64-bit unsigned numbers nor text that is not UTF-8. */
+json_t *ipt_json_hex(uint64_t value);
+json_t *ipt_json_bytes(const char *text);
+uint64_t ipt_json_get_hex(const json_t *object, const char *key);
+char *ipt_json_get_bytes(const json_t *object, const char *key);
+
+#endif

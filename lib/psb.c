@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Finds the places where decoding can start. */
+#include <immintrin.h>
+#include <string.h>
+
+#include "packet.h"
+
+#define STRIDE 128
+
+size_t ipt_find_psb_portable(const uint8_t *data, size_t size)
+{
+	const uint8_t *found = size ? memmem(data, size, PSB_BYTES, PSB_SIZE) : NULL;
+	size_t offset;
+
+	if (!found)
+		return size;
+	/* A payload can end in the same two bytes, so the PSB is the run's end. */
+	offset = found - data;
+	while (offset + PSB_SIZE + 2 <= size && !memcmp(data + offset + PSB_SIZE, PSB_BYTES, 2))
+		offset += 2;
+	return offset;
+}
+
+/*
+ * Every PSB covers one whole word of any grid of 8 bytes, and that word holds the
+ * pattern in one of two phases. Gives the first such word from @at on, or the
+ * place behind the last whole stride.
+ */
+static __attribute__((target("avx2"))) size_t next_candidate(const uint8_t *data, size_t at,
+							     size_t size)
+{
+	const __m256i even = _mm256_set1_epi16((short)0x8202), odd = _mm256_set1_epi16(0x0282);
+
+	for (; at + STRIDE <= size; at += STRIDE) {
+		unsigned int hits = 0;
+
+#pragma GCC unroll 4
+		for (size_t n = 0; n < STRIDE / 32; n++) {
+			__m256i words = _mm256_loadu_si256((const __m256i *)(data + at) + n);
+			__m256i equal = _mm256_or_si256(_mm256_cmpeq_epi64(words, even),
+							_mm256_cmpeq_epi64(words, odd));
+
+			hits |= _mm256_movemask_pd(_mm256_castsi256_pd(equal)) << 4 * n;
+		}
+		if (hits)
+			return at + 8 * __builtin_ctz(hits);
+	}
+	return at;
+}
+
+size_t ipt_find_psb(const uint8_t *data, size_t size)
+{
+	size_t at = 0;
+
+	if (!__builtin_cpu_supports("avx2"))
+		return ipt_find_psb_portable(data, size);
+	for (;; at += 8) {
+		at = next_candidate(data, at, size);
+		if (at + STRIDE > size)
+			break;
+		/* The run that holds the word ends in a PSB, if it is long enough. */
+		for (size_t end = at + 8 - (data[at] != 0x02);; end += 2) {
+			if (end + 2 <= size && !memcmp(data + end, PSB_BYTES, 2))
+				continue;
+			if (end >= PSB_SIZE && !memcmp(data + end - PSB_SIZE, PSB_BYTES, PSB_SIZE))
+				return end - PSB_SIZE;
+			break;
+		}
+	}
+	at -= at < 8 ? at : 8;
+	return at + ipt_find_psb_portable(data + at, size - at);
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "../../lib/audit.h"
+#include "../../lib/scan.h"
+#include "support.h"
+
+void put_file(const char *name, const void *data, size_t size)
+{
+	int fd = open(name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	EXPECT(fd >= 0 && ipt_write_all(fd, data, size) == size && !ftruncate(fd, (off_t)size));
+	close(fd);
+}
+
+static void take_flaw(const struct ipt_flaw *flaw, void *context)
+{
+	const struct ipt_stream *stream = context;
+
+	EXPECT(flaw->kind == FLAW_BAD_INDEX || flaw->offset <= stream->trace.size);
+}
+
+/* Every byte has to be in a packet or in a skipped stretch. */
+static void read_stream(const struct ipt_capture *capture, struct ipt_stream *stream)
+{
+	const struct ipt_auditor auditor = { take_flaw, NULL, stream };
+	static struct ipt_scan scan;
+	enum ipt_scan_result result;
+	uint64_t bytes = 0;
+
+	ipt_scan_begin(&scan, capture, stream, 0);
+	while ((result = ipt_scan_next(&scan))) {
+		EXPECT(scan.offset == bytes);
+		EXPECT(scan.clock.tsc >= scan.earlier_tsc || scan.news == CLOCK_WENT_BACK);
+		bytes += result == SCAN_PACKET ? scan.packet.size :
+			 result == SCAN_SKIP   ? scan.skipped :
+						 0;
+	}
+	EXPECT(bytes == stream->trace.size);
+	ipt_timebase_tsc(&capture->timebase, ipt_timebase_ns(&capture->timebase, scan.clock.tsc));
+	if (stream->index.name)
+		EXPECT(!ipt_audit(&stream->trace, &stream->index, &auditor));
+}
+
+void read_input(const char *path)
+{
+	struct ipt_capture capture;
+
+	if (ipt_capture_open(&capture, path)) {
+		EXPECT(*iptdev_error());
+	} else {
+		EXPECT(!ipt_capture_place_events(&capture));
+		for (size_t n = 0; n < capture.stream_count; n++)
+			read_stream(&capture, &capture.streams[n]);
+	}
+	ipt_capture_close(&capture);
+}

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# Makes the recordings that tests/host/scenes.sh judges, and leaves them in $IPT_OUT.
+
+# shellcheck source=tests/guest/emulator.sh
+. "$IPT_TOP/tests/guest/emulator.sh"
+
+keep() {
+	cp -r "$@" "$IPT_TOP/$IPT_OUT"
+}
+
+test_alone_clocks_misbehave_and_are_logged() {
+	local cycles
+
+	trap 'set_faults; end_truth' EXIT
+	begin_truth
+	set_faults frequency-change sleep dropped-mtc slipped-tsc
+	for cycles in 0 5; do
+		exits 0 ipt record -o "faults$cycles" --mtc 6 --cyc "$cycles" -- actor 'marker*300000'
+	done
+}
+
+test_alone_stalls_are_recorded() {
+	local khz
+
+	khz=$(ipt info | awk '$1 == "TSC:" { print $2 }')
+	staller >warm-up
+	ipt record -o spin --binaries -- staller "$khz" >spin.times
+	ipt record -o calls --binaries --mtc 3 -- staller >calls.times
+	keep spin* calls*
+}
+
+test_alone_the_kernel_is_recorded_with_its_text() {
+	exits 0 ipt record -o kernel --kernel --binaries --ring 32M --mtc 9 -- actor 'marker*3' migrate
+	keep kernel
+}
+
+test_together_a_crowd_is_recorded_with_its_binaries() {
+	cp "$(command -v actor)" $'odd \e[31m"\\\xff\n'
+	exits 0 ipt record -o crowd --binaries -- actor /run/bin/libplugin.so crowd
+	exits 0 ipt record -o odd --binaries -- ./odd* marker
+	keep crowd odd
+}
+
+test_together_perf_records_a_crowd_as_a_file_and_into_a_pipe() {
+	local actor=$IPT_TOP/build/tests/bin/actor
+
+	perf record -q -N --no-bpf-event -m ,16M -e intel_pt//u -o crowd.data -- "$actor" crowd
+	perf record -q -N --no-bpf-event -m ,16M -e intel_pt//u --per-thread -o - -- \
+		"$actor" 'marker*77' | cat >pipe.data
+	keep crowd.data pipe.data
+}
+
+test_together_a_killed_recorder_leaves_what_it_has_written() {
+	local recorder target
+
+	ipt record -o killed --binaries --mtc off -- actor 'marker*50000' stop &
+	recorder=$!
+	until [ "$(cat killed/*.blocks 2>/dev/null | wc -c)" -ge 160 ]; do sleep 0.05; done
+	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	kill -KILL "$recorder" "$target"
+	wait "$recorder" || true
+	keep killed
+}

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# A short run of each fuzz target from a fixed seed; in make soak, a long one from a new seed.
+
+v1=$IPT_TOP/tests/captures/v1
+
+# fuzz TARGET RUNS: starts from the files in ./seeds.
+fuzz() {
+	local options=(-seed=1 "-runs=$2")
+
+	[ -z "${IPT_SOAK-}" ] || options=(-max_total_time=120)
+	"$IPT_TOP/build/tests/fuzz/$1" "${options[@]}" -max_len=8192 -timeout=20 -malloc_limit_mb=128 \
+		"-artifact_prefix=$IPT_TOP/build/tests/fuzz/$1-" seeds 2>log || fail "$(tail -n 40 log)"
+	contains log 'Done '
+}
+
+small_capture() {
+	mkdir seeds
+	cp -r "$v1" small
+	"$IPT_TOP/build/tests/bin/weave" 4 5 64
+	mv cpu0.pt cpu0.blocks small
+	truncate -s 32 small/cpu0.events
+	jq -c '.streams = [.streams[0] + {blocks: "cpu0.blocks", size: 256}]' "$v1/capture.json" \
+		>small/capture.json
+}
+
+test_packet_reader_survives_fuzzing() {
+	mkdir seeds
+	{ printf '\xa7\x01\x03\x28' && tail -c 2500 "$v1/cpu0.pt"; } >seeds/real
+	fuzz packets 15000
+}
+
+test_capture_reader_survives_fuzzing() {
+	small_capture
+	for name in capture.json mappings.jsonl cpu0.events cpu0.blocks cpu0.pt; do
+		cat "small/$name"
+		printf '\n=next=\n'
+	done >seeds/capture
+	fuzz capture 4000
+}
+
+test_perf_data_reader_survives_fuzzing() {
+	small_capture
+	ipt export --format perf -o seeds/file small
+	{ printf 'PERFILE2\x10\0\0\0\0\0\0\0' && tail -c +241 seeds/file; } >seeds/pipe
+	fuzz file 8000
+}
+
+test_console_log_reader_survives_fuzzing() {
+	mkdir seeds
+	sed 's/^/[1.5] ipt: log /' >seeds/log <<-'LOG'
+		begin version=1 reason=panic cpu=6/94/3 flags=1a mtc_period=3 tsc_ratio=334/2 tsc_khz=4008000
+		trace 1 0 AoICggKCAoICggKCAoICggIjBg==
+		trace 1 20 AoICggKCAoICggKCAoICggIjBg==
+		stream 1 bytes=51 crc32c=0 missing=unfrozen
+		code ffffffff81000000 kJDD
+		symbol ffffffff81000000 3 name module
+		end
+	LOG
+	fuzz file 4000
+}
+
+test_filter_parser_survives_fuzzing() {
+	mkdir seeds
+	echo 'filter parse / emit#2 @libz.so.1, stop 0x1000-0x1fff start 0x10/0x20,[ext4]' >seeds/spec
+	fuzz filter 15000
+}

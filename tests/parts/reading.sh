@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash disable=SC2034
+#
+# Captures, the clock and the parsers, without a guest.
+seconds=50
+
+part() {
+	build/tests/reading-tests || echo "not ok reading_tests_end_cleanly"
+	shell_tests captures
+	shell_tests fuzz
+}

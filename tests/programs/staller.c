@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Calls work() 100,000 times, of which one takes 200 microseconds: in its own code,
+ * given the TSC's kHz, and otherwise in calls. Prints when that began and ended.
+ */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define STALL_NS 200000
+
+static uint64_t khz, began, ended;
+
+static __attribute__((noipa)) uint64_t now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+static __attribute__((noipa)) void work(int round)
+{
+	uint64_t end;
+
+	if (round != 70000)
+		return;
+	began = now();
+	end = __builtin_ia32_rdtsc() + khz * STALL_NS / 1000000;
+	while (khz ? __builtin_ia32_rdtsc() < end : now() < began + STALL_NS)
+		;
+	ended = now();
+}
+
+int main(int argc, char **argv)
+{
+	khz = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
+	/* The first call would bind the function and fault its pages in. */
+	began = now();
+	for (int round = 0; round < 100000; round++)
+		work(round);
+	printf("%llu %llu\n", (unsigned long long)began, (unsigned long long)ended);
+	return 0;
+}

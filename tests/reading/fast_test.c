@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The fast paths beside the plain ones. */
+#include <stdlib.h>
+
+#include "../../lib/crc.h"
+#include "../../lib/file.h"
+#include "../../lib/tally.h"
+#include "../check.h"
+
+static void fill(uint8_t *data, size_t size)
+{
+	for (size_t n = 0; n < size; n++)
+		data[n] = random_below(256);
+}
+
+/* The sums are those of RFC 3720, appendix B.4. */
+TEST(crc32c_has_the_standard_values_by_either_path)
+{
+	uint32_t (*const paths[])(uint32_t, const void *, size_t) = { iptdev_crc32c,
+								      ipt_crc32c_portable };
+	uint8_t zeros[32] = {}, rising[32];
+
+	for (int n = 0; n < 32; n++)
+		rising[n] = n;
+	for (size_t n = 0; n < ARRAY_SIZE(paths); n++) {
+		CHECK_EQ(paths[n](0, zeros, 32), 0x8a9136aa);
+		CHECK_EQ(paths[n](0, rising, 32), 0x46dd794e);
+		CHECK_EQ(paths[n](paths[n](0, "1234", 4), "56789", 5), 0xe3069283);
+	}
+}
+
+TEST(crc32c_by_instruction_equals_the_portable_one_at_every_length)
+{
+	for (size_t size = 0; size < 1300; size++) {
+		uint32_t seed = random_below(1ULL << 32);
+		uint8_t *data = malloc(size + 1);
+
+		context("%zu bytes", size);
+		fill(data, size + 1);
+		CHECK_EQ(iptdev_crc32c(seed, data + 1, size),
+			 ipt_crc32c_portable(seed, data + 1, size));
+		free(data);
+	}
+}
+
+/* Noise with runs of the PSB's pattern: too short, exact and too long, in either phase. */
+static void fill_with_runs(uint8_t *data, size_t size)
+{
+	fill(data, size);
+	for (unsigned int runs = random_below(5); runs && size; runs--)
+		for (size_t at = random_below(size), n = random_below(2),
+			    end = 6 + random_below(18);
+		     n < end && at < size; n++)
+			data[at++] = n % 2 ? 0x82 : 0x02;
+}
+
+TEST(psbs_are_found_alike_with_vectors_and_without)
+{
+	unsigned int found = 0;
+
+	for (int round = 0; round < 20000; round++) {
+		size_t size = 1 + random_below(420);
+		uint8_t *data = malloc(size);
+
+		context("round %d", round);
+		fill_with_runs(data, size);
+		CHECK_EQ(ipt_find_psb(data, size), ipt_find_psb_portable(data, size));
+		found += ipt_find_psb_portable(data, size) < size;
+		free(data);
+	}
+	CHECK(found > 5000);
+}
+
+TEST(psbs_are_found_across_the_edges_of_a_window)
+{
+	for (int round = 0; round < 300; round++) {
+		uint8_t data[700], buffer[80];
+		struct ipt_window window;
+		struct ipt_file file;
+
+		fill_with_runs(data, sizeof(data));
+		CHECK_EQ(ipt_file_create(&file, "runs"), 0);
+		CHECK_EQ(ipt_file_append(&file, data, sizeof(data)), 0);
+		window = IPT_WINDOW(&file, buffer);
+		for (size_t from = 0; from < 100; from++)
+			CHECK_EQ(ipt_window_next_psb(&window, from, sizeof(data)),
+				 from + ipt_find_psb_portable(data + from, sizeof(data) - from));
+		ipt_file_close(&file);
+	}
+}
+
+/* Keeps of random bytes what the reader takes for a packet, with a PSB now and then. */
+static size_t make_packets(uint8_t *data, size_t room, struct ipt_tally *tally, bool allows_ovf)
+{
+	struct ipt_packet_reader reader = { .data = data, .size = room };
+	struct ipt_packet packet;
+
+	while (reader.offset + 2 * PSB_SIZE < room) {
+		struct ipt_packet_reader ahead = reader;
+		uint8_t *at = data + reader.offset;
+
+		fill(at, PSB_SIZE);
+		if (!reader.offset || (!random_below(60) && at[-1] != 0x82))
+			memcpy(at, PSB_BYTES, PSB_SIZE);
+		else if (!random_below(3))
+			at[0] = 0x02;
+		if (ipt_packet_next(&ahead, &packet) <= 0 ||
+		    (packet.type == PACKET_OVF && !allows_ovf))
+			continue;
+		reader = ahead;
+		ipt_tally_packet(tally, &packet);
+	}
+	return reader.offset;
+}
+
+TEST(counting_by_table_equals_reading_each_packet_and_gives_up_at_an_ovf)
+{
+	static const struct ipt_tally untouched;
+
+	for (int round = 0; round < 150; round++) {
+		size_t room = 64 + random_below(8000), size;
+		struct ipt_tally plain = {}, fast = {};
+		uint8_t *data = malloc(room);
+
+		context("round %d", round);
+		size = make_packets(data, room, &plain, round % 3 == 0);
+		data = realloc(data, size);
+		CHECK_EQ(ipt_tally_blocks(&fast, data, size), !plain.packets[PACKET_OVF]);
+		CHECK(!memcmp(&fast, plain.packets[PACKET_OVF] ? &untouched : &plain,
+			      sizeof(fast)));
+		free(data);
+	}
+}
