@@ -79,6 +79,7 @@ help:
 	@echo 'make demo      set everything up, trace a program and print its calls'
 	@echo 'make test      run every test (ONLY=host, 6.1, 6.12 or debug for a part)'
 	@echo 'make soak      run them with the full counts'
+	@echo 'make test-hw   test on this Intel machine and write a report'
 	@echo 'make lint      run the linters and type checks'
 	@echo 'make load      build the module for this kernel and load it'
 	@echo 'make tools     build/ipt and libiptdev'

@@ -131,8 +131,8 @@ static void wait_for_work(struct pollfd *descriptors)
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		if (!recording.channels[n].is_drained)
 			descriptors[count++] =
-				(struct pollfd){ iptdev_fd(recording.channels[n].session), POLLIN,
-						 0 };
+				(struct pollfd){ iptdev_fd(recording.channels[n].session),
+						 POLLIN | POLLPRI, 0 };
 	count += sideband_descriptors(descriptors + count);
 	if (poll(descriptors, count, SIDEBAND_PERIOD_MS) < 0 && errno != EINTR)
 		die("poll: %s", strerror(errno));
@@ -267,6 +267,8 @@ static bool report(void)
 
 	if (recording.gaps[IPT_GAP_RING_FULL].count || recording.gaps[IPT_GAP_EVENTS_FULL].count)
 		warn("a larger --ring, a --filter or --lossless would avoid those of a slow reader");
+	if (recording.gaps[IPT_GAP_VMX].count)
+		warn("this CPU cannot trace beside a hypervisor; stop the guests and unload kvm_intel");
 	if (!recording.failure)
 		good &= filters_report();
 	succeeded(ipt_capture_finish(&recording.capture, recording.failure));
@@ -334,6 +336,9 @@ const struct command record_command = {
 		"  --cyc N               cycle counts, at least 2^(N-1) cycles apart\n"
 		"  --psb N               a place to start decoding every 2^(N+11) bytes\n"
 		"  --no-ret-compression  give every return its address\n"
+		"  --ptwrite             keep the values of PTWRITE; --ptwrite-fup: and its address\n"
+		"  --power-events, --event-trace, --no-tnt, --no-branches, --preservation\n"
+		"                        the CPU's features of those names, if ipt info lists them\n"
 		"  --no-timer            never interrupt a CPU to flush its trace\n\n"
 		"The exit status is the command's; if that is 0, it is 1 when recording failed\n"
 		"or --lossless left a gap.\n",

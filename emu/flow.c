@@ -335,6 +335,9 @@ void pt_flow_enable(struct pt_unit *u, uint64_t next, bool psb)
 		report_state(u, next, false);
 	else
 		pt_timing_report(u, false);
+	/* Real parts do not compress the TIP.PGE against that FUP, which libipt skips. */
+	if (psb)
+		u->packets.last_ip = 0;
 	apply_filters(u, next);
 	u->flow.mode = MODE_UNKNOWN;
 	if (packet_en(u))

@@ -24,4 +24,8 @@ json_t *ipt_json_bytes(const char *text);
 uint64_t ipt_json_get_hex(const json_t *object, const char *key);
 char *ipt_json_get_bytes(const json_t *object, const char *key);
 
+/* The IPT_TRACE_ flags that shape the trace, as the booleans of "settings". */
+void ipt_json_set_flags(json_t *settings, uint32_t flags);
+uint32_t ipt_json_get_flags(const json_t *settings);
+
 #endif

@@ -120,26 +120,6 @@ static int check_format(const struct ipt_capture *capture, json_t *description)
 	return 0;
 }
 
-static uint32_t flags_of(const json_t *settings)
-{
-	static const struct {
-		const char *key;
-		uint32_t flag;
-	} keys[] = { { "user", IPT_TRACE_USER },
-		     { "kernel", IPT_TRACE_KERNEL },
-		     { "tsc", IPT_TRACE_TSC },
-		     { "mtc", IPT_TRACE_MTC },
-		     { "cyc", IPT_TRACE_CYC } };
-	uint32_t flags = 0;
-
-	for (size_t n = 0; n < sizeof(keys) / sizeof(*keys); n++)
-		if (json_is_true(json_object_get(settings, keys[n].key)))
-			flags |= keys[n].flag;
-	if (json_is_false(json_object_get(settings, "ret_compression")))
-		flags |= IPT_TRACE_NO_RET_COMPRESSION;
-	return flags;
-}
-
 static int use_description(struct ipt_capture *capture, json_t *description)
 {
 	struct ipt_clock_settings *clock = &capture->clock;
@@ -163,7 +143,7 @@ static int use_description(struct ipt_capture *capture, json_t *description)
 		return ipt_fail(-EINVAL,
 				"%s/" CAPTURE_DESCRIPTION ": streams is not a list of up to %d",
 				capture->path, MOST_STREAMS);
-	capture->flags = flags_of(json_object_get(description, "settings"));
+	capture->flags = ipt_json_get_flags(json_object_get(description, "settings"));
 	clock->has_mtc_period = capture->flags & IPT_TRACE_MTC;
 	capture->is_complete = json_is_true(json_object_get(description, "complete"));
 	capture->failure = ipt_json_get_bytes(description, "failure");

@@ -114,16 +114,14 @@ static int open_empty_folder(struct ipt_capture_writer *capture)
 static json_t *describe_settings(const struct ipt_config *config)
 {
 	static const char *const modes[] = { "stream", "lossless", "snapshot" };
-	uint32_t flags = config->flags;
+	json_t *settings = json_pack("{s:s, s:I, s:I, s:i, s:i, s:i}", "mode", modes[config->mode],
+				     "ring_size", (json_int_t)config->ring_size, "region_size",
+				     (json_int_t)config->region_size, "mtc_period",
+				     config->mtc_period, "cyc_threshold", config->cyc_threshold,
+				     "psb_period", config->psb_period);
 
-	return json_pack("{s:s, s:I, s:I, s:b, s:b, s:b, s:b, s:b, s:b, s:i, s:i, s:i}", "mode",
-			 modes[config->mode], "ring_size", (json_int_t)config->ring_size,
-			 "region_size", (json_int_t)config->region_size, "user",
-			 flags & IPT_TRACE_USER, "kernel", flags & IPT_TRACE_KERNEL, "tsc",
-			 flags & IPT_TRACE_TSC, "mtc", flags & IPT_TRACE_MTC, "cyc",
-			 flags & IPT_TRACE_CYC, "ret_compression",
-			 !(flags & IPT_TRACE_NO_RET_COMPRESSION), "mtc_period", config->mtc_period,
-			 "cyc_threshold", config->cyc_threshold, "psb_period", config->psb_period);
+	ipt_json_set_flags(settings, config->flags);
+	return settings;
 }
 
 static json_t *describe(const struct ipt_caps *caps, const struct ipt_config *config,

@@ -109,6 +109,8 @@ const char *iptdev_gap_name(unsigned int cause)
 		return "a task gained privileges";
 	case IPT_GAP_NO_MEMORY:
 		return "no memory to follow a task";
+	case IPT_GAP_VMX:
+		return "a hypervisor used the CPU";
 	default:
 		return "unknown cause";
 	}

@@ -45,6 +45,20 @@ struct perf_file_header {
 
 #define PERF_AUXTRACE_INTEL_PT 1
 
+/* An intel_pt event's config has the bits of IA32_RTIT_CTL. Bit 0 makes BRANCHES count. */
+#define PERF_PT_PASS_THROUGH (1ULL << 0)
+#define PERF_PT_CYC (1ULL << 1)
+#define PERF_PT_POWER_EVENTS (1ULL << 4)
+#define PERF_PT_PTWRITE_FUP (1ULL << 5)
+#define PERF_PT_MTC (1ULL << 9)
+#define PERF_PT_TSC (1ULL << 10)
+#define PERF_PT_NORETCOMP (1ULL << 11)
+#define PERF_PT_PTWRITE (1ULL << 12)
+#define PERF_PT_BRANCHES (1ULL << 13)
+#define PERF_PT_MTC_PERIOD_SHIFT 14
+#define PERF_PT_EVENT_TRACE (1ULL << 31)
+#define PERF_PT_NO_TNT (1ULL << 55)
+
 struct perf_pt_info {
 	struct perf_event_header header;
 	uint32_t type;

@@ -41,7 +41,7 @@ static int look(const struct iptdev *session, struct iptdev_span *span)
 
 int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms)
 {
-	struct pollfd wait = { .fd = session->fd, .events = POLLIN };
+	struct pollfd wait = { .fd = session->fd, .events = POLLIN | POLLPRI };
 	int found = look(session, span);
 
 	while (found == -EAGAIN && timeout_ms) {
@@ -50,7 +50,8 @@ int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms
 		if (wait.revents & POLLERR)
 			return ipt_fail(-EDEADLK, "a thread cannot read its own lossless trace");
 		found = look(session, span);
-		if (timeout_ms > 0)
+		/* Nothing more may come until the caller has taken the events. */
+		if (timeout_ms > 0 || (wait.revents & POLLPRI))
 			break;
 	}
 	return found == -EAGAIN ? ipt_fail(-EAGAIN, "no trace has arrived") : found;

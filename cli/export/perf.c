@@ -11,13 +11,8 @@
 #include "../input/finding.h"
 #include "export.h"
 
-/* Any number does for the PMU's type. The bits are those of IA32_RTIT_CTL. */
+/* Any number does for the PMU's type. */
 #define PMU_TYPE 8
-#define CONFIG_CYC (1 << 1)
-#define CONFIG_MTC (1 << 9)
-#define CONFIG_TSC (1 << 10)
-#define CONFIG_NORETCOMP (1 << 11)
-#define CONFIG_MTC_PERIOD_SHIFT 14
 #define EVENT_ID 1
 /* Above every real id: the threads that stand for streams that name none. */
 #define FIRST_STREAM_ID 0x40000000
@@ -102,11 +97,11 @@ static void write_info(void)
 		.time_mult = timebase.mult,
 		.time_zero = timebase.zero,
 		.has_time_zero = 1,
-		.tsc_bit = CONFIG_TSC,
-		.noretcomp_bit = CONFIG_NORETCOMP,
-		.mtc_bit = CONFIG_MTC,
-		.mtc_period_bits = 15 << CONFIG_MTC_PERIOD_SHIFT,
-		.cyc_bit = CONFIG_CYC,
+		.tsc_bit = PERF_PT_TSC,
+		.noretcomp_bit = PERF_PT_NORETCOMP,
+		.mtc_bit = PERF_PT_MTC,
+		.mtc_period_bits = 15 << PERF_PT_MTC_PERIOD_SHIFT,
+		.cyc_bit = PERF_PT_CYC,
 		.nominal_ratio = input.clock.nominal_ratio,
 	};
 
@@ -117,6 +112,31 @@ static void write_info(void)
 	fwrite(&info, sizeof(info), 1, out);
 }
 
+static uint64_t make_config(void)
+{
+	static const struct {
+		uint32_t flag;
+		uint64_t bit;
+	} bits[] = {
+		{ IPT_TRACE_CYC, PERF_PT_CYC },
+		{ IPT_TRACE_NO_RET_COMPRESSION, PERF_PT_NORETCOMP },
+		{ IPT_TRACE_PTWRITE, PERF_PT_PTWRITE },
+		{ IPT_TRACE_PTWRITE_FUP, PERF_PT_PTWRITE_FUP },
+		{ IPT_TRACE_POWER_EVENTS, PERF_PT_POWER_EVENTS },
+		{ IPT_TRACE_EVENT_TRACE, PERF_PT_EVENT_TRACE },
+		{ IPT_TRACE_NO_TNT, PERF_PT_NO_TNT },
+		{ IPT_TRACE_NO_BRANCHES, PERF_PT_BRANCHES },
+	};
+	uint64_t config = PERF_PT_PASS_THROUGH | PERF_PT_BRANCHES | (first_tsc() ? PERF_PT_TSC : 0);
+
+	if (input.clock.has_mtc_period)
+		config |= PERF_PT_MTC | input.clock.mtc_period << PERF_PT_MTC_PERIOD_SHIFT;
+	for (size_t n = 0; n < ARRAY_SIZE(bits); n++)
+		if (input.flags & bits[n].flag)
+			config ^= bits[n].bit;
+	return config;
+}
+
 static void write_event(void)
 {
 	uint32_t levels = input.flags & (IPT_TRACE_USER | IPT_TRACE_KERNEL);
@@ -124,11 +144,7 @@ static void write_event(void)
 	struct perf_event_attr attr = {
 		.type = PMU_TYPE,
 		.size = PERF_ATTR_SIZE_VER5,
-		.config = (first_tsc() ? CONFIG_TSC : 0) |
-			  (input.clock.has_mtc_period ? CONFIG_MTC : 0) |
-			  (input.flags & IPT_TRACE_CYC ? CONFIG_CYC : 0) |
-			  (input.flags & IPT_TRACE_NO_RET_COMPRESSION ? CONFIG_NORETCOMP : 0) |
-			  input.clock.mtc_period << CONFIG_MTC_PERIOD_SHIFT,
+		.config = make_config(),
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 			       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,

@@ -39,6 +39,11 @@ void decoders_prepare(void)
 {
 	struct pt_config *config = &common_config;
 
+	if (input.flags & IPT_TRACE_NO_TNT)
+		die("%s was recorded without TNT packets, so its code cannot be followed; ipt dump reads it",
+		    input.path);
+	if (input.flags & IPT_TRACE_EVENT_TRACE)
+		warn("libipt before 2.1 stops at Event Trace packets; ipt dump reads them, and perf an export");
 	pt_config_init(config);
 	if (input.family) {
 		config->cpu =

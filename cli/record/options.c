@@ -21,15 +21,14 @@ enum {
 	OPTION_SNAPSHOT,
 	OPTION_REARM,
 	OPTION_FILTER,
-	OPTION_KERNEL,
 	OPTION_NO_USER,
 	OPTION_MTC,
 	OPTION_CYC,
 	OPTION_PSB,
-	OPTION_NO_RETC,
-	OPTION_NO_TIMER,
 	OPTION_BINARIES,
 	OPTION_NO_KERNEL_TEXT,
+	/* With the IPT_TRACE_ flags that the option sets. */
+	OPTION_FLAGS = 1 << 30,
 };
 
 static const struct option options[] = {
@@ -43,13 +42,21 @@ static const struct option options[] = {
 	{ "snapshot", no_argument, NULL, OPTION_SNAPSHOT },
 	{ "rearm", no_argument, NULL, OPTION_REARM },
 	{ "filter", required_argument, NULL, OPTION_FILTER },
-	{ "kernel", no_argument, NULL, OPTION_KERNEL },
+	{ "kernel", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_KERNEL },
 	{ "no-user", no_argument, NULL, OPTION_NO_USER },
 	{ "mtc", required_argument, NULL, OPTION_MTC },
 	{ "cyc", required_argument, NULL, OPTION_CYC },
 	{ "psb", required_argument, NULL, OPTION_PSB },
-	{ "no-ret-compression", no_argument, NULL, OPTION_NO_RETC },
-	{ "no-timer", no_argument, NULL, OPTION_NO_TIMER },
+	{ "no-ret-compression", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_NO_RET_COMPRESSION },
+	{ "no-timer", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_NO_TIMER },
+	{ "ptwrite", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_PTWRITE },
+	{ "ptwrite-fup", no_argument, NULL,
+	  OPTION_FLAGS | IPT_TRACE_PTWRITE | IPT_TRACE_PTWRITE_FUP },
+	{ "power-events", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_POWER_EVENTS },
+	{ "event-trace", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_EVENT_TRACE },
+	{ "no-tnt", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_NO_TNT },
+	{ "no-branches", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_NO_BRANCHES },
+	{ "preservation", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_PRESERVATION },
 	{ "binaries", no_argument, NULL, OPTION_BINARIES },
 	{ "no-kernel-text", no_argument, NULL, OPTION_NO_KERNEL_TEXT },
 	{},
@@ -170,17 +177,8 @@ static void take_option(int option, const char *value)
 	case OPTION_FILTER:
 		filters_parse(value);
 		break;
-	case OPTION_KERNEL:
-		config->flags |= IPT_TRACE_KERNEL;
-		break;
 	case OPTION_NO_USER:
 		config->flags = (config->flags & ~IPT_TRACE_USER) | IPT_TRACE_KERNEL;
-		break;
-	case OPTION_NO_RETC:
-		config->flags |= IPT_TRACE_NO_RET_COMPRESSION;
-		break;
-	case OPTION_NO_TIMER:
-		config->flags |= IPT_TRACE_NO_TIMER;
 		break;
 	case OPTION_BINARIES:
 		recording.saves_binaries = true;
@@ -189,7 +187,10 @@ static void take_option(int option, const char *value)
 		recording.omits_kernel_text = true;
 		break;
 	default:
-		set_packets(option, value);
+		if (option & OPTION_FLAGS)
+			config->flags |= option & ~OPTION_FLAGS;
+		else
+			set_packets(option, value);
 	}
 }
 
