@@ -125,7 +125,11 @@ static int run(int argc, char **argv)
 	check_choice(format);
 	progress_begin("writing", input_size(), !draft);
 	status = format->write(out);
-	if (fclose(out) || close(fd) || (draft && rename(draft, path)))
+	if (fclose(out) || close(fd))
+		die("%s: %s", path, strerror(errno));
+	if (draft && format->write == export_perf && regions_kernel())
+		export_perf_folder(draft, path);
+	else if (draft && rename(draft, path))
 		die("%s: %s", path, strerror(errno));
 	draft = NULL;
 	return status;
@@ -135,7 +139,8 @@ const struct command export_command = {
 	.name = "export",
 	.summary = "write a file for perf, Perfetto or another decoder",
 	.help = "Usage: ipt export --format perf|perfetto|raw -o FILE [OPTION]... INPUT\n\n"
-		"  perf      a perf.data file, for perf script and perf report\n"
+		"  perf      a perf.data file, for perf script and perf report; with the\n"
+		"            kernel's code, a folder as from perf record --kcore\n"
 		"  perfetto  a timeline of the calls, as JSON trace events\n"
 		"  raw       the trace's bytes, one task's time on a CPU after the other\n\n"
 		"  -o FILE            the file to write, or - for standard output\n"

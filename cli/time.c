@@ -60,7 +60,7 @@ static void take_packet(struct timing *timing, unsigned int cbr)
 		timing->cbr_sum += (double)ticks * cbr;
 	} else if (timing->backward_steps++ < MOST_MESSAGES) {
 		warn("%s, offset %" PRIu64 ": the TSC steps back by %s", scan.stream->name,
-		     scan.offset, format_span(now, scan.earlier_tsc).text);
+		     scan.offset, format_span(now, now + scan.clock.step_back).text);
 	}
 	if (now && (!timing->first || now < timing->first))
 		timing->first = now;

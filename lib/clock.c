@@ -94,9 +94,14 @@ static enum ipt_clock_news step_tsc(struct ipt_clock *clock, uint64_t payload)
 	enum ipt_clock_news news = CLOCK_STEADY;
 	uint64_t tsc = widen(clock, payload);
 
-	if (tsc < clock->packet_tsc || tsc + period < clock->known_tsc) {
+	if (tsc + period < clock->known_tsc) {
 		news = CLOCK_WENT_BACK;
+		clock->step_back = clock->known_tsc - tsc;
 		clock->tsc = tsc;
+	} else if (tsc < clock->packet_tsc) {
+		/* Two PSBs that are close together, and a slip. */
+		news = CLOCK_WENT_BACK;
+		clock->step_back = clock->packet_tsc - tsc;
 	} else if (clock->tsc && has_stood_still(clock, tsc, period)) {
 		news = clock->in_psb ? CLOCK_RESUMED : CLOCK_SLEPT;
 	}
@@ -213,6 +218,10 @@ static void step_cyc(struct ipt_clock *clock, uint64_t cycles)
 {
 	double ratio = cycle_ratio(clock), ticks;
 
+	/* Nothing says how many came before the change. Too early is mended by the next MTC. */
+	if (clock->earlier_ratio > 0 && clock->earlier_ratio < ratio)
+		ratio = clock->earlier_ratio;
+	clock->earlier_ratio = 0;
 	clock->counts.cycles += cycles;
 	if (!clock->tsc) {
 		clock->counts.cyc_without_tsc++;
@@ -229,6 +238,16 @@ static void step_cyc(struct ipt_clock *clock, uint64_t cycles)
 	if (clock->has_crystal && clock->has_mtc && clock->cyc_tsc < clock->known_tsc)
 		rebase_cycles(clock, clock->known_tsc);
 	advance(clock, clock->has_crystal ? wait_for_mtc(clock, clock->cyc_tsc) : clock->cyc_tsc);
+}
+
+static void step_cbr(struct ipt_clock *clock, unsigned int cbr)
+{
+	if (cbr == clock->cbr)
+		return;
+	if (clock->cbr && (clock->earlier_ratio <= 0 || cycle_ratio(clock) < clock->earlier_ratio))
+		clock->earlier_ratio = cycle_ratio(clock);
+	forget_calibration(clock);
+	clock->cbr = cbr;
 }
 
 enum ipt_clock_news ipt_clock_step(struct ipt_clock *clock, const struct ipt_packet *packet)
@@ -251,9 +270,7 @@ enum ipt_clock_news ipt_clock_step(struct ipt_clock *clock, const struct ipt_pac
 		step_cyc(clock, packet->payload);
 		break;
 	case PACKET_CBR:
-		if (clock->cbr != (packet->payload & 0xff))
-			forget_calibration(clock);
-		clock->cbr = packet->payload & 0xff;
+		step_cbr(clock, packet->payload & 0xff);
 		break;
 	case PACKET_OVF:
 		forget_calibration(clock);

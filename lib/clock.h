@@ -39,6 +39,8 @@ struct ipt_clock {
 	/* The core:bus ratio, or 0. */
 	unsigned int cbr;
 	struct ipt_clock_counts counts;
+	/* After CLOCK_WENT_BACK, by how many ticks. */
+	uint64_t step_back;
 
 	/* The latest TSC packet, and the latest time that one or an MTC gave. */
 	uint64_t packet_tsc;
@@ -57,6 +59,8 @@ struct ipt_clock {
 	uint64_t cyc_tsc;
 	double cyc_fraction;
 	bool after_cyc;
+	/* The lowest ratio that held since, if the frequency has changed; else 0. */
+	double earlier_ratio;
 
 	/* Calibration: where it began and the cycles then, its result, its latest sample. */
 	uint64_t measure_tsc;
@@ -71,7 +75,7 @@ enum ipt_clock_news {
 	/* The clocks stood still up to here; or the packet is in a PSB+, and tracing was off. */
 	CLOCK_SLEPT,
 	CLOCK_RESUMED,
-	/* The only case in which the estimate falls. */
+	/* The only case in which the estimate can fall: if it is by over an MTC period. */
 	CLOCK_WENT_BACK,
 };
 

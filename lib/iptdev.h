@@ -86,8 +86,9 @@ struct iptdev_span {
 
 /*
  * Waits up to @timeout_ms, or for ever if that is negative, and gives all unread
- * trace. Returns 1 if there is some, 0 once a stopped trace has been read to its
- * end, -EAGAIN if the time ran out, and -EINTR after a signal.
+ * trace. Returns 1 if there is some, or with an empty span if events have to be
+ * taken first; 0 once a stopped trace has been read to its end; -EAGAIN if the time
+ * ran out; and -EINTR after a signal.
  */
 int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms);
 

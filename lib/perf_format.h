@@ -33,16 +33,19 @@ struct perf_file_header {
 #define PERF_FEATURE_BUILD_ID 2
 #define PERF_FEATURE_ARCH 6
 #define PERF_FEATURE_CPUID 9
+#define PERF_FEATURE_AUXTRACE 18
 
 #define PERF_USER_ATTR 64
 #define PERF_USER_TRACING_DATA 66
 #define PERF_USER_BUILD_ID 67
 #define PERF_USER_AUXTRACE_INFO 70
 #define PERF_USER_AUXTRACE 71
+#define PERF_USER_EVENT_UPDATE 78
 #define PERF_USER_FEATURE 80
 #define PERF_USER_COMPRESSED 81
 #define PERF_USER_COMPRESSED2 83
 
+#define PERF_UPDATE_NAME 2
 #define PERF_AUXTRACE_INTEL_PT 1
 
 /* An intel_pt event's config has the bits of IA32_RTIT_CTL. Bit 0 makes BRANCHES count. */
@@ -59,6 +62,7 @@ struct perf_file_header {
 #define PERF_PT_EVENT_TRACE (1ULL << 31)
 #define PERF_PT_NO_TNT (1ULL << 55)
 
+/* The address filters follow, as a padded text in the syntax of perf record. */
 struct perf_pt_info {
 	struct perf_event_header header;
 	uint32_t type;

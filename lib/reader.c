@@ -51,7 +51,9 @@ int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms
 			return ipt_fail(-EDEADLK, "a thread cannot read its own lossless trace");
 		found = look(session, span);
 		/* Nothing more may come until the caller has taken the events. */
-		if (timeout_ms > 0 || (wait.revents & POLLPRI))
+		if (found == -EAGAIN && (wait.revents & POLLPRI))
+			return 1;
+		if (timeout_ms > 0)
 			break;
 	}
 	return found == -EAGAIN ? ipt_fail(-EAGAIN, "no trace has arrived") : found;

@@ -74,7 +74,7 @@ int iptdev_clock_next(struct iptdev_clock *clock, struct iptdev_span *span,
 	while (clock->clock.tsc == before && (result = ipt_packet_next(reader, &packet)) > 0) {
 		if (ipt_clock_step(&clock->clock, &packet) == CLOCK_WENT_BACK) {
 			clock->backward_steps++;
-			clock->ns = 0;
+			clock->ns = clock->clock.tsc < before ? 0 : clock->ns;
 		}
 	}
 	if (result < 0) {

@@ -11,6 +11,12 @@ int export_perf(FILE *out);
 int export_perfetto(FILE *out);
 int export_raw(FILE *out);
 
+/* perf_filter.c: the input's address ranges as perf record takes them. The caller frees it. */
+char *export_perf_filters(void);
+
+/* perf_kernel.c: makes a folder at @path, of the perf.data file @data and the kernel's code. */
+void export_perf_folder(const char *data, const char *path);
+
 /* raw.c */
 void copy_bytes(FILE *out, const struct ipt_file *file, uint64_t from, uint64_t to);
 

@@ -89,8 +89,11 @@ static void choose_timebase(void)
 
 static void write_info(void)
 {
+	char *filters = export_perf_filters();
+	size_t length = strlen(filters);
 	struct perf_pt_info info = {
-		.header = { PERF_USER_AUXTRACE_INFO, 0, sizeof(info) },
+		.header = { PERF_USER_AUXTRACE_INFO, 0,
+			    sizeof(info) + (length ? (length + 8) / 8 * 8 : 0) },
 		.type = PERF_AUXTRACE_INTEL_PT,
 		.pmu_type = PMU_TYPE,
 		.time_shift = timebase.shift,
@@ -103,6 +106,7 @@ static void write_info(void)
 		.mtc_period_bits = 15 << PERF_PT_MTC_PERIOD_SHIFT,
 		.cyc_bit = PERF_PT_CYC,
 		.nominal_ratio = input.clock.nominal_ratio,
+		.filter_length = length,
 	};
 
 	if (ipt_clock_mtc_ticks(&input.clock)) {
@@ -110,6 +114,11 @@ static void write_info(void)
 		info.tsc_denominator = input.clock.tsc_denominator;
 	}
 	fwrite(&info, sizeof(info), 1, out);
+	if (length) {
+		fwrite(filters, length + 1, 1, out);
+		pad(length + 1);
+	}
+	free(filters);
 }
 
 static uint64_t make_config(void)
@@ -159,6 +168,20 @@ static void write_event(void)
 	fwrite(&ids, sizeof(ids), 1, out);
 }
 
+static void write_event_name(void)
+{
+	struct {
+		struct perf_event_header header;
+		uint64_t type, id;
+		char name[16];
+	} update = { { PERF_USER_EVENT_UPDATE, 0, sizeof(update) },
+		     PERF_UPDATE_NAME,
+		     EVENT_ID,
+		     "intel_pt//" };
+
+	fwrite(&update, sizeof(update), 1, out);
+}
+
 static void write_span(const struct span *span)
 {
 	const struct region *region = span->region;
@@ -193,21 +216,20 @@ static void write_view(const struct view *view)
 			write_span(&view->spans[n]);
 }
 
-/* perf takes the kernel's place from this, and its code from --vmlinux. */
+/* perf takes the kernel's place from this. */
 static void write_kernel(void)
 {
-	struct binary *kernel = regions_kernel_path() ? binary_open(regions_kernel_path()) : NULL;
+	const struct binary *kernel = regions_kernel();
 	struct perf_mmap record = {
 		{ PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, 0 }, -1, 0, 0, 0, 0
 	};
 
-	if (!kernel || !kernel->segment_count)
+	if (!kernel)
 		return;
 	record.address = kernel->segments->address;
 	record.length = kernel->segments->size;
 	record.offset = record.address;
 	write_record(&record.header, sizeof(record), "[kernel.kallsyms]_text");
-	warn("for the kernel's code, give perf --vmlinux %s", kernel->path);
 }
 
 static int compare_tasks(const void *left, const void *right)
@@ -295,17 +317,20 @@ static void write_piece(const struct piece *piece, uint64_t end)
 	pad(end - piece->from);
 }
 
+/* The index of the trace is empty, but perf script offers less without one. */
 static void write_features(struct perf_file_header *header)
 {
 	struct {
 		uint32_t length;
-		char text[64];
-	} values[2] = { { sizeof(values->text), "x86_64" }, { sizeof(values->text), "" } };
-	uint64_t offset = header->data.offset + header->data.size + 2 * sizeof(struct perf_section);
+		char text[68];
+	} values[3] = { { sizeof(values->text), "x86_64" }, { sizeof(values->text), "" } };
+	uint64_t offset = header->data.offset + header->data.size +
+			  ARRAY_SIZE(values) * sizeof(struct perf_section);
 
 	snprintf(values[1].text, sizeof(values->text), "GenuineIntel,%u,%u,%u", input.family,
 		 input.model, input.stepping);
-	header->features[0] = TOPA_BIT(PERF_FEATURE_ARCH) | TOPA_BIT(PERF_FEATURE_CPUID);
+	header->features[0] = TOPA_BIT(PERF_FEATURE_ARCH) | TOPA_BIT(PERF_FEATURE_CPUID) |
+			      TOPA_BIT(PERF_FEATURE_AUXTRACE);
 	for (size_t n = 0; n < ARRAY_SIZE(values); n++)
 		fwrite(&(struct perf_section){ offset + n * sizeof(*values), sizeof(*values) },
 		       sizeof(struct perf_section), 1, out);
@@ -333,6 +358,7 @@ int export_perf(FILE *to)
 	write_event();
 	header.attrs = (struct perf_section){ sizeof(header) + sizeof(uint64_t), header.attr_size };
 	header.data.offset = header.attrs.offset + header.attrs.size;
+	write_event_name();
 	write_info();
 	write_kernel();
 	for (plan_begin(); next_exported_piece(&piece, &end, &gaps);)

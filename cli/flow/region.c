@@ -19,7 +19,7 @@ static struct given_file *given;
 static size_t given_count;
 static struct region **common;
 static size_t common_count;
-static char *kernel_path;
+static struct binary *kernel;
 
 struct region *region_of_record(const struct ipt_record *record)
 {
@@ -168,9 +168,9 @@ static void add_kernel(void)
 	char *path = input.kind == INPUT_CAPTURE ? text_of("%s/" CAPTURE_KERNEL, input.path) :
 						   convert_kernel();
 
-	if (path && !binary_open(path)->problem) {
-		add_common(binary_open(path), 0, "[kernel]");
-		kernel_path = input.kind == INPUT_CAPTURE ? binary_open(path)->path : NULL;
+	if (path && binary_open(path)->segment_count) {
+		kernel = binary_open(path);
+		add_common(kernel, 0, "[kernel]");
 	}
 	free(path);
 }
@@ -204,7 +204,7 @@ size_t regions_of_all(struct region ***regions)
 	return common_count;
 }
 
-const char *regions_kernel_path(void)
+struct binary *regions_kernel(void)
 {
-	return kernel_path;
+	return kernel;
 }

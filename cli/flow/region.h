@@ -25,7 +25,7 @@ void regions_add_elf(const char *argument);
 /* What every process has: the kernel's code, and behind it the files of --elf. */
 size_t regions_of_all(struct region ***regions);
 
-/* The file with the kernel's code, if the input has one on disk. */
-const char *regions_kernel_path(void);
+/* After that call: the kernel's code, or NULL. */
+struct binary *regions_kernel(void);
 
 #endif

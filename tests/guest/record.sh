@@ -168,10 +168,10 @@ test_bad_filter_lists_candidates_and_runs_nothing() {
 test_kernel_function_and_module_text_are_filtered() {
 	local address
 
-	exits 0 ipt record -o function --no-user --mtc off --filter __x64_sys_sched_setaffinity -- actor migrate
+	exits 0 ipt record -o function --no-user --no-kernel-text --mtc off --filter __x64_sys_sched_setaffinity -- actor migrate
 	address=$(awk '$3 == "__x64_sys_sched_setaffinity" { print $1 }' /proc/kallsyms)
 	equal "$(cat function/*.pt | entries | grep -c "$address")" 20
-	exits 0 ipt record -o module --no-user --mtc off --filter '[ipt]' -- ipt info
+	exits 0 ipt record -o module --no-user --no-kernel-text --mtc off --filter '[ipt]' -- ipt info
 	address=$(awk '$3 == "ipt_ioctl" { print $1 }' /proc/kallsyms)
 	equal "$(cat module/*.pt | entries | grep -c "$address")" 1
 	equal "$(cat module/*.pt | entries | grep -vc '^ffffffff[c-f]')" 0

@@ -17,7 +17,7 @@ test_alone_clocks_misbehave_and_are_logged() {
 	begin_truth
 	set_faults frequency-change sleep dropped-mtc slipped-tsc
 	for cycles in 0 5; do
-		exits 0 ipt record -o "faults$cycles" --mtc 6 --cyc "$cycles" -- actor 'marker*300000'
+		exits 0 ipt record -o "faults$cycles" --mtc 6 --cyc "$cycles" -- actor 'marker*100000'
 	done
 }
 
@@ -26,21 +26,21 @@ test_alone_stalls_are_recorded() {
 
 	khz=$(ipt info | awk '$1 == "TSC:" { print $2 }')
 	staller >warm-up
-	ipt record -o spin --binaries -- staller "$khz" >spin.times
-	ipt record -o calls --binaries --mtc 3 -- staller >calls.times
+	ipt record -o spin -- staller "$khz" >spin.times
+	ipt record -o calls --mtc 3 -- staller >calls.times
 	keep spin* calls*
 }
 
-test_alone_the_kernel_is_recorded_with_its_text() {
-	exits 0 ipt record -o kernel --kernel --binaries --ring 32M --mtc 9 -- actor 'marker*3' migrate
-	keep kernel
+test_together_the_kernel_is_recorded_with_its_text() {
+	exits 0 ipt record -o "$IPT_TOP/$IPT_OUT/kernel" --kernel --ring 32M --mtc 9 -- actor 'parent*7' marker
 }
 
 test_together_a_crowd_is_recorded_with_its_binaries() {
 	cp "$(command -v actor)" $'odd \e[31m"\\\xff\n'
-	exits 0 ipt record -o crowd --binaries -- actor /run/bin/libplugin.so crowd
-	exits 0 ipt record -o odd --binaries -- ./odd* marker
-	keep crowd odd
+	exits 0 ipt record -o "$IPT_TOP/$IPT_OUT/crowd" --binaries -- actor /run/bin/libplugin.so crowd
+	exits 0 ipt record -o odd -- ./odd* marker
+	exits 0 ipt record -o filtered --filter 'repeat / act, stop trigger' -- actor 'marker*9' trigger
+	keep odd filtered
 }
 
 test_together_perf_records_a_crowd_as_a_file_and_into_a_pipe() {
@@ -55,7 +55,7 @@ test_together_perf_records_a_crowd_as_a_file_and_into_a_pipe() {
 test_together_a_killed_recorder_leaves_what_it_has_written() {
 	local recorder target
 
-	ipt record -o killed --binaries --mtc off -- actor 'marker*50000' stop &
+	ipt record -o killed --mtc off -- actor 'marker*50000' stop &
 	recorder=$!
 	until [ "$(cat killed/*.blocks 2>/dev/null | wc -c)" -ge 160 ]; do sleep 0.05; done
 	read -r target _ <"/proc/$recorder/task/$recorder/children" || true

@@ -26,6 +26,11 @@ static __attribute__((noipa)) void crash(void)
 	asm volatile("nop; nop; movb $0, 0");
 }
 
+static void parent(void)
+{
+	getppid();
+}
+
 static void move_to(int cpu)
 {
 	cpu_set_t set;
@@ -104,7 +109,8 @@ static void act(const char *word, char *program)
 		const char *word;
 		void (*function)(void);
 	} plain[] = { { "marker", marker },   { "before", before }, { "after", after },
-		      { "trigger", trigger }, { "crash", crash },   { "race", race } };
+		      { "trigger", trigger }, { "crash", crash },   { "race", race },
+		      { "parent", parent } };
 	const char *times = strchr(word, '*');
 
 	for (size_t n = 0; n < sizeof(plain) / sizeof(*plain); n++)

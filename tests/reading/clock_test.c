@@ -130,7 +130,9 @@ TEST(cycles_go_by_two_mtcs_or_else_by_the_cbr_or_else_by_the_callers_ratio)
 	pass_period(1820, 2);
 	CHECK_EQ(after(PACKET_CYC, 961), 102500);
 	after(PACKET_CBR, 10);
-	CHECK_EQ(after(PACKET_CYC, 100), 102700);
+	/* The cycles of the first CYC may all have run before the change. */
+	CHECK_EQ(after(PACKET_CYC, 96), 102550);
+	CHECK_EQ(after(PACKET_CYC, 100), 102750);
 }
 
 TEST(tsc_packets_calibrate_nothing)

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash disable=SC2034
+#
+# Recordings that this machine decodes and exports, with perf as the judge.
+seconds=45 kernel=6.12
+
+part() {
+	guest -- scenes:together
+	shell_tests scenes together
+}
