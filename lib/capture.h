@@ -97,6 +97,8 @@ struct ipt_capture {
 	/* What is wrong with the input but did not keep it from opening. */
 	char **complaints;
 	size_t complaint_count;
+	/* How many of those are no error. */
+	size_t harmless_count;
 
 	/* The file that streams are parts of. */
 	struct ipt_file whole;

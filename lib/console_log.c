@@ -152,6 +152,8 @@ static int use_stream(struct log *log)
 	if (error)
 		return error;
 	log->stream->recorded_size = size;
+	/* A large machine's log has room for only some CPUs. */
+	log->capture->harmless_count += !strcmp(missing, "no-room");
 	if (*missing && strcmp(missing, "empty") != 0)
 		return ipt_capture_complain(log->capture, "%s lacks its newest trace: %s",
 					    log->stream->name, missing);

@@ -7,6 +7,8 @@
 
 /* The reader always has this much ahead of it, for a packet and for ipt_clock_peek(). */
 #define AHEAD 4096
+/* Around damage, blocks are counted in stretches of this size, so few are read one by one. */
+#define LITTLE (16 << 10)
 
 static void move_to(struct ipt_scan *scan, uint64_t offset, size_t least)
 {
@@ -79,14 +81,14 @@ enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
 	return result;
 }
 
-/* The offset of a PSB near the end of the reader's data, or 0. */
-static size_t late_psb(const struct ipt_packet_reader *reader)
+/* The offset of a PSB near the end of @data, or 0. */
+static size_t late_psb(const uint8_t *data, size_t size)
 {
 	for (size_t reach = 2 * AHEAD;; reach *= 4) {
-		size_t from = reader->size - topa_min(reach, reader->size - PSB_SIZE);
-		size_t found = from + ipt_find_psb(reader->data + from, reader->size - from);
+		size_t from = size - topa_min(reach, size - PSB_SIZE);
+		size_t found = from + ipt_find_psb(data + from, size - from);
 
-		if (found + PSB_SIZE + 2 <= reader->size)
+		if (found + PSB_SIZE + 2 <= size)
 			return found;
 		if (from == PSB_SIZE)
 			return 0;
@@ -97,15 +99,19 @@ void ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally)
 {
 	struct ipt_packet_reader *reader = &scan->reader;
 	uint64_t offset = ipt_scan_position(scan);
-	size_t size;
+	bool is_careful = offset < scan->failed_whole;
+	size_t most = is_careful ? LITTLE : sizeof(scan->buffer), size;
 
-	if (offset < scan->tried || !scan->in_sync || reader->size - reader->offset < PSB_SIZE ||
+	if (offset < scan->failed_little || !scan->in_sync ||
+	    reader->size - reader->offset < PSB_SIZE ||
 	    memcmp(reader->data + reader->offset, PSB_BYTES, PSB_SIZE) != 0)
 		return;
-	move_to(scan, offset, sizeof(scan->buffer));
-	size = late_psb(reader);
+	move_to(scan, offset, most);
+	most = topa_min(most, reader->size);
+	size = late_psb(reader->data, most);
 	if (!size || !ipt_tally_blocks(tally, reader->data, size)) {
-		scan->tried = offset + (size ? size : reader->size);
+		*(is_careful ? &scan->failed_little : &scan->failed_whole) =
+			offset + (size ? size : most);
 		return;
 	}
 	reader->offset = size;

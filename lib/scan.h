@@ -36,8 +36,9 @@ struct ipt_scan {
 	uint64_t base;
 	uint64_t end;
 	bool in_sync;
-	/* Up to here, ipt_scan_tally() has tried already. */
-	uint64_t tried;
+	/* Up to these, ipt_scan_tally() has failed with a whole window, and with a little. */
+	uint64_t failed_whole;
+	uint64_t failed_little;
 	uint8_t buffer[1 << 18];
 };
 

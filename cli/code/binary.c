@@ -87,18 +87,6 @@ struct binary *binary_open(const char *path)
 	return binary;
 }
 
-bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset)
-{
-	for (size_t n = 0; n < binary->segment_count; n++) {
-		const struct segment *segment = &binary->segments[n];
-
-		*offset = address - segment->address + segment->offset;
-		if (address - segment->address < segment->size)
-			return true;
-	}
-	return false;
-}
-
 uint64_t binary_address_of(const struct binary *binary, uint64_t offset)
 {
 	for (size_t n = 0; n < binary->segment_count; n++)
@@ -125,10 +113,18 @@ const void *own_vdso(size_t *size)
 
 static void add_symbol(struct binary *binary, uint64_t address, struct symbol symbol)
 {
-	if (binary_offset_of(binary, address, &symbol.offset))
-		*APPEND(binary->symbols, binary->symbol_count) = symbol;
-	else
-		free(symbol.name);
+	for (size_t n = 0; n < binary->segment_count; n++) {
+		const struct segment *segment = &binary->segments[n];
+
+		if (address - segment->address < segment->size ||
+		    segment->address - address < symbol.size) {
+			symbol.address = address;
+			symbol.offset = address - segment->address + segment->offset;
+			*APPEND(binary->symbols, binary->symbol_count) = symbol;
+			return;
+		}
+	}
+	free(symbol.name);
 }
 
 static void read_table(struct binary *binary, Elf *elf, Elf_Scn *section, size_t strings)
@@ -232,8 +228,8 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	if (a->offset != b->offset)
-		return a->offset < b->offset ? -1 : 1;
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
 	if (a->rank != b->rank)
 		return a->rank - b->rank;
 	if (strlen(a->name) != strlen(b->name))
@@ -245,15 +241,15 @@ static int compare_symbols(const void *left, const void *right)
 static void give_sizes(struct binary *binary)
 {
 	const struct segment *last = &binary->segments[binary->segment_count - 1];
-	uint64_t next = last->offset + last->size;
+	uint64_t next = last->address + last->size;
 
 	for (size_t n = binary->symbol_count; n--;) {
 		struct symbol *symbol = &binary->symbols[n];
 
 		if (!symbol->size)
-			symbol->size = next - symbol->offset;
-		if (n && symbol[-1].offset != symbol->offset)
-			next = symbol->offset;
+			symbol->size = next - symbol->address;
+		if (n && symbol[-1].address != symbol->address)
+			next = symbol->address;
 	}
 }
 
@@ -292,7 +288,7 @@ void binary_read_symbols(struct binary *binary)
 	give_sizes(binary);
 }
 
-struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
+struct symbol *binary_symbol_at(struct binary *binary, uint64_t address)
 {
 	struct symbol *symbol;
 	size_t low = 0, high;
@@ -301,7 +297,7 @@ struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
 	for (high = binary->symbol_count; low < high;) {
 		size_t middle = (low + high) / 2;
 
-		if (binary->symbols[middle].offset <= offset)
+		if (binary->symbols[middle].address <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -309,7 +305,7 @@ struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset)
 	if (!low)
 		return NULL;
 	symbol = &binary->symbols[low - 1];
-	while (symbol > binary->symbols && symbol[-1].offset == symbol->offset)
+	while (symbol > binary->symbols && symbol[-1].address == symbol->address)
 		symbol--;
-	return offset - symbol->offset < symbol->size ? symbol : NULL;
+	return address - symbol->address < symbol->size ? symbol : NULL;
 }

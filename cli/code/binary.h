@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 
 struct symbol {
+	/* Its link-time address. The file may lack its first bytes, as for a panic's log. */
+	uint64_t address;
 	uint64_t offset;
 	uint64_t size;
 	char *name;
@@ -39,7 +41,7 @@ struct binary {
 	size_t segment_count;
 	uint64_t base;
 
-	/* Sorted by offset. Filled in by binary_read_symbols(). */
+	/* Sorted by address. Filled in by binary_read_symbols(). */
 	struct symbol *symbols;
 	size_t symbol_count;
 	bool has_read_symbols;
@@ -60,13 +62,10 @@ char *binary_find_debug_file(const struct binary *binary);
 /* This process's vDSO, or NULL. */
 const void *own_vdso(size_t *size);
 
-/* The function that holds @offset, or NULL. */
-struct symbol *binary_symbol_at(struct binary *binary, uint64_t offset);
+/* The function that holds link-time @address, or NULL. */
+struct symbol *binary_symbol_at(struct binary *binary, uint64_t address);
 
-/* The offset of the code at link-time @address. */
-bool binary_offset_of(const struct binary *binary, uint64_t address, uint64_t *offset);
-
-/* The reverse, or 0. */
+/* The link-time address of the code at @offset, or 0. */
 uint64_t binary_address_of(const struct binary *binary, uint64_t offset);
 
 #endif

@@ -72,11 +72,11 @@ static void add_excerpts(struct image *image, const struct ipt_excerpt *excerpts
 	uint64_t end = 0;
 
 	for (const struct ipt_excerpt *at = excerpts; at < excerpts + count; at++) {
-		if (at->name && at->address < end) {
+		if (at->name) {
 			*APPEND(image->symbols, image->symbol_count) = (Elf64_Sym){
 				.st_name = add_string(image, at->name),
 				.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
-				.st_shndx = image->code_count,
+				.st_shndx = image->code_count + (at->address >= end),
 				.st_value = at->address,
 				.st_size = at->size,
 			};

@@ -13,8 +13,7 @@ static void write_symbols(FILE *out, struct binary *kernel)
 	binary_read_symbols(kernel);
 	fprintf(out, "%016" PRIx64 " T _text\n", kernel->segments->address);
 	for (size_t n = 0; n < kernel->symbol_count; n++)
-		fprintf(out, "%016" PRIx64 " T %s\n",
-			binary_address_of(kernel, kernel->symbols[n].offset),
+		fprintf(out, "%016" PRIx64 " T %s\n", kernel->symbols[n].address,
 			kernel->symbols[n].name);
 }
 

@@ -24,8 +24,12 @@ struct spot *spot_at(const struct view *view, uint64_t address)
 	*spot = (struct spot){ .view = view, .address = address, .region = region };
 	if (region)
 		spot->offset = address - region->mapping.start + region->mapping.offset;
-	if (region && region->binary)
-		spot->symbol = binary_symbol_at(region->binary, spot->offset);
+	if (region && region->binary) {
+		uint64_t linked = binary_address_of(region->binary, spot->offset);
+
+		spot->symbol = binary_symbol_at(region->binary, linked);
+		spot->distance = spot->symbol ? linked - spot->symbol->address : 0;
+	}
 	return spot;
 }
 
@@ -82,9 +86,8 @@ char *spot_name(const struct spot *spot)
 	if (spot_begins_function(spot))
 		return text_of("%s", source_name(spot->symbol));
 	if (spot->symbol)
-		return text_of("%s+%#" PRIx64, source_name(spot->symbol),
-			       spot->offset - spot->symbol->offset);
-	if (spot->region)
+		return text_of("%s+%#" PRIx64, source_name(spot->symbol), spot->distance);
+	if (spot->region && (int64_t)spot->address >= 0)
 		return text_of("%s+%#" PRIx64, base_name(spot->region->mapping.path), spot->offset);
 	return text_of("%#" PRIx64, spot->address);
 }

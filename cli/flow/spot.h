@@ -15,8 +15,9 @@ struct spot {
 	/* NULL if nothing is known to be mapped there, and outside the known functions. */
 	const struct region *region;
 	struct symbol *symbol;
-	/* In the region's file. */
+	/* In the region's file, and in the function. */
 	uint64_t offset;
+	uint64_t distance;
 	/* After spot_measure(). The size is 0 if there is no instruction. */
 	uint8_t bits;
 	uint8_t size;
@@ -46,7 +47,7 @@ void spot_print(struct spot *spot);
 
 static inline bool spot_begins_function(const struct spot *spot)
 {
-	return spot->symbol && spot->symbol->offset == spot->offset;
+	return spot->symbol && !spot->distance;
 }
 
 #endif

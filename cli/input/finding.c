@@ -161,7 +161,8 @@ static void verify_stream(struct ipt_stream *stream, struct inspection *inspecti
 
 struct verdict input_verify(void)
 {
-	struct inspection inspection = { .verdict.errors = input.complaint_count };
+	struct inspection inspection = { .verdict.errors =
+						 input.complaint_count - input.harmless_count };
 	bool says_why = input.failure && *input.failure;
 
 	progress_hide();

@@ -238,3 +238,27 @@ test_large_capture_takes_little_memory_shows_progress_and_ends_quietly() {
 		equal "$(wc -l <out) $(wc -c <err)" '2 0'
 	done
 }
+
+# The log has two scraps of a function that begins before them, and lacks a line of trace.
+test_console_log_names_scraps_of_code_and_marks_a_lost_line() {
+	local start='\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x99\x01'
+	local trace
+
+	trace=$(printf %b "$start" '\x7d\x10\0\0\x81\xff\xff\x02\x23\x01' | base64)
+	sed 's/^/[ 1.5] ipt: log /; s/$/\r/' >log <<-LOG
+		begin version=1 reason=panic cpu=6/94/3 flags=2
+		trace 1 0 $trace
+		trace 1 40 $trace
+		stream 1 bytes=92 crc32c=0
+		stream 2 bytes=0 crc32c=0 missing=no-room
+		symbol ffffffff81000000 100 scraps
+		code ffffffff81000010 $(printf '\xeb\x2e' | base64)
+		code ffffffff81000040 $(printf '\x0f\x05' | base64)
+		end
+	LOG
+	exits 1 ipt decode log
+	equal "$(sed 's/^f*81//' out | tr '\n' /)" "[CPU 1]/000010  scraps+0x10/000040  scraps+0x40/\
+[gap: the recorder lost trace here]/000010  scraps+0x10/000040  scraps+0x40/"
+	contains err 'CPU 1 has 56 bytes, but 92 were recorded'
+	contains err 'CPU 2 lacks its newest trace: no-room'
+}

@@ -7,10 +7,10 @@
 scenes=$IPT_TOP/$IPT_OUT
 bin=$IPT_TOP/build/tests/bin
 
-# markers_by_thread [FILE]: how often each thread calls marker(), by ipt calls.
+# markers_by_thread: how often each thread calls marker(), by ipt calls.
 markers_by_thread() {
 	awk '/^\[thread/ { tid = $2 } $NF == "marker" && !/^\[/ { n[tid]++ }
-		END { for (tid in n) printf "%s ", n[tid] }' "${1-out}"
+		END { for (tid in n) printf "%s ", n[tid] }' out
 }
 
 # mtc_ns CAPTURE: the length of an MTC period.
