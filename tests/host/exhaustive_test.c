@@ -16,24 +16,29 @@
 #include "../../topa/ring.h"
 #include "model.h"
 
-#define MOST_REGIONS 8
+#define MOST_REGIONS 6
 #define NONE UINT64_MAX
 #define UNTOUCHED 0xee
+#define LARGEST_RING 128
+/* A single-entry part interrupts up to 512 bytes early, which is this much of 4 KiB. */
+#define MARGIN (region / 8)
 
 struct state {
-	/* The ring, and the INT and STOP bits of its entries. */
+	/* The ring, the INT and STOP bits of its entries, and the region in the window. */
 	uint64_t head, guard, gap_end;
-	uint8_t marked[3], bits[MOST_REGIONS];
+	uint8_t marked[3], bits[MOST_REGIONS], shown;
 
 	/* The driver. While it is entered, output is off and the task does not run. */
 	bool running, loaded, entered, on, in_gap, holding, held;
 
 	/* The CPU. */
 	bool stopped;
-	uint8_t index, offset;
+	uint8_t index;
+	bool had_pmi;
+	uint16_t offset;
 
 	/* The judge. */
-	bool owes_ovf, ends_in_ovf, had_pmi;
+	bool owes_ovf, ends_in_ovf;
 	uint32_t written;
 
 	uint32_t tail;
@@ -48,8 +53,11 @@ static const char *move;
 
 static uint32_t mode, region, size;
 static __u64 entries[MOST_REGIONS + 1];
-static const struct topa_table table = { entries, 0x7000 };
+static __u64 window_entries[2];
+static const struct topa_table table = { entries, 0x7000 }, window = { window_entries, 0x9000 };
 static struct topa_ring ring;
+/* Between two moves, the ring's bytes are these. */
+static uint8_t data[LARGEST_RING], untouched[LARGEST_RING];
 
 static jmp_buf next_state;
 static const char *violations[32];
@@ -67,6 +75,7 @@ static __noreturn void violation(const char *what)
 		search_print_path();
 		violations[n] = what;
 	}
+	memcpy(data, untouched, size);
 	longjmp(next_state, 1);
 }
 
@@ -83,6 +92,7 @@ static void begin(const struct state *from, const char *name)
 		ring.marked[n] = now.marked[n];
 	for (uint32_t n = 0; n < ring.chain.regions; n++)
 		entries[n] = (entries[n] & ~(ENTRY_INT | ENTRY_STOP)) | now.bits[n];
+	window_entries[0] = (uint64_t)now.shown * PAGE | ENTRY_INT | ENTRY_STOP;
 }
 
 static void end(void)
@@ -100,6 +110,7 @@ static void end(void)
 		now.marked[n] = ring.marked[n];
 	for (uint32_t n = 0; n < ring.chain.regions; n++)
 		now.bits[n] = entries[n] & (ENTRY_INT | ENTRY_STOP);
+	now.shown = now.on ? window_entries[0] / PAGE : 0;
 	search_add(&now, move);
 }
 
@@ -122,12 +133,14 @@ static void cpu_write(enum spelling spelling)
 	uint64_t entry;
 
 	cpu_step_on(PAST_END_ENTRY);
-	entry = entries[now.index];
+	entry = ring.chain.window ? window_entries[0] : entries[now.index];
 	REQUIRE((entry & ENTRY_ADDRESS) / PAGE * region + now.offset == now.written % size,
 		"a byte lands in the wrong place");
-	REQUIRE(now.written < now.tail + size, "an unread byte is overwritten");
 	now.written++;
-	if (++now.offset < region)
+	now.offset++;
+	REQUIRE(now.written <= now.tail + size, "an unread byte is overwritten");
+	now.had_pmi |= ring.chain.window && now.offset == region - MARGIN;
+	if (now.offset < region)
 		return;
 	if (!(entry & ENTRY_STOP)) {
 		now.had_pmi |= !!(entry & ENTRY_INT);
@@ -140,24 +153,42 @@ static void cpu_write(enum spelling spelling)
 	now.owes_ovf = true;
 	/* The manuals have a STOP leave the offset on the last byte, or behind it. */
 	now.offset -= spelling == PAST_END_ENTRY;
-	cpu_step_on(spelling == AT_NEXT_ENTRY ? spelling : AT_REGION_SIZE);
+	cpu_step_on(spelling == AT_NEXT_ENTRY && !ring.chain.window ? spelling : AT_REGION_SIZE);
 }
 
 /* The driver */
 
+static void take_byte(uint64_t position, uint8_t expected, const char *otherwise)
+{
+	REQUIRE(data[position % size] == expected, otherwise);
+	data[position % size] = UNTOUCHED;
+}
+
+/* topa/ has moved the head on from @from, by PADs up to @to, and has written nothing else. */
+static void take_padding(uint64_t from, uint64_t to)
+{
+	static const uint8_t pads[LARGEST_RING];
+
+	REQUIRE(ring.head <= now.tail + size, "the driver overwrites an unread byte");
+	REQUIRE(to - from <= (ring.chain.window ? MARGIN : 0),
+		"the head is not the end of the whole packets");
+	REQUIRE(!memcmp(data + from % size, pads, to - from),
+		"a byte that nobody wrote is published");
+	memset(data + from % size, UNTOUCHED, to - from);
+	REQUIRE(!memcmp(data, untouched, size), "the driver writes outside what it publishes");
+	now.ends_in_ovf &= from == to;
+}
+
 static void close_gap(void)
 {
-	uint64_t head = ring.head, at;
+	uint64_t head = ring.head, at = topa_ring_mark_gap(&ring);
 
-	memset(ring.data, UNTOUCHED, size);
-	at = topa_ring_mark_gap(&ring);
-	for (uint64_t n = now.tail; n < head; n++)
-		REQUIRE(ring.data[n % size] == UNTOUCHED, "an OVF overwrites an unread byte");
 	REQUIRE(at + 2 == ring.head, "a gap is reported in the wrong place");
-	REQUIRE(now.ends_in_ovf ? ring.head == head :
-				  at == head && ring.data[at % size] == 0x02 &&
-					  ring.data[(at + 1) % size] == 0xf3,
-		"a gap has no OVF");
+	if (!now.ends_in_ovf || ring.head != head) {
+		take_byte(at, 0x02, "a gap has no OVF");
+		take_byte(at + 1, 0xf3, "a gap has no OVF");
+		take_padding(head, at);
+	}
 	now.ends_in_ovf = true;
 	now.owes_ovf = false;
 	now.in_gap = false;
@@ -179,9 +210,15 @@ struct ending {
 	uint64_t psb;
 };
 
+static void paint_psb(uint64_t position, uint8_t even, uint8_t odd)
+{
+	for (unsigned int n = 0; position != NONE && n < 16; n++)
+		data[(position + n) % size] = n % 2 ? odd : even;
+}
+
 static void quiesce(struct ending ending)
 {
-	struct topa_pointer pointer = { table.physical,
+	struct topa_pointer pointer = { (ring.chain.window ?: &table)->physical,
 					(uint64_t)now.offset << 32 | now.index << 7 | 0x7f };
 	uint64_t status = ending.status | (now.stopped ? STATUS_STOPPED : 0), head = ring.head;
 	bool cut = now.stopped || (status & STATUS_ERROR);
@@ -191,10 +228,9 @@ static void quiesce(struct ending ending)
 
 	if (!now.on)
 		return;
-	memset(ring.data, 0, size);
-	for (unsigned int n = 0; ending.psb != NONE && n < 16; n++)
-		ring.data[(ending.psb + n) % size] = n % 2 ? 0x82 : 0x02;
+	paint_psb(ending.psb, 0x02, 0x82);
 	why = topa_ring_collect(&ring, status, pointer, ending.status == STATUS_STOPPED);
+	paint_psb(ending.psb, UNTOUCHED, UNTOUCHED);
 	now.owes_ovf |= cut || ring.head < now.written;
 	now.in_gap = why == TOPA_END_GUARD || why == TOPA_END_ERROR;
 	REQUIRE(now.in_gap || !now.owes_ovf, "a loss goes unreported");
@@ -203,7 +239,7 @@ static void quiesce(struct ending ending)
 		head = now.written;
 	else if (ending.psb != NONE && ending.psb >= head && ending.psb + 18 <= shown)
 		head = ending.psb;
-	REQUIRE(ring.head == head, "the head is not the end of the whole packets");
+	take_padding(head, ring.head);
 	now.ends_in_ovf &= ring.head == now.head;
 	now.on = false;
 	now.stopped = false;
@@ -223,16 +259,22 @@ struct choice {
 
 static bool enable(struct choice choice)
 {
+	uint64_t head = ring.head;
 	struct topa_pointer pointer;
+	bool armed = topa_ring_arm(&ring, now.tail, head + choice.watermark, &pointer);
 
-	if (!topa_ring_arm(&ring, now.tail, ring.head + choice.watermark, &pointer))
+	take_padding(head, ring.head);
+	if (!armed)
 		return false;
 	REQUIRE(!now.owes_ovf, "a loss goes unreported");
 	now.index = (uint32_t)pointer.mask >> 7;
 	now.offset = pointer.mask >> 32;
-	REQUIRE(pointer.base == table.physical && now.index < ring.chain.regions &&
-			now.offset < region,
+	REQUIRE(pointer.base == (ring.chain.window ?: &table)->physical && now.offset < region &&
+			now.index < (ring.chain.window ? 1 : ring.chain.regions),
 		"the registers raise an operational error");
+	REQUIRE(!ring.chain.window || ((window_entries[0] % PAGE) == (ENTRY_INT | ENTRY_STOP) &&
+				       window_entries[1] == (window.physical | ENTRY_END)),
+		"the window is not one region with INT and STOP");
 	now.written = ring.head;
 	now.on = true;
 	return true;
@@ -366,10 +408,10 @@ static __attribute__((noinline)) void try_moves(struct state from)
 	}
 	try_task(&from);
 	try_endings(&from, 0);
-	if (from.on && !from.stopped) {
+	if (from.on)
 		try_endings(&from, STATUS_STOPPED);
+	if (from.on && !from.stopped)
 		try_endings(&from, STATUS_ERROR);
-	}
 }
 
 static void expand(struct state from)
@@ -378,7 +420,7 @@ static void expand(struct state from)
 		try_moves(from);
 }
 
-static void explore(uint32_t regions, uint32_t region_shift)
+static void explore(uint32_t regions, uint32_t region_shift, const struct topa_table *single)
 {
 	struct state first;
 
@@ -386,7 +428,9 @@ static void explore(uint32_t regions, uint32_t region_shift)
 	size = regions * region;
 	context("%u regions of %u bytes", regions, region);
 	/* An entry cannot name less than a page, so the CPU takes a page for a region. */
-	ring = (struct topa_ring){ .chain = { &table, regions, 12 }, .data = malloc(size) };
+	ring = (struct topa_ring){ .chain = { &table, regions, 12, single }, .data = data };
+	memset(data, UNTOUCHED, size);
+	memset(untouched, UNTOUCHED, size);
 	for (uint32_t n = 0; n < regions; n++)
 		topa_chain_set_region(&ring.chain, n, n * PAGE);
 	topa_chain_link(&ring.chain);
@@ -395,17 +439,16 @@ static void explore(uint32_t regions, uint32_t region_shift)
 	first = (struct state){ ring.head, ring.guard, ring.gap_end, .tail = size };
 	printf("# %u regions of %u bytes: %u states\n", regions, region,
 	       search_all(&first, expand));
-	free(ring.data);
 	CHECK(!violations[0]);
 }
 
 static void explore_rings(uint32_t chosen)
 {
 	mode = chosen;
-	explore(4, 3);
+	explore(4, 3, NULL);
 	if (scaled(false, true)) {
-		explore(5, 3);
-		explore(4, 4);
+		explore(5, 3, NULL);
+		explore(4, 4, NULL);
 	}
 }
 
@@ -422,4 +465,13 @@ TEST(no_state_of_a_lossless_ring_breaks_the_promise)
 TEST(no_state_of_a_snapshot_breaks_the_promise)
 {
 	explore_rings(IPT_MODE_SNAPSHOT);
+}
+
+/* Lossless mode is refused on such a CPU. */
+TEST(no_state_with_single_entry_tables_breaks_the_promise)
+{
+	mode = IPT_MODE_STREAM;
+	explore(4, scaled(4, 5), &window);
+	mode = IPT_MODE_SNAPSHOT;
+	explore(4, scaled(4, 5), &window);
 }
