@@ -11,6 +11,11 @@ test_kunit_suites_pass() {
 	equal "$(grep -cE '\] ok [0-9]+ ' results)" "$(cat "$IPT_TOP"/kunit/*.c | grep -c '^kunit_test_suite(')"
 }
 
+# lockdep switches itself off at its first complaint, or when a table fills.
+test_lockdep_is_still_on() {
+	grep -Eq '^ *debug_locks: +1$' /proc/lockdep_stats
+}
+
 test_unloading_leaks_nothing() {
 	rmmod ipt
 	# kmemleak reports an object once it is five seconds old and seen twice.

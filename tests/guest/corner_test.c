@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Where two things happen to a session at once. */
+#include <pthread.h>
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include "support.h"
+
+TEST(user_with_new_credentials_must_be_dumpable_to_trace_itself)
+{
+	struct iptdev *before, *after;
+
+	become_user();
+	before = open_session(IPTDEV_THREAD, filtered(4 * PAGE));
+	after = open_session(IPTDEV_THREAD, filtered(4 * PAGE));
+	CHECK(!prctl(PR_SET_DUMPABLE, 0));
+	OK(iptdev_start(before));
+	iptdev_close(before);
+	/* As the exec of an unreadable program does, this replaces the credentials. */
+	CHECK(!prctl(PR_SET_KEEPCAPS, 1));
+	CHECK_EQ(iptdev_start(after), -EPERM);
+	CHECK(!prctl(PR_SET_DUMPABLE, 1));
+	OK(iptdev_start(after));
+}
+
+static void exec_marker(void)
+{
+	execlp("marker", "marker", "1", NULL);
+	FAIL("exec");
+}
+
+TEST(lossless_hold_at_an_exec_keeps_the_exec_event)
+{
+	struct ipt_config config = filtered(16 * PAGE);
+	struct child child = spawn(exec_marker);
+	struct trace trace = {};
+	struct iptdev *session;
+
+	config.mode = IPT_MODE_LOSSLESS;
+	config.flags |= IPT_TRACE_SWITCHES;
+	config.event_count = 8;
+	session = open_session(IPTDEV_THREAD, config);
+	OK(iptdev_follow(session, child.pid, IPT_FOLLOW_FROM_EXEC));
+	/* These stops leave only the room that a running session keeps free. */
+	for (int n = 0; n < 6; n++) {
+		OK(iptdev_start(session));
+		OK(iptdev_stop(session));
+	}
+	OK(iptdev_start(session));
+	release(child);
+	/* We share its CPU, so it has been switched out when we see this. */
+	wait_for_state(session, IPT_STATE_PAUSED);
+	while (drain(session, &trace))
+		sleep_ms(2);
+	CHECK_EQ(finish(child), 0);
+	CHECK_EQ(count_events(&trace, IPT_EVENT_EXEC, 0), 1);
+}
+
+static void yield_and_mark(void)
+{
+	for (int n = 0; n < 60; n++) {
+		sleep_ms(1);
+		produce(1);
+	}
+}
+
+TEST(lossless_hold_for_a_full_event_ring_loses_nothing)
+{
+	struct ipt_config config = filtered(16 * PAGE);
+	struct child child = spawn(yield_and_mark);
+	struct trace trace = {};
+	struct iptdev *session;
+
+	config.mode = IPT_MODE_LOSSLESS;
+	config.flags |= IPT_TRACE_SWITCHES;
+	config.event_count = 32;
+	pin(0, 0);
+	session = open_session(IPTDEV_THREAD, config);
+	OK(iptdev_follow(session, child.pid, 0));
+	OK(iptdev_start(session));
+	release(child);
+	while (!iptdev_status(session)->holds && iptdev_status(session)->state != IPT_STATE_STOPPED)
+		sleep_ms(2);
+	sleep_ms(50);
+	while (drain(session, &trace))
+		sleep_ms(10);
+	CHECK_EQ(finish(child), 0);
+	CHECK(iptdev_status(session)->holds && !iptdev_status(session)->gaps);
+	CHECK_EQ(count_visits(&trace, mark), 60);
+}
+
+static void *tell_tid_and_wait(void *tid)
+{
+	__atomic_store_n((pid_t *)tid, gettid(), __ATOMIC_RELEASE);
+	pause();
+	return NULL;
+}
+
+TEST(lossless_hold_by_signal_is_refused_for_the_readers_sibling)
+{
+	struct ipt_config config = filtered(4 * PAGE);
+	struct ipt_caps caps = { .size = sizeof(caps) };
+	struct iptdev *session;
+	pthread_t sibling;
+	pid_t tid = 0;
+
+	CHECK(!pthread_create(&sibling, NULL, tell_tid_and_wait, &tid));
+	while (!__atomic_load_n(&tid, __ATOMIC_ACQUIRE))
+		sched_yield();
+	config.mode = IPT_MODE_LOSSLESS;
+	session = open_session(IPTDEV_THREAD, config);
+	OK(iptdev_follow(session, tid, 0));
+	OK(iptdev_caps(CPU, &caps));
+	CHECK_EQ(iptdev_start(session),
+		 caps.driver_features & IPT_DRIVER_HOLDS_BY_SIGNAL ? -EDEADLK : 0);
+}
+
+static void fill_many_rings(void)
+{
+	produce(scaled(200, 20000) * PAGE / 3);
+}
+
+/* Without a timer, nothing makes up for a pause that crosses the reader's move. */
+TEST(lossless_reader_that_races_each_hold_is_never_left_waiting)
+{
+	struct ipt_config config = filtered(4 * PAGE);
+	struct child child = spawn(fill_many_rings);
+	static uint8_t bytes[4 * PAGE];
+	struct iptdev *session;
+	ssize_t got;
+
+	config.mode = IPT_MODE_LOSSLESS;
+	config.flags |= IPT_TRACE_NO_TIMER;
+	config.event_count = 0;
+	pin(0, 0);
+	session = open_session(IPTDEV_THREAD, config);
+	fcntl(iptdev_fd(session), F_SETFL, 0);
+	OK(iptdev_follow(session, child.pid, 0));
+	OK(iptdev_start(session));
+	release(child);
+	do {
+		got = read(iptdev_fd(session), bytes, 1 + random_below(sizeof(bytes)));
+	} while (got > 0);
+	CHECK_EQ(got, 0);
+	CHECK_EQ(finish(child), 0);
+	CHECK(iptdev_status(session)->holds);
+}
+
+static void exec_setuid(void)
+{
+	execlp("setuid-marker", "setuid-marker", "1", NULL);
+	FAIL("exec");
+}
+
+TEST(user_learns_of_a_lost_task_on_every_cpu_and_inside_another_gap)
+{
+	struct iptdev *sessions[2];
+	struct child child;
+
+	become_user();
+	for (int cpu = 0; cpu < 2; cpu++) {
+		sessions[cpu] = open_session(cpu, filtered(4 * PAGE));
+		OK(iptdev_follow(sessions[cpu], 0, 0));
+		OK(iptdev_start(sessions[cpu]));
+	}
+	produce(4 * PAGE);
+	CHECK_EQ(iptdev_status(sessions[CPU])->state, IPT_STATE_PAUSED);
+	child = spawn(exec_setuid);
+	release(child);
+	CHECK_EQ(finish(child), 0);
+	for (int cpu = 0; cpu < 2; cpu++) {
+		struct trace trace = {};
+
+		context("CPU %d", cpu);
+		stop_and_drain(sessions[cpu], &trace);
+		CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, 0), 1);
+		CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, IPT_GAP_PRIVILEGE), 1);
+	}
+}
+
+/* The kernel goes as far as freezing the tasks, waits for a second, and comes back. */
+TEST(gap_of_a_thread_that_suspends_the_machine_lasts_until_it_is_traced_again)
+{
+	struct iptdev *session = open_session(IPTDEV_THREAD, filtered(16 * PAGE));
+	struct ipt_caps caps = { .size = sizeof(caps) };
+	struct trace trace = {};
+
+	if (access("/sys/power/pm_test", F_OK))
+		skip_test("this kernel cannot rehearse a suspend");
+	OK(iptdev_caps(CPU, &caps));
+	write_text("/sys/module/suspend/parameters/pm_test_delay", "1");
+	write_text("/sys/power/pm_test", "freezer");
+	OK(iptdev_start(session));
+	produce(3);
+	write_text("/sys/power/state", "freeze");
+	produce(4);
+	write_text("/sys/power/pm_test", "none");
+	stop_and_drain(session, &trace);
+	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, 0), 1);
+	CHECK_EQ(trace.events[0].cause, IPT_GAP_OFFLINE);
+	CHECK(trace.events[0].end_tsc - trace.events[0].tsc >= 900ULL * caps.tsc_khz);
+	CHECK_EQ(count_visits(&trace, mark), 7);
+}
