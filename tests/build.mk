@@ -8,8 +8,11 @@ SANITIZED := $(patsubst %.c,build/obj/sanitized/%.o,tests/check.c $(HOST_SUBJECT
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 GUEST_OBJECTS := $(call objects,tests/check.c $(wildcard tests/guest/*.c))
 
-.PHONY: test-programs
-test-programs: $(HOST_TESTS) build/tests/walker.steps build/tests/first-c++ \
+.PHONY: test-programs test-hw-programs
+test-programs: test-hw-programs
+	@:
+
+test-hw-programs: $(HOST_TESTS) build/tests/walker.steps build/tests/first-c++ \
 	$(addprefix $(BIN)/,guest-tests marker actor walker entries libplugin.so libtwins.so)
 	@:
 
@@ -52,3 +55,9 @@ build/tests/walker.steps: $(BIN)/single-step $(BIN)/walker
 build/tests/first-c++: examples/first.c build/libiptdev.so
 	$(call say,CXX)
 	@$(CXX) -Wall -Werror -Iuapi -Ilib -x c++ -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'
+
+.PHONY: test-hw
+test-hw:
+	@scripts/install-packages hw
+	@$(MAKE) -s $(JOBS) tools examples test-hw-programs
+	@tests/hw $(ONLY)

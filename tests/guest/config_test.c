@@ -90,7 +90,9 @@ TEST(invalid_configuration_names_its_field_and_changes_nothing)
 	}
 	for (size_t n = 0; n < ARRAY_SIZE(fixed); n++)
 		check_refusal(iptdev_fd(session), &fixed[n]);
-	check_refusal(fresh, &(struct bad){ PLACE(ring_size), 8 * KIB * MIB, ENOMEM, "ring_size" });
+	if (sysconf(_SC_PHYS_PAGES) * PAGE < 2 * IPT_MAX_RING_SIZE)
+		check_refusal(fresh, &(struct bad){ PLACE(ring_size), IPT_MAX_RING_SIZE, ENOMEM,
+						    "ring_size" });
 	stop_and_drain(session, &trace);
 	CHECK_EQ(decode(trace.bytes, trace.size, NULL).count, ARRAY_SIZE(bad));
 	CHECK(!ioctl(fresh, IPT_IOC_STATUS, &status));

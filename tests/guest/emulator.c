@@ -4,6 +4,7 @@
 
 #include "support.h"
 
+#define FIRST_EMULATOR_MSR 0x40000000
 #define MSR_FAULTS 0x400000e1
 #define MSR_LOG 0x400000e2
 #define MSR_COUNTER0 0x400000e8
@@ -12,13 +13,24 @@ static int msr_fd;
 static uint64_t hardware_errors;
 static bool expects_errors;
 
+bool on_hardware(void)
+{
+	return getenv("IPT_HARDWARE");
+}
+
 bool read_msr(uint32_t number, uint64_t *value)
 {
+	if (on_hardware() && number >= FIRST_EMULATOR_MSR)
+		skip_test("it needs the emulator");
+	if (on_hardware() && msr_fd < 0)
+		skip_test("it reads registers, which needs modprobe msr");
 	return pread(msr_fd, value, sizeof(*value), number) == sizeof(*value);
 }
 
 bool write_msr(uint32_t number, uint64_t value)
 {
+	if (on_hardware())
+		skip_test("it needs the emulator");
 	return pwrite(msr_fd, &value, sizeof(value), number) == sizeof(value);
 }
 
@@ -37,7 +49,7 @@ uint64_t counter(enum counter which)
 
 void set_faults(unsigned int faults)
 {
-	CHECK(write_msr(MSR_FAULTS, faults));
+	CHECK((on_hardware() && !faults) || write_msr(MSR_FAULTS, faults));
 }
 
 void expect_hardware_errors(void)
@@ -47,7 +59,7 @@ void expect_hardware_errors(void)
 
 void begin_truth(void)
 {
-	CHECK(write_msr(MSR_LOG, 1));
+	CHECK(on_hardware() || write_msr(MSR_LOG, 1));
 }
 
 struct trace end_truth(void)
@@ -87,8 +99,14 @@ static void check_for_hardware_errors(void)
 		CHECK_EQ(counter(GP_FAULTS) + counter(OUTPUT_ERRORS), hardware_errors);
 }
 
+static void prepare_hardware(void)
+{
+	msr_fd = open("/dev/cpu/1/msr", O_RDONLY | O_CLOEXEC);
+	pin(0, CPU);
+}
+
 static __attribute__((constructor)) void surround_tests(void)
 {
-	before_test = reset_emulator;
-	after_test = check_for_hardware_errors;
+	before_test = on_hardware() ? prepare_hardware : reset_emulator;
+	after_test = on_hardware() ? NULL : check_for_hardware_errors;
 }

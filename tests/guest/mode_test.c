@@ -174,7 +174,7 @@ TEST(snapshot_ends_at_the_trigger_and_holds_the_newest_history)
 	config.mode = IPT_MODE_SNAPSHOT;
 	session = open_session(IPTDEV_THREAD, config);
 	for (int round = 0; round < 2; round++) {
-		uint64_t written = counter(BYTES);
+		uint64_t written = on_hardware() ? 0 : counter(BYTES);
 		struct trace trace;
 		pthread_t other;
 		struct flow flow;
@@ -189,7 +189,7 @@ TEST(snapshot_ends_at_the_trigger_and_holds_the_newest_history)
 		/* All but the guard's two regions, the one it is in, and one PSB period. */
 		CHECK(trace.size > ring - 3 * PAGE - 2200);
 		CHECK_EQ(check_against_truth(&trace), 0);
-		if (!trace.padded_size)
+		if (!trace.padded_size && !on_hardware())
 			CHECK_EQ(trace.position + trace.size - iptdev_status(session)->run_start,
 				 counter(BYTES) - written);
 		flow = decode(trace.bytes, trace.size, NULL);
@@ -270,6 +270,7 @@ TEST(every_mode_stops_for_every_reason_and_restarts)
 			context("mode %u, reason %u", mode, wanted_reason);
 			if ((mode != IPT_MODE_LOSSLESS || has(IPT_CPU_TOPA_MULTI)) &&
 			    (wanted_reason != IPT_STOP_RANGE || has(IPT_CPU_RANGES)))
+				if (wanted_reason != IPT_STOP_ERROR || !on_hardware())
 				check_stop(mode);
 		}
 	}

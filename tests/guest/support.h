@@ -64,6 +64,8 @@ enum { TSC_IN_EVENT = 1 << 15, ALL_FAULTS = (1 << 16) - 1 };
 enum { MSR_SEED = 0x400000e3, MSR_ACCESSES_TO_PMI, MSR_VMX };
 enum counter { BYTES, GP_FAULTS, OUTPUT_ERRORS, PMIS, MSR_ACCESSES, INJECTED };
 
+/* Under tests/hw. A test is then skipped where it writes a register or asks the emulator. */
+bool on_hardware(void);
 /* False on a #GP. */
 bool read_msr(uint32_t msr, uint64_t *value);
 bool write_msr(uint32_t msr, uint64_t value);
@@ -103,7 +105,10 @@ bool is_psb(const uint8_t *bytes);
 /* What the emulator says that CPU has written since begin_truth(). */
 void begin_truth(void);
 struct trace end_truth(void);
-/* Fails unless @trace is the truth, but for its gaps. Returns their number. */
+/*
+ * Fails unless @trace is the truth, but for its gaps. Returns their number.
+ * On hardware, only the gaps can be checked.
+ */
 size_t check_against_truth(const struct trace *trace);
 
 /* What libipt finds, with this process's memory as the code. Any error fails. */

@@ -42,8 +42,8 @@ TEST(each_run_decodes_alone_to_its_own_input)
 	OK(iptdev_run_begin(session));
 	produce(64 * KIB);
 	CHECK_EQ(iptdev_run_end(session, &run), -EOVERFLOW);
-	set_faults(CPU_OVERFLOW);
-	for (bool overflowed = false; !overflowed;) {
+	set_faults(on_hardware() ? 0 : CPU_OVERFLOW);
+	for (bool overflowed = on_hardware(); !overflowed;) {
 		uint64_t injected = counter(INJECTED);
 		int result;
 

@@ -128,6 +128,8 @@ static size_t check_piece(const struct trace *truth, size_t at, const struct tra
 	if (from >= to)
 		return at;
 	CHECK(to - from >= UNIQUE_START && is_psb(trace->bytes + from));
+	if (on_hardware())
+		return at;
 	if (*was_cut) {
 		const uint8_t *found = memmem(truth->bytes + at, truth->size - at,
 					      trace->bytes + from, UNIQUE_START);
@@ -155,7 +157,7 @@ static size_t check_piece(const struct trace *truth, size_t at, const struct tra
 
 size_t check_against_truth(const struct trace *trace)
 {
-	struct trace truth = end_truth();
+	struct trace truth = on_hardware() ? (struct trace){} : end_truth();
 	bool was_cut = trace->lacks_start;
 	size_t at = 0, begin = 0;
 
@@ -179,15 +181,18 @@ size_t check_against_truth(const struct trace *trace)
 static int read_own_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
 			 void *unused)
 {
+	static uint64_t readable_page;
 	static int memory = -1;
 	ssize_t got = (ssize_t)size;
 
 	if (memory < 0)
 		memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-	if (ip >= (uintptr_t)workloads_start && ip <= (uintptr_t)workloads_end)
+	/* A system call for each instruction would be most of a test's time. */
+	if (ip / PAGE == readable_page && (ip + size) / PAGE == readable_page && readable_page)
 		memcpy(buffer, (const void *)ip, size);
 	else
 		got = pread(memory, buffer, size, (off_t)ip);
+	readable_page = got > 0 ? ip / PAGE : 0;
 	return got > 0 ? (int)got : -pte_nomap;
 }
 
