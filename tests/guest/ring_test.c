@@ -114,7 +114,9 @@ TEST(chained_tables_and_positions_past_32_bits)
 	const uint64_t counts[] = { 4, 511, 512, 4095 };
 
 	for (size_t n = 0; n < ARRAY_SIZE(counts); n++) {
-		for (unsigned int bits = 31; bits <= 32; bits++) {
+		/* The largest ring is most of the time, and 2^31 is the smaller ones' job. */
+		for (unsigned int bits = counts[n] > 512 ? scaled(32, 31) : 31; bits <= 32;
+		     bits++) {
 			uint64_t ring = counts[n] * PAGE;
 
 			context("%lu regions from under 2^%u", counts[n], bits);

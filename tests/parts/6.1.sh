@@ -1,14 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash disable=SC2034
 #
-# The oldest kernel that the module supports.
-seconds=150 kernel=6.1
+# The oldest kernel that the module supports. A sample meets each thing that
+# the driver asks of the kernel, and make soak repeats all of 6.12's tests.
+seconds=45 kernel=6.1
 
 part() {
+	local sample=mappings_are,splice,first_read,lapped_reader_sees,snapshot_ends,each_run
+	sample+=,lossless_target,lossless_hold,user_traces,user_gets,lost_task,its_twin
+	sample+=,perf_and_we,nmi_that,offline_cpu_leaves,suspends_the,random_calls
+
 	if soaking; then
 		guest -- c perf record
+		shell_tests recorded
 	else
-		guest -- c perf:user_mode_through record:cat,descendant,lossless_recording_has,on_a_signal
+		guest -- "c:$sample" record:descendant
 	fi
-	shell_tests recorded
 }

@@ -1,15 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash disable=SC2034
 #
-# KASAN, lockdep and kmemleak. This one also stands for machines without page-table isolation.
-seconds=500 kernel=debug
+# KASAN, lockdep and kmemleak, which make a guest ten times slower. The random
+# tester makes every call; the sample adds the ways in that it does not have.
+seconds=200 kernel=debug
 
 part() {
+	local sample=splice,lossless_target,lapped_reader_sees,libipt_resumes,perf_and_we
+	sample+=,offline_cpu_leaves,user_gets,random_calls
+	local shortage=c:each_allocation,cannot_be_followed
+
 	if soaking; then
-		guest --append pti=off -- c record:cat,descendant,rearmed,two_recordings debug
+		guest --append pti=off -- c "$shortage" record:cat,descendant,rearmed,two_recordings debug
+		shell_tests recorded
 	else
-		guest --append pti=off -- c:-chained_tables,-unit_,-fork_server,-more_memory \
-			record:cat,descendant debug
+		# Reports then lack the stack of the allocation, and kmemleak has less to scan.
+		guest --in-turn --append "pti=off stack_depot_disable=on" -- \
+			"c:$sample" "$shortage" debug
 	fi
-	shell_tests recorded
 }
