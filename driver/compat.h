@@ -12,6 +12,9 @@
 #include <linux/task_work.h>
 #include <linux/version.h>
 #include <asm/msr.h>
+#if __has_include(<asm/cpuid/api.h>)
+#include <asm/cpuid/api.h>
+#endif
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
 #error "ipt needs Linux 6.1 or later"
@@ -91,9 +94,24 @@ static inline int ipt_base64_encode(const u8 *bytes, int size, char *text)
 #define IPT_HOLDS_BY_SIGNAL true
 #endif
 
-static inline bool ipt_mm_is_dumpable(struct mm_struct *mm)
+/* The caller holds @task and its @mm. Newer kernels keep the flag apart, and export no getter. */
+#if __has_include(<linux/sched/exec_state.h>)
+#include <linux/sched/exec_state.h>
+
+static inline bool ipt_is_dumpable(struct task_struct *task, struct mm_struct *mm)
+{
+	bool dumpable;
+
+	rcu_read_lock();
+	dumpable = READ_ONCE(rcu_dereference(task->exec_state)->dumpable) == TASK_DUMPABLE_OWNER;
+	rcu_read_unlock();
+	return dumpable;
+}
+#else
+static inline bool ipt_is_dumpable(struct task_struct *task, struct mm_struct *mm)
 {
 	return get_dumpable(mm) == SUID_DUMP_USER;
 }
+#endif
 
 #endif

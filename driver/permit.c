@@ -75,12 +75,12 @@ bool ipt_permit_task(const struct ipt_session *session, struct task_struct *task
 	mm = get_task_mm(task);
 	if (!mm)
 		return false;
-	allowed = ipt_mm_is_dumpable(mm);
+	allowed = ipt_is_dumpable(task, mm);
 	mmput(mm);
 	return allowed;
 }
 
 bool ipt_permit_exec(const struct linux_binprm *program)
 {
-	return !program->secureexec && ipt_mm_is_dumpable(current->mm);
+	return !program->secureexec && ipt_is_dumpable(current, current->mm);
 }
