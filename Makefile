@@ -16,7 +16,7 @@ EXAMPLES := $(patsubst examples/%.c,build/examples/%,$(wildcard examples/*.c))
 
 say = @printf '  %-4s %s\n' $(1) $@; mkdir -p $(@D)
 
-.PHONY: tools examples demo test soak lint load clean help
+.PHONY: tools examples demo test soak test-hw lint load clean help
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -65,6 +65,11 @@ test soak:
 	@$(MAKE) -s $(JOBS) tools examples test-programs
 	@tests/run $(if $(filter soak,$@),--soak) $(ONLY)
 
+test-hw:
+	@scripts/install-packages hw
+	@$(MAKE) -s $(JOBS) tools examples test-hw-programs
+	@tests/hw $(ONLY)
+
 lint:
 	@scripts/lint
 
@@ -77,8 +82,9 @@ clean:
 
 help:
 	@echo 'make demo      set everything up, trace a program and print its calls'
-	@echo 'make test      run every test (ONLY=host, 6.1, 6.12 or debug for a part)'
+	@echo 'make test      run every test (ONLY=NAME for a part in tests/parts)'
 	@echo 'make soak      run them with the full counts'
+	@echo 'make test-hw   run those that need no emulator on this CPU, and write a report'
 	@echo 'make test-hw   test on this Intel machine and write a report'
 	@echo 'make lint      run the linters and type checks'
 	@echo 'make load      build the module for this kernel and load it'

@@ -55,9 +55,3 @@ build/tests/walker.steps: $(BIN)/single-step $(BIN)/walker
 build/tests/first-c++: examples/first.c build/libiptdev.so
 	$(call say,CXX)
 	@$(CXX) -Wall -Werror -Iuapi -Ilib -x c++ -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'
-
-.PHONY: test-hw
-test-hw:
-	@scripts/install-packages hw
-	@$(MAKE) -s $(JOBS) tools examples test-hw-programs
-	@tests/hw $(ONLY)
