@@ -24,7 +24,7 @@ test_exhaustive_check_finds_a_guard_that_is_a_region_too_far() {
 }
 
 test_exhaustive_check_finds_a_guard_that_leaves_no_room_for_an_ovf() {
-	finds '(&ring->chain) - TOPA_OVF_SIZE);' '(&ring->chain));' 'an OVF overwrites an unread byte'
+	finds '(&ring->chain) - TOPA_OVF_SIZE);' '(&ring->chain));' 'the driver overwrites an unread byte'
 }
 
 test_exhaustive_check_finds_a_stop_that_is_not_reported() {
