@@ -54,6 +54,7 @@ build/examples/%: examples/%.c lib/iptdev.h uapi/ipt.h build/libiptdev.so
 	$(call say,CC)
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'
 
+include packaging/build.mk
 include tests/build.mk
 include tests/reading/build.mk
 
@@ -88,6 +89,9 @@ help:
 	@echo 'make test-hw   test on this Intel machine and write a report'
 	@echo 'make lint      run the linters and type checks'
 	@echo 'make load      build the module for this kernel and load it'
+	@echo 'make install   the command, library and manual (PREFIX, DESTDIR); also uninstall'
+	@echo 'make dkms-install  the module, through DKMS; also dkms-uninstall'
+	@echo 'make deb       Debian packages of both, in build/'
 	@echo 'make tools     build/ipt and libiptdev'
 	@echo 'make examples  the programs in examples/'
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli.h"
+#include "version.h"
 
 static const struct command *const commands[] = {
 	&info_command, &record_command, &check_command, &dump_command,
@@ -17,7 +18,8 @@ static void print_help(FILE *to)
 	      to);
 	for (size_t n = 0; n < ARRAY_SIZE(commands); n++)
 		fprintf(to, "  %-8s%s\n", commands[n]->name, commands[n]->summary);
-	fputs("\n'ipt COMMAND --help' lists a command's options.\n", to);
+	fputs("\n'ipt COMMAND --help' lists a command's options, and 'ipt --version' the version.\n",
+	      to);
 }
 
 int main(int argc, char **argv)
@@ -33,6 +35,10 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
 		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[1], "--version")) {
+		puts("ipt " IPT_VERSION);
 		return EXIT_SUCCESS;
 	}
 	for (size_t n = 0; n < ARRAY_SIZE(commands); n++)

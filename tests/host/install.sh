@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# make install, the manual pages, the completion and the packages' contents. Nothing
+# here writes outside the test's folder and build/.
+
+make_here() {
+	make -s -C "$IPT_TOP" DESTDIR="$PWD/root" "$@"
+}
+
+commands() {
+	ipt --help | sed -n 's/^  \([a-z]\+\) .*/\1/p'
+}
+
+# Each word of a command's help that it takes as an option, and those that the help abbreviates.
+options_of() {
+	local word
+
+	for word in $(ipt "$1" --help | grep -oE '(^|[ [])(--[a-z][-a-z0-9.:]*[a-z]|-[a-zA-Z]\b)' |
+		tr -d ' [' | sed 's/.*pevent.*/--pevent:time-zero --pevent:time-shift --pevent:time-mult/' |
+		sort -u); do
+		! takes "$1" "$word" || echo "$word"
+	done
+}
+
+# takes COMMAND OPTION. The --help behind it keeps the command from running.
+takes() {
+	[[ $(ipt "$1" "$2" --help --help 2>&1) != *unknown*option* ]]
+}
+
+# completions LINE
+completions() {
+	# shellcheck source=packaging/completion.bash
+	. "$IPT_TOP/packaging/completion.bash"
+	COMP_LINE=$1 COMP_POINT=${#1} _ipt
+	printf '%s\n' "${COMPREPLY[@]}" | sort -u
+}
+
+page() {
+	MANWIDTH=1000 LC_ALL=C man -l "$IPT_TOP/man/$1"
+}
+
+test_program_builds_with_pkg_config_and_uninstall_leaves_nothing() {
+	local places=(PREFIX=/opt/pt LIBDIR=/opt/pt/lib64) lib=$PWD/root/opt/pt/lib64 flags
+
+	(umask 077 && make_here install "${places[@]}")
+	equal "$(find root ! -perm -o=r -o -xtype l -o ! -type d ! -path 'root/opt/pt/*')" ''
+	equal "$(grep -rlI -e '@[A-Z]*@' -e "$PWD" root || true)" ''
+	cmp root/opt/pt/lib/udev/rules.d/60-ipt.rules "$IPT_TOP/udev/60-ipt.rules"
+	export PKG_CONFIG_LIBDIR=$lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$PWD/root
+	equal "$(root/opt/pt/bin/ipt --version)" "ipt $(pkg-config --modversion iptdev)"
+	cat >sum.c <<-'C'
+		#include <stdio.h>
+		#include <iptdev.h>
+		int main(void)
+		{
+			iptdev_coverage_close(NULL);
+			printf("%x\n", iptdev_crc32c(0, "123456789", 9));
+		}
+	C
+	eval "flags=($(pkg-config --cflags --libs iptdev))"
+	cc -Wall -Werror -o shared sum.c "${flags[@]}"
+	readelf -d shared >out
+	contains out '[libiptdev.so.1]'
+	equal "$(LD_LIBRARY_PATH=$lib ./shared)" e3069283
+	rm "$lib/libiptdev.so"
+	eval "flags=($(pkg-config --static --cflags --libs iptdev))"
+	cc -o static sum.c "${flags[@]}"
+	equal "$(./static)" e3069283
+	make_here install "${places[@]}"
+	touch "$lib/libother.so"
+	make_here uninstall "${places[@]}"
+	equal "$(find root ! -type d)" root/opt/pt/lib64/libother.so
+}
+
+test_relative_prefix_is_refused_before_anything_is_written() {
+	exits 2 make_here install PREFIX=here
+	contains err "PREFIX must be an absolute path, not 'here'"
+	[ ! -e root ]
+}
+
+test_manual_has_every_function_under_its_name_and_no_warning() {
+	local function pages=root/usr/local/share/man
+
+	make_here install
+	for function in "$pages"/man{1/ipt.1,4/ipt.4,3/libiptdev.3}; do
+		MANWIDTH=80 LC_ALL=C.UTF-8 exits 0 man --warnings=w -l "$function"
+		equal "$(cat err)" ''
+		contains out "$(ipt --version)"
+	done
+	nm -D --defined-only "$IPT_TOP/build/libiptdev.so" | grep -o 'iptdev_[a-z0-9_]*' >functions
+	contains functions iptdev_open
+	page libiptdev.3 | grep -E '^ +(const |int |void |[a-z0-9]+_t ).*\);$' >prototypes
+	while read -r function; do
+		contains prototypes "$function("
+		cmp "$pages/man3/$function.3" "$pages/man3/libiptdev.3"
+	done <functions
+	# A prototype that differs from the header's does not compile beside it.
+	cc -fsyntax-only -I"$IPT_TOP/lib" -I"$IPT_TOP/uapi" -include iptdev.h -x c prototypes
+}
+
+test_manual_has_every_ioctl_mapping_and_parameter() {
+	local name
+
+	page ipt.4 >out
+	sed -n 's/^#define \(IPT_\(IOC\|MAP\|MODE\)_[A-Z_]*\) .*/\1/p' "$IPT_TOP/uapi/ipt.h" | grep -v TYPE >names
+	sed -n 's/^MODULE_PARM_DESC(\([a-z_]*\),.*/\1/p' "$IPT_TOP"/driver/*.c | grep . >>names
+	while read -r name; do
+		contains out "$name"
+	done <names
+}
+
+test_manual_and_completion_have_every_option() {
+	local command option
+
+	page ipt.1 >manual
+	equal "$(completions 'ipt ' | grep -v ^-)" "$(commands | sort)"
+	for command in $(commands); do
+		options_of "$command" | sort -u >options
+		contains options -C
+		equal "$(completions "ipt $command -" | grep -vx -- --help)" "$(cat options)"
+		sed -nE "/^   ipt $command\$/,/^(   ipt |[A-Z])/p" manual >section
+		[[ $command == @(info|record) ]] || sed -n '/^READING OPTIONS/,/^FILTERS/p' manual >>section
+		while read -r option; do
+			grep -qE -- "^ {7}(-.*, )?$option([ ,]|\$)" section ||
+				fail "ipt(1) lacks $command's $option"
+		done <options
+	done
+}
+
+test_completion_knows_values_and_where_the_command_begins() {
+	equal "$(completions 'ipt export --format p' | paste -sd' ')" 'perf perfetto'
+	equal "$(completions 'ipt record -o -- --los')" --lossless
+	equal "$(completions 'ipt record --ring 4M -- sha256su')" sha256sum
+	equal "$(completions 'ipt record -- ls --los')" ''
+	equal "$(completions 'ipt calls --elf ')" ''
+	equal "$(COMP_WORDBREAKS=' :' completions 'ipt time --pevent:time-z')" time-zero
+	completions 'ipt record -p ' | grep -x $$
+}
+
+test_packages_hold_what_make_install_does_and_the_modules_source() {
+	local deb
+
+	make -s -C "$IPT_TOP" deb
+	for deb in "$IPT_TOP"/build/*.deb; do
+		equal "ipt $(dpkg-deb -f "$deb" Version)" "$(ipt --version)"
+		dpkg-deb -c "$deb" >>listing
+		dpkg-deb -f "$deb" Package Depends | paste -sd' ' >>fields
+	done
+	equal "$(grep -v ' root/root ' listing || true)" ''
+	grep '^Package: ipt Depends: .*libipt2' fields
+	grep '^Package: libiptdev1 Depends: .*libzydis' fields
+	make_here install dkms-install PREFIX=/usr LIBDIR=/usr/lib/x86_64-linux-gnu
+	equal "$(awk '!/^d|share\/doc/ { print $6 }' listing | sed 's/\.gz$//' | sort)" \
+		"$(cd root && find . ! -type d | sort)"
+	make_here uninstall dkms-uninstall PREFIX=/usr LIBDIR=/usr/lib/x86_64-linux-gnu
+	equal "$(find root ! -type d)" ''
+}
