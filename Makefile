@@ -57,6 +57,7 @@ build/examples/%: examples/%.c lib/iptdev.h uapi/ipt.h build/libiptdev.so
 include packaging/build.mk
 include tests/build.mk
 include tests/reading/build.mk
+include bench/build.mk
 
 demo:
 	@scripts/demo
@@ -86,7 +87,7 @@ help:
 	@echo 'make test      run every test (ONLY=NAME for a part in tests/parts)'
 	@echo 'make soak      run them with the full counts'
 	@echo 'make test-hw   run those that need no emulator on this CPU, and write a report'
-	@echo 'make test-hw   test on this Intel machine and write a report'
+	@echo 'make bench     measure against perf and libipt (ONLY=driver or tools for a part)'
 	@echo 'make lint      run the linters and type checks'
 	@echo 'make load      build the module for this kernel and load it'
 	@echo 'make install   the command, library and manual (PREFIX, DESTDIR); also uninstall'

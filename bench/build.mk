@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# The benchmark and its programs. The top Makefile includes this.
+
+METER := $(call objects,bench/meter.c) bench/loops.S
+
+.PHONY: bench bench-driver-programs
+bench:
+	@scripts/install-packages test
+	@$(MAKE) -s $(JOBS) tools bench-driver-programs build/bench/peers
+	@bench/run $(ONLY)
+
+bench-driver-programs: $(addprefix build/bench/,costs load reader)
+	@:
+
+build/bench/costs build/bench/reader: build/bench/%: build/obj/bench/%.o $(METER) build/libiptdev.a
+	$(call say,LD)
+	@$(CC) $(LDFLAGS) -o $@ $^ $(LIB_LIBS)
+
+build/bench/peers: build/obj/bench/peers.o build/libiptdev.a
+	$(call say,LD)
+	@$(CC) $(LDFLAGS) -o $@ $^ -lipt -lelf $(LIB_LIBS)
+
+# Static, so that raw trace decodes with this one file.
+build/bench/load: build/obj/bench/load.o $(METER)
+	$(call say,LD)
+	@$(CC) -static -o $@ $^
