@@ -75,6 +75,16 @@ static int place_trace(struct ipt_buffer *buffer, const struct ipt_config *confi
 	return create_trace(buffer, config, node, 0);
 }
 
+static int create_table(struct topa_table *table, int node)
+{
+	struct page *page = alloc_pages_node(node, BUFFER_GFP, 0);
+
+	if (!page)
+		return -ENOMEM;
+	*table = (struct topa_table){ page_address(page), page_to_phys(page) };
+	return 0;
+}
+
 static int create_tables(struct ipt_buffer *buffer, int node)
 {
 	struct topa_chain *chain = &buffer->chain;
@@ -84,16 +94,9 @@ static int create_tables(struct ipt_buffer *buffer, int node)
 	buffer->tables = kvcalloc(count, sizeof(*buffer->tables), BUFFER_GFP);
 	if (!buffer->tables)
 		return -ENOMEM;
-	while (buffer->table_count < count) {
-		struct page *page = alloc_pages_node(node, BUFFER_GFP, 0);
-
-		if (!page)
+	for (; buffer->table_count < count; buffer->table_count++)
+		if (create_table(&buffer->tables[buffer->table_count], node))
 			return -ENOMEM;
-		buffer->tables[buffer->table_count++] = (struct topa_table){
-			.entries = page_address(page),
-			.physical = page_to_phys(page),
-		};
-	}
 	chain->tables = buffer->tables;
 	for (u32 n = 0; n < chain->regions; n++) {
 		struct page *first = buffer->trace.pages[(u64)n << order];
@@ -131,8 +134,19 @@ int ipt_buffer_create(struct ipt_buffer *buffer, const struct ipt_config *config
 	return error;
 }
 
+int ipt_buffer_add_window(struct ipt_buffer *buffer, int node)
+{
+	int error = create_table(&buffer->window, node);
+
+	buffer->chain.window = &buffer->window;
+	if (error)
+		ipt_buffer_destroy(buffer);
+	return error;
+}
+
 void ipt_buffer_destroy(struct ipt_buffer *buffer)
 {
+	free_page((unsigned long)buffer->window.entries);
 	for (u32 n = 0; n < buffer->table_count; n++)
 		free_page((unsigned long)buffer->tables[n].entries);
 	kvfree(buffer->tables);

@@ -21,6 +21,7 @@ struct ipt_buffer {
 	struct ipt_area trace;
 	struct topa_table *tables;
 	u32 table_count;
+	struct topa_table window;
 	struct topa_chain chain;
 };
 
@@ -33,6 +34,9 @@ u64 ipt_buffer_charge(const struct ipt_config *config);
  * On failure @buffer is left empty.
  */
 int ipt_buffer_create(struct ipt_buffer *buffer, const struct ipt_config *config, int node);
+
+/* Fits @buffer for a CPU with single-entry tables. On failure it is left empty. */
+int ipt_buffer_add_window(struct ipt_buffer *buffer, int node);
 
 /* The CPU must no longer write to it. An empty buffer is fine. */
 void ipt_buffer_destroy(struct ipt_buffer *buffer);

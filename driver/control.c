@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/cred.h>
-#include <linux/io.h>
 #include <linux/mm.h>
 #include <linux/topology.h>
 #include <asm/tsc.h>
@@ -71,19 +70,6 @@ static const char *claim_failure(int error)
 	return error == -ENODEV ? "is offline" : "cannot be reserved";
 }
 
-static int add_window(struct ipt_session *session, int node)
-{
-	struct page *page = alloc_pages_node(node, GFP_KERNEL_ACCOUNT | __GFP_ZERO, 0);
-
-	if (!page) {
-		ipt_buffer_destroy(&session->buffer);
-		return -ENOMEM;
-	}
-	session->writer.window = (struct topa_table){ page_address(page), page_to_phys(page) };
-	session->buffer.chain.window = &session->writer.window;
-	return 0;
-}
-
 static int create_ring(struct ipt_session *session, struct ipt_config *config,
 		       const struct ipt_caps *caps)
 {
@@ -99,7 +85,7 @@ static int create_ring(struct ipt_session *session, struct ipt_config *config,
 	}
 	error = ipt_buffer_create(&session->buffer, config, node);
 	if (!error && !(caps->cpu_features & IPT_CPU_TOPA_MULTI))
-		error = add_window(session, node);
+		error = ipt_buffer_add_window(&session->buffer, node);
 	if (error) {
 		refuse(&config->refusal, error,
 		       config->region_size > PAGE_SIZE ? "region_size" : "ring_size",

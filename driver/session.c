@@ -146,7 +146,6 @@ static void destroy(struct kref *references)
 	/* The timer's last run may have left one. */
 	irq_work_sync(&session->notify_work);
 	ipt_buffer_destroy(&session->buffer);
-	free_page((unsigned long)session->writer.window.entries);
 	ipt_quota_return(&session->charge);
 	put_pid_ns(session->pid_ns);
 	put_cred(session->opener);

@@ -33,7 +33,6 @@ struct ipt_writer {
 	u32 flags;
 	u64 watermark;
 
-	struct topa_table window;
 	struct topa_ring ring;
 	struct ipt_events events;
 	/* Bytes below this may be overwritten. Others may read it. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The registers of CPU, and the emulator's own among them. */
+#include <glob.h>
 #include <stdio.h>
 
 #include "support.h"
@@ -79,6 +80,22 @@ struct trace end_truth(void)
 	return truth;
 }
 
+/* The guest's only other programs that run during a test are those that pass its output on. */
+static void keep_relays_off_cpu(void)
+{
+	glob_t found;
+
+	CHECK(!glob("/proc/[0-9]*/exe", 0, NULL, &found));
+	for (size_t n = 0; n < found.gl_pathc; n++) {
+		char program[64] = "";
+
+		if (readlink(found.gl_pathv[n], program, sizeof(program) - 1) > 0 &&
+		    !strcmp(program, "/run/vm/busybox"))
+			pin((pid_t)strtol(found.gl_pathv[n] + strlen("/proc/"), NULL, 10), 0);
+	}
+	globfree(&found);
+}
+
 static void reset_emulator(void)
 {
 	msr_fd = open("/dev/cpu/0/msr", O_RDWR | O_CLOEXEC);
@@ -89,6 +106,8 @@ static void reset_emulator(void)
 	set_faults(0);
 	write_msr(MSR_ACCESSES_TO_PMI, 0);
 	pin(0, CPU);
+	if (!has(IPT_CPU_RANGES))
+		keep_relays_off_cpu();
 	hardware_errors = counter(GP_FAULTS) + counter(OUTPUT_ERRORS);
 }
 

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Under every fault, a reader gets what the emulator wrote, apart from reported gaps. */
+#include <stdio.h>
+
 #include "support.h"
 
 #define STEPS 12
-/* Decoding takes far longer than the rest. */
-#define DECODE_ONE_IN 10
+/* Decoding takes far longer than the rest, the more so with no filter. */
+#define DECODE_ONE_IN (has(IPT_CPU_RANGES) ? 25 : 100)
 
 static uint64_t seed, calls;
 
@@ -117,7 +119,7 @@ static void run_round(unsigned int faults, uint64_t round)
 	set_faults(0);
 	check_against_truth(&trace);
 	CHECK((faults & TOPA_ERROR) || !count_events(&trace, IPT_EVENT_GAP, IPT_GAP_ERROR));
-	/* libipt forgets the last IP at an OVF, and knows SKL014 only of some CPUs. */
+	/* Decoders disagree on the last IP after an OVF; libipt expects SKL014 of few CPUs. */
 	if (round % DECODE_ONE_IN == DECODE_ONE_IN - 1 && !(faults & (SHORT_IP_AFTER_OVF | SKL014)))
 		check_flow(&trace, &config, config.mode != IPT_MODE_SNAPSHOT);
 	free_trace(&trace);
@@ -141,27 +143,34 @@ static unsigned int possible_faults(void)
 
 static void run_rounds(unsigned int faults)
 {
-	uint64_t injected = counter(INJECTED);
+	uint64_t injected = counter(INJECTED), faulted = counter(GP_FAULTS);
+	/* Keeps the unit reserved, which would take most of each round. */
+	struct iptdev *idle = open_session(IPTDEV_THREAD, filtered(4 * PAGE));
 
+	expect_hardware_errors();
 	for (uint64_t round = 0; round < scaled(3, 100) || counter(INJECTED) == injected; round++) {
 		CHECK(round < 200);
 		run_round(faults, round);
 	}
+	iptdev_close(idle);
+	CHECK_EQ(counter(GP_FAULTS), faulted);
+	if (scaled(false, true))
+		printf("# faults %#x: %lu injected\n", faults, counter(INJECTED) - injected);
+	fflush(stdout);
 }
 
-TEST(only_by_name_delivered_bytes_are_those_written_under_every_fault)
+TEST(only_by_name_delivered_bytes_are_those_written_under_every_fault_alone)
 {
-	uint64_t faulted = counter(GP_FAULTS);
-
-	expect_hardware_errors();
-	/* Keeps the unit reserved, which would take most of each round. */
-	open_session(IPTDEV_THREAD, filtered(4 * PAGE));
 	for (unsigned int fault = 1; fault < ALL_FAULTS; fault *= 2)
 		if (fault & possible_faults())
 			run_rounds(fault == SHORT_IP_AFTER_OVF ? fault | CPU_OVERFLOW : fault);
+}
+
+TEST(only_by_name_delivered_bytes_are_those_written_under_every_fault_at_once)
+{
+	/* An error ends a run early. */
 	run_rounds(possible_faults() & ~TOPA_ERROR);
 	run_rounds(possible_faults());
-	CHECK_EQ(counter(GP_FAULTS), faulted);
 }
 
 /* Returns whether the session's life had as many as @access accesses. */

@@ -60,9 +60,12 @@ TEST(feature_is_accepted_or_refused_by_name_as_cpuid_says)
 		{ NAMED(IPT_TRACE_PRESERVATION), IPT_CPU_PRESERVATION, 56 },
 	};
 	struct ipt_config config = filtered(MIB);
-	struct iptdev *session = open_session(CPU, config), *other;
+	struct iptdev *session, *other;
 	uint64_t plain;
 
+	/* MTCs can fill a ring at once, and any other mode would then clear TraceEn. */
+	config.mode = IPT_MODE_SNAPSHOT;
+	session = open_session(CPU, config);
 	OK(iptdev_start(session));
 	plain = msr(0x570);
 	for (size_t n = 0; n < ARRAY_SIZE(features); n++) {

@@ -8,6 +8,8 @@ judge() {
 	local mode=$1 program
 	shift
 
+	[ $# = 0 ] || [ "$(cat /sys/bus/event_source/devices/intel_pt/caps/ip_filtering)" = 1 ] ||
+		skip 'this CPU has no address filter'
 	program=$(command -v marker)
 	perf record -q -N -B --no-bpf-event -m ,16M -e "intel_pt//$mode" "$@" -- "$program" 1234
 	perf script -i perf.data --itrace=ce -F ip,sym,addr >flow 2>/dev/null

@@ -38,7 +38,7 @@ void needs(uint32_t features, const char *why);
 
 /*
  * User mode, inside the workloads only, with an event ring. On a CPU without address ranges it is
- * all of user mode, so the guest must keep other programs off CPU.
+ * all of user mode, so no other program may run on CPU.
  */
 struct ipt_config filtered(uint64_t ring_size);
 struct iptdev *open_session(int cpu, struct ipt_config config);
@@ -139,6 +139,7 @@ void call_often(unsigned long count, void (*function)(void));
 /* Takes ten branches by the bits of @input, and passes ten_ones for each 1. */
 void ten_branches(unsigned long input);
 extern const char ten_test[], ten_ones[], ten_zeros[];
+void store_byte(void *address);
 /* Leaves the workloads by a direct jump, and returns from there. */
 void jump_out(void);
 /* PTWRITEs @value: whole from a register, its low half likewise, and whole from memory. */

@@ -103,7 +103,9 @@ static void call_other_mark_for_ever(void)
 static void hop_and_exec(void)
 {
 	hop_between_cpus();
-	execlp("true", "true", NULL);
+	/* Without a filter, the trace would go on in code that the judge does not have. */
+	if (has(IPT_CPU_RANGES))
+		execlp("true", "true", NULL);
 }
 
 static void check_only_follows(struct iptdev *session, struct child target)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The emulator's timing faults and its log of true times, by libipt's packets and the manual. */
+/* The emulator's faults of timing and order, and its log of true times, by libipt's packets. */
 #include <intel-pt.h>
 #include <stdio.h>
 
@@ -132,4 +132,49 @@ TEST(unit_logs_the_true_time_under_each_timing_fault)
 	CHECK_EQ(f.ratio_changes + f.drops + f.ahead + f.behind, 0);
 	f = findings_under(FREQUENCY_CHANGE | SLEEP | DROPPED_MTC | SLIPPED_TSC);
 	CHECK(f.ratio_changes && f.long_sleeps && f.drops && f.ahead && f.behind);
+}
+
+struct orders {
+	size_t short_ips, tscs_in_events;
+};
+
+static struct orders orders_under(unsigned int faults)
+{
+	struct iptdev *session = open_session(CPU, filtered(4 * MIB));
+	struct pt_config config = { .size = sizeof(config) };
+	struct pt_packet packet, last = {};
+	struct pt_packet_decoder *decoder;
+	struct orders orders = {};
+	struct trace trace = {};
+
+	OK(iptdev_start(session));
+	set_faults(faults | CPU_OVERFLOW);
+	produce(60000);
+	/* Each of these takes a page fault. */
+	for (int n = 0; n < 40; n++)
+		store_byte(mmap(NULL, PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	stop_and_drain(session, &trace);
+	iptdev_close(session);
+	config.begin = trace.bytes;
+	config.end = trace.bytes + trace.size;
+	decoder = pt_pkt_alloc_decoder(&config);
+	CHECK(!pt_pkt_sync_forward(decoder));
+	for (; pt_pkt_next(decoder, &packet, sizeof(packet)) > 0; last = packet) {
+		orders.tscs_in_events += last.type == ppt_fup && packet.type == ppt_tsc;
+		orders.short_ips += last.type == ppt_ovf && packet.type == ppt_fup &&
+				    packet.payload.ip.ipc < pt_ipc_sext_48;
+	}
+	return orders;
+}
+
+TEST(unit_writes_rare_packet_orders_as_faults)
+{
+	struct orders orders;
+
+	NEEDS(IPT_CPU_RANGES);
+	orders = orders_under(0);
+	CHECK_EQ(orders.short_ips + orders.tscs_in_events, 0);
+	for (int tries = 0; tries < 5 && !orders.short_ips; tries++)
+		orders = orders_under(SHORT_IP_AFTER_OVF | TSC_IN_EVENT);
+	CHECK(orders.short_ips && orders.tscs_in_events);
 }

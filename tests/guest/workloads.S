@@ -3,7 +3,7 @@
 	.text
 	.globl workloads_start, workloads_end, produce, call_often, mark, other_mark, stop_here
 	.globl ten_branches, ten_test, ten_ones, ten_zeros
-	.globl jump_out, write_thrice, write_half, write_from_memory
+	.globl jump_out, store_byte, write_thrice, write_half, write_from_memory
 workloads_start:
 produce:
 	lea mark(%rip), %rsi
@@ -48,6 +48,10 @@ write_half:
 	mov %rdi, -8(%rsp)
 write_from_memory:
 	ptwriteq -8(%rsp)
+	ret
+
+store_byte:
+	movb $1, (%rdi)
 	ret
 
 jump_out:

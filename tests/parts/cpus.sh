@@ -6,15 +6,11 @@ seconds=90 kernel=6.12
 
 # on CPU SAMPLE...
 on() {
-	local options=(--cpu "$1")
-
-	# With no address filter, other programs must stay off the traced CPU.
-	[ "$1" != broadwell ] || options+=(--append isolcpus=1)
 	echo "# on $1"
 	if soaking; then
-		guest "${options[@]}" -- c c:under_every_fault,every_register_access perf
+		guest --cpu "$1" -- c c:under_every_fault,every_register_access perf
 	else
-		guest "${options[@]}" -- "${@:2}"
+		guest --cpu "$1" -- "${@:2}"
 	fi
 }
 
