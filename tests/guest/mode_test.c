@@ -269,8 +269,8 @@ TEST(every_mode_stops_for_every_reason_and_restarts)
 		     wanted_reason++) {
 			context("mode %u, reason %u", mode, wanted_reason);
 			if ((mode != IPT_MODE_LOSSLESS || has(IPT_CPU_TOPA_MULTI)) &&
-			    (wanted_reason != IPT_STOP_RANGE || has(IPT_CPU_RANGES)))
-				if (wanted_reason != IPT_STOP_ERROR || !on_hardware())
+			    (wanted_reason != IPT_STOP_RANGE || has(IPT_CPU_RANGES)) &&
+			    (wanted_reason != IPT_STOP_ERROR || !on_hardware()))
 				check_stop(mode);
 		}
 	}

@@ -18,8 +18,8 @@
 #define CHILDREN 3
 #define LARGEST_RING (64 * PAGE)
 
-#define PICK(...) \
-	((const uint64_t[]){ __VA_ARGS__ }[random_below(sizeof((uint64_t[]){ __VA_ARGS__ }) / 8)])
+#define LIST(...) ((const uint64_t[]){ __VA_ARGS__ })
+#define PICK(...) (LIST(__VA_ARGS__)[random_below(ARRAY_SIZE(LIST(__VA_ARGS__)))])
 /* Whether the call that gave @result succeeded. If not, it must be with one of these errors. */
 #define ENDS(result, ...) ends(result, (const int[]){ __VA_ARGS__, 0 })
 
@@ -84,8 +84,10 @@ static bool control(int fd, unsigned long command, void *argument, size_t size, 
 #define CONTROL(fd, command, argument, ...) \
 	control(fd, command, argument, sizeof(*(argument)), (const int[]){ __VA_ARGS__, 0 })
 
-#define CONFIGURE_ERRORS EINVAL, EOPNOTSUPP, EPERM, EBUSY, EDQUOT
-#define START_ERRORS CONFIGURE_ERRORS, EALREADY, ESRCH, EDEADLK, ENOSPC
+/* A start configures if need be, and a read starts. */
+#define ENDS_AS_START(result, ...)                                                               \
+	ENDS(result, EINVAL, EOPNOTSUPP, EPERM, EBUSY, EDQUOT, EALREADY, ESRCH, EDEADLK, ENOSPC, \
+	     __VA_ARGS__)
 
 static struct ipt_config random_config(void)
 {
@@ -127,7 +129,7 @@ static bool configure(int fd)
 	uint64_t ring_size = config.ring_size;
 
 	choose_ranges(&config);
-	if (!CONTROL(fd, IPT_IOC_CONFIGURE, &config, CONFIGURE_ERRORS))
+	if (!CONTROL(fd, IPT_IOC_CONFIGURE, &config, EINVAL, EOPNOTSUPP, EPERM, EBUSY, EDQUOT))
 		return false;
 	CHECK_EQ(config.ring_size, ring_size);
 	CHECK(config.region_size >= PAGE && ring_size % config.region_size == 0);
@@ -151,8 +153,8 @@ static bool follow(int fd)
 
 static bool start(int fd)
 {
-	return ENDS(ioctl(fd, IPT_IOC_START, PICK(0, 0, 0, IPT_START_FRESH, IPT_START_FRESH, 2)),
-		    START_ERRORS);
+	return ENDS_AS_START(
+		ioctl(fd, IPT_IOC_START, PICK(0, 0, 0, IPT_START_FRESH, IPT_START_FRESH, 2)), 0);
 }
 
 static bool stop(int fd)
@@ -186,7 +188,7 @@ static bool ask_status(int fd)
 static bool sum_blocks(int fd)
 {
 	struct ipt_status status = { .size = sizeof(status) };
-	struct ipt_block blocks[8];
+	struct ipt_block blocks[8] = {};
 	struct ipt_blocks request = { .size = sizeof(request),
 				      .blocks = (uintptr_t)(one_in(16) ? no_access : blocks),
 				      .count = random_below(ARRAY_SIZE(blocks) + 1) };
@@ -212,7 +214,7 @@ static bool read_trace(int fd)
 
 	fcntl(fd, F_SETFL, one_in(16) ? 0 : O_NONBLOCK);
 	got = read(fd, one_in(16) ? no_access : bytes, size);
-	if (!ENDS(got, START_ERRORS, EAGAIN, EINTR, EFAULT))
+	if (!ENDS_AS_START(got, EAGAIN, EINTR, EFAULT))
 		return false;
 	CHECK(got <= (ssize_t)size);
 	__atomic_add_fetch(&tally->bytes_read, got, __ATOMIC_RELAXED);
