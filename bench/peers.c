@@ -11,6 +11,7 @@
 #include <gelf.h>
 #include <intel-pt.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>

@@ -47,11 +47,10 @@ static void check_stream(struct ipt_stream *stream)
 		if (first_psb_offset == UINT64_MAX)
 			first_psb_offset = scan.offset;
 		ipt_tally_packet(&tally, &scan.packet);
-		ipt_scan_tally(&scan, &tally);
-		if (scan.packet.type == PACKET_PSB) {
-			progress_add(scan.offset - counted);
-			counted = scan.offset;
-		}
+		while (ipt_scan_tally(&scan, &tally))
+			progress_reach(&counted, ipt_scan_position(&scan));
+		if (scan.packet.type == PACKET_PSB)
+			progress_reach(&counted, ipt_scan_position(&scan));
 	}
 	add_to_total(stream, &tally);
 }
@@ -111,8 +110,7 @@ static int run(int argc, char **argv)
 	input_open(argc, argv);
 	verdict = input_verify();
 	progress_begin("checking", input_size(), false);
-	for_each_stream(stream)
-	{
+	for_each_stream(stream) {
 		check_stream(stream);
 		if (stream->trace.error)
 			die("%s", iptdev_error());

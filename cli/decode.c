@@ -8,14 +8,17 @@ enum { OPTION_COUNT = 1, OPTION_BRANCHES, OPTION_TIME, OPTION_LINES };
 static bool wants_time;
 static uint64_t instructions;
 
-/* The branch that a thread's latest run ended in. The next run shows where it went. */
-static struct {
+/* The branch that the latest run ended in. The next run shows where it went. */
+struct last_branch {
 	const struct view *view;
 	uint64_t address;
 	/* For a conditional one, where it goes if it is not taken. */
 	uint64_t next;
 	uint64_t tsc;
-} * branches;
+};
+
+/* For each stream. */
+static struct last_branch *branches;
 
 static void count_step(const struct runner *runner, const struct view *view,
 		       const struct step *step)
@@ -94,7 +97,7 @@ static void print_step(const struct runner *runner, const struct view *view,
 static void print_branch_step(const struct runner *runner, const struct view *view,
 			      const struct step *step)
 {
-	typeof(branches) branch = &branches[runner->stream - input.streams];
+	struct last_branch *branch = &branches[runner->stream - input.streams];
 	const struct spot *last;
 
 	if (step->kind == STEP_PTWRITE) {

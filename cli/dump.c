@@ -102,8 +102,7 @@ static uint64_t dump_from(struct ipt_stream *stream, uint64_t offset, uint64_t h
 
 		if (result == SCAN_PACKET && scan.packet.type == PACKET_PSB) {
 			check_output();
-			progress_add(scan.offset - offset);
-			offset = scan.offset;
+			progress_reach(&offset, scan.offset);
 		}
 		tid = follow_events(&next_event, tid);
 		if (!when_overlaps(scan.clock.tsc, scan.clock.tsc) || !input_wants_thread(tid))
@@ -150,8 +149,7 @@ static int run(int argc, char **argv)
 	input_open(argc, argv);
 	input_find_threads();
 	progress_begin("reading", input_size(), true);
-	for_each_stream(stream)
-	{
+	for_each_stream(stream) {
 		putchar('[');
 		print_text(stdout, stream->name);
 		puts("]");

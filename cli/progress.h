@@ -10,6 +10,13 @@
 void progress_begin(const char *title, uint64_t total, bool prints);
 void progress_add(uint64_t done);
 
+/* Adds the way from *@counted up to @offset, and moves it there. */
+static inline void progress_reach(uint64_t *counted, uint64_t offset)
+{
+	progress_add(offset - *counted);
+	*counted = offset;
+}
+
 /* Takes the bar off the screen, up to the next progress_add(). */
 void progress_hide(void);
 

@@ -88,10 +88,8 @@ static struct timing time_stream(struct ipt_stream *stream)
 		if (result != SCAN_PACKET)
 			continue;
 		take_packet(&timing, cbr);
-		if (scan.packet.type == PACKET_PSB) {
-			progress_add(scan.offset - counted);
-			counted = scan.offset;
-		}
+		if (scan.packet.type == PACKET_PSB)
+			progress_reach(&counted, scan.offset);
 	}
 	timing.counts = scan.clock.counts;
 	progress_hide();
@@ -199,8 +197,7 @@ static int run(int argc, char **argv)
 		die_usage("--json and --packets exclude each other");
 	input_open(argc, argv);
 	progress_begin("reading", input_size(), wants_packets);
-	for_each_stream(stream)
-	{
+	for_each_stream(stream) {
 		struct timing timing;
 
 		if (!stream->trace.size)

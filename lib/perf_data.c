@@ -46,7 +46,7 @@ struct parser {
 	bool has_compressed;
 };
 
-static int damaged(const struct parser *parser, uint64_t offset)
+static int fail_at(const struct parser *parser, uint64_t offset)
 {
 	return ipt_fail(-EINVAL, "%s is damaged or cut short at offset %" PRIu64,
 			parser->reader.capture->path, offset);
@@ -79,7 +79,7 @@ static int add_event(struct parser *parser, uint64_t offset, size_t size, struct
 	/* No file has more ids than it has room for, however its sections overlap. */
 	if (parser->event_count == MOST_EVENTS || !fits(parser, ids) ||
 	    parser->owner_count + ids.size / 8 > topa_min(window->file->size / 8, 1 << 22))
-		return damaged(parser, offset);
+		return fail_at(parser, offset);
 	event = IPT_APPEND(parser->events, parser->event_count);
 	if (!event)
 		return ipt_fail_memory();
@@ -201,7 +201,7 @@ static int use_record(struct parser *parser, uint64_t offset)
 	case PERF_USER_ATTR:
 		memcpy(&size, record->bytes + 12, sizeof(size));
 		if (size > record->header.size - 8U)
-			return damaged(parser, offset);
+			return fail_at(parser, offset);
 		return add_event(parser, offset + 8, size,
 				 (struct perf_section){ offset + 8 + size,
 							record->header.size - 8 - size });
@@ -239,8 +239,8 @@ static int use_record(struct parser *parser, uint64_t offset)
 static int stop_short(struct parser *parser, uint64_t offset)
 {
 	if (!parser->piece_count)
-		return damaged(parser, offset);
-	damaged(parser, offset);
+		return fail_at(parser, offset);
+	fail_at(parser, offset);
 	return ipt_capture_complain(parser->reader.capture, "%s", iptdev_error());
 }
 
@@ -383,7 +383,7 @@ static int add_source(struct parser *parser, const struct perf_auxtrace *first)
 	struct ipt_stream *stream;
 
 	if (parser->source_count > MOST_STREAMS)
-		return damaged(parser, first->reference);
+		return fail_at(parser, first->reference);
 	stream = ipt_capture_add_stream(parser->reader.capture, by_cpu ? first->cpu : -1,
 					by_cpu ? "CPU %d" : "thread %d",
 					by_cpu ? first->cpu : first->tid);

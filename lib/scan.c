@@ -95,7 +95,7 @@ static size_t late_psb(const uint8_t *data, size_t size)
 	}
 }
 
-void ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally)
+bool ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally)
 {
 	struct ipt_packet_reader *reader = &scan->reader;
 	uint64_t offset = ipt_scan_position(scan);
@@ -105,16 +105,17 @@ void ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally)
 	if (offset < scan->failed_little || !scan->in_sync ||
 	    reader->size - reader->offset < PSB_SIZE ||
 	    memcmp(reader->data + reader->offset, PSB_BYTES, PSB_SIZE) != 0)
-		return;
+		return false;
 	move_to(scan, offset, most);
 	most = topa_min(most, reader->size);
 	size = late_psb(reader->data, most);
 	if (!size || !ipt_tally_blocks(tally, reader->data, size)) {
 		*(is_careful ? &scan->failed_little : &scan->failed_whole) =
 			offset + (size ? size : most);
-		return;
+		return false;
 	}
 	reader->offset = size;
 	scan->clock = (struct ipt_clock){ .settings = scan->clock.settings };
 	scan->flow_tsc = 0;
+	return true;
 }

@@ -46,8 +46,8 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 		    struct ipt_stream *stream, uint64_t offset);
 enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan);
 
-/* Counts and passes over the blocks ahead that hold nothing but ordinary packets. */
-void ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally);
+/* Counts and passes over some blocks ahead, if they hold nothing but ordinary packets. */
+bool ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally);
 
 /* The offset of the next byte to be read. */
 static inline uint64_t ipt_scan_position(const struct ipt_scan *scan)

@@ -17,8 +17,8 @@ struct ipt_tally {
 void ipt_tally_packet(struct ipt_tally *tally, const struct ipt_packet *packet);
 
 /*
- * Adds whole PSB blocks. Returns false, with @tally as it was, if they hold an OVF
- * or anything malformed.
+ * Adds whole PSB blocks, up to 256 MiB of them. Returns false, with @tally as it
+ * was, if they hold an OVF or anything malformed.
  */
 bool ipt_tally_blocks(struct ipt_tally *tally, const uint8_t *data, size_t size);
 

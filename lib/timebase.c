@@ -40,7 +40,7 @@ int ipt_timebase_add(struct ipt_timebase *base, struct ipt_time_pair pair)
 
 static uint64_t scale(uint64_t value, uint64_t times, uint64_t over)
 {
-	return over ? (uint64_t)((unsigned __int128)value * times / over) : 0;
+	return over ? (uint64_t)((__uint128_t)value * times / over) : 0;
 }
 
 void ipt_timebase_set_perf(struct ipt_timebase *base, uint64_t zero, uint32_t mult, uint32_t shift)
@@ -90,7 +90,7 @@ static uint64_t convert(const struct ipt_timebase *base, uint64_t value, bool fr
 uint64_t ipt_timebase_ns(const struct ipt_timebase *base, uint64_t tsc)
 {
 	if (base->mult)
-		return base->zero + (uint64_t)((unsigned __int128)tsc * base->mult >> base->shift);
+		return base->zero + (uint64_t)((__uint128_t)tsc * base->mult >> base->shift);
 	return convert(base, tsc, false);
 }
 

@@ -80,6 +80,7 @@ int export_raw(FILE *out)
 {
 	if (input.kind == INPUT_CAPTURE || when_is_limited())
 		return input_finish(copy_slices(out));
-	for_each_stream(stream) copy_bytes(out, &stream->trace, 0, stream->trace.size);
+	for_each_stream(stream)
+		copy_bytes(out, &stream->trace, 0, stream->trace.size);
 	return input_finish(0);
 }

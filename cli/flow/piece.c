@@ -10,6 +10,9 @@
 #include "step.h"
 #include "tracker.h"
 
+/* More instructions than this without a packet are a loop that the trace does not have. */
+#define LONGEST_DIRECT_PATH (1 << 20)
+
 struct decoder {
 	enum detail detail;
 	bool is_timed;
@@ -238,9 +241,32 @@ static void take_run(struct decoder *decoder, const struct pt_block *block)
 	decoder->after_conditional = is_conditional;
 }
 
+/* Takes one run, or if they are only counted, many. Returns their instructions. */
+static size_t take_runs(struct decoder *decoder, struct pt_block *block, int *status)
+{
+	struct pt_block_decoder *libipt = decoder->libipt;
+	size_t count = 0;
+	int result;
+
+	if (decoder->detail != ONLY_COUNTS || decoder->follows_packets) {
+		*status = pt_blk_next(libipt, block, sizeof(*block));
+		if (block->ninsn)
+			take_run(decoder, block);
+		return block->ninsn;
+	}
+	do {
+		result = pt_blk_next(libipt, block, sizeof(*block));
+		count += block->ninsn;
+	} while (!result && count <= LONGEST_DIRECT_PATH);
+	*status = result;
+	decoder->count += count;
+	return count;
+}
+
 /* Returns libipt's error, near *@address, or 0. */
 static int follow(struct decoder *decoder, int status, uint64_t *address)
 {
+	size_t path = 0, path_start = SIZE_MAX;
 	struct pt_block block;
 
 	for (;;) {
@@ -251,13 +277,16 @@ static int follow(struct decoder *decoder, int status, uint64_t *address)
 			return status < 0 && status != -pte_eos ? status : 0;
 		block.ninsn = 0;
 		block.ip = *address;
-		status = pt_blk_next(decoder->libipt, &block, sizeof(block));
+		path += take_runs(decoder, &block, &status);
 		*address = block.ninsn ? block.end_ip : block.ip;
-		if (!block.ninsn)
-			continue;
-		take_run(decoder, &block);
+		if (path > LONGEST_DIRECT_PATH) {
+			if (libipt_offset(decoder) == path_start)
+				return -pte_bad_query;
+			path_start = libipt_offset(decoder);
+			path = 0;
+		}
 		/* Only the next try tells which address has no code. */
-		if (status == -pte_nomap)
+		if (status == -pte_nomap && block.ninsn)
 			status = 0;
 	}
 }

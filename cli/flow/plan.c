@@ -178,8 +178,7 @@ void plan_begin(void)
 	free(cursors);
 	cursors = must(calloc(input.stream_count + 1, sizeof(*cursors)));
 	cursor_count = 0;
-	for_each_stream(stream)
-	{
+	for_each_stream(stream) {
 		struct cursor *cursor = &cursors[cursor_count++];
 
 		cursor->stream = stream;

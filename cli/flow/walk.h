@@ -21,7 +21,9 @@ struct visitor {
 	void (*finish)(void);
 };
 
-#define WALK_HELP CODE_HELP WINDOW_HELP INPUT_HELP
+#define WALK_HELP                                                                                 \
+	"  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n" WINDOW_HELP \
+		INPUT_HELP
 
 /* As input_option(), for a command that takes those of WALK_HELP. */
 int walk_option(int argc, char **argv, const struct option *own);

@@ -169,7 +169,8 @@ struct verdict input_verify(void)
 	fflush(stdout);
 	check_output();
 	progress_begin("verifying", input_size(), false);
-	for_each_stream(stream) verify_stream(stream, &inspection);
+	for_each_stream(stream)
+		verify_stream(stream, &inspection);
 	progress_hide();
 	for (size_t n = 0; n < input.complaint_count; n++)
 		warn("%s", input.complaints[n]);

@@ -157,7 +157,8 @@ uint64_t input_size(void)
 {
 	uint64_t size = 0;
 
-	for_each_stream(stream) size += stream->trace.size;
+	for_each_stream(stream)
+		size += stream->trace.size;
 	return size;
 }
 
@@ -173,8 +174,7 @@ void input_find_threads(void)
 		return;
 	if (input.kind == INPUT_RAW || input.kind == INPUT_LOG)
 		die_usage("--tid needs a capture or a perf.data file; only those name threads");
-	for_each_stream(stream)
-	{
+	for_each_stream(stream) {
 		if (stream->tid && input_wants_thread(stream->tid))
 			return;
 		for (size_t n = 0; n < ipt_stream_event_count(stream); n++) {

@@ -36,8 +36,6 @@ enum { TAKES_WINDOW = 1, TAKES_CODE = 2 };
 	"  --last N|TIME      only the last N lines, or such as the last 300us\n"         \
 	"  --tid TID          only this thread\n"
 
-#define CODE_HELP "  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n"
-
 #define INPUT_HELP                                                                            \
 	"  -C CPU             only this CPU's stream\n"                                       \
 	"\nFor a raw trace, or in place of what INPUT says:\n"                                \

@@ -98,8 +98,7 @@ static uint64_t last_tsc(void)
 	struct ipt_scan *scan = must(malloc(sizeof(*scan)));
 	uint64_t latest = 0;
 
-	for_each_stream(stream)
-	{
+	for_each_stream(stream) {
 		uint64_t psb = stream->trace.size;
 
 		ipt_scan_begin(scan, &input, stream, 0);

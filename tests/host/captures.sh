@@ -163,6 +163,14 @@ test_code_that_is_replaced_is_named_by_its_time() {
 	equal "$(calls_of inner) $(calls_of later)" '6 2'
 }
 
+test_wrong_code_that_loops_for_ever_is_an_error() {
+	weave 1 50 1000
+	printf '_start: .fill 5, 1, 0x90\n1: jmp 1b\n' >endless.S
+	cc -static -nostdlib -Wl,-Ttext=0x401000,-e,0x401000 -o endless endless.S
+	exits 1 ipt decode --count --elf endless capture
+	contains err 'does not match'
+}
+
 test_unknown_cpu_is_a_warning() {
 	weave 1 1 64
 	exits 0 ipt decode --count --cpu 6/254/1 capture
