@@ -5,14 +5,14 @@
 
 # info_after COMMAND: runs ipt info with mounts of its own, as COMMAND leaves them.
 info_after() {
-	exits 1 unshare --mount sh -ec "$1; exec ipt info"
+	exits 1 /run/vm/busybox unshare --mount sh -ec "$1; exec ipt info"
 }
 
 test_each_reason_for_a_missing_device_has_its_own_next_step() {
 	info_after 'mount -t tmpfs none /dev'
 	contains err 'ipt.ko is loaded, but this /dev does not show /dev/ipt'
-	rmmod ipt
-	trap 'insmod "$IPT_MODULE"' EXIT
+	/run/vm/busybox rmmod ipt
+	trap '/run/vm/busybox insmod "$IPT_MODULE"' EXIT
 	info_after true
 	contains err 'ipt.ko is not loaded; run make load'
 	# The real switches cannot be turned back.
