@@ -20,7 +20,7 @@ static unsigned int recorder_kib;
 module_param(recorder_kib, uint, 0444);
 MODULE_PARM_DESC(recorder_kib, "KiB of kernel trace to keep on each CPU for a panic or oops");
 
-static unsigned int recorder_log_kib = 24;
+static unsigned int recorder_log_kib = 32;
 module_param(recorder_log_kib, uint, 0444);
 MODULE_PARM_DESC(recorder_log_kib, "KiB of trace and code to print then, for all CPUs together");
 
@@ -46,6 +46,11 @@ static int begin_recording(int cpu, struct ipt_config *config)
 	session->privileged = true;
 	session->unlimited = true;
 	ipt_control_caps(session, &own);
+	/* A CPU counts as online before its capabilities are read. tend() comes back to it. */
+	if (!own.size) {
+		ipt_session_close(session);
+		return 0;
+	}
 	if (!caps.size)
 		caps = own;
 	/* This keeps the log from being spent on the formatting of panic()'s message. */

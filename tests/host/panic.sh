@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# Judges the console that tests/guest/panic has left in $IPT_OUT.
+
+console=$IPT_TOP/$IPT_OUT/console
+
+# cut_out REASON: leaves that log, and the lines between its own, in the file log.
+cut_out() {
+	tr -d '\r' <"$console" | sed -n "/ipt: log begin .*reason=$1/,/ipt: log end/p" >log
+	equal "$(grep -c 'ipt: log begin' log)" 1
+}
+
+# The calls of the test module's functions, without repeats.
+calls() {
+	exits 0 ipt calls --no-durations log
+	grep -owE '(filler|a|b|c|panic)$' out | uniq | xargs
+}
+
+test_panic_log_alone_decodes_to_a_b_c_and_the_spinning_cpu() {
+	cut_out panic
+	[[ $(calls) == *'filler a b c panic' ]] || fail "$(calls)"
+	exits 0 ipt decode -C 0 log
+	grep -qE '^\[interrupt or fault at [0-9a-f]+ +spin\+' out
+}
+
+test_oops_log_alone_decodes_to_a_b_c_and_the_fault() {
+	cut_out oops
+	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
+	contains out exc_page_fault
+}
+
+test_panic_log_is_the_end_of_what_the_cpu_wrote_and_spans_the_wrap() {
+	local truth=$IPT_TOP/$IPT_OUT/cpu1.pt size
+
+	cut_out panic
+	sed -n 's/.*ipt: log trace 1 [0-9a-f]* //p' log | base64 -d >printed
+	size=$(stat -c %s printed)
+	tail -c "$size" "$truth" | cmp - printed
+	[ $(($(stat -c %s "$truth") % (256 << 10))) -lt "$size" ]
+}
+
+test_log_keeps_to_its_bounds() {
+	for reason in oops panic; do
+		cut_out "$reason"
+		[ "$(grep 'ipt: log' log | wc -L)" -lt 200 ]
+		[ "$(awk '/ipt: log (trace|code)/ { print $NF }' log | base64 -d | wc -c)" -le $((56 << 10)) ]
+	done
+}
+
+test_kdump_comes_first_and_finds_the_unit_free() {
+	equal "$(grep -ac 'ipt: log' "$console")" 0
+	contains "$console" 'the crash kernel has /sys/bus/event_source/devices/intel_pt'
+}
+
+test_kdump_comes_last_if_asked_to() {
+	test_panic_log_alone_decodes_to_a_b_c_and_the_spinning_cpu
+	contains "$console" 'the crash kernel has /sys/bus/event_source/devices/intel_pt'
+}
