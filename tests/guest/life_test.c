@@ -304,12 +304,15 @@ TEST(only_by_name_large_ring_gives_up_region_size_then_its_node_but_never_its_si
 static void suspend(void)
 {
 	long before = number_in("/sys/power/suspend_stats/success", "");
+	uint64_t injected = counter(INJECTED);
 
+	set_faults(REGISTER_LOSS);
 	CHECK(!mlockall(MCL_CURRENT));
 	write_text("/sys/power/mem_sleep", "deep");
 	write_text("/sys/class/rtc/rtc0/wakealarm", "+5");
 	write_text("/sys/power/state", "mem");
 	CHECK_EQ(number_in("/sys/power/suspend_stats/success", ""), before + 1);
+	CHECK_EQ(counter(INJECTED), injected + 1);
 }
 
 /* The first CPU stays online, so the two take different paths. */
