@@ -89,7 +89,9 @@ int ipt_fail_open(const char *path, int cpu)
 			-ENOENT,
 			"there is no %s: ipt.ko is not loaded, and this kernel takes only signed modules (Secure Boot); make load signs it, or says how to enrol a key",
 			path);
-	return ipt_fail(-ENOENT, "there is no %s: ipt.ko is not loaded; run make load", path);
+	return ipt_fail(-ENOENT,
+			"there is no %s: ipt.ko is not loaded; run make load or modprobe ipt",
+			path);
 }
 
 const char *iptdev_gap_name(unsigned int cause)

@@ -164,7 +164,7 @@ static const char *start_failure(int error)
 	case EALREADY:
 		return "the session is running already";
 	case EBUSY:
-		return "another session is in the way; one that traces a whole CPU shares it with none, and excludes all that follow tasks";
+		return "another session is in the way; one that traces a whole CPU shares it with none, and excludes all that follow tasks. The panic recorder is such a session";
 	case EPERM:
 		return "tracing a whole CPU needs CAP_PERFMON";
 	case ESRCH:

@@ -319,15 +319,44 @@ static void decode_block(struct decoder *decoder, size_t begin, size_t end)
 	pt_blk_free_decoder(decoder->libipt);
 }
 
-/* The end of the PSB+ at @offset; or @offset, if it is not whole. */
+/* Whether a TIP.PGE comes before any other packet of the flow. */
+static bool enable_follows(struct ipt_packet_reader reader)
+{
+	struct ipt_packet packet;
+
+	while (ipt_packet_next(&reader, &packet) > 0)
+		switch (packet.type) {
+		case PACKET_PAD:
+		case PACKET_MODE:
+		case PACKET_PIP:
+		case PACKET_VMCS:
+		case PACKET_TSC:
+		case PACKET_TMA:
+		case PACKET_MTC:
+		case PACKET_CYC:
+		case PACKET_CBR:
+			break;
+		default:
+			return packet.type == PACKET_TIP_PGE;
+		}
+	return false;
+}
+
+/*
+ * The end of the PSB+ at @offset; or @offset, if it is not whole or has erratum BDM70's FUP.
+ * Without the TIP.PGE behind that, libipt would take tracing to be on.
+ */
 static size_t end_of_psb(const uint8_t *bytes, size_t offset, size_t size)
 {
 	struct ipt_packet_reader reader = { .data = bytes, .size = size, .offset = offset };
 	struct ipt_packet packet;
+	bool has_fup = false;
 
 	while (ipt_packet_next(&reader, &packet) > 0 && packet.type != PACKET_OVF)
 		if (packet.type == PACKET_PSBEND)
-			return reader.offset;
+			return has_fup && enable_follows(reader) ? offset : reader.offset;
+		else if (packet.type == PACKET_FUP)
+			has_fup = true;
 		else if (packet.type == PACKET_PSB && reader.offset > offset + PSB_SIZE)
 			break;
 	return offset;

@@ -242,7 +242,7 @@ test_large_capture_takes_little_memory_shows_progress_and_ends_quietly() {
 	equal "$(cat out)" $((blocks * pairs * 2 * 7))
 	grep -q 'decoding \[#* *\] *[0-9]*%' terminal
 	for command in dump decode calls; do
-		(trap '' PIPE && ipt "$command" capture 2>err || true) | head -n 2 >out
+		{ env --ignore-signal=PIPE ipt "$command" capture 2>err || true; } | head -n 2 >out
 		equal "$(wc -l <out) $(wc -c <err)" '2 0'
 	done
 }
