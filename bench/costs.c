@@ -111,10 +111,14 @@ static void report(const char *name, void (*work)(unsigned long))
 
 static void check_clock(void)
 {
-	uint64_t counted = measure(spin, 500000).instructions;
+	/* Other work can fall into any one try. */
+	for (int n = 0; n < BATCHES; n++) {
+		uint64_t counted = measure(spin, 100000).instructions;
 
-	if (counted < 990000 || counted > 1050000)
-		errx(1, "the clock does not count instructions; this needs scripts/vm --icount");
+		if (counted > 199800 && counted < 200400)
+			return;
+	}
+	errx(1, "the clock does not count instructions; this needs scripts/vm --icount");
 }
 
 static void run_ours(unsigned long count)
