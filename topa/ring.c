@@ -8,6 +8,9 @@
 
 #define NO_GAP (~0ULL)
 
+/* Inlined, these would make the common case save registers that it does not use. */
+#define RARELY __attribute__((__noinline__))
+
 static __u64 region_start(const struct topa_ring *ring, __u64 position)
 {
 	return position & ~(topa_region_size(&ring->chain) - 1);
@@ -23,6 +26,7 @@ void topa_ring_init(struct topa_ring *ring, __u64 head)
 	ring->head = head;
 	ring->guard = head;
 	ring->gap_end = NO_GAP;
+	ring->is_armed = false;
 	for (unsigned int n = 0; n < 3; n++)
 		ring->marked[n] = 0;
 }
@@ -76,9 +80,9 @@ static void pad(struct topa_ring *ring, __u64 ahead)
 		*byte++ = PAD_OPCODE;
 }
 
-bool topa_ring_arm(struct topa_ring *ring, __u64 tail, __u64 wake, struct topa_pointer *pointer)
+static RARELY bool arm_anew(struct topa_ring *ring, __u64 guard, __u64 wake,
+			    struct topa_pointer *pointer)
 {
-	__u64 guard = guard_for(ring, tail);
 	__u64 reserve = guard - topa_region_size(&ring->chain);
 
 	if (guard <= padded_head(ring, 0))
@@ -95,9 +99,23 @@ bool topa_ring_arm(struct topa_ring *ring, __u64 tail, __u64 wake, struct topa_p
 	mark(ring, 0, guard, TOPA_INT | TOPA_STOP);
 	if (reserve > ring->head)
 		mark(ring, 1, reserve, TOPA_INT);
-	if (wake > ring->head && wake < reserve)
+	if (wake)
 		mark(ring, 2, wake, TOPA_INT);
 	*pointer = topa_chain_pointer(&ring->chain, topa_ring_offset(ring, ring->head));
+	ring->pointer = *pointer;
+	ring->wake = wake;
+	ring->is_armed = true;
+	return true;
+}
+
+bool topa_ring_arm(struct topa_ring *ring, __u64 tail, __u64 wake, struct topa_pointer *pointer)
+{
+	__u64 guard = guard_for(ring, tail), size = topa_region_size(&ring->chain);
+
+	wake = wake > ring->head && wake < guard - size ? region_start(ring, wake - 1) + size : 0;
+	if (!ring->is_armed || guard != ring->guard || wake != ring->wake)
+		return arm_anew(ring, guard, wake, pointer);
+	*pointer = ring->pointer;
 	return true;
 }
 
@@ -171,12 +189,13 @@ static bool find_end(const struct topa_ring *ring, __u64 status, struct topa_poi
 	return *end <= ring->guard;
 }
 
-enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct topa_pointer pointer,
-				bool stop_ranges)
+static RARELY enum topa_end collect_anywhere(struct topa_ring *ring, __u64 status,
+					     struct topa_pointer pointer, bool stop_ranges)
 {
 	enum topa_end why;
 	__u64 end;
 
+	ring->is_armed = false;
 	if (!find_end(ring, status, pointer, &end))
 		return TOPA_END_ERROR;
 	why = classify(ring, status, end, stop_ranges);
@@ -189,9 +208,24 @@ enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct top
 	return why;
 }
 
+enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct topa_pointer pointer,
+				bool stop_ranges)
+{
+	__u64 written;
+
+	if (!ring->is_armed || (status & (TOPA_STATUS_ERROR | TOPA_STATUS_STOPPED)) ||
+	    !topa_pointer_distance(&ring->chain, ring->pointer, pointer, &written))
+		return collect_anywhere(ring, status, pointer, stop_ranges);
+	/* The guard rules out a lap, and lies no nearer than this region's end. */
+	ring->head += written;
+	ring->pointer.mask = pointer.mask;
+	return TOPA_END_DISABLED;
+}
+
 __u64 topa_ring_mark_gap(struct topa_ring *ring)
 {
 	if (ring->gap_end != ring->head) {
+		ring->is_armed = false;
 		pad(ring, TOPA_OVF_SIZE);
 		*byte_at(ring, ring->head) = EXTENDED_OPCODE;
 		*byte_at(ring, ring->head + 1) = OVF_OPCODE;

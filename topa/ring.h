@@ -38,6 +38,13 @@ struct topa_ring {
 	__u64 gap_end;
 	/* The entries that have INT set, and perhaps STOP. */
 	__u32 marked[3];
+	/*
+	 * Whether the head is still in the region for which those were marked. If so,
+	 * these are its registers, and the end of the region that wakes the reader, or 0.
+	 */
+	bool is_armed;
+	struct topa_pointer pointer;
+	__u64 wake;
 };
 
 /* Why output ended. */

@@ -4,7 +4,6 @@
 #define ENTRY_SIZE_SHIFT 6
 #define SMALLEST_REGION_SHIFT 12
 #define MASK_INDEX_SHIFT 7
-#define MASK_OFFSET_SHIFT 32
 #define MASK_LOW_BITS 0x7f
 
 static __u32 regions_in_table(const struct topa_chain *chain, __u32 table)
@@ -36,7 +35,8 @@ struct topa_pointer topa_chain_pointer(const struct topa_chain *chain, __u64 off
 
 	return (struct topa_pointer){
 		.base = chain->tables[region / TOPA_TABLE_REGIONS].physical,
-		.mask = within << MASK_OFFSET_SHIFT | index << MASK_INDEX_SHIFT | MASK_LOW_BITS,
+		.mask = within << TOPA_MASK_OFFSET_SHIFT | index << MASK_INDEX_SHIFT |
+			MASK_LOW_BITS,
 	};
 }
 
@@ -49,7 +49,7 @@ struct topa_pointer topa_window_pointer(const struct topa_chain *chain, __u64 of
 			     TOPA_STOP;
 	window->entries[1] = window->physical | TOPA_END;
 	return (struct topa_pointer){ window->physical,
-				      within << MASK_OFFSET_SHIFT | MASK_LOW_BITS };
+				      within << TOPA_MASK_OFFSET_SHIFT | MASK_LOW_BITS };
 }
 
 bool topa_window_fill(const struct topa_chain *chain, struct topa_pointer pointer, __u64 *fill)
@@ -57,7 +57,7 @@ bool topa_window_fill(const struct topa_chain *chain, struct topa_pointer pointe
 	__u32 index = (__u32)pointer.mask >> MASK_INDEX_SHIFT;
 
 	/* The index may rest on the END. */
-	*fill = ((__u64)index << chain->region_shift) + (pointer.mask >> MASK_OFFSET_SHIFT);
+	*fill = ((__u64)index << chain->region_shift) + (pointer.mask >> TOPA_MASK_OFFSET_SHIFT);
 	return pointer.base == chain->window->physical && *fill <= topa_region_size(chain);
 }
 
@@ -78,7 +78,7 @@ bool topa_chain_offset(const struct topa_chain *chain, struct topa_pointer point
 {
 	__u32 table = (near >> chain->region_shift) / TOPA_TABLE_REGIONS;
 	__u32 index = (__u32)pointer.mask >> MASK_INDEX_SHIFT;
-	__u64 within = pointer.mask >> MASK_OFFSET_SHIFT;
+	__u64 within = pointer.mask >> TOPA_MASK_OFFSET_SHIFT;
 	__u64 region;
 
 	if (!find_table(chain, pointer.base, &table))

@@ -9,6 +9,8 @@
 #define TOPA_INT TOPA_BIT(2)
 #define TOPA_STOP TOPA_BIT(4)
 
+#define TOPA_MASK_OFFSET_SHIFT 32
+
 /* A table is one 4 KiB page, and its last entry is the END. */
 #define TOPA_TABLE_REGIONS 511
 
@@ -52,6 +54,18 @@ static inline __u64 topa_ring_size(const struct topa_chain *chain)
 static inline __u64 *topa_entry(const struct topa_chain *chain, __u32 region)
 {
 	return &chain->tables[region / TOPA_TABLE_REGIONS].entries[region % TOPA_TABLE_REGIONS];
+}
+
+/*
+ * Whether @to lies in the same region as @from, at or behind it and short of the
+ * region's end. If so, gives the number of bytes between them.
+ */
+static inline bool topa_pointer_distance(const struct topa_chain *chain, struct topa_pointer from,
+					 struct topa_pointer to, __u64 *distance)
+{
+	*distance = (to.mask - from.mask) >> TOPA_MASK_OFFSET_SHIFT;
+	return to.base == from.base && (__u32)to.mask == (__u32)from.mask && to.mask >= from.mask &&
+	       !(to.mask >> TOPA_MASK_OFFSET_SHIFT >> chain->region_shift);
 }
 
 /* Writes the END entries; the last leads back to the first table. */

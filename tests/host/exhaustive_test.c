@@ -24,6 +24,12 @@
 #define MARGIN (region / 8)
 
 struct state {
+	/* What the ring remembers of its last arming. */
+	uint32_t wake;
+	uint16_t armed_offset;
+	uint8_t armed_index;
+	bool is_armed;
+
 	/* The ring, the INT and STOP bits of its entries, and the region in the window. */
 	uint64_t head, guard, gap_end;
 	uint8_t marked[3], bits[MOST_REGIONS], shown;
@@ -44,7 +50,7 @@ struct state {
 	uint32_t tail;
 };
 
-_Static_assert(sizeof(struct state) == 56, "a state has no padding");
+_Static_assert(sizeof(struct state) == 64, "a state has no padding");
 
 #include "search.h"
 
@@ -81,6 +87,12 @@ static __noreturn void violation(const char *what)
 
 #define REQUIRE(condition, otherwise) ((condition) ? (void)0 : violation(otherwise))
 
+static struct topa_pointer pointer_at(uint64_t index, uint64_t offset)
+{
+	return (struct topa_pointer){ (ring.chain.window ?: &table)->physical,
+				      offset << 32 | index << 7 | 0x7f };
+}
+
 static void begin(const struct state *from, const char *name)
 {
 	now = *from;
@@ -88,6 +100,9 @@ static void begin(const struct state *from, const char *name)
 	ring.head = now.head;
 	ring.guard = now.guard;
 	ring.gap_end = now.gap_end;
+	ring.is_armed = now.is_armed;
+	ring.wake = now.wake;
+	ring.pointer = pointer_at(now.armed_index, now.armed_offset);
 	for (size_t n = 0; n < ARRAY_SIZE(now.marked); n++)
 		ring.marked[n] = now.marked[n];
 	for (uint32_t n = 0; n < ring.chain.regions; n++)
@@ -104,6 +119,10 @@ static void end(void)
 	now.head = ring.head - laps;
 	now.guard = ring.guard - laps;
 	now.gap_end = ring.gap_end == ring.head ? now.head : NONE;
+	now.is_armed = ring.is_armed;
+	now.wake = ring.is_armed && ring.wake ? ring.wake - laps : 0;
+	now.armed_index = ring.is_armed ? (uint32_t)ring.pointer.mask >> 7 : 0;
+	now.armed_offset = ring.is_armed ? ring.pointer.mask >> 32 : 0;
 	now.tail -= laps;
 	now.written -= now.on ? laps : now.written;
 	for (size_t n = 0; n < ARRAY_SIZE(now.marked); n++)
@@ -218,8 +237,7 @@ static void paint_psb(uint64_t position, uint8_t even, uint8_t odd)
 
 static void quiesce(struct ending ending)
 {
-	struct topa_pointer pointer = { (ring.chain.window ?: &table)->physical,
-					(uint64_t)now.offset << 32 | now.index << 7 | 0x7f };
+	struct topa_pointer pointer = pointer_at(now.index, now.offset);
 	uint64_t status = ending.status | (now.stopped ? STATUS_STOPPED : 0), head = ring.head;
 	bool cut = now.stopped || (status & STATUS_ERROR);
 	/* How far the registers show that the CPU came. */
@@ -436,7 +454,7 @@ static void explore(uint32_t regions, uint32_t region_shift, const struct topa_t
 	topa_chain_link(&ring.chain);
 	ring.chain.region_shift = region_shift;
 	topa_ring_init(&ring, size);
-	first = (struct state){ ring.head, ring.guard, ring.gap_end, .tail = size };
+	first = (struct state){ .head = ring.head, ring.guard, ring.gap_end, .tail = size };
 	printf("# %u regions of %u bytes: %u states\n", regions, region,
 	       search_all(&first, expand));
 	CHECK(!violations[0]);
