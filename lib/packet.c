@@ -185,13 +185,24 @@ int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet)
 	return result;
 }
 
+/* memchr() takes a vector at a time, and memmem() only a byte. */
+static bool has_ovf_bytes(const uint8_t *data, size_t size)
+{
+	const uint8_t *at = data, *end = data + size;
+
+	while (end - at > 1 && (at = memchr(at + 1, 0xf3, end - at - 1)))
+		if (at[-1] == 0x02)
+			return true;
+	return false;
+}
+
 bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader)
 {
 	size_t left = reader->size - reader->offset;
 	struct ipt_packet packet;
 
 	/* Most trace does not hold these bytes at all, and needs no parsing. */
-	if (!left || !memmem(reader->data + reader->offset, left, "\x02\xf3", 2))
+	if (!left || !has_ovf_bytes(reader->data + reader->offset, left))
 		return false;
 	while (ipt_packet_next(reader, &packet) > 0)
 		if (packet.type == PACKET_OVF)
