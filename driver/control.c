@@ -298,19 +298,25 @@ static void start_writer(struct ipt_session *session, void *argument)
 		ipt_control_vacate(session);
 }
 
-static int prepare_start(struct ipt_session *session)
+static noinline_for_stack int configure_by_default(struct ipt_session *session)
 {
 	struct ipt_config config = {
 		.size = sizeof(config),
 		.flags = IPT_TRACE_USER | IPT_TRACE_TSC,
 	};
+
+	return configure(session, &config);
+}
+
+static int prepare_start(struct ipt_session *session)
+{
 	bool whole_cpu = !session->target && session->cpu != IPT_ANY_CPU;
 	int error = 0;
 
 	if (whole_cpu && !session->privileged)
 		return -EPERM;
 	if (!session->configured)
-		error = configure(session, &config);
+		error = configure_by_default(session);
 	if (!error && !session->target && !whole_cpu) {
 		error = watch_scheduler(session);
 		if (!error)
@@ -326,6 +332,14 @@ static int prepare_start(struct ipt_session *session)
 static void mark_offline(struct ipt_session *session, void *unused)
 {
 	ipt_writer_lose(session, IPT_GAP_OFFLINE);
+}
+
+static void load_elsewhere(struct ipt_session *session)
+{
+	if (session->cpu == IPT_ANY_CPU)
+		ipt_follow_kick(session->target);
+	else if (!ipt_cpu_kick(session->cpu) && !session->target)
+		ipt_cpu_call(session, mark_offline, NULL);
 }
 
 static int start_session(struct ipt_session *session, bool fresh)
@@ -347,10 +361,8 @@ static int start_session(struct ipt_session *session, bool fresh)
 	if (start.error)
 		return start.error;
 	WRITE_ONCE(session->starts_itself, false);
-	if (session->cpu == IPT_ANY_CPU)
-		ipt_follow_kick(session->target);
-	else if (!ipt_cpu_kick(session->cpu) && !session->target)
-		ipt_cpu_call(session, mark_offline, NULL);
+	if (!ipt_cpu_load_here(session))
+		load_elsewhere(session);
 	ipt_session_start_timer(session);
 	return 0;
 }

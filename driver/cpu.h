@@ -47,15 +47,36 @@ struct ipt_cpu {
 
 DECLARE_PER_CPU(struct ipt_cpu, ipt_cpus);
 
+void ipt_cpu_serve_deferred(struct ipt_cpu *cpu);
+
 /*
  * With interrupts off, these keep the NMI handler away from the calling CPU's
  * unit. A PMI that arrives in between is served on leaving.
  */
-struct ipt_cpu *ipt_cpu_enter(void);
-void ipt_cpu_leave(struct ipt_cpu *cpu);
+static inline struct ipt_cpu *ipt_cpu_enter(void)
+{
+	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
+
+	lockdep_assert_irqs_disabled();
+	WRITE_ONCE(cpu->busy, true);
+	barrier();
+	return cpu;
+}
+
+static inline void ipt_cpu_leave(struct ipt_cpu *cpu)
+{
+	barrier();
+	WRITE_ONCE(cpu->busy, false);
+	/* From here on, the handler serves a PMI itself. */
+	if (unlikely(READ_ONCE(cpu->pmi_deferred)))
+		ipt_cpu_serve_deferred(cpu);
+}
 
 /* Loads the session that should trace @task here, if any and if none is loaded. */
 void ipt_cpu_load(struct ipt_cpu *cpu, struct task_struct *task);
+
+/* Does so for the caller, with interrupts on. Returns whether @session is loaded here then. */
+bool ipt_cpu_load_here(const struct ipt_session *session);
 
 /* Has CPU @number do so for whatever it is running. False if it is offline. */
 bool ipt_cpu_kick(int number);

@@ -150,11 +150,10 @@ static int give_blocks(struct ipt_session *session, struct ipt_blocks __user *us
 	return error ?: put_user(request.count, &user->count);
 }
 
-static long ipt_ioctl(struct file *file, unsigned int command, unsigned long argument)
+/* Inlined, these would make every start and stop set up their stack frame. */
+static noinline_for_stack long exchange(struct ipt_session *session, unsigned int command,
+					void __user *user)
 {
-	struct ipt_session *session = file->private_data;
-	void __user *user = (void __user *)argument;
-
 	switch (command) {
 	case IPT_IOC_CAPS:
 		return give_caps(session, user);
@@ -166,6 +165,16 @@ static long ipt_ioctl(struct file *file, unsigned int command, unsigned long arg
 		return give_status(session, user);
 	case IPT_IOC_BLOCKS:
 		return give_blocks(session, user);
+	default:
+		return -ENOTTY;
+	}
+}
+
+static long ipt_ioctl(struct file *file, unsigned int command, unsigned long argument)
+{
+	struct ipt_session *session = file->private_data;
+
+	switch (command) {
 	case IPT_IOC_START:
 		return ipt_control_start(session, argument);
 	case IPT_IOC_STOP:
@@ -176,7 +185,7 @@ static long ipt_ioctl(struct file *file, unsigned int command, unsigned long arg
 			ipt_session_flush(session);
 		return 0;
 	default:
-		return -ENOTTY;
+		return exchange(session, command, (void __user *)argument);
 	}
 }
 

@@ -49,9 +49,9 @@ enum topa_support ipt_msr_read_caps(struct ipt_caps *caps)
  * KVM tells only perf of a VMXON, but no hypervisor can do one without CR4.VMXE.
  * The kernel's copy of CR4 would do as well, if all kernels exported it.
  */
-bool ipt_msr_is_blocked(const struct ipt_registers *now)
+bool ipt_msr_may_be_in_vmx(void)
 {
-	return now->yields_to_vmx && (native_read_cr4() & X86_CR4_VMXE);
+	return native_read_cr4() & X86_CR4_VMXE;
 }
 
 void ipt_msr_save(struct ipt_registers *regs, const struct ipt_caps *caps)
@@ -85,6 +85,16 @@ void ipt_msr_restore(const struct ipt_registers *regs, const struct ipt_caps *ca
 	}
 }
 
+static noinline void update_filter(struct ipt_registers *now, const struct topa_filter *filter)
+{
+	if (filter->ctl & TOPA_CTL_CR3_FILTER)
+		update_register(MSR_IA32_RTIT_CR3_MATCH, &now->cr3, filter->cr3);
+	for (unsigned int n = 0; n < filter->range_count; n++)
+		for (unsigned int end = 0; end < 2; end++)
+			update_register(RANGE_MSR(n, end), &now->ranges[n][end],
+					filter->ranges[n][end]);
+}
+
 void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter, u64 ctl,
 		    struct topa_pointer pointer, bool psb)
 {
@@ -96,12 +106,8 @@ void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter,
 		wrmsrq(MSR_IA32_RTIT_STATUS, now->status & ~TOPA_STATUS_PEND_PMI);
 	update_register(MSR_IA32_RTIT_OUTPUT_BASE, &now->pointer.base, pointer.base);
 	update_register(MSR_IA32_RTIT_OUTPUT_MASK, &now->pointer.mask, pointer.mask);
-	if (ctl & TOPA_CTL_CR3_FILTER)
-		update_register(MSR_IA32_RTIT_CR3_MATCH, &now->cr3, filter->cr3);
-	for (unsigned int n = 0; n < filter->range_count; n++)
-		for (unsigned int end = 0; end < 2; end++)
-			update_register(RANGE_MSR(n, end), &now->ranges[n][end],
-					filter->ranges[n][end]);
+	if ((ctl & TOPA_CTL_CR3_FILTER) || filter->range_count)
+		update_filter(now, filter);
 	/* This WRMSR serialises, so the CPU finds the tables as just edited. */
 	now->ctl = ctl;
 	wrmsrq(MSR_IA32_RTIT_CTL, ctl);

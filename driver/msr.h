@@ -32,8 +32,13 @@ void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter,
 /* Leaves the position and the status in @now. False if VMXON had ended output already. */
 bool ipt_msr_disable(struct ipt_registers *now);
 
+bool ipt_msr_may_be_in_vmx(void);
+
 /* Whether VMX rules out ipt_msr_enable(). This holds while interrupts stay off. */
-bool ipt_msr_is_blocked(const struct ipt_registers *now);
+static inline bool ipt_msr_is_blocked(const struct ipt_registers *now)
+{
+	return now->yields_to_vmx && ipt_msr_may_be_in_vmx();
+}
 
 bool ipt_msr_is_tracing(void);
 bool ipt_msr_pmi_is_pending(void);

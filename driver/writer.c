@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* What is rare is noinline here, to keep a switch and a short run free of its stack frame. */
 #include <linux/hardirq.h>
 #include <linux/sched.h>
 #include <asm/tsc.h>
@@ -68,7 +69,7 @@ static void publish_state(struct ipt_session *session, u32 state)
 	smp_store_release(&session->status->state, state);
 }
 
-static void add_event(struct ipt_session *session, struct ipt_event event)
+static noinline void add_event(struct ipt_session *session, struct ipt_event event)
 {
 	const struct ipt_cpu *cpu = session->writer.cpu;
 
@@ -82,7 +83,7 @@ void ipt_writer_ripen(struct ipt_session *session)
 	ipt_session_notify(session);
 }
 
-static void open_gap(struct ipt_session *session, u16 cause, u64 since)
+static noinline void open_gap(struct ipt_session *session, u16 cause, u64 since)
 {
 	struct ipt_writer *w = &session->writer;
 
@@ -108,7 +109,7 @@ void ipt_writer_lose(struct ipt_session *session, u16 cause)
 }
 
 /* The event is published first, so no reader takes the OVF for the CPU's. */
-static void close_gap(struct ipt_session *session)
+static noinline void close_gap(struct ipt_session *session)
 {
 	struct ipt_writer *w = &session->writer;
 
@@ -133,6 +134,16 @@ static void detach(struct ipt_session *session)
 	smp_store_release(&session->writer.cpu, NULL);
 }
 
+static noinline void add_stop_event(struct ipt_session *session, u16 reason)
+{
+	add_event(session, (struct ipt_event){
+				   .type = IPT_EVENT_STOP,
+				   .cause = reason,
+				   .position = session->writer.ring.head,
+				   .tsc = rdtsc(),
+			   });
+}
+
 /* The session stays loaded until ipt_writer_proceed(), so that it stays ours. */
 void ipt_writer_stop(struct ipt_session *session, u16 reason)
 {
@@ -142,12 +153,8 @@ void ipt_writer_stop(struct ipt_session *session, u16 reason)
 		return;
 	if (w->gap_cause)
 		close_gap(session);
-	add_event(session, (struct ipt_event){
-				   .type = IPT_EVENT_STOP,
-				   .cause = reason,
-				   .position = w->ring.head,
-				   .tsc = rdtsc(),
-			   });
+	if (w->events.count)
+		add_stop_event(session, reason);
 	if (reason == IPT_STOP_RANGE && session->mode == IPT_MODE_SNAPSHOT && w->target)
 		WRITE_ONCE(w->target->triggered, true);
 	w->running = false;
@@ -181,6 +188,12 @@ int ipt_writer_start(struct ipt_session *session, bool fresh)
 	return 0;
 }
 
+/* The reader is at the writer's tail or past it, so false means that nothing is due. */
+static bool may_be_due(const struct ipt_writer *w)
+{
+	return w->events.count || w->tail < w->ripe || w->ring.head - w->tail >= w->watermark;
+}
+
 void ipt_writer_quiesce(struct ipt_session *session)
 {
 	struct ipt_writer *w = &session->writer;
@@ -199,6 +212,8 @@ void ipt_writer_quiesce(struct ipt_session *session)
 	case TOPA_END_DISABLED:
 		if (!was_on)
 			open_gap(session, IPT_GAP_VMX, w->enable_tsc);
+		if (!may_be_due(w))
+			break;
 		if (w->events.count && ipt_events_room(&w->events) < w->events.count / 2)
 			WRITE_ONCE(w->ripe, w->ring.head);
 		if (ipt_session_is_readable(session) || ipt_session_has_events_due(session))
@@ -235,7 +250,7 @@ static bool owes_announcement(const struct ipt_writer *w)
 	return w->needs_psb && (w->flags & IPT_TRACE_SWITCHES);
 }
 
-static void announce(struct ipt_session *session)
+static noinline void announce(struct ipt_session *session)
 {
 	struct ipt_writer *w = &session->writer;
 	struct ipt_event event = {
@@ -270,8 +285,8 @@ static void move_tail(struct ipt_session *session)
 static u16 shortage(struct ipt_session *session)
 {
 	struct ipt_writer *w = &session->writer;
-	u32 events = CLOSING_EVENTS + !!w->gap_cause + (w->holding || owes_announcement(w));
 	u64 least = 1;
+	u32 events;
 
 	if (session->mode == IPT_MODE_SNAPSHOT)
 		return 0;
@@ -280,6 +295,9 @@ static u16 shortage(struct ipt_session *session)
 		least = topa_region_size(&w->ring.chain);
 	if (topa_ring_room(&w->ring, w->ring.head, w->tail) < least)
 		return IPT_GAP_RING_FULL;
+	if (!w->events.count)
+		return 0;
+	events = CLOSING_EVENTS + !!w->gap_cause + (w->holding || owes_announcement(w));
 	/* A task that is being stopped by signal is still switched in and traced. */
 	if (IPT_HOLDS_BY_SIGNAL && session->mode == IPT_MODE_LOSSLESS)
 		events += w->events.count / 4;
@@ -297,7 +315,7 @@ static u64 wake_position(struct ipt_session *session)
 	return w->ring.head + w->watermark;
 }
 
-static bool enable(struct ipt_session *session, u64 ctl)
+static __always_inline bool enable(struct ipt_session *session, u64 ctl)
 {
 	struct ipt_writer *w = &session->writer;
 	struct topa_pointer pointer;
@@ -314,7 +332,7 @@ static bool enable(struct ipt_session *session, u64 ctl)
 }
 
 /* Returns whether the session was not paused before, so that the tail needs another look. */
-static bool pause(struct ipt_session *session, u16 cause)
+static noinline bool pause(struct ipt_session *session, u16 cause)
 {
 	struct ipt_writer *w = &session->writer;
 
@@ -339,7 +357,7 @@ static bool pause(struct ipt_session *session, u16 cause)
  * gap that is reported. Timing packets are off there, since they would fill it
  * even while the task is in the kernel.
  */
-static void hold(struct ipt_session *session, u16 cause)
+static noinline void hold(struct ipt_session *session, u16 cause)
 {
 	struct ipt_writer *w = &session->writer;
 
@@ -361,6 +379,17 @@ static bool needs_blank_psb(const struct ipt_writer *w)
 	return w->ring.head == w->ring.gap_end && (w->filter.ctl & TOPA_CTL_OS);
 }
 
+/* Returns whether that has changed what the next step must do. */
+static noinline bool write_blank_psb(struct ipt_session *session)
+{
+	struct ipt_writer *w = &session->writer;
+
+	if (!enable(session, w->filter.ctl & ~(TOPA_CTL_OS | TOPA_CTL_USER)))
+		return false;
+	ipt_writer_quiesce(session);
+	return !needs_blank_psb(w) || !w->running || w->gap_cause;
+}
+
 /* A gap for want of a usable CPU lasts until the session is on one. */
 static bool awaits_cpu(const struct ipt_writer *w)
 {
@@ -368,7 +397,7 @@ static bool awaits_cpu(const struct ipt_writer *w)
 }
 
 /* Returns whether to go round once more. */
-static bool step(struct ipt_session *session)
+static __always_inline bool step(struct ipt_session *session)
 {
 	struct ipt_writer *w = &session->writer;
 	u16 lack;
@@ -378,6 +407,8 @@ static bool step(struct ipt_session *session)
 	if (!w->running || (!w->cpu && !w->holding && (!w->target || awaits_cpu(w))))
 		return false;
 	move_tail(session);
+	if (!w->cpu && !w->gap_cause && !w->holding)
+		return false;
 	lack = shortage(session);
 	if (lack) {
 		if (w->cpu && pause(session, lack))
@@ -398,13 +429,8 @@ static bool step(struct ipt_session *session)
 		ipt_session_notify(session);
 		return true;
 	}
-	if (!w->cpu)
-		return false;
-	if (needs_blank_psb(w) && enable(session, w->filter.ctl & ~(TOPA_CTL_OS | TOPA_CTL_USER))) {
-		ipt_writer_quiesce(session);
-		if (!needs_blank_psb(w) || !w->running || w->gap_cause)
-			return true;
-	}
+	if (needs_blank_psb(w) && write_blank_psb(session))
+		return true;
 	WARN_ON_ONCE(!enable(session, w->filter.ctl));
 	return false;
 }
