@@ -86,5 +86,6 @@ cached() {
 in_folder() {
 	cd "$1" || return
 	shift
-	"$@"
+	# The result is kept whole, so a compiler cache would only cost time.
+	CCACHE_DISABLE=1 "$@"
 }
