@@ -56,6 +56,15 @@ static void add_piece(struct addition *addition, unsigned long address)
 	pieces[low] = piece | TENTATIVE;
 }
 
+/* A stray branch into data ran none of it, and data does not belong in the log. */
+static bool is_executable(unsigned long address)
+{
+	unsigned int level;
+	pte_t *entry = lookup_address(address, &level);
+
+	return entry && pte_exec(ptep_get(entry));
+}
+
 static bool visit(void *context, u64 address, struct topa_insn *insn)
 {
 	struct addition *addition = context;
@@ -64,6 +73,8 @@ static bool visit(void *context, u64 address, struct topa_insn *insn)
 
 	/* Elsewhere a read could reach a device. */
 	if (addition->overflows || address < __START_KERNEL_map || address >= MODULES_END - size)
+		return false;
+	if (!is_executable(address))
 		return false;
 	if (copy_from_kernel_nofault(bytes, (void *)address, size)) {
 		size = min_t(size_t, size, PAGE_SIZE - offset_in_page(address));

@@ -5,10 +5,11 @@
 
 console=$IPT_TOP/$IPT_OUT/console
 
-# cut_out REASON: leaves that log, and the lines between its own, in the file log.
+# cut_out REASON [N]: leaves the Nth such log, and the lines between its own, in the file log.
 cut_out() {
-	tr -d '\r' <"$console" | sed -n "/ipt: log begin .*reason=$1/,/ipt: log end/p" >log
-	equal "$(grep -c 'ipt: log begin' log)" 1
+	tr -d '\r' <"$console" | sed -n "/ipt: log begin .*reason=$1/,/ipt: log end/p" >logs
+	equal "$(grep -c 'ipt: log begin' logs)" "$([ "$1" = oops ] && echo 2 || echo 1)"
+	awk -v wanted="${2-1}" '/ipt: log begin/ { n++ } n == wanted' logs >log
 }
 
 # The calls of the test module's functions, without repeats.
@@ -28,6 +29,13 @@ test_oops_log_alone_decodes_to_a_b_c_and_the_fault() {
 	cut_out oops
 	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
 	contains out exc_page_fault
+}
+
+test_oops_log_holds_none_of_the_data_that_was_called() {
+	cut_out oops 2
+	contains "$console" 'tried to execute NX-protected page'
+	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
+	equal "$(grep -c 'ipt: log symbol .* zeros' log)" 0
 }
 
 test_panic_log_is_the_end_of_what_the_cpu_wrote_and_spans_the_wrap() {

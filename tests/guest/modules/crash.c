@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Calls a, b and c just after this CPU's ring has wrapped, and then panics or
- * oopses: reading /sys/kernel/debug/panic or oops does it. Before a panic, another
- * CPU spins with interrupts off.
+ * oopses: reading /sys/kernel/debug/panic, oops or stray does it. Before a panic,
+ * another CPU spins with interrupts off. The last one calls into data.
  */
 #include <linux/debugfs.h>
 #include <linux/module.h>
@@ -12,6 +12,9 @@
 static bool spinning;
 static int steps;
 static int *nowhere;
+/* Zeros read as instructions without a branch. */
+static char zeros[PAGE_SIZE];
+static void *stray = zeros;
 
 static noinline void a(void)
 {
@@ -58,8 +61,9 @@ static void fill_until_wrap(void)
 	} while (now >= before);
 }
 
-static noinline int crash(void *panics, u64 *value)
+static noinline int crash(void *how, u64 *value)
 {
+	bool panics = how == &spinning;
 	int other = cpumask_any_but(cpu_online_mask, get_cpu());
 
 	if (panics) {
@@ -74,6 +78,8 @@ static noinline int crash(void *panics, u64 *value)
 	c();
 	if (panics)
 		panic("asked for by a test");
+	if (how == &stray)
+		((void (*)(void))READ_ONCE(stray))();
 	*value = *READ_ONCE(nowhere);
 	return 0;
 }
@@ -84,6 +90,7 @@ static int __init crash_init(void)
 {
 	debugfs_create_file_unsafe("panic", 0400, NULL, &spinning, &operations);
 	debugfs_create_file_unsafe("oops", 0400, NULL, NULL, &operations);
+	debugfs_create_file_unsafe("stray", 0400, NULL, &stray, &operations);
 	return 0;
 }
 
