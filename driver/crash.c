@@ -77,12 +77,13 @@ static bool ask_others(void)
 static void freeze(void)
 {
 	unsigned long flags;
+	bool is_first;
 
-	if (xchg(&frozen, true))
-		return;
 	local_irq_save(flags);
+	is_first = !xchg(&frozen, true);
+	/* Another CPU's printk() can come first, and its NMI does not reach a CPU inside one. */
 	freeze_here();
-	for (int waited = 0; waited < PATIENCE_MS && ask_others(); waited++)
+	for (int waited = 0; is_first && waited < PATIENCE_MS && ask_others(); waited++)
 		mdelay(1);
 	local_irq_restore(flags);
 }
