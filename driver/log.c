@@ -3,6 +3,7 @@
 
 #include "code.h"
 #include "compat.h"
+#include "cpu.h"
 #include "log.h"
 
 /* The newest block can be all but empty, so a CPU's turn is two. */
@@ -20,15 +21,30 @@ const char *ipt_log_base64(const u8 *bytes, size_t size)
 	return text;
 }
 
-static void begin_choice(struct ipt_stream *stream)
+/* Whether @cpu has run on since its trace ended: around sleep or shutdown, or after a crash. */
+static bool is_outdated(const struct ipt_stream *stream, int cpu)
 {
+	/* cpu_online() would not do, since a panic clears it. */
+	if (ipt_session_is_running(stream->session))
+		return READ_ONCE(per_cpu(ipt_cpus, cpu).online);
+	return stream->logged && stream->logged == ipt_session_head(stream->session);
+}
+
+static void begin_choice(int cpu)
+{
+	struct ipt_stream *stream = per_cpu_ptr(&ipt_streams, cpu);
 	/* Pairs with the store that follows the session's first start. */
 	const struct ipt_session *session = smp_load_acquire(&stream->session);
 
 	stream->can_grow = session && !ipt_writer_cpu(session);
+	stream->missing = stream->can_grow ? "empty" : session ? "unfrozen" : "unrecorded";
+	if (stream->can_grow && is_outdated(stream, cpu)) {
+		stream->can_grow = false;
+		stream->missing = "paused";
+	}
 	stream->to = stream->can_grow ? ipt_session_head(session) : 0;
 	stream->from = stream->to;
-	stream->missing = stream->can_grow ? "empty" : session ? "unfrozen" : "unrecorded";
+	stream->logged = max(stream->logged, stream->to);
 }
 
 static bool choose_older_block(struct ipt_stream *stream, size_t *room)
@@ -57,7 +73,7 @@ static void choose(size_t room)
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		begin_choice(per_cpu_ptr(&ipt_streams, cpu));
+		begin_choice(cpu);
 	while (grew) {
 		grew = false;
 		for_each_cpu_wrap(cpu, cpu_possible_mask, raw_smp_processor_id()) {

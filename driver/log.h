@@ -21,6 +21,8 @@ struct ipt_stream {
 	u64 to;
 	const char *missing;
 	bool can_grow;
+	/* The head as the latest log found it. */
+	u64 logged;
 };
 
 DECLARE_PER_CPU(struct ipt_stream, ipt_streams);
