@@ -7,6 +7,8 @@
 #include "pool.h"
 
 #define MOST_THREADS 64
+/* libipt 2.0 recurses at each direct branch of a run, which can have 65,535. */
+#define STACK_SIZE (32 << 20)
 #define JOB_PIECES 64
 #define JOB_BYTES (32 << 10)
 #define CHUNK_STEPS 4096
@@ -206,7 +208,10 @@ void pool_run(const struct pool_client *client)
 {
 	struct worker workers[MOST_THREADS] = {};
 	size_t wanted = count_cores(), count = 0;
+	pthread_attr_t attributes;
 
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	pool.client = client;
 	pool.slots = 4 * wanted;
 	pool.jobs = must(calloc(pool.slots, sizeof(*pool.jobs)));
@@ -222,7 +227,8 @@ void pool_run(const struct pool_client *client)
 			int error;
 
 			workers[count].sink.flush = flush;
-			error = pthread_create(&workers[count].thread, NULL, work, &workers[count]);
+			error = pthread_create(&workers[count].thread, &attributes, work,
+					       &workers[count]);
 			if (error && !count)
 				die("cannot start a thread: %s", strerror(error));
 			wanted = error ? count : wanted;
@@ -233,5 +239,6 @@ void pool_run(const struct pool_client *client)
 	}
 	while (count)
 		pthread_join(workers[--count].thread, NULL);
+	pthread_attr_destroy(&attributes);
 	free(pool.jobs);
 }

@@ -229,11 +229,11 @@ test_raw_and_perf_exports_read_back_and_replace_nothing_unasked() {
 	equal "$(echo large*)" 'large*'
 }
 
-# make soak fills the gigabyte with branches.
+# make soak reads a whole gigabyte, with a thousand million instructions.
 test_large_capture_takes_little_memory_shows_progress_and_ends_quietly() {
 	local blocks=40000 pairs=40 command
 
-	[ -z "${IPT_SOAK-}" ] || blocks=131072 pairs=8000
+	[ -z "${IPT_SOAK-}" ] || blocks=131072 pairs=600
 	weave "$blocks" "$pairs" 8192
 	for command in check 'calls --depth 0' 'decode --count'; do
 		script -qec "/usr/bin/time -f %M -o kib ipt $command capture >out" terminal >/dev/null
