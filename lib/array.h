@@ -16,7 +16,7 @@
 static inline void *ipt_append(void **array, size_t *count, size_t size)
 {
 	/* The room doubles whenever the count reaches a power of two. */
-	if (!(*count & (*count - 1))) {
+	if (!*array || !(*count & (*count - 1))) {
 		void *larger = reallocarray(*array, *count ? 2 * *count : 1, size);
 
 		if (!larger)

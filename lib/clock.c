@@ -208,7 +208,7 @@ static uint64_t wait_for_mtc(const struct ipt_clock *clock, uint64_t tsc)
 	uint64_t ticks = clock->ticks - clock->crystal % period;
 
 	start = tsc_at(clock, (int64_t)ticks);
-	if (tsc <= start || tsc - start < length)
+	if (!length || tsc <= start || tsc - start < length)
 		return tsc;
 	due = tsc_at(clock, (int64_t)(ticks + (tsc - start) / length * period));
 	return tsc - due < length / 2 ? due : tsc;

@@ -23,6 +23,7 @@ struct log {
 	bool is_inside;
 	bool has_ended;
 
+	char line[LONGEST_LINE + 1];
 	char *words[MOST_WORDS];
 	size_t count;
 };
@@ -240,7 +241,7 @@ static uint64_t find_line(struct ipt_window *window, uint64_t offset, const char
 static int read_report(struct log *log, struct ipt_window *window)
 {
 	uint64_t size = window->file->size, offset = size;
-	char line[LONGEST_LINE + 1] = "";
+	char *line = log->line;
 	int error = 0;
 
 	for (uint64_t at = 0; (at = find_line(window, at, LOG_PREFIX "begin")) < size; at++)
