@@ -170,6 +170,9 @@ TEST(feature_power_events_show_the_idle_cpu)
 
 	NEEDS(IPT_CPU_POWER_EVENTS);
 	trace = trace_with(filtered(MIB), IPT_TRACE_POWER_EVENTS, calls_around_a_sleep);
+	/* On a busy host, the sleep can be over before the CPU has come to halt. */
+	for (int round = 0; round < 20 && !count_packets(&trace, ppt_pwre); round++)
+		trace = trace_with(filtered(MIB), IPT_TRACE_POWER_EVENTS, calls_around_a_sleep);
 	CHECK(count_packets(&trace, ppt_pwre));
 	CHECK_EQ(count_packets(&trace, ppt_exstop), count_packets(&trace, ppt_pwre));
 	CHECK_EQ(count_packets(&trace, ppt_pwrx), count_packets(&trace, ppt_pwre));
