@@ -75,6 +75,9 @@ static struct pt_conf_addr_filter filter_at(uint64_t tsc)
 	for (size_t n = 0; change && n < input.range_changes[change - 1].count; n++) {
 		const struct ipt_range *range = &input.range_changes[change - 1].ranges[n];
 
+		/* libipt wants these for SKL014 alone, and would apply it to a stop range too. */
+		if (range->type != IPT_RANGE_FILTER)
+			continue;
 		filter.config.addr_cfg |= (uint64_t)range->type << 4 * n;
 		*ends[n][0] = range->first;
 		*ends[n][1] = range->last;
