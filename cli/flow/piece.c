@@ -27,6 +27,7 @@ struct decoder {
 	struct pt_block_decoder *libipt;
 	size_t block_offset;
 	bool follows_packets;
+	bool folds;
 	struct tracker tracker;
 	/* The latest packet that execution is known to have reached. */
 	struct mark now;
@@ -231,7 +232,8 @@ static void take_run(struct decoder *decoder, const struct pt_block *block)
 		return;
 	if (decoder->detail == ONLY_COUNTS)
 		decoder->count += block->ninsn;
-	else if (decoder->detail == EVERY_RUN || !is_conditional || !decoder->after_conditional)
+	else if (decoder->detail == EVERY_RUN || decoder->folds || !is_conditional ||
+		 !decoder->after_conditional)
 		emit(decoder, (struct step){ .kind = STEP_RUN,
 					     .address = block->ip,
 					     .other = block->end_ip,
@@ -240,7 +242,8 @@ static void take_run(struct decoder *decoder, const struct pt_block *block)
 					     .bits = block->mode == ptem_64bit ? 64 :
 						     block->mode == ptem_32bit ? 32 :
 										 16,
-					     .is_conditional = is_conditional });
+					     .is_conditional = is_conditional,
+					     .is_folded = decoder->folds });
 	decoder->after_conditional = is_conditional;
 }
 
@@ -389,6 +392,12 @@ void decoder_run(struct decoder *decoder, const struct piece *piece, struct sink
 	decoder->piece = piece;
 	decoder->sink = sink;
 	decoder->config.addr_filter = filter_at(piece->tsc);
+	/* Where libipt 2.0 allows for SKL014, it takes any branch that ends a run for the exit. */
+	decoder->folds =
+		decoder->detail == ONLY_COUNTS ||
+		(decoder->config.errata.skl014 && decoder->config.addr_filter.config.addr_cfg);
+	decoder->config.flags.variant.block.end_on_call = !decoder->folds;
+	decoder->config.flags.variant.block.end_on_jump = !decoder->folds;
 	decoder->follows_packets = decoder->is_timed || when_is_limited() || piece->turns ||
 				   piece->runner.space->view_count > 1;
 	decoder->tracker = (struct tracker){ .reader = { .data = decoder->bytes, .size = size },
@@ -410,8 +419,6 @@ struct decoder *decoder_make(enum detail detail, bool is_timed)
 	decoder->detail = detail;
 	decoder->is_timed = is_timed;
 	decoder->config = common_config;
-	decoder->config.flags.variant.block.end_on_call = detail != ONLY_COUNTS;
-	decoder->config.flags.variant.block.end_on_jump = detail != ONLY_COUNTS;
 	return decoder;
 }
 

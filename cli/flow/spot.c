@@ -65,6 +65,7 @@ struct spot *spot_measure(const struct view *view, uint64_t address, unsigned in
 	spot->bits = bits;
 	spot->size = 0;
 	spot->branch = NO_BRANCH;
+	spot->target = 0;
 	if (spot->region && spot->region->binary)
 		bytes = elf_rawfile(spot->region->binary->elf, &size);
 	ZydisDecoderInit(&decoder,
@@ -77,6 +78,8 @@ struct spot *spot_measure(const struct view *view, uint64_t address, unsigned in
 						       size - spot->offset, &insn))) {
 		spot->size = insn.length;
 		spot->branch = branch_of(&insn);
+		if ((spot->branch == CALLS || spot->branch == JUMPS) && insn.raw.imm[0].is_relative)
+			spot->target = address + insn.length + insn.raw.imm[0].value.s;
 	}
 	return spot;
 }

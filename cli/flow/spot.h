@@ -22,6 +22,8 @@ struct spot {
 	uint8_t bits;
 	uint8_t size;
 	enum branch branch;
+	/* Of a direct call or jump; else 0. */
+	uint64_t target;
 	/* After spot_print(). */
 	char *text;
 	size_t length;

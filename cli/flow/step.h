@@ -41,6 +41,8 @@ struct step {
 	/* Of a run: 16, 32 or 64, and whether it is known to end in a conditional branch. */
 	uint8_t bits;
 	bool is_conditional;
+	/* Whether it goes on through direct calls and jumps. walk.c cuts it at those. */
+	bool is_folded;
 };
 
 enum detail {

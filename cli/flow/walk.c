@@ -115,12 +115,39 @@ static void end_piece(const struct piece *piece)
 	progress_add(piece->to - piece->from);
 }
 
+static void unfold(const struct runner *runner, const struct step *whole)
+{
+	struct step run = *whole;
+	uint64_t address = run.address;
+
+	for (unsigned int done = 1, left = whole->count - 1; left; done++, left--) {
+		const struct spot *spot = spot_measure(view, address, run.bits);
+		uint64_t next = spot->target ? spot->target : address + spot->size;
+
+		if (spot->target) {
+			struct step part = run;
+
+			part.other = address;
+			part.count = done;
+			part.is_conditional = false;
+			visitor->step(runner, view, &part);
+			run.address = next;
+			run.count = left;
+			done = 0;
+		}
+		address = next;
+	}
+	visitor->step(runner, view, &run);
+}
+
 static void consume(const struct piece *piece, const struct step *steps, size_t count)
 {
 	if (!is_inside_piece)
 		begin_piece(piece);
 	for (const struct step *step = steps; step < steps + count; step++) {
-		if (step->kind < STEP_VIEW || step->kind == STEP_COUNT)
+		if (step->is_folded)
+			unfold(&piece->runner, step);
+		else if (step->kind < STEP_VIEW || step->kind == STEP_COUNT)
 			visitor->step(&piece->runner, view, step);
 		else if (step->kind == STEP_VIEW)
 			view = step->view;

@@ -40,7 +40,8 @@ test_together_a_crowd_is_recorded_with_its_binaries() {
 	exits 0 ipt record -o "$IPT_TOP/$IPT_OUT/crowd" --binaries -- actor /run/bin/libplugin.so crowd
 	exits 0 ipt record -o odd -- ./odd* marker
 	exits 0 ipt record -o filtered --filter 'repeat / act, stop trigger' -- actor 'marker*9' trigger
-	keep odd filtered
+	exits 0 ipt record -o libc --filter libc.so.6 -- actor 'parent*7' marker
+	keep odd filtered libc
 }
 
 test_together_perf_records_a_crowd_as_a_file_and_into_a_pipe() {

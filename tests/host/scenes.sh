@@ -145,6 +145,15 @@ test_together_kernel_code_decodes_from_the_capture() {
 	equal "$(calls_of '__.*_sys_getppid')" 7
 }
 
+test_together_system_calls_inside_a_filter_decode() {
+	exits 0 ipt decode --count "$scenes/libc"
+	count=$(<out)
+	exits 0 ipt decode "$scenes/libc"
+	equal "$(grep -c '^0' out)" "$count"
+	exits 0 ipt calls "$scenes/libc"
+	equal "$(calls_of getppid) $(calls_of _exit)" '7 1'
+}
+
 test_together_names_stay_plain_text_whatever_bytes_they_hold() {
 	objcopy --redefine-sym $'marker=m\e]0;\a"\\\xff\xc2\x9b\xc3\xa9' "$bin/actor" actor
 	export LC_ALL=C.UTF-8
