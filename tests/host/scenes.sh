@@ -151,7 +151,7 @@ test_together_system_calls_inside_a_filter_decode() {
 	exits 0 ipt decode "$scenes/libc"
 	equal "$(grep -c '^0' out)" "$count"
 	exits 0 ipt calls "$scenes/libc"
-	equal "$(calls_of getppid) $(calls_of _exit)" '7 1'
+	equal "$(calls_of getppid) $(calls_of '_[eE]xit')" '7 1'
 }
 
 test_together_names_stay_plain_text_whatever_bytes_they_hold() {

@@ -64,4 +64,11 @@ test_capture_of_every_format_version_decodes() {
 		exits 0 ipt decode --count --elf program "$capture"
 		equal "$(cat out)" $((1 + 3 * 7 + 3))
 	done
+	# This one has the parts that format 1 leaves optional: an index, a clock and its program.
+	exits 0 ipt calls "$IPT_TOP/tests/captures/v1-indexed"
+	equal "$(calls_of inner)" 3
+	exits 0 ipt check --json "$IPT_TOP/tests/captures/v1-indexed"
+	equal "$(jq .blocks.indexed out)" 1
+	exits 0 ipt time --json "$IPT_TOP/tests/captures/v1-indexed"
+	equal "$(jq -r .clock out)" monotonic
 }
