@@ -33,7 +33,7 @@ test_pages_work_through_perf_gdb_and_ipt() {
 	# The flight recorder's two programs fail on purpose.
 	equal "$(paste -sd' ' failed)" '139 1'
 
-	equal "$(grep -ax 3 out | wc -l)" 2
+	equal "$(grep -acx 3 out)" 2
 	equal "$(sed -n 's/^[0-9]\+\t *\(main\|step\)$/\1/p' out | paste -sd' ')" \
 		'main step main step main step main'
 	ipt check first.pt
