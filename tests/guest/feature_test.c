@@ -7,7 +7,10 @@
 #include "support.h"
 
 #define VALUE 0x1122334455667788
-#define NAMED(flag) flag, #flag
+#define FEATURE(flag, feature, ctl_bit)       \
+	{                                     \
+		flag, #flag, feature, ctl_bit \
+	}
 
 static struct trace trace_with(struct ipt_config config, uint32_t flags, void (*work)(void))
 {
@@ -50,14 +53,14 @@ TEST(feature_is_accepted_or_refused_by_name_as_cpuid_says)
 		uint32_t feature;
 		unsigned int ctl_bit;
 	} features[] = {
-		{ NAMED(IPT_TRACE_MTC), IPT_CPU_MTC, 9 },
-		{ NAMED(IPT_TRACE_CYC), IPT_CPU_CYC_PSB, 1 },
-		{ NAMED(IPT_TRACE_PTWRITE), IPT_CPU_PTWRITE, 12 },
-		{ NAMED(IPT_TRACE_POWER_EVENTS), IPT_CPU_POWER_EVENTS, 4 },
-		{ NAMED(IPT_TRACE_EVENT_TRACE), IPT_CPU_EVENT_TRACE, 31 },
-		{ NAMED(IPT_TRACE_NO_TNT), IPT_CPU_TNT_DISABLE, 55 },
-		{ NAMED(IPT_TRACE_NO_BRANCHES), IPT_CPU_MTC, 13 },
-		{ NAMED(IPT_TRACE_PRESERVATION), IPT_CPU_PRESERVATION, 56 },
+		FEATURE(IPT_TRACE_MTC, IPT_CPU_MTC, 9),
+		FEATURE(IPT_TRACE_CYC, IPT_CPU_CYC_PSB, 1),
+		FEATURE(IPT_TRACE_PTWRITE, IPT_CPU_PTWRITE, 12),
+		FEATURE(IPT_TRACE_POWER_EVENTS, IPT_CPU_POWER_EVENTS, 4),
+		FEATURE(IPT_TRACE_EVENT_TRACE, IPT_CPU_EVENT_TRACE, 31),
+		FEATURE(IPT_TRACE_NO_TNT, IPT_CPU_TNT_DISABLE, 55),
+		FEATURE(IPT_TRACE_NO_BRANCHES, IPT_CPU_MTC, 13),
+		FEATURE(IPT_TRACE_PRESERVATION, IPT_CPU_PRESERVATION, 56),
 	};
 	struct ipt_config config = filtered(MIB);
 	struct iptdev *session, *other;
@@ -103,7 +106,7 @@ static void check_ptwrites(uint32_t flags)
 
 	CHECK_EQ(flow.count, 5);
 	CHECK_EQ(flow.write_count, flags ? 3 : 0);
-	for (size_t n = 0; n < flow.write_count; n++) {
+	for (size_t n = 0; n < flow.write_count && n < ARRAY_SIZE(expected); n++) {
 		CHECK_EQ(flow.writes[n].address, expected[n][0]);
 		CHECK_EQ(flow.writes[n].value, expected[n][1]);
 		CHECK_EQ(flow.writes[n].size, expected[n][2]);

@@ -378,12 +378,12 @@ static void leave_while_tracing(int command)
 /* Loads the guest's own kernel again, to boot with $IPT_NEXT_BOOT as its command line. */
 static void load_kernel(unsigned long flags)
 {
-	int kernel = open(getenv("IPT_KERNEL_IMAGE"), O_RDONLY | O_CLOEXEC);
-	int initramfs = open(getenv("IPT_INITRAMFS"), O_RDONLY | O_CLOEXEC);
+	const char *image = getenv("IPT_KERNEL_IMAGE"), *files = getenv("IPT_INITRAMFS");
 	const char *line = getenv("IPT_NEXT_BOOT");
 
-	CHECK(line &&
-	      !syscall(SYS_kexec_file_load, kernel, initramfs, strlen(line) + 1, line, flags));
+	CHECK(image && files && line);
+	CHECK(!syscall(SYS_kexec_file_load, open(image, O_RDONLY | O_CLOEXEC),
+		       open(files, O_RDONLY | O_CLOEXEC), strlen(line) + 1, line, flags));
 }
 
 TEST(only_by_name_next_kernel_loads)

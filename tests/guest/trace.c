@@ -130,6 +130,7 @@ static size_t check_piece(const struct trace *truth, size_t at, const struct tra
 	CHECK(to - from >= UNIQUE_START && is_psb(trace->bytes + from));
 	if (on_hardware())
 		return at;
+	CHECK(truth->bytes);
 	if (*was_cut) {
 		const uint8_t *found = memmem(truth->bytes + at, truth->size - at,
 					      trace->bytes + from, UNIQUE_START);

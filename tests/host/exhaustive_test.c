@@ -76,7 +76,7 @@ static __noreturn void violation(const char *what)
 	while (violations[n] && violations[n] != what)
 		n++;
 	if (!violations[n]) {
-		printf("# violation at %s: %s (head %llu, tail %u, CPU at %u)\n", move, what,
+		printf("# violated at %s: %s (head %llu, tail %u, CPU at %u)\n", move, what,
 		       ring.head, now.tail, now.written);
 		search_print_path();
 		violations[n] = what;

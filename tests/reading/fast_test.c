@@ -92,6 +92,7 @@ TEST(psbs_are_found_across_the_edges_of_a_window)
 /* Keeps of random bytes what the reader takes for a packet, with a PSB now and then. */
 static size_t make_packets(uint8_t *data, size_t room, struct ipt_tally *tally, bool allows_ovf)
 {
+	static const uint8_t psb[PSB_SIZE] = PSB_BYTES;
 	struct ipt_packet_reader reader = { .data = data, .size = room };
 	struct ipt_packet packet;
 
@@ -101,7 +102,7 @@ static size_t make_packets(uint8_t *data, size_t room, struct ipt_tally *tally, 
 
 		fill(at, PSB_SIZE);
 		if (!reader.offset || (!random_below(60) && at[-1] != 0x82))
-			memcpy(at, PSB_BYTES, PSB_SIZE);
+			memcpy(at, psb, sizeof(psb));
 		else if (!random_below(3))
 			at[0] = 0x02;
 		if (ipt_packet_next(&ahead, &packet) <= 0 ||
@@ -124,6 +125,7 @@ TEST(counting_by_table_equals_reading_each_packet_and_gives_up_at_an_ovf)
 
 		context("round %d", round);
 		size = make_packets(data, room, &plain, round % 3 == 0);
+		CHECK(size);
 		data = realloc(data, size);
 		CHECK_EQ(ipt_tally_blocks(&fast, data, size), !plain.packets[PACKET_OVF]);
 		CHECK(!memcmp(&fast, plain.packets[PACKET_OVF] ? &untouched : &plain,
