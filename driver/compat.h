@@ -12,7 +12,7 @@
 #include <linux/task_work.h>
 #include <linux/version.h>
 #include <asm/msr.h>
-#if __has_include(<asm/cpuid/api.h>)
+#if __has_include("asm/cpuid/api.h")
 #include <asm/cpuid/api.h>
 #endif
 
@@ -95,7 +95,7 @@ static inline int ipt_base64_encode(const u8 *bytes, int size, char *text)
 #endif
 
 /* The caller holds @task and its @mm. Newer kernels keep the flag apart, and export no getter. */
-#if __has_include(<linux/sched/exec_state.h>)
+#if __has_include("linux/sched/exec_state.h")
 #include <linux/sched/exec_state.h>
 
 static inline bool ipt_is_dumpable(struct task_struct *task, struct mm_struct *mm)
