@@ -44,7 +44,7 @@ static void check_stream(struct ipt_stream *stream)
 			warn("%s, offset %" PRIu64 ": %s", stream->name, scan.offset, text);
 		if (result != SCAN_PACKET)
 			continue;
-		if (first_psb_offset == UINT64_MAX)
+		if (first_psb_offset == UINT64_MAX && scan.packet.type == PACKET_PSB)
 			first_psb_offset = scan.offset;
 		ipt_tally_packet(&tally, &scan.packet);
 		while (ipt_scan_tally(&scan, &tally))

@@ -12,8 +12,16 @@
 #include <linux/task_work.h>
 #include <linux/version.h>
 #include <asm/msr.h>
+
+/* sparse does not know __has_include, and checks only against kernels without these. */
+#ifndef __CHECKER__
 #if __has_include("asm/cpuid/api.h")
 #include <asm/cpuid/api.h>
+#endif
+#if __has_include("linux/sched/exec_state.h")
+#include <linux/sched/exec_state.h>
+#define IPT_HAVE_EXEC_STATE
+#endif
 #endif
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
@@ -95,9 +103,7 @@ static inline int ipt_base64_encode(const u8 *bytes, int size, char *text)
 #endif
 
 /* The caller holds @task and its @mm. Newer kernels keep the flag apart, and export no getter. */
-#if __has_include("linux/sched/exec_state.h")
-#include <linux/sched/exec_state.h>
-
+#ifdef IPT_HAVE_EXEC_STATE
 static inline bool ipt_is_dumpable(struct task_struct *task, struct mm_struct *mm)
 {
 	bool dumpable;

@@ -29,6 +29,12 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 	scan->window = IPT_WINDOW(&stream->trace, scan->buffer);
 	scan->base = offset;
 	scan->end = ipt_stream_next_seam(stream, offset);
+	/* A gap can come before the first PSB, and is not to be skipped with its OVF. */
+	if (!offset) {
+		move_to(scan, 0, 2 * AHEAD);
+		scan->in_sync = scan->reader.size >= OVF_SIZE &&
+				!memcmp(scan->reader.data, "\x02\xf3", OVF_SIZE);
+	}
 }
 
 static enum ipt_scan_result read_packet(struct ipt_scan *scan)

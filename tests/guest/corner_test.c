@@ -36,6 +36,7 @@ TEST(lossless_hold_at_an_exec_keeps_the_exec_event)
 	struct trace trace = {};
 	struct iptdev *session;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	config.mode = IPT_MODE_LOSSLESS;
 	config.flags |= IPT_TRACE_SWITCHES;
 	config.event_count = 8;
@@ -71,6 +72,7 @@ TEST(lossless_hold_for_a_full_event_ring_loses_nothing)
 	struct trace trace = {};
 	struct iptdev *session;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	config.mode = IPT_MODE_LOSSLESS;
 	config.flags |= IPT_TRACE_SWITCHES;
 	config.event_count = 32;
@@ -104,6 +106,7 @@ TEST(lossless_hold_by_signal_is_refused_for_the_readers_sibling)
 	pthread_t sibling;
 	pid_t tid = 0;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	CHECK(!pthread_create(&sibling, NULL, tell_tid_and_wait, &tid));
 	while (!__atomic_load_n(&tid, __ATOMIC_ACQUIRE))
 		sched_yield();
@@ -129,6 +132,7 @@ TEST(lossless_reader_that_races_each_hold_is_never_left_waiting)
 	struct iptdev *session;
 	ssize_t got;
 
+	NEEDS(IPT_CPU_TOPA_MULTI);
 	config.mode = IPT_MODE_LOSSLESS;
 	config.flags |= IPT_TRACE_NO_TIMER;
 	config.event_count = 0;

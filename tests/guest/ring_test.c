@@ -3,6 +3,8 @@
 #include <intel-pt.h>
 #include <poll.h>
 
+#include <stdio.h>
+
 #include "support.h"
 
 /* A call of mark() costs a 3-byte TIP, and a little for the branches around it. */
@@ -65,7 +67,11 @@ static size_t lap_reader(unsigned int faults)
 	stop_and_drain(session, &trace);
 	CHECK(check_against_truth(&trace) >= rounds);
 	flow = decode(trace.bytes, trace.size, NULL);
-	CHECK_EQ(flow.overflows, count_events(&trace, IPT_EVENT_GAP, 0));
+	/* With one ToPA entry the first region can be lost, and libipt begins at a PSB. */
+	if (!is_psb(trace.bytes))
+		printf("# the trace begins with a gap\n");
+	CHECK(is_psb(trace.bytes) || (!has(IPT_CPU_TOPA_MULTI) && !trace.events->position));
+	CHECK_EQ(flow.overflows + !is_psb(trace.bytes), count_events(&trace, IPT_EVENT_GAP, 0));
 	CHECK_EQ(visits(&flow, other_mark), 100 * rounds);
 	iptdev_close(session);
 	return count_events(&trace, IPT_EVENT_GAP, IPT_GAP_OVERRUN);

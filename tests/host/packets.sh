@@ -48,6 +48,12 @@ test_errors_and_gaps_are_named_by_offset_and_reading_goes_on() {
 	contains err 'offset 42: the trace ends inside a packet'
 }
 
+test_gap_before_the_first_psb_is_counted() {
+	printf '%b' '\x02\xf3' "$psb" >trace
+	exits 1 ipt check --json trace
+	equal "$(jq -c '[.gaps, .errors, .first_psb_offset]' out)" '[1,0,2]'
+}
+
 test_piped_perf_data_joins_the_pieces_of_a_stream() {
 	local info='\x46\0\0\0\0\0\x10\0\x01\0\0\0\0\0\0\0' piece='\x47\0\0\0\0\0\x30\0\x0a'
 
