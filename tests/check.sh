@@ -36,7 +36,9 @@ exits() {
 
 # calls_of NAME [FILE]: how many calls of NAME the output of ipt calls shows.
 calls_of() {
-	grep -Ec "^([^[].* )?$1\$" "${2-out}" || true
+	local duration=' *(>?[0-9.]+ (us|ms|s|ticks)|\.\.\.)  '
+
+	grep -Ec "^($duration)?[ 0-9]*$1\$" "${2-out}" || true
 }
 
 run_test() {

@@ -160,10 +160,27 @@ TEST(feature_no_tnt_leaves_the_indirect_branches)
 	CHECK_EQ(count_packets(&trace, ppt_tip), 200);
 }
 
+/* The fourth number in CPU's line. */
+static unsigned long idle_ticks(void)
+{
+	unsigned long ticks = 0;
+	char text[4096], *at;
+
+	read_text("/proc/stat", text, sizeof(text));
+	at = strstr(text, "\ncpu1 ");
+	CHECK(at);
+	at += strlen("\ncpu1 ");
+	for (int n = 0; n < 4; n++)
+		ticks = strtoul(at, &at, 10);
+	return ticks;
+}
+
+/* Other work can fill a sleep, and the CPU then does not halt. */
 static void calls_around_a_sleep(void)
 {
 	produce(100);
-	sleep_ms(50);
+	for (unsigned long before = idle_ticks(); idle_ticks() < before + 2;)
+		sleep_ms(50);
 	produce(100);
 }
 
@@ -173,9 +190,6 @@ TEST(feature_power_events_show_the_idle_cpu)
 
 	NEEDS(IPT_CPU_POWER_EVENTS);
 	trace = trace_with(filtered(MIB), IPT_TRACE_POWER_EVENTS, calls_around_a_sleep);
-	/* On a busy host, the sleep can be over before the CPU has come to halt. */
-	for (int round = 0; round < 20 && !count_packets(&trace, ppt_pwre); round++)
-		trace = trace_with(filtered(MIB), IPT_TRACE_POWER_EVENTS, calls_around_a_sleep);
 	CHECK(count_packets(&trace, ppt_pwre));
 	CHECK_EQ(count_packets(&trace, ppt_exstop), count_packets(&trace, ppt_pwre));
 	CHECK_EQ(count_packets(&trace, ppt_pwrx), count_packets(&trace, ppt_pwre));

@@ -3,8 +3,6 @@
 #include <intel-pt.h>
 #include <poll.h>
 
-#include <stdio.h>
-
 #include "support.h"
 
 /* A call of mark() costs a 3-byte TIP, and a little for the branches around it. */
@@ -67,11 +65,7 @@ static size_t lap_reader(unsigned int faults)
 	stop_and_drain(session, &trace);
 	CHECK(check_against_truth(&trace) >= rounds);
 	flow = decode(trace.bytes, trace.size, NULL);
-	/* With one ToPA entry the first region can be lost, and libipt begins at a PSB. */
-	if (!is_psb(trace.bytes))
-		printf("# the trace begins with a gap\n");
-	CHECK(is_psb(trace.bytes) || (!has(IPT_CPU_TOPA_MULTI) && !trace.events->position));
-	CHECK_EQ(flow.overflows + !is_psb(trace.bytes), count_events(&trace, IPT_EVENT_GAP, 0));
+	CHECK_EQ(flow.overflows, count_events(&trace, IPT_EVENT_GAP, 0));
 	CHECK_EQ(visits(&flow, other_mark), 100 * rounds);
 	iptdev_close(session);
 	return count_events(&trace, IPT_EVENT_GAP, IPT_GAP_OVERRUN);
@@ -120,9 +114,7 @@ TEST(chained_tables_and_positions_past_32_bits)
 	const uint64_t counts[] = { 4, 511, 512, 4095 };
 
 	for (size_t n = 0; n < ARRAY_SIZE(counts); n++) {
-		/* The largest ring is most of the time, and 2^31 is the smaller ones' job. */
-		for (unsigned int bits = counts[n] > 512 ? scaled(32, 31) : 31; bits <= 32;
-		     bits++) {
+		for (unsigned int bits = 31; bits <= 32; bits++) {
 			uint64_t ring = counts[n] * PAGE;
 
 			context("%lu regions from under 2^%u", counts[n], bits);

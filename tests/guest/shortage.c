@@ -44,16 +44,6 @@ unsigned int allocations_to_go(int handle)
 	return strtoul(text, NULL, 10);
 }
 
-static void read_text(const char *path, char *text, size_t room)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t got = read(fd, text, room - 1);
-
-	CHECK(got > 0);
-	text[got] = '\0';
-	close(fd);
-}
-
 static void take_the_whole_limit(void)
 {
 	struct ipt_config config = filtered(MIB);

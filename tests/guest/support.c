@@ -45,6 +45,16 @@ void write_text(const char *path, const char *text)
 	write_file(path, text, strlen(text));
 }
 
+void read_text(const char *path, char *text, size_t room)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = read(fd, text, room - 1);
+
+	CHECK(got > 0);
+	text[got] = '\0';
+	close(fd);
+}
+
 struct ipt_caps caps_of(int cpu)
 {
 	struct ipt_caps caps = { .size = sizeof(caps) };

@@ -29,6 +29,7 @@ void pin(pid_t pid, int cpu);
 void sleep_ms(unsigned int ms);
 void write_file(const char *path, const void *data, size_t size);
 void write_text(const char *path, const char *text);
+void read_text(const char *path, char *text, size_t room);
 
 struct ipt_caps caps_of(int cpu);
 /* Whether this CPU has these IPT_CPU_ features; and the same, to skip the test if not. */

@@ -13,7 +13,7 @@ finds() {
 	cc -fsanitize=address,undefined -I"$IPT_TOP/topa" -o mutant ring.c \
 		"$objects"/{tests/check,tests/host/exhaustive_test,topa/table}.o
 	exits 1 ./mutant of_a_stream
-	grep violation out >found
+	grep 'violated at' out >found
 	contains found "$3"
 }
 
