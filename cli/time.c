@@ -45,6 +45,29 @@ static void add_stretch(struct stretches *stretches, uint64_t ticks)
 	stretches->longest = topa_max(stretches->longest, ticks);
 }
 
+/* A CYC has the time of the packet behind it, which a TSC or an MTC knows better than cycles do. */
+static uint64_t time_of_packet(void)
+{
+	struct ipt_packet_reader ahead = scan.reader;
+	struct ipt_packet next = {};
+
+	if (scan.packet.type != PACKET_CYC || scan.clock.in_psb)
+		return scan.clock.tsc;
+	while (next.type == PACKET_PAD && ipt_packet_next(&ahead, &next) > 0)
+		;
+	if (next.type != PACKET_TSC && next.type != PACKET_MTC)
+		return scan.clock.tsc;
+	return topa_max(scan.clock.tsc, ipt_clock_peek(&scan.clock, &scan.reader));
+}
+
+static void print_packet(void)
+{
+	uint64_t tsc = time_of_packet();
+
+	printf("%" PRIu64 " %s %" PRIu64 " %s\n", scan.offset, ipt_packet_name(scan.packet.type),
+	       tsc, format_time(tsc).text);
+}
+
 /* @cbr is the ratio before this packet. */
 static void take_packet(struct timing *timing, unsigned int cbr)
 {
@@ -69,8 +92,7 @@ static void take_packet(struct timing *timing, unsigned int cbr)
 	timing->mtcs += scan.packet.type == PACKET_MTC;
 	timing->cycs += scan.packet.type == PACKET_CYC;
 	if (wants_packets && scan.packet.type >= PACKET_TSC && scan.packet.type <= PACKET_CBR)
-		printf("%" PRIu64 " %s %" PRIu64 " %s\n", scan.offset,
-		       ipt_packet_name(scan.packet.type), now, format_time(now).text);
+		print_packet();
 }
 
 static struct timing time_stream(struct ipt_stream *stream)

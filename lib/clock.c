@@ -48,6 +48,7 @@ static void rebase_cycles(struct ipt_clock *clock, uint64_t tsc)
 {
 	clock->cyc_tsc = tsc;
 	clock->cyc_fraction = 0;
+	clock->may_lag = false;
 }
 
 static void forget_calibration(struct ipt_clock *clock)
@@ -106,7 +107,7 @@ static enum ipt_clock_news step_tsc(struct ipt_clock *clock, uint64_t payload)
 		news = clock->in_psb ? CLOCK_RESUMED : CLOCK_SLEPT;
 	}
 	/* The TSC of a PSB+ can slip past a CYC, so the cycles keep a base that is close. */
-	if (!clock->in_psb || !clock->cyc_tsc || tsc - clock->cyc_tsc >= period)
+	if (!clock->in_psb || !clock->cyc_tsc || clock->may_lag || tsc - clock->cyc_tsc >= period)
 		rebase_cycles(clock, tsc);
 	advance(clock, tsc);
 	clock->packet_tsc = tsc;
@@ -199,7 +200,7 @@ static void step_mtc(struct ipt_clock *clock, uint64_t payload)
 /*
  * An estimate that has passed the time of an MTC which has not come waits there for
  * half a period. If it has only run fast, the MTC then finds it on time; if the MTC
- * was dropped, it goes on.
+ * was dropped, it goes on. One that may be behind already waits only for an eighth.
  */
 static uint64_t wait_for_mtc(const struct ipt_clock *clock, uint64_t tsc)
 {
@@ -211,7 +212,7 @@ static uint64_t wait_for_mtc(const struct ipt_clock *clock, uint64_t tsc)
 	if (!length || tsc <= start || tsc - start < length)
 		return tsc;
 	due = tsc_at(clock, (int64_t)(ticks + (tsc - start) / length * period));
-	return tsc - due < length / 2 ? due : tsc;
+	return tsc - due < length / (clock->may_lag ? 8 : 2) ? due : tsc;
 }
 
 static void step_cyc(struct ipt_clock *clock, uint64_t cycles)
@@ -221,6 +222,7 @@ static void step_cyc(struct ipt_clock *clock, uint64_t cycles)
 	/* Nothing says how many came before the change. Too early is mended by the next MTC. */
 	if (clock->earlier_ratio > 0 && clock->earlier_ratio < ratio)
 		ratio = clock->earlier_ratio;
+	clock->may_lag |= clock->earlier_ratio > 0;
 	clock->earlier_ratio = 0;
 	clock->counts.cycles += cycles;
 	if (!clock->tsc) {

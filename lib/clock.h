@@ -61,6 +61,8 @@ struct ipt_clock {
 	bool after_cyc;
 	/* The lowest ratio that held since, if the frequency has changed; else 0. */
 	double earlier_ratio;
+	/* Whether cyc_tsc rests on a CYC that spanned such a change, and so may be behind. */
+	bool may_lag;
 
 	/* Calibration: where it began and the cycles then, its result, its latest sample. */
 	uint64_t measure_tsc;

@@ -10,15 +10,26 @@ keep() {
 	cp -r "$@" "$IPT_TOP/$IPT_OUT"
 }
 
-test_alone_clocks_misbehave_and_are_logged() {
+# misbehave NAME FAULT...: keeps the truth of two recordings as NAME.pt and NAME.time.
+misbehave() {
 	local cycles
 
-	trap 'set_faults; end_truth' EXIT
 	begin_truth
-	set_faults frequency-change sleep dropped-mtc slipped-tsc
+	set_faults "${@:2}"
 	for cycles in 0 5; do
-		exits 0 ipt record -o "faults$cycles" --mtc 6 --cyc "$cycles" -- actor 'marker*100000'
+		exits 0 ipt record -o "$1$cycles" --mtc 6 --cyc "$cycles" -- actor 'marker*100000'
 	done
+	set_faults
+	end_truth
+	cp "$IPT_TOP/$IPT_OUT/cpu0.pt" "$IPT_TOP/$IPT_OUT/$1.pt"
+	cp "$IPT_TOP/$IPT_OUT/cpu0.time" "$IPT_TOP/$IPT_OUT/$1.time"
+}
+
+test_alone_clocks_misbehave_and_are_logged() {
+	trap 'set_faults; end_truth' EXIT
+	misbehave changes frequency-change sleep slipped-tsc
+	misbehave drops dropped-mtc sleep slipped-tsc
+	misbehave both frequency-change dropped-mtc sleep slipped-tsc
 }
 
 test_alone_stalls_are_recorded() {

@@ -24,37 +24,40 @@ within() {
 	(($1 >= $2 - $3 && $1 <= $2 + $3)) || fail "line ${BASH_LINENO[0]}: $1 is not within $3 of $2"
 }
 
-test_alone_time_stays_within_an_mtc_period_of_the_truth_under_every_clock_fault() {
+# keeps_time NAME CONDITION [MAY_LAG]: CONDITION says which faults ipt time has to find.
+keeps_time() {
 	local clock=(--mtc-freq 6 --cpuid-0x15.eax 2 --cpuid-0x15.ebx 334 --nom-freq 40)
 
-	exits 0 ipt time --json "${clock[@]}" "$scenes/cpu0.pt"
-	jq -e '.streams[0] | .sleeps > 3 and .dropped_mtc > 3 and .frequency_changes > 3 and
-		.lost_mtc == 0' out
-	exits 0 ipt time --packets "${clock[@]}" "$scenes/cpu0.pt"
-	# Two things are not in the packets. The CYC before a TSC cannot know of the sleep that
-	# the TSC will tell of. And a CYC that spans a CBR and a dropped MTC does not say how
-	# its cycles divide, so up to the next MTC the time may lag, though never lead.
-	awk -v period=$((64 * 167)) '
+	exits 0 ipt time --json "${clock[@]}" "$scenes/$1.pt"
+	jq -e ".streams[0] | .sleeps > 3 and .lost_mtc == 0 and $2" out
+	exits 0 ipt time --packets "${clock[@]}" "$scenes/$1.pt"
+	awk -v period=$((64 * 167)) -v may_lag="${3-}" '
 		function fail(text) { print text; failed = 1; exit 1 }
 		NR == FNR { truth[$1] = $2; next }
-		{ if (late != "" && $2 != "TSC") fail(late); late = "" }
 		$2 == "CBR" { changed = 1 }
 		!($1 in truth) || $2 == "CBR" { next }
 		$3 < before { fail("time falls: " $0) }
 		{ before = $3; error = $3 - truth[$1]; compared++ }
 		$2 != "CYC" { blind = 0; changed = 0 }
-		$2 == "CYC" { blind += changed && truth[$1] - latest > period; changed = 0 }
+		$2 == "CYC" { blind += may_lag && changed && truth[$1] - latest > period; changed = 0 }
 		$2 == "TSC" && error != 0 { slips++ }
 		{ latest = truth[$1]; excused += blind > 0 }
-		error >= period || (error <= -period && !blind) {
-			late = $0 " is off by " error
-			if ($2 != "CYC" || error > 0) fail(late)
-		}
+		error >= period || (error <= -period && !blind) { fail($0 " is off by " error) }
 		END {
 			if (!failed && (compared < 10000 || slips < 3 || excused > compared / 20))
 				fail(compared " compared, " slips " slips, " excused " excused")
 		}' \
-		"$scenes/cpu0.time" out
+		"$scenes/$1.time" out
+}
+
+test_alone_time_stays_within_an_mtc_period_of_the_truth_under_each_clock_fault() {
+	keeps_time changes '.frequency_changes > 3'
+	keeps_time drops '.dropped_mtc > 3'
+}
+
+# A CYC that spans a CBR and a dropped MTC does not say how its cycles divide.
+test_alone_time_lags_only_where_a_frequency_change_falls_among_dropped_mtcs() {
+	keeps_time both '.frequency_changes > 3 and .dropped_mtc > 3' yes
 }
 
 test_alone_planted_stall_is_the_slowest_call_and_is_in_the_timeline() {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The clock, on packets whose times have been worked out by hand from Intel's manual. */
+/* The clock, on packets whose times follow from Intel's manual by arithmetic. */
 #include <stdlib.h>
 
 #include "../../lib/clock.h"
@@ -184,6 +184,32 @@ TEST(fast_cycles_wait_for_their_mtc_and_go_on_past_a_dropped_one)
 	CHECK_EQ(after(PACKET_CYC, 3600), 104600);
 	CHECK_EQ(after(PACKET_CYC, 400), 105000);
 	CHECK_EQ(after(PACKET_MTC, 5), 105000);
+}
+
+/* A cycle took one tick and now takes four. These 100 may have ended at up to 100,400. */
+static void span_a_frequency_change(void)
+{
+	start_at_100000(40);
+	after(PACKET_CBR, 40);
+	after(PACKET_CBR, 10);
+	CHECK_EQ(after(PACKET_CYC, 100), 100100);
+}
+
+TEST(cycles_that_may_be_behind_hardly_wait_for_a_dropped_mtc)
+{
+	span_a_frequency_change();
+	CHECK_EQ(after(PACKET_CYC, 250), 101000);
+	CHECK_EQ(after(PACKET_CYC, 25), 101200);
+}
+
+TEST(cycles_that_may_be_behind_go_on_from_the_tsc_of_a_psb)
+{
+	span_a_frequency_change();
+	after(PACKET_PSB, 0);
+	after(PACKET_TSC, 100400);
+	after_tma(0, 400);
+	after(PACKET_PSBEND, 0);
+	CHECK_EQ(after(PACKET_CYC, 25), 100500);
 }
 
 TEST(a_tsc_that_has_slipped_past_an_mtc_costs_no_lap_and_no_step_back)
