@@ -7,6 +7,8 @@
 #define OVF_OPCODE 0xf3
 
 #define NO_GAP (~0ULL)
+/* Bounds the time that an interrupt spends on padding. */
+#define MOST_PADS 16384
 
 /* Inlined, these would make the common case save registers that it does not use. */
 #define RARELY __attribute__((__noinline__))
@@ -72,12 +74,26 @@ static __u64 padded_head(const struct topa_ring *ring, __u64 ahead)
 	return ring->head + (ring->chain.window && left <= topa_early_margin(size) ? left : 0);
 }
 
-static void pad(struct topa_ring *ring, __u64 ahead)
+static void pad_to(struct topa_ring *ring, __u64 end)
 {
-	__u64 end = padded_head(ring, ahead);
-
 	for (__u8 *byte = byte_at(ring, ring->head); ring->head < end; ring->head++)
 		*byte++ = PAD_OPCODE;
+}
+
+static void pad(struct topa_ring *ring, __u64 ahead)
+{
+	pad_to(ring, padded_head(ring, ahead));
+}
+
+/*
+ * After an overrun, what is left of a single-entry part's region is shorter than the distance
+ * between PSBs. A second overrun there would keep nothing, and so would every one after it.
+ */
+static void leave_overrun_region(struct topa_ring *ring)
+{
+	if (ring->head - region_start(ring, ring->head) > TOPA_OVF_SIZE &&
+	    ring->guard - ring->head <= MOST_PADS)
+		pad_to(ring, ring->guard - TOPA_OVF_SIZE);
 }
 
 static RARELY bool arm_anew(struct topa_ring *ring, __u64 guard, __u64 wake,
@@ -205,6 +221,8 @@ static RARELY enum topa_end collect_anywhere(struct topa_ring *ring, __u64 statu
 	/* Now and not at the next enable, so that a run starts with its PSB. */
 	if (why == TOPA_END_DISABLED)
 		pad(ring, 0);
+	else if (why == TOPA_END_GUARD && ring->chain.window)
+		leave_overrun_region(ring);
 	return why;
 }
 

@@ -9,7 +9,7 @@
  *
  * On a CPU with single-entry tables, the guard is always the head's own region.
  * Its interrupt comes early, and what is left of the region then is filled with
- * PAD packets here, which moves the head.
+ * PAD packets here, which moves the head. So is what is left after an overrun.
  *
  * Nothing here may be called while TraceEn is set, apart from the functions
  * that take a const ring.

@@ -117,6 +117,19 @@ static size_t padding_at(const struct trace *trace, size_t from, size_t to)
 	return end == from + left || (end == to && end + 2 == from + left) ? end - from : 0;
 }
 
+/* Where the CPU's bytes end before @gap. After an overrun, PADs can fill any part of a region. */
+static size_t end_before(const struct trace *trace, const struct ipt_event *gap)
+{
+	size_t end = gap->position;
+
+	if (gap->cause != IPT_GAP_OVERRUN || !trace->padded_size ||
+	    (trace->position + end + 2) % trace->padded_size)
+		return end;
+	while (end && (trace->position + end) % trace->padded_size && !trace->bytes[end - 1])
+		end--;
+	return end;
+}
+
 /*
  * Returns where in @truth the piece from @from to @to ends. Only behind a cut may it begin after
  * @at, and it is cut no longer unless it is empty.
@@ -168,7 +181,7 @@ size_t check_against_truth(const struct trace *trace)
 			continue;
 		CHECK(gap->position + 2 <= trace->size && gap->tsc <= gap->end_tsc);
 		CHECK(!memcmp(trace->bytes + gap->position, "\x02\xf3", 2));
-		at = check_piece(&truth, at, trace, begin, gap->position, &was_cut);
+		at = check_piece(&truth, at, trace, begin, end_before(trace, gap), &was_cut);
 		begin = gap->position + 2;
 		was_cut |= gap->cause == IPT_GAP_OVERRUN || gap->cause == IPT_GAP_ERROR;
 	}

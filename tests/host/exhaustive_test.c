@@ -184,18 +184,32 @@ static void take_byte(uint64_t position, uint8_t expected, const char *otherwise
 }
 
 /* topa/ has moved the head on from @from, by PADs up to @to, and has written nothing else. */
-static void take_padding(uint64_t from, uint64_t to)
+static void take_pads(uint64_t from, uint64_t to)
 {
 	static const uint8_t pads[LARGEST_RING];
 
 	REQUIRE(ring.head <= now.tail + size, "the driver overwrites an unread byte");
-	REQUIRE(to - from <= (ring.chain.window ? MARGIN : 0),
-		"the head is not the end of the whole packets");
+
 	REQUIRE(!memcmp(data + from % size, pads, to - from),
 		"a byte that nobody wrote is published");
 	memset(data + from % size, UNTOUCHED, to - from);
 	REQUIRE(!memcmp(data, untouched, size), "the driver writes outside what it publishes");
 	now.ends_in_ovf &= from == to;
+}
+
+static void take_padding(uint64_t from, uint64_t to)
+{
+	REQUIRE(to - from <= (ring.chain.window ? MARGIN : 0),
+		"the head is not the end of the whole packets");
+	take_pads(from, to);
+}
+
+/* Whatever the PSB period, a single-entry part must get a whole region for its next try. */
+static void take_overrun_region(uint64_t from)
+{
+	REQUIRE(ring.head == (from % region > 2 ? from - from % region + region - 2 : from),
+		"an overrun leaves only part of a region");
+	take_pads(from, ring.head);
 }
 
 static void close_gap(void)
@@ -257,7 +271,10 @@ static void quiesce(struct ending ending)
 		head = now.written;
 	else if (ending.psb != NONE && ending.psb >= head && ending.psb + 18 <= shown)
 		head = ending.psb;
-	take_padding(head, ring.head);
+	if (why == TOPA_END_GUARD && ring.chain.window)
+		take_overrun_region(head);
+	else
+		take_padding(head, ring.head);
 	now.ends_in_ovf &= ring.head == now.head;
 	now.on = false;
 	now.stopped = false;

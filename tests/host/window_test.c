@@ -31,11 +31,10 @@ static void begin(uint64_t head)
 }
 
 /* Returns why output ended, after the CPU has tried to write @count bytes. */
-static enum topa_end write_bytes(uint64_t tail, uint64_t count)
+static enum topa_end write_trace(uint64_t tail, const uint8_t *bytes, uint64_t count)
 {
 	struct topa_pointer pointer;
 	const uint64_t *entries;
-	uint8_t bytes[PAGE];
 
 	CHECK(topa_ring_arm(&ring, tail, 0, &pointer));
 	cpu_enable(&cpu, pointer.base, pointer.mask);
@@ -43,9 +42,16 @@ static enum topa_end write_bytes(uint64_t tail, uint64_t count)
 	CHECK(!cpu.index && (entries[0] & ENTRY_INT) && (entries[0] & ENTRY_STOP));
 	CHECK_EQ(entries[1], cpu.table | ENTRY_END);
 	CHECK(PAGE - cpu.offset > MARGIN);
-	cpu_store(&cpu, memset(bytes, FILLER, PAGE), count);
+	cpu_store(&cpu, bytes, count);
 	pointer = (struct topa_pointer){ cpu.table, cpu_mask_ptrs(&cpu) };
 	return topa_ring_collect(&ring, cpu.stopped ? STATUS_STOPPED : 0, pointer, false);
+}
+
+static enum topa_end write_bytes(uint64_t tail, uint64_t count)
+{
+	uint8_t bytes[PAGE];
+
+	return write_trace(tail, memset(bytes, FILLER, PAGE), count);
 }
 
 static void check_bytes(uint64_t from, uint64_t to, uint8_t value)
@@ -98,11 +104,31 @@ TEST(a_single_entry_ring_reports_a_stop_and_spares_unread_bytes)
 	CHECK_EQ(write_bytes(0, 9), TOPA_END_DISABLED);
 	CHECK(topa_ring_arm(&ring, 0, 0, &pointer));
 	pointer.mask = 0x7f;
-	CHECK_EQ(topa_ring_collect(&ring, STATUS_STOPPED, pointer, false), TOPA_END_GUARD);
 	CHECK_EQ(topa_ring_collect(&ring, 0, pointer, false), TOPA_END_ERROR);
 	CHECK_EQ(ring.head, 9);
-	for (int region = 0; region < REGIONS - 1; region++)
+	CHECK_EQ(topa_ring_collect(&ring, STATUS_STOPPED, pointer, false), TOPA_END_GUARD);
+	check_bytes(0, 9, FILLER);
+	check_bytes(9, PAGE - 2, 0);
+	CHECK_EQ(topa_ring_mark_gap(&ring), PAGE - 2);
+	for (int region = 1; region < REGIONS - 1; region++)
 		CHECK_EQ(write_bytes(0, PAGE - 100), TOPA_END_DISABLED);
 	CHECK(!topa_ring_arm(&ring, 0, 0, &pointer));
 	CHECK_EQ(topa_ring_mark_gap(&ring), SIZE - PAGE);
+}
+
+TEST(a_single_entry_ring_makes_progress_when_every_interrupt_is_late)
+{
+	const size_t psb_period = 2500;
+	uint8_t bytes[PAGE];
+
+	memset(bytes, FILLER, PAGE);
+	for (size_t n = 0; n < 16; n++)
+		bytes[n] = bytes[psb_period + n] = n % 2 ? 0x82 : 0x02;
+	begin(0);
+	for (uint64_t start = 0; start < 2 * SIZE; start += PAGE) {
+		CHECK_EQ(write_trace(start, bytes, PAGE), TOPA_END_GUARD);
+		CHECK_EQ(topa_ring_mark_gap(&ring), start + PAGE - 2);
+		CHECK(!memcmp(ring.data + start % SIZE, bytes, psb_period));
+		check_bytes(start + psb_period, start + PAGE - 2, 0);
+	}
 }
