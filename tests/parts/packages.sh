@@ -20,7 +20,7 @@ build_clone() {
 	git clone -q "file://$top" "$1" || return
 	if [ "$(id -u)" = 0 ]; then
 		chown -R nobody "$1"
-		as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/nonexistent)
+		as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups --reset-env)
 	fi
 	"${as_user[@]}" make -s -C "$1" deb >/dev/null || return
 	chown -R "$(id -u)" "$1"
