@@ -41,7 +41,7 @@ static void check_stream(struct ipt_stream *stream)
 
 		findings[finding]++;
 		if (finding)
-			warn("%s, offset %" PRIu64 ": %s", stream->name, scan.offset, text);
+			warn_at(stream, scan.offset, text);
 		if (result != SCAN_PACKET)
 			continue;
 		if (first_psb_offset == UINT64_MAX && scan.packet.type == PACKET_PSB)

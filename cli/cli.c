@@ -120,6 +120,13 @@ void *must(void *allocated)
 	return allocated;
 }
 
+void *copy_of(const void *bytes, size_t size)
+{
+	void *copy = must(malloc(size ?: 1));
+
+	return size ? memcpy(copy, bytes, size) : copy;
+}
+
 char *text_of(const char *format, ...)
 {
 	va_list args;

@@ -48,6 +48,9 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 /* Dies without memory. */
 void *must(void *allocated);
 
+/* The caller frees it. */
+void *copy_of(const void *bytes, size_t size);
+
 /* Adds a zeroed element to an array that has a count, and gives its address. */
 #define APPEND(array, count) ((typeof(array))must(IPT_APPEND(array, count)))
 

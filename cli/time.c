@@ -8,8 +8,6 @@
 #include "progress.h"
 #include "report.h"
 
-#define MOST_MESSAGES 20
-
 enum { OPTION_JSON = 1, OPTION_PACKETS };
 
 struct stretches {
@@ -106,7 +104,7 @@ static struct timing time_stream(struct ipt_stream *stream)
 		const char *text;
 
 		if (finding_of(&scan, result, &text) > FOUND_SKIP && problems++ < MOST_MESSAGES)
-			warn("%s, offset %" PRIu64 ": %s", stream->name, scan.offset, text);
+			warn_at(stream, scan.offset, text);
 		if (result != SCAN_PACKET)
 			continue;
 		take_packet(&timing, cbr);

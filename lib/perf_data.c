@@ -12,7 +12,6 @@
 
 struct event {
 	struct perf_event_attr attr;
-	struct perf_section ids;
 };
 
 struct source {

@@ -78,7 +78,7 @@ struct binary *binary_open(const char *path)
 	found = tfind(&key, &known, compare_files);
 	if (found)
 		return *found;
-	binary = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
+	binary = copy_of(&key, sizeof(key));
 	binary->path = must(strdup(path));
 	binary->elf = open_elf(path, &binary->problem);
 	if (binary->elf)

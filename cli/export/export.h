@@ -7,6 +7,9 @@
 
 #include "../flow/walk.h"
 
+/* Above every real id: the threads that stand for streams that name none. */
+#define FIRST_STREAM_ID 0x40000000
+
 int export_perf(FILE *out);
 int export_perfetto(FILE *out);
 int export_raw(FILE *out);

@@ -14,8 +14,6 @@
 /* Any number does for the PMU's type. */
 #define PMU_TYPE 8
 #define EVENT_ID 1
-/* Above every real id: the threads that stand for streams that name none. */
-#define FIRST_STREAM_ID 0x40000000
 
 struct sample_id {
 	int32_t pid, tid;
@@ -245,7 +243,7 @@ static struct task *task_of(void **tasks, int id, uint32_t *count)
 	struct task **slot = must(tsearch(&key, tasks, compare_tasks));
 
 	if (*slot == &key) {
-		*slot = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
+		*slot = copy_of(&key, sizeof(key));
 		++*count;
 	}
 	return *slot;

@@ -8,8 +8,6 @@
 #include "export.h"
 
 #define NAME_BITS 14
-/* Above every real id: the tracks of streams that name no thread. */
-#define FIRST_STREAM_ID 0x40000000
 
 static FILE *out;
 
@@ -72,7 +70,7 @@ static void name_track(const struct runner *track, const char *name)
 
 	if (*slot != track)
 		return;
-	*slot = memcpy(must(malloc(sizeof(*track))), track, sizeof(*track));
+	*slot = copy_of(track, sizeof(*track));
 	text = dump(json_text(name));
 	for (int n = 0; n < 2; n++)
 		fprintf(out,

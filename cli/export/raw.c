@@ -6,8 +6,6 @@
 #include "../progress.h"
 #include "export.h"
 
-#define MOST_MESSAGES 20
-
 void copy_bytes(FILE *out, const struct ipt_file *file, uint64_t from, uint64_t to)
 {
 	uint8_t chunk[1 << 16];
@@ -33,8 +31,8 @@ bool next_exported_piece(struct piece *piece, uint64_t *end, uint64_t *gaps)
 		*end = topa_min(topa_max(*end, piece->gap.position + OVF_SIZE),
 				piece->runner.stream->trace.size);
 	if (piece->ending != ENDS_IN_ORDER && (*gaps)++ < MOST_MESSAGES)
-		warn("%s, offset %" PRIu64 ": %s", piece->runner.stream->name, piece->to,
-		     piece->ending == ENDS_IN_GAP ? describe_gap(&piece->gap) : SEAM_TEXT);
+		warn_at(piece->runner.stream, piece->to,
+			piece->ending == ENDS_IN_GAP ? describe_gap(&piece->gap) : SEAM_TEXT);
 	return true;
 }
 
@@ -62,7 +60,6 @@ static uint64_t copy_slices(FILE *out)
 
 	for (plan_begin(); next_exported_piece(&piece, &end, &gaps);) {
 		struct ipt_stream *stream = &input.streams[piece.runner.stream - input.streams];
-
 		uint64_t from = piece.from - piece.skipped;
 
 		if (from < copied[stream - input.streams])

@@ -105,7 +105,7 @@ static void add_turn(struct cursor *cursor, struct piece *piece)
 	cursor->turn_count -= first;
 	size = cursor->turn_count * sizeof(*cursor->turns);
 	memmove(cursor->turns, cursor->turns + first, size);
-	piece->turns = memcpy(must(malloc(size + 1)), cursor->turns, size);
+	piece->turns = copy_of(cursor->turns, size);
 	piece->turn_count = cursor->turn_count;
 }
 

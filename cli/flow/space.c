@@ -139,8 +139,7 @@ static void make_views(struct space *space)
 			size_t size = before.count * sizeof(*before.spans);
 
 			view = APPEND(space->views, space->view_count);
-			*view = (struct view){ region->tsc,
-					       memcpy(must(malloc(size + 1)), before.spans, size),
+			*view = (struct view){ region->tsc, copy_of(before.spans, size),
 					       before.count };
 		}
 		paint(view, region);

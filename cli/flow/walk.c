@@ -8,8 +8,6 @@
 #include "pool.h"
 #include "walk.h"
 
-#define MOST_MESSAGES 20
-
 static const struct visitor *visitor;
 static const struct view *view;
 static bool is_inside_piece;
@@ -76,7 +74,7 @@ void print_runner(const struct runner *runner)
 static void report(const struct piece *piece, uint64_t offset, const char *what)
 {
 	if (walk_shows_remarks() && problems++ < MOST_MESSAGES)
-		warn("%s, offset %" PRIu64 ": %s", piece->runner.stream->name, offset, what);
+		warn_at(piece->runner.stream, offset, what);
 	if (visitor->restart)
 		visitor->restart(&piece->runner, what);
 }
@@ -100,7 +98,7 @@ static void begin_piece(const struct piece *piece)
 	if (piece->skipped && !piece->is_first)
 		report(piece, offset, skip);
 	else if (piece->skipped && walk_shows_remarks())
-		warn("%s, offset %" PRIu64 ": %s", piece->runner.stream->name, offset, skip);
+		warn_at(piece->runner.stream, offset, skip);
 	if (piece->is_exec && visitor->restart)
 		visitor->restart(&piece->runner, NULL);
 }

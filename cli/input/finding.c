@@ -23,6 +23,11 @@ static const char *describe_loss(uint64_t from_tsc, uint64_t to_tsc, const char 
 	return buffer;
 }
 
+void warn_at(const struct ipt_stream *stream, uint64_t offset, const char *text)
+{
+	warn("%s, offset %" PRIu64 ": %s", stream->name, offset, text);
+}
+
 const char *describe_gap(const struct ipt_event *gap)
 {
 	return describe_loss(gap->tsc, gap->end_tsc,

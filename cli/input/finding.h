@@ -7,6 +7,11 @@
 
 enum finding { FOUND_NOTHING, FOUND_SKIP, FOUND_GAP, FOUND_ERROR };
 
+/* How many warnings of one kind a command prints, unless it is there to list them. */
+#define MOST_MESSAGES 20
+
+void warn_at(const struct ipt_stream *stream, uint64_t offset, const char *text);
+
 /* The texts lie in a buffer that the next call reuses. */
 const char *describe_gap(const struct ipt_event *gap);
 /* An OVF that no event explains. Either time can be 0. */

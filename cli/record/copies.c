@@ -65,7 +65,7 @@ const char *copies_save_binary(const struct binary *binary)
 		return (*slot)->name;
 	/* A folder each, so that files keep their names. */
 	key.name = text_of(CAPTURE_BINARIES "/%zu/%.240s", ++count, base_name(binary->path));
-	*slot = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
+	*slot = copy_of(&key, sizeof(key));
 	save(binary, key.name);
 	debug_path = binary_find_debug_file(binary);
 	if (debug_path) {

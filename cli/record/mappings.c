@@ -39,7 +39,7 @@ static struct process *process_of(pid_t pid)
 	struct process **slot = must(tsearch(&key, &processes, compare_pids));
 
 	if (*slot == &key)
-		*slot = memcpy(must(malloc(sizeof(key))), &key, sizeof(key));
+		*slot = copy_of(&key, sizeof(key));
 	return *slot;
 }
 
