@@ -3,7 +3,7 @@
  * The notifiers come too late to freeze anything: by then the kernel has printed
  * for long enough to lap the rings, and a panic has halted the other CPUs or gone
  * into kdump. But both kinds of crash set oops_in_progress before their first
- * printk(), and printk() has a tracepoint.
+ * printk(), and printk() has a tracepoint. Only BUG() prints two lines before that.
  */
 #include <linux/delay.h>
 #include <linux/kdebug.h>
@@ -11,6 +11,7 @@
 #include <linux/tracepoint.h>
 #include <asm/apic.h>
 #include <asm/nmi.h>
+#include <asm/tsc.h>
 
 #include "cpu.h"
 #include "crash.h"
@@ -19,10 +20,19 @@
 #define HANDLER_NAME "ipt_freeze"
 /* As long as a panic waits for the other CPUs. */
 #define PATIENCE_MS 1000
+/* How long an NMI of ours may take to arrive. */
+#define NMI_DELAY_MS 100
 
 static struct tracepoint *console_tracepoint;
 static void (*reporter)(const char *reason);
 static int frozen, reported;
+/* The latest ipt_crash_recover() found the crash over. */
+static bool was_calm;
+
+static DEFINE_PER_CPU(bool, was_asked);
+static u64 asked_at;
+/* Where this CPU's trace stood, if its latest message was "cut here"; else 0. */
+static DEFINE_PER_CPU(u64, cut);
 
 static bool is_recording(int number)
 {
@@ -32,31 +42,47 @@ static bool is_recording(int number)
 	return session && ipt_writer_cpu(session);
 }
 
-static void freeze_here(void)
+/* Returns the head of this CPU's recording, or 0. */
+static u64 flush_here(bool stop)
 {
 	struct ipt_session *session;
 	struct ipt_cpu *cpu;
+	u64 head = 0;
 
 	/* This has interrupted a change of the writer. */
 	if (this_cpu_read(ipt_cpus.busy))
-		return;
+		return 0;
 	cpu = ipt_cpu_enter();
 	session = cpu->session;
 	if (session && session == this_cpu_read(ipt_streams.session)) {
 		ipt_writer_quiesce(session);
-		ipt_writer_stop(session, IPT_STOP_REQUEST);
+		head = session->writer.ring.head;
+		if (stop)
+			ipt_writer_stop(session, IPT_STOP_REQUEST);
 		ipt_writer_proceed(session);
 	}
 	ipt_cpu_leave(cpu);
+	return head;
 }
 
-/* NMIs do not say who sent them, so all are claimed while one of ours may be under way. */
+static void freeze_here(void)
+{
+	flush_here(true);
+}
+
+/*
+ * NMIs do not say who sent them, so all are claimed while one of ours may be under way. Ours can
+ * wait for long behind another handler, or follow a PMI that was taken for it.
+ */
 static int on_nmi(unsigned int type, struct pt_regs *regs)
 {
 	if (!READ_ONCE(frozen))
 		return NMI_DONE;
 	freeze_here();
-	return NMI_HANDLED;
+	if (this_cpu_xchg(was_asked, false) ||
+	    (s64)(rdtsc() - READ_ONCE(asked_at)) < (s64)tsc_khz * NMI_DELAY_MS)
+		return NMI_HANDLED;
+	return NMI_DONE;
 }
 
 /* Only its own CPU can flush a trace, and only an NMI reaches one with interrupts off. */
@@ -67,6 +93,9 @@ static bool ask_others(void)
 
 	for_each_online_cpu(number) {
 		if (number != smp_processor_id() && is_recording(number)) {
+			WRITE_ONCE(asked_at, rdtsc());
+			/* The NMI must find both. */
+			smp_store_mb(per_cpu(was_asked, number), true);
 			apic->send_IPI(number, NMI_VECTOR);
 			asked = true;
 		}
@@ -80,6 +109,7 @@ static void freeze(void)
 	bool is_first;
 
 	local_irq_save(flags);
+	WRITE_ONCE(was_calm, false);
 	is_first = !xchg(&frozen, true);
 	/* Another CPU's printk() can come first, and its NMI does not reach a CPU inside one. */
 	freeze_here();
@@ -88,10 +118,27 @@ static void freeze(void)
 	local_irq_restore(flags);
 }
 
+static bool begins(const char *text, size_t size, const char *start)
+{
+	return size >= strlen(start) && !strncasecmp(text, start, strlen(start));
+}
+
+/*
+ * A warning begins with the same line as a BUG(), and must not end the recording. So that line
+ * only marks the place, and the log leaves out the time that the console took over it.
+ */
 static void on_printk(void *unused, const char *text, size_t size)
 {
-	if (unlikely(oops_in_progress))
+	u64 place = this_cpu_xchg(cut, 0);
+
+	if (unlikely(oops_in_progress)) {
 		freeze();
+	} else if (begins(text, size, "------------[ cut here ]")) {
+		this_cpu_write(cut, flush_here(false));
+	} else if (place && begins(text, size, "kernel BUG at ")) {
+		this_cpu_write(ipt_streams.crashed_at, place);
+		freeze();
+	}
 }
 
 static int report_once(const char *reason)
@@ -125,7 +172,10 @@ bool ipt_crash_is_on(void)
 
 void ipt_crash_recover(void)
 {
-	if (!ipt_crash_is_on() || READ_ONCE(oops_in_progress))
+	bool is_calm = ipt_crash_is_on() && !READ_ONCE(oops_in_progress);
+
+	/* An oops that ends in a panic prints for a while with oops_in_progress clear. */
+	if (!xchg(&was_calm, is_calm) || !is_calm)
 		return;
 	WRITE_ONCE(reported, false);
 	/* The next freeze must find reported clear. */

@@ -8,6 +8,8 @@
 
 /* The newest block can be all but empty, so a CPU's turn is two. */
 #define BLOCKS_A_TURN 2
+/* With less than this left of what led to a BUG(), the log shows what came after it. */
+#define LEAST_KEPT 4096
 
 DEFINE_PER_CPU(struct ipt_stream, ipt_streams);
 
@@ -43,8 +45,12 @@ static void begin_choice(int cpu)
 		stream->missing = "paused";
 	}
 	stream->to = stream->can_grow ? ipt_session_head(session) : 0;
-	stream->from = stream->to;
 	stream->logged = max(stream->logged, stream->to);
+	if (stream->can_grow &&
+	    stream->crashed_at >= READ_ONCE(session->status->oldest) + LEAST_KEPT)
+		stream->to = stream->crashed_at;
+	stream->crashed_at = 0;
+	stream->from = stream->to;
 }
 
 static bool choose_older_block(struct ipt_stream *stream, size_t *room)

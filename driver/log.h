@@ -16,6 +16,8 @@
 struct ipt_stream {
 	/* NULL until the CPU is first recorded. */
 	struct ipt_session *session;
+	/* Where the next log is to end, or 0 for the head. */
+	u64 crashed_at;
 	/* The rest is ipt_log_print()'s: what it has chosen to print, or why nothing. */
 	u64 from;
 	u64 to;

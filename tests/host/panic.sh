@@ -8,7 +8,7 @@ console=$IPT_TOP/$IPT_OUT/console
 # cut_out REASON [N]: leaves the Nth such log, and the lines between its own, in the file log.
 cut_out() {
 	tr -d '\r' <"$console" | sed -n "/ipt: log begin .*reason=$1/,/ipt: log end/p" >logs
-	equal "$(grep -c 'ipt: log begin' logs)" "$([ "$1" = oops ] && echo 2 || echo 1)"
+	equal "$(grep -c 'ipt: log begin' logs)" "$([ "$1" = oops ] && echo 3 || echo 1)"
 	awk -v wanted="${2-1}" '/ipt: log begin/ { n++ } n == wanted' logs >log
 }
 
@@ -36,6 +36,17 @@ test_oops_log_holds_none_of_the_data_that_was_called() {
 	contains "$console" 'tried to execute NX-protected page'
 	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
 	equal "$(grep -c 'ipt: log symbol .* zeros' log)" 0
+}
+
+test_bug_log_ends_before_the_console_is_written_to() {
+	cut_out oops 3
+	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
+	contains out exc_invalid_op
+	equal "$(grep -c console_unlock out)" 0
+}
+
+test_frozen_log_claims_no_foreign_nmi() {
+	contains "$console" 'unclaimed NMIs: 1'
 }
 
 test_panic_log_is_the_end_of_what_the_cpu_wrote_and_spans_the_wrap() {

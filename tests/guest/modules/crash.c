@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Calls a, b and c just after this CPU's ring has wrapped, and then panics or
- * oopses: reading /sys/kernel/debug/panic, oops or stray does it. Before a panic,
- * another CPU spins with interrupts off. The last one calls into data.
+ * oopses: reading /sys/kernel/debug/panic, oops, bug or stray does it. Before a
+ * panic, another CPU spins with interrupts off. The last one calls into data.
+ * Reading nmi sends one, and gives the number that no driver has claimed.
  */
 #include <linux/debugfs.h>
+#include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/smp.h>
+#include <asm/apic.h>
 #include <asm/msr.h>
+#include <asm/nmi.h>
 
 static bool spinning;
-static int steps;
+static int steps, unclaimed;
 static int *nowhere;
 /* Zeros read as instructions without a branch. */
 static char zeros[PAGE_SIZE];
@@ -78,18 +82,45 @@ static noinline int crash(void *how, u64 *value)
 	c();
 	if (panics)
 		panic("asked for by a test");
+	if (how == &steps)
+		BUG();
 	if (how == &stray)
 		((void (*)(void))READ_ONCE(stray))();
 	*value = *READ_ONCE(nowhere);
 	return 0;
 }
 
+static int count_nmi(unsigned int type, struct pt_regs *regs)
+{
+	unclaimed++;
+	return NMI_HANDLED;
+}
+
+static int send_nmi(void *unused, u64 *value)
+{
+	int error = register_nmi_handler(NMI_UNKNOWN, count_nmi, 0, KBUILD_MODNAME);
+
+	if (error)
+		return error;
+	msleep(150);
+	apic->send_IPI(cpumask_any_but(cpu_online_mask, get_cpu()), NMI_VECTOR);
+	put_cpu();
+	for (int waited = 0; !READ_ONCE(unclaimed) && waited < 100; waited++)
+		msleep(20);
+	unregister_nmi_handler(NMI_UNKNOWN, KBUILD_MODNAME);
+	*value = unclaimed;
+	return 0;
+}
+
 DEFINE_DEBUGFS_ATTRIBUTE(operations, crash, NULL, "%llu\n");
+DEFINE_DEBUGFS_ATTRIBUTE(nmi_operations, send_nmi, NULL, "%llu\n");
 
 static int __init crash_init(void)
 {
 	debugfs_create_file_unsafe("panic", 0400, NULL, &spinning, &operations);
 	debugfs_create_file_unsafe("oops", 0400, NULL, NULL, &operations);
+	debugfs_create_file_unsafe("bug", 0400, NULL, &steps, &operations);
+	debugfs_create_file_unsafe("nmi", 0400, NULL, NULL, &nmi_operations);
 	debugfs_create_file_unsafe("stray", 0400, NULL, &stray, &operations);
 	return 0;
 }
