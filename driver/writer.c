@@ -88,6 +88,7 @@ static noinline void open_gap(struct ipt_session *session, u16 cause, u64 since)
 	struct ipt_writer *w = &session->writer;
 
 	w->needs_psb = true;
+	w->is_stranded |= cause == IPT_GAP_OFFLINE || cause == IPT_GAP_VMX;
 	if (w->gap_cause) {
 		/* These two outlast the gap, so they matter more than its first cause. */
 		if (cause == IPT_GAP_PRIVILEGE || cause == IPT_GAP_NO_MEMORY)
@@ -121,6 +122,7 @@ static noinline void close_gap(struct ipt_session *session)
 				   .end_tsc = rdtsc(),
 			   });
 	w->gap_cause = 0;
+	w->is_stranded = false;
 	publish_head(session);
 }
 
@@ -171,6 +173,7 @@ int ipt_writer_start(struct ipt_session *session, bool fresh)
 	struct ipt_status *status = session->status;
 
 	if (fresh) {
+		topa_ring_forget_gap(&w->ring);
 		WRITE_ONCE(w->tail, w->ring.head);
 		w->events.tail = w->events.head;
 		WRITE_ONCE(status->oldest, w->tail);
@@ -391,9 +394,16 @@ static noinline bool write_blank_psb(struct ipt_session *session)
 }
 
 /* A gap for want of a usable CPU lasts until the session is on one. */
-static bool awaits_cpu(const struct ipt_writer *w)
+static noinline void resume(struct ipt_session *session)
 {
-	return w->gap_cause == IPT_GAP_OFFLINE || w->gap_cause == IPT_GAP_VMX;
+	struct ipt_writer *w = &session->writer;
+
+	if (w->gap_cause && (w->cpu || !w->is_stranded))
+		close_gap(session);
+	WRITE_ONCE(w->holding, false);
+	if (!w->gap_cause)
+		publish_state(session, IPT_STATE_RUNNING);
+	ipt_session_notify(session);
 }
 
 /* Returns whether to go round once more. */
@@ -404,7 +414,7 @@ static __always_inline bool step(struct ipt_session *session)
 
 	if (session->mode == IPT_MODE_SNAPSHOT && w->target && READ_ONCE(w->target->triggered))
 		ipt_writer_stop(session, IPT_STOP_PEER);
-	if (!w->running || (!w->cpu && !w->holding && (!w->target || awaits_cpu(w))))
+	if (!w->running || (!w->cpu && !w->holding && (!w->target || w->is_stranded)))
 		return false;
 	move_tail(session);
 	if (!w->cpu && !w->gap_cause && !w->holding)
@@ -422,11 +432,7 @@ static __always_inline bool step(struct ipt_session *session)
 		return false;
 	}
 	if (w->gap_cause || w->holding) {
-		if (w->gap_cause)
-			close_gap(session);
-		WRITE_ONCE(w->holding, false);
-		publish_state(session, IPT_STATE_RUNNING);
-		ipt_session_notify(session);
+		resume(session);
 		return true;
 	}
 	if (needs_blank_psb(w) && write_blank_psb(session))

@@ -52,6 +52,8 @@ struct ipt_writer {
 	u16 announcement;
 	/* The gap that the session is in, if any. */
 	u16 gap_cause;
+	/* Whatever its cause, the task has met a CPU that cannot trace it since it opened. */
+	bool is_stranded;
 	u64 gap_tsc;
 	u64 enable_tsc;
 };

@@ -6,7 +6,6 @@
 #define PSB_OPCODE 0x82
 #define OVF_OPCODE 0xf3
 
-#define NO_GAP (~0ULL)
 /* Bounds the time that an interrupt spends on padding. */
 #define MOST_PADS 16384
 
@@ -27,7 +26,7 @@ void topa_ring_init(struct topa_ring *ring, __u64 head)
 {
 	ring->head = head;
 	ring->guard = head;
-	ring->gap_end = NO_GAP;
+	topa_ring_forget_gap(ring);
 	ring->is_armed = false;
 	for (unsigned int n = 0; n < 3; n++)
 		ring->marked[n] = 0;

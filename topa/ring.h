@@ -106,6 +106,12 @@ enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct top
  */
 __u64 topa_ring_mark_gap(struct topa_ring *ring);
 
+/* Makes the next gap get an OVF of its own. Only for a ring whose tail is at its head. */
+static inline void topa_ring_forget_gap(struct topa_ring *ring)
+{
+	ring->gap_end = ~0ULL;
+}
+
 /* Whether a PSB starts at @position of a trace that ends at @end. */
 bool topa_ring_is_psb(const struct topa_ring *ring, __u64 position, __u64 end);
 

@@ -7,7 +7,6 @@
 
 #define FIRST_EMULATOR_MSR 0x40000000
 #define MSR_FAULTS 0x400000e1
-#define MSR_LOG 0x400000e2
 #define MSR_COUNTER0 0x400000e8
 
 static int msr_fd;
@@ -33,6 +32,20 @@ bool write_msr(uint32_t number, uint64_t value)
 	if (on_hardware())
 		skip_test("it needs the emulator");
 	return pwrite(msr_fd, &value, sizeof(value), number) == sizeof(value);
+}
+
+bool write_msr_of(int cpu, uint32_t number, uint64_t value)
+{
+	int own = msr_fd;
+	char path[32];
+	bool done;
+
+	snprintf(path, sizeof(path), "/dev/cpu/%d/msr", cpu);
+	msr_fd = open(path, O_RDWR | O_CLOEXEC);
+	done = write_msr(number, value);
+	close(msr_fd);
+	msr_fd = own;
+	return done;
 }
 
 uint64_t msr(uint32_t number)
@@ -98,9 +111,7 @@ static void keep_relays_off_cpu(void)
 
 static void reset_emulator(void)
 {
-	msr_fd = open("/dev/cpu/0/msr", O_RDWR | O_CLOEXEC);
-	write_msr(MSR_LOG, 0);
-	close(msr_fd);
+	write_msr_of(0, MSR_LOG, 0);
 	msr_fd = open("/dev/cpu/1/msr", O_RDWR | O_CLOEXEC);
 	write_msr(MSR_LOG, 0);
 	set_faults(0);

@@ -3,12 +3,9 @@
  * What happens to a machine while it traces. The tests that are run only by name
  * need the guest of tests/guest/life.
  */
-#include <linux/kexec.h>
 #include <linux/mempolicy.h>
-#include <linux/reboot.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/reboot.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -18,22 +15,6 @@
 #define MSR_STATUS 0x571
 #define CGROUP "/sys/fs/cgroup/life"
 #define USER_LIMIT "/sys/module/ipt/parameters/user_limit_mib"
-
-/* The number behind @label in a file. */
-static long number_in(const char *path, const char *label)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char text[4096] = "";
-
-	CHECK(read(fd, text, sizeof(text) - 1) > 0 && strstr(text, label));
-	close(fd);
-	return strtol(strstr(text, label) + strlen(label), NULL, 10);
-}
-
-static void set_online(bool online)
-{
-	write_text("/sys/devices/system/cpu/cpu1/online", online ? "1" : "0");
-}
 
 static void check_marks(struct iptdev *session, size_t marks, size_t offline_gaps)
 {
@@ -84,6 +65,23 @@ TEST(session_on_an_offline_cpu_can_be_started_stopped_and_closed)
 	pin(0, CPU);
 	produce(50);
 	check_marks(late, 50, 1);
+}
+
+TEST(fresh_run_on_an_offline_cpu_gets_a_gap_of_its_own)
+{
+	struct iptdev *session = open_session(CPU, filtered(64 * KIB));
+	struct ipt_event event;
+
+	pin(0, 0);
+	set_online(false);
+	for (uint64_t run = 0; run < 2; run++) {
+		CHECK(!ioctl(iptdev_fd(session), IPT_IOC_START, IPT_START_FRESH));
+		OK(iptdev_stop(session));
+		CHECK(iptdev_next_event(session, &event) && event.type == IPT_EVENT_GAP);
+		CHECK_EQ(event.position, 2 * run);
+		CHECK_EQ(iptdev_status(session)->run_start, 2 * run);
+	}
+	set_online(true);
 }
 
 static volatile unsigned long *rounds;
@@ -298,110 +296,4 @@ TEST(only_by_name_large_ring_gives_up_region_size_then_its_node_but_never_its_si
 	CHECK(strstr(iptdev_error(), "region_size") && strstr(iptdev_error(), "not enough free"));
 	CHECK_EQ(kernel_mappings(), 0);
 	CHECK_EQ(unload("fragment"), 0);
-}
-
-/* The host's files are out of reach from the first suspend on. */
-static void suspend(void)
-{
-	long before = number_in("/sys/power/suspend_stats/success", "");
-	uint64_t injected = counter(INJECTED);
-
-	set_faults(REGISTER_LOSS);
-	CHECK(!mlockall(MCL_CURRENT));
-	write_text("/sys/power/mem_sleep", "deep");
-	write_text("/sys/class/rtc/rtc0/wakealarm", "+5");
-	write_text("/sys/power/state", "mem");
-	CHECK_EQ(number_in("/sys/power/suspend_stats/success", ""), before + 1);
-	CHECK_EQ(counter(INJECTED), injected + 1);
-}
-
-/* The first CPU stays online, so the two take different paths. */
-TEST(only_by_name_suspend_leaves_one_gap_on_each_cpu)
-{
-	struct iptdev *sessions[2];
-
-	for (int cpu = 0; cpu < 2; cpu++) {
-		sessions[cpu] = open_session(cpu, filtered(128 * KIB));
-		OK(iptdev_start(sessions[cpu]));
-		pin(0, cpu);
-		produce(100 + cpu);
-	}
-	suspend();
-	for (int cpu = 0; cpu < 2; cpu++) {
-		uint64_t interrupts = iptdev_status(sessions[cpu])->interrupts;
-
-		context("CPU %d", cpu);
-		pin(0, cpu);
-		produce(20000);
-		CHECK(iptdev_status(sessions[cpu])->interrupts > interrupts);
-		check_marks(sessions[cpu], 20100 + cpu, 1);
-	}
-}
-
-static void produce_much(void)
-{
-	produce(50000);
-}
-
-TEST(only_by_name_suspend_keeps_a_held_task_held)
-{
-	struct ipt_config config = filtered(64 * KIB);
-	struct child child = spawn(produce_much);
-	struct trace trace = {};
-	struct iptdev *session;
-
-	config.mode = IPT_MODE_LOSSLESS;
-	session = open_session(IPTDEV_THREAD, config);
-	OK(iptdev_follow(session, child.pid, 0));
-	OK(iptdev_start(session));
-	release(child);
-	wait_for_state(session, IPT_STATE_PAUSED);
-	suspend();
-	while (drain(session, &trace))
-		sleep_ms(1);
-	CHECK_EQ(finish(child), 0);
-	CHECK_EQ(count_visits(&trace, mark), 50000);
-}
-
-static void leave_while_tracing(int command)
-{
-	struct ipt_config config = { .size = sizeof(config),
-				     .mode = IPT_MODE_SNAPSHOT,
-				     .flags = IPT_TRACE_USER | IPT_TRACE_KERNEL };
-
-	for (int cpu = 0; cpu < 2; cpu++)
-		OK(iptdev_start(open_session(cpu, config)));
-	reboot(command);
-	FAIL("reboot: %m");
-}
-
-/* Loads the guest's own kernel again, to boot with $IPT_NEXT_BOOT as its command line. */
-static void load_kernel(unsigned long flags)
-{
-	const char *image = getenv("IPT_KERNEL_IMAGE"), *files = getenv("IPT_INITRAMFS");
-	const char *line = getenv("IPT_NEXT_BOOT");
-
-	CHECK(image && files && line);
-	CHECK(!syscall(SYS_kexec_file_load, open(image, O_RDONLY | O_CLOEXEC),
-		       open(files, O_RDONLY | O_CLOEXEC), strlen(line) + 1, line, flags));
-}
-
-TEST(only_by_name_next_kernel_loads)
-{
-	load_kernel(0);
-}
-
-TEST(only_by_name_crash_kernel_loads)
-{
-	load_kernel(KEXEC_FILE_ON_CRASH);
-}
-
-TEST(only_by_name_leave_by_kexec)
-{
-	leave_while_tracing(LINUX_REBOOT_CMD_KEXEC);
-}
-
-TEST(only_by_name_leave_by_reboot)
-{
-	leave_while_tracing(LINUX_REBOOT_CMD_RESTART);
 }

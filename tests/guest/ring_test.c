@@ -265,11 +265,6 @@ TEST(libipt_resumes_behind_a_gap_in_kernel_trace)
 	CHECK(count_overflows(&trace) >= 3);
 }
 
-static void set_online(const char *state)
-{
-	write_file("/sys/devices/system/cpu/cpu1/online", state, 1);
-}
-
 TEST(offline_cpu_leaves_a_gap_and_tracing_resumes)
 {
 	struct iptdev *session = begin(64, 0);
@@ -277,8 +272,8 @@ TEST(offline_cpu_leaves_a_gap_and_tracing_resumes)
 
 	produce(100);
 	pin(0, 0);
-	set_online("0");
-	set_online("1");
+	set_online(false);
+	set_online(true);
 	pin(0, CPU);
 	produce(50);
 	stop_and_drain(session, &trace);

@@ -55,6 +55,20 @@ void read_text(const char *path, char *text, size_t room)
 	close(fd);
 }
 
+long number_in(const char *path, const char *label)
+{
+	char text[4096];
+
+	read_text(path, text, sizeof(text));
+	CHECK(strstr(text, label));
+	return strtol(strstr(text, label) + strlen(label), NULL, 10);
+}
+
+void set_online(bool online)
+{
+	write_text("/sys/devices/system/cpu/cpu1/online", online ? "1" : "0");
+}
+
 struct ipt_caps caps_of(int cpu)
 {
 	struct ipt_caps caps = { .size = sizeof(caps) };

@@ -30,6 +30,10 @@ void sleep_ms(unsigned int ms);
 void write_file(const char *path, const void *data, size_t size);
 void write_text(const char *path, const char *text);
 void read_text(const char *path, char *text, size_t room);
+/* The number behind @label in a file. */
+long number_in(const char *path, const char *label);
+/* Of CPU. */
+void set_online(bool online);
 
 struct ipt_caps caps_of(int cpu);
 /* Whether this CPU has these IPT_CPU_ features; and the same, to skip the test if not. */
@@ -62,7 +66,7 @@ enum { CPU_OVERFLOW = 32, TOPA_ERROR = 64, SKL014 = 128 };
 enum { FREQUENCY_CHANGE = 1 << 8, SLEEP = 1 << 9, DROPPED_MTC = 1 << 10, SLIPPED_TSC = 1 << 11 };
 enum { PMI_AT_ACCESS = 1 << 12, REGISTER_LOSS = 1 << 13, SHORT_IP_AFTER_OVF = 1 << 14 };
 enum { TSC_IN_EVENT = 1 << 15, ALL_FAULTS = (1 << 16) - 1 };
-enum { MSR_SEED = 0x400000e3, MSR_ACCESSES_TO_PMI, MSR_VMX };
+enum { MSR_LOG = 0x400000e2, MSR_SEED, MSR_ACCESSES_TO_PMI, MSR_VMX };
 enum counter { BYTES, GP_FAULTS, OUTPUT_ERRORS, PMIS, MSR_ACCESSES, INJECTED };
 
 /* Under tests/hw. A test is then skipped where it writes a register or asks the emulator. */
@@ -70,6 +74,7 @@ bool on_hardware(void);
 /* False on a #GP. */
 bool read_msr(uint32_t msr, uint64_t *value);
 bool write_msr(uint32_t msr, uint64_t value);
+bool write_msr_of(int cpu, uint32_t msr, uint64_t value);
 uint64_t msr(uint32_t number);
 uint64_t counter(enum counter which);
 void set_faults(unsigned int faults);

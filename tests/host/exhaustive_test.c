@@ -420,8 +420,11 @@ static void try_start(const struct state *from, bool fresh)
 	begin(from, "a start");
 	now.running = true;
 	now.entered = true;
-	if (fresh)
+	if (fresh) {
+		topa_ring_forget_gap(&ring);
 		now.tail = ring.head;
+		now.ends_in_ovf = false;
+	}
 	end();
 }
 

@@ -20,6 +20,12 @@ test_suspend_leaves_one_gap_on_each_cpu() {
 	shows 'ok only_by_name_suspend_leaves_one_gap'
 }
 
+# The guest cannot read the emulator's log after a suspend.
+test_bytes_around_a_suspend_are_those_written() {
+	equal "$(grep -aoP '# delivered: \K[0-9 ]+cpu[01]\.pt' "$console")" \
+		"$(cd "${console%/*}" && cksum cpu0.pt cpu1.pt)"
+}
+
 test_suspend_keeps_a_held_task_held() {
 	shows 'ok only_by_name_suspend_keeps_a_held_task'
 }
