@@ -11,11 +11,16 @@
 #include "cpu.h"
 #include "session.h"
 
+#define RETRY_DELAY (HZ / 4)
 #define PMU_TYPE_FILE "/sys/bus/event_source/devices/intel_pt/type"
 
 /* Nests inside the hotplug lock. */
 static DEFINE_MUTEX(claim_lock);
-static bool suspended;
+/* The reasons for which no unit may be used. */
+static unsigned int suspended;
+
+static void retry(struct work_struct *work);
+static DECLARE_DELAYED_WORK(retrying, retry);
 
 static u32 pmu_type;
 static struct ipt_caps common_caps;
@@ -107,6 +112,9 @@ static int update(struct ipt_cpu *cpu)
 	lockdep_assert_held(&claim_lock);
 	if (wanted && !cpu->reservation) {
 		error = reserve(cpu);
+		/* perf can take a unit while its CPU is offline, and tells nobody when it is done. */
+		if (error && error != -ENODEV)
+			queue_delayed_work(system_freezable_wq, &retrying, RETRY_DELAY);
 		if (error)
 			return error;
 	}
@@ -169,10 +177,17 @@ void ipt_claim_release(int cpu)
 	unlock_claims();
 }
 
-void ipt_claim_suspend(bool suspend)
+static void retry(struct work_struct *work)
 {
 	lock_claims();
-	suspended = suspend;
+	count_users(IPT_ANY_CPU, 0);
+	unlock_claims();
+}
+
+void ipt_claim_suspend(enum ipt_suspension reason, bool suspend)
+{
+	lock_claims();
+	suspended = suspend ? suspended | reason : suspended & ~reason;
 	count_users(IPT_ANY_CPU, 0);
 	unlock_claims();
 }
@@ -203,7 +218,8 @@ void ipt_claim_cpu_online(unsigned int number)
 	cpu->online = true;
 	/* The CPU comes up in any case; sessions report a gap for it. */
 	if (update(cpu))
-		pr_warn("CPU %u cannot be traced: its unit could not be reserved\n", number);
+		pr_warn("CPU %u cannot be traced for now: its unit could not be reserved\n",
+			number);
 	mutex_unlock(&claim_lock);
 }
 
@@ -266,4 +282,9 @@ int ipt_claim_init(void)
 		return -ENODEV;
 	}
 	return 0;
+}
+
+void ipt_claim_exit(void)
+{
+	cancel_delayed_work_sync(&retrying);
 }

@@ -25,6 +25,11 @@ int ipt_device_cpu(const struct inode *inode)
 	return (int)iminor(inode) - 1;
 }
 
+bool ipt_device_is_main(const struct device *device)
+{
+	return device->devt == number_of(IPT_ANY_CPU);
+}
+
 bool ipt_device_exists(int cpu)
 {
 	/* Pairs with ipt_device_open_up(). */
@@ -46,7 +51,7 @@ void ipt_device_add(int cpu)
 		pr_warn("cannot create /dev/ipt%d\n", cpu);
 }
 
-int ipt_device_init(void)
+int ipt_device_init(const struct dev_pm_ops *power)
 {
 	int error;
 
@@ -57,6 +62,7 @@ int ipt_device_init(void)
 	error = PTR_ERR_OR_ZERO(class);
 	if (error)
 		goto unregister;
+	class->pm = power;
 	error = PTR_ERR_OR_ZERO(device_create(class, NULL, number_of(IPT_ANY_CPU), NULL, "ipt"));
 	if (error)
 		goto destroy_class;

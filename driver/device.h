@@ -3,9 +3,10 @@
 #ifndef IPT_DEVICE_H
 #define IPT_DEVICE_H
 
+#include <linux/device.h>
 #include <linux/fs.h>
 
-int ipt_device_init(void);
+int ipt_device_init(const struct dev_pm_ops *power);
 void ipt_device_exit(void);
 
 /* Makes the node of @cpu, unless it exists. It stays when the CPU goes offline. */
@@ -17,5 +18,8 @@ int ipt_device_cpu(const struct inode *inode);
 /* False for a CPU that has never been online, and until ipt_device_open_up(). */
 bool ipt_device_exists(int cpu);
 void ipt_device_open_up(void);
+
+/* Whether this is /dev/ipt. */
+bool ipt_device_is_main(const struct device *device);
 
 #endif

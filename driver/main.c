@@ -24,7 +24,7 @@ static int __init ipt_init(void)
 	error = ipt_pmi_init();
 	if (error)
 		goto exit_sessions;
-	error = ipt_device_init();
+	error = ipt_device_init(&ipt_power_operations);
 	if (error)
 		goto exit_pmi;
 	error = ipt_power_init();
@@ -38,6 +38,7 @@ static int __init ipt_init(void)
 
 exit_power:
 	ipt_power_exit();
+	ipt_claim_exit();
 exit_devices:
 	ipt_device_exit();
 exit_pmi:
@@ -52,6 +53,7 @@ static void __exit ipt_exit(void)
 {
 	ipt_recorder_exit();
 	ipt_power_exit();
+	ipt_claim_exit();
 	ipt_device_exit();
 	ipt_pmi_exit();
 	ipt_sched_exit();

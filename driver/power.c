@@ -18,17 +18,34 @@ static int on_cpu_online(unsigned int number)
 
 static int on_sleep(struct notifier_block *block, unsigned long event, void *unused)
 {
-	ipt_claim_suspend(event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
-			  event == PM_RESTORE_PREPARE);
+	ipt_claim_suspend(IPT_FOR_SLEEP, event == PM_SUSPEND_PREPARE ||
+						 event == PM_HIBERNATION_PREPARE ||
+						 event == PM_RESTORE_PREPARE);
 	return NOTIFY_OK;
 }
 
 /* After a kexec, the rings would be the next kernel's memory. */
 static int on_reboot(struct notifier_block *block, unsigned long event, void *unused)
 {
-	ipt_claim_suspend(true);
+	ipt_claim_suspend(IPT_FOR_REBOOT, true);
 	return NOTIFY_OK;
 }
+
+/* A kexec jump tells no notifier, but it does suspend the devices. */
+static int on_prepare(struct device *device)
+{
+	if (ipt_device_is_main(device))
+		ipt_claim_suspend(IPT_FOR_DEVICES, true);
+	return 0;
+}
+
+static void on_complete(struct device *device)
+{
+	if (ipt_device_is_main(device))
+		ipt_claim_suspend(IPT_FOR_DEVICES, false);
+}
+
+const struct dev_pm_ops ipt_power_operations = { .prepare = on_prepare, .complete = on_complete };
 
 static struct notifier_block sleep_notifier = { .notifier_call = on_sleep };
 static struct notifier_block reboot_notifier = { .notifier_call = on_reboot };

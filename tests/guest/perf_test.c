@@ -130,3 +130,30 @@ TEST(nmi_that_is_not_ours_is_left_to_perf)
 	CHECK(perf_interrupts() - perfs >= stolen);
 	CHECK(iptdev_status(session)->interrupts <= counter(PMIS) - pmis - stolen);
 }
+
+TEST(gap_lasts_while_perf_has_a_unit_that_it_took_when_the_cpu_was_offline)
+{
+	struct iptdev *session = open_session(CPU, filtered(32 * KIB));
+	struct trace trace = {};
+	int peer;
+
+	OK(iptdev_follow(session, 0, 0));
+	OK(iptdev_start(session));
+	produce(20000);
+	CHECK_EQ(iptdev_status(session)->state, IPT_STATE_PAUSED);
+	pin(0, 0);
+	set_online(false);
+	peer = open_pt(0, -1);
+	set_online(true);
+	CHECK(peer >= 0);
+	pin(0, CPU);
+	drain(session, &trace);
+	OK(iptdev_flush(session));
+	CHECK_EQ(iptdev_status(session)->state, IPT_STATE_PAUSED);
+	close(peer);
+	wait_for_state(session, IPT_STATE_RUNNING);
+	call_often(50, other_mark);
+	stop_and_drain(session, &trace);
+	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, 0), 1);
+	CHECK_EQ(count_visits(&trace, other_mark), 50);
+}
