@@ -1,49 +1,73 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
 #
-# The commands in docs/ci.md and docs/guides/, taken from the pages and run in a folder outside
-# the checkout. Those for a guest share one boot, so their options to scripts/vm are left out.
+# The commands in docs/ci.md and docs/guides/, and the README's first trace, as they are written.
 
-# blocks LANGUAGE: the pages' code blocks of that kind, with continued lines joined.
+# blocks LANGUAGE PAGE: the page's code blocks of that kind.
 blocks() {
-	cat "$IPT_TOP"/docs/{ci.md,guides/*.md} | sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" |
-		sed -e :a -e '/\\$/N; s/\\\n//; ta'
+	sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" "$IPT_TOP/$2"
 }
 
-# Puts before the commands a line that notes each failure's status in the file failed.
-as_script() {
-	echo "trap 'echo \$? >>failed' ERR"
-	cat
-	echo true
+# follow FOLDER: runs the file commands there. Leaves their output in out, and the status of
+# each that failed in failed.
+follow() {
+	: >failed
+	(cd "$1" && bash -c "trap 'echo \$? >>$OLDPWD/failed' ERR; $(<"$OLDPWD/commands")" || true) \
+		>out </dev/null
 }
 
-test_pages_work_through_perf_gdb_and_ipt() {
-	export IPT=$IPT_TOP
-	mkdir build
-	ln -s "$IPT"/build/{ipt,examples,bare-metal} build
-	ln -s "$IPT/examples" .
-	blocks c >prog.c
-	blocks sh >commands
-	grep -E '^(cc|make) ' commands | sed "s/^make/& -s -C \"\$IPT\"/" | as_script >before
-	sed -nE 's/^[^ ]*scripts\/vm( --?[a-z][^ ]*| [^-][^ ]*)* -- //p' commands | as_script >inside
-	grep -vE '^(cc|make) |scripts/vm' commands | sed "s|^examples/|\$IPT/&|" | as_script >after
-	bash before
-	"$IPT/scripts/vm" --timeout 900 --append mitigations=off -- bash inside >out </dev/null
-	bash after >>out
-	# The flight recorder's two programs fail on purpose.
-	equal "$(paste -sd' ' failed)" '139 1'
+# The guides write to the checkout's build/, and ipt overwrites no capture.
+follow_in_checkout() {
+	grep -oP -- ' -o \Kbuild/\S+' commands | (cd "$IPT_TOP" && xargs -r rm -rf)
+	follow "$IPT_TOP"
+}
 
+follow_guide() {
+	blocks sh "docs/guides/$1.md" >commands
+	follow_in_checkout
+	equal "$(paste -sd' ' failed)" "${2-}"
+}
+
+test_readme_traces_ls() {
+	blocks sh README.md | grep build/ls >commands
+	follow_in_checkout
+	equal "$(<failed)" ''
+	contains out opendir
+}
+
+test_ci_page_works_through_perf_gdb_and_ipt() {
+	blocks c docs/ci.md >prog.c
+	blocks sh docs/ci.md >commands
+	IPT=$IPT_TOP follow .
+	equal "$(<failed)" ''
 	equal "$(grep -acx 3 out)" 2
 	equal "$(sed -n 's/^[0-9]\+\t *\(main\|step\)$/\1/p' out | paste -sd' ')" \
 		'main step main step main step main'
 	ipt check first.pt
+	[ -s truth/cpu0.pt ] || [ -s truth/cpu1.pt ]
+}
 
+test_fuzzing_guide_finds_the_magic_value() {
+	follow_guide fuzzing
 	contains out 'found 5054213f'
+}
+
+test_flight_recorder_guide_shows_what_led_to_each_failure() {
+	# Its two programs fail on purpose.
+	follow_guide flight-recorder '139 1'
 	grep -E ' kill$' out
 	grep -E '=> [0-9a-f]+  error$' out
 	contains out '(a call of'
 	contains out 'iteration 7777'
+}
+
+test_replay_guide_loses_nothing() {
+	follow_guide replay
 	contains out ' 0 gaps'
+}
+
+test_kernel_guide_shows_a_system_call_and_another_kernel() {
+	follow_guide kernel
 	contains out __do_sys_newuname
 	grep -E 'x64_sys_newuname.* => ' out
 	equal "$(calls_of collatz)" 300
