@@ -71,8 +71,7 @@ static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 }
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
-#define rdmsrq rdmsrl
-#define wrmsrq wrmsrl
+#define native_wrmsrq native_wrmsrl
 #define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task)
 #else
 #define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task, bool group_dead)

@@ -12,19 +12,22 @@
 #define CPUID_1_ECX_VMX BIT(5)
 #define VMX_MISC_ALLOWS_PT BIT_ULL(14)
 
-static u64 read_register(u32 msr)
+/* The bare instructions. No paravirtual guest has PT, and the usual calls are a tenth of a switch. */
+static __always_inline u64 read_register(u32 msr)
 {
-	u64 value;
+	return __rdmsr(msr);
+}
 
-	rdmsrq(msr, value);
-	return value;
+static __always_inline void write_register(u32 msr, u64 value)
+{
+	native_wrmsrq(msr, value);
 }
 
 static void update_register(u32 msr, u64 *now, u64 value)
 {
 	if (*now == value)
 		return;
-	wrmsrq(msr, value);
+	write_register(msr, value);
 	*now = value;
 }
 
@@ -73,15 +76,15 @@ void ipt_msr_save(struct ipt_registers *regs, const struct ipt_caps *caps)
 void ipt_msr_restore(const struct ipt_registers *regs, const struct ipt_caps *caps)
 {
 	if (!ipt_msr_is_blocked(regs))
-		wrmsrq(MSR_IA32_RTIT_CTL, regs->ctl);
-	wrmsrq(MSR_IA32_RTIT_STATUS, regs->status);
-	wrmsrq(MSR_IA32_RTIT_OUTPUT_BASE, regs->pointer.base);
-	wrmsrq(MSR_IA32_RTIT_OUTPUT_MASK, regs->pointer.mask);
+		write_register(MSR_IA32_RTIT_CTL, regs->ctl);
+	write_register(MSR_IA32_RTIT_STATUS, regs->status);
+	write_register(MSR_IA32_RTIT_OUTPUT_BASE, regs->pointer.base);
+	write_register(MSR_IA32_RTIT_OUTPUT_MASK, regs->pointer.mask);
 	if (caps->cpu_features & IPT_CPU_CR3_FILTER)
-		wrmsrq(MSR_IA32_RTIT_CR3_MATCH, regs->cr3);
+		write_register(MSR_IA32_RTIT_CR3_MATCH, regs->cr3);
 	for (unsigned int n = 0; n < caps->range_count; n++) {
-		wrmsrq(RANGE_MSR(n, 0), regs->ranges[n][0]);
-		wrmsrq(RANGE_MSR(n, 1), regs->ranges[n][1]);
+		write_register(RANGE_MSR(n, 0), regs->ranges[n][0]);
+		write_register(RANGE_MSR(n, 1), regs->ranges[n][1]);
 	}
 }
 
@@ -100,17 +103,17 @@ void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter,
 {
 	/* PacketByteCnt = 0 asks for the PSB+. This clears Error and Stopped too. */
 	if (psb)
-		wrmsrq(MSR_IA32_RTIT_STATUS, 0);
+		write_register(MSR_IA32_RTIT_STATUS, 0);
 	/* The position has been read, so that PMI is served. It would come at every enable. */
 	else if (now->status & TOPA_STATUS_PEND_PMI)
-		wrmsrq(MSR_IA32_RTIT_STATUS, now->status & ~TOPA_STATUS_PEND_PMI);
+		write_register(MSR_IA32_RTIT_STATUS, now->status & ~TOPA_STATUS_PEND_PMI);
 	update_register(MSR_IA32_RTIT_OUTPUT_BASE, &now->pointer.base, pointer.base);
 	update_register(MSR_IA32_RTIT_OUTPUT_MASK, &now->pointer.mask, pointer.mask);
 	if ((ctl & TOPA_CTL_CR3_FILTER) || filter->range_count)
 		update_filter(now, filter);
 	/* This WRMSR serialises, so the CPU finds the tables as just edited. */
 	now->ctl = ctl;
-	wrmsrq(MSR_IA32_RTIT_CTL, ctl);
+	write_register(MSR_IA32_RTIT_CTL, ctl);
 }
 
 bool ipt_msr_disable(struct ipt_registers *now)
@@ -120,7 +123,7 @@ bool ipt_msr_disable(struct ipt_registers *now)
 
 	now->ctl &= ~TOPA_CTL_TRACE_EN;
 	if (was_on)
-		wrmsrq(MSR_IA32_RTIT_CTL, now->ctl);
+		write_register(MSR_IA32_RTIT_CTL, now->ctl);
 	/*
 	 * Trace stores are weakly ordered. Only a fence makes them visible to
 	 * other CPUs before the head that a reader loads with acquire ordering.
@@ -144,7 +147,7 @@ bool ipt_msr_pmi_is_pending(void)
 
 void ipt_msr_acknowledge_pmi(void)
 {
-	wrmsrq(MSR_CORE_PERF_GLOBAL_OVF_CTRL, GLOBAL_STATUS_TRACE_TOPAPMI);
+	write_register(MSR_CORE_PERF_GLOBAL_OVF_CTRL, GLOBAL_STATUS_TRACE_TOPAPMI);
 }
 
 void ipt_msr_unmask_pmi(void)
