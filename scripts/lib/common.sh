@@ -5,7 +5,7 @@
 
 # shellcheck disable=SC2034 # It is for the scripts that source this one.
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/ipt
+cache=${XDG_CACHE_HOME:-${HOME:-$(getent passwd "$(id -u)" | cut -d: -f6)}/.cache}/ipt
 
 # A parent make's variables and job server must not reach other projects' builds.
 unset MAKEFLAGS MFLAGS MAKELEVEL

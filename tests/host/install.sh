@@ -4,8 +4,9 @@
 # make install, the manual pages, the completion and the packages' contents. Nothing
 # here writes outside the test's folder and build/.
 
+# Package builders and service managers may set no HOME.
 make_here() {
-	make -s -C "$IPT_TOP" DESTDIR="$PWD/root" "$@"
+	env -u HOME -u XDG_CACHE_HOME make -s -C "$IPT_TOP" DESTDIR="$PWD/root" "$@"
 }
 
 commands() {
