@@ -11,6 +11,7 @@
 #include <linux/sched/coredump.h>
 #include <linux/task_work.h>
 #include <linux/version.h>
+#include <asm/cpufeature.h>
 #include <asm/msr.h>
 
 /* sparse does not know __has_include, and checks only against kernels without these. */
@@ -63,8 +64,16 @@ static inline struct class *ipt_class_create(const char *name)
 static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 15, 0)
-	/* Their crc32c() is in a module, without which a plain insmod of ours would fail. */
-	return ~__crc32c_le(~crc, bytes, size);
+	u64 sum = ~crc;
+
+	/*
+	 * Their crc32c() is in a module, without which a plain insmod of ours would fail. The
+	 * instruction uses no FPU state.
+	 */
+	if (boot_cpu_has(X86_FEATURE_XMM4_2))
+		for (; size >= sizeof(u64); bytes += sizeof(u64), size -= sizeof(u64))
+			asm("crc32q %1, %0" : "+r"(sum) : "m"(*(const u8(*)[sizeof(u64)])bytes));
+	return ~__crc32c_le(sum, bytes, size);
 #else
 	return ~crc32c(~crc, bytes, size);
 #endif
