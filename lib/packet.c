@@ -185,28 +185,45 @@ int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet)
 	return result;
 }
 
-/* memchr() takes a vector at a time, and memmem() only a byte. */
-static bool has_ovf_bytes(const uint8_t *data, size_t size)
+/*
+ * The next place from @from on with the bytes of an OVF, or @size. memchr() takes a vector at a
+ * time, and memmem() only a byte.
+ */
+static size_t find_ovf_bytes(const uint8_t *data, size_t from, size_t size)
 {
-	const uint8_t *at = data, *end = data + size;
+	const uint8_t *at = data + from, *end = data + size;
 
 	while (end - at > 1 && (at = memchr(at + 1, 0xf3, end - at - 1)))
 		if (at[-1] == 0x02)
-			return true;
-	return false;
+			return at - 1 - data;
+	return size;
 }
 
+static void skip_to_last_psb(struct ipt_packet_reader *reader, size_t before)
+{
+	for (size_t at = reader->offset;
+	     (at += ipt_find_psb(reader->data + at, before - at)) < before; at += PSB_SIZE)
+		reader->offset = at;
+}
+
+/* Few blocks hold those bytes at all, and only they need parsing. */
 bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader)
 {
-	size_t left = reader->size - reader->offset;
 	struct ipt_packet packet;
 
-	/* Most trace does not hold these bytes at all, and needs no parsing. */
-	if (!left || !has_ovf_bytes(reader->data + reader->offset, left))
-		return false;
-	while (ipt_packet_next(reader, &packet) > 0)
-		if (packet.type == PACKET_OVF)
-			return true;
+	while (reader->offset < reader->size) {
+		size_t found = find_ovf_bytes(reader->data, reader->offset, reader->size);
+
+		if (found == reader->size)
+			break;
+		skip_to_last_psb(reader, found);
+		while (reader->offset <= found) {
+			if (ipt_packet_next(reader, &packet) <= 0)
+				return false;
+			if (packet.type == PACKET_OVF)
+				return true;
+		}
+	}
 	return false;
 }
 

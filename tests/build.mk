@@ -3,7 +3,7 @@
 
 BIN := build/tests/bin
 HOST_TESTS := $(patsubst tests/host/%.c,build/tests/%,$(wildcard tests/host/*_test.c))
-HOST_SUBJECTS := $(wildcard topa/*.c) lib/packet.c lib/clock.c
+HOST_SUBJECTS := $(wildcard topa/*.c) lib/packet.c lib/psb.c lib/clock.c
 SANITIZED := $(patsubst %.c,build/obj/sanitized/%.o,tests/check.c $(HOST_SUBJECTS))
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 GUEST_OBJECTS := $(call objects,tests/check.c $(wildcard tests/guest/*.c))

@@ -133,3 +133,45 @@ TEST(counting_by_table_equals_reading_each_packet_and_gives_up_at_an_ovf)
 		free(data);
 	}
 }
+
+TEST(search_for_an_ovf_finds_each_packet_and_no_payload)
+{
+	static const struct {
+		const char *bytes;
+		size_t size;
+	} pieces[] = {
+		{ "\x02\xf3", 2 },
+		{ "\x2d\x02\xf3", 3 },
+		{ "\x19\x02\xf3\x02\xf3\0\x02\xf3", 8 },
+		{ "\x2d\x02\x82", 3 },
+		{ "\x2d\xf3\x02", 3 },
+		{ "\xf3", 1 },
+		{ PSB_BYTES, PSB_SIZE },
+		{ "\x04", 1 },
+	};
+	uint8_t bytes[64 * PSB_SIZE];
+	size_t ends[64];
+
+	for (int round = 0; round < 2000; round++) {
+		struct ipt_packet_reader reader = { .data = bytes };
+		size_t count = 0, last = 0;
+
+		for (size_t n = random_below(64); n > 0; n--) {
+			size_t kind = random_below(ARRAY_SIZE(pieces));
+
+			/* A PSB+ has more packets, so no PSB follows another at once. */
+			if (pieces[kind].size == PSB_SIZE && pieces[last].size == PSB_SIZE)
+				continue;
+			memcpy(bytes + reader.size, pieces[kind].bytes, pieces[kind].size);
+			reader.size += pieces[kind].size;
+			if (!kind)
+				ends[count++] = reader.size;
+			last = kind;
+		}
+		for (size_t n = 0; n < count; n++) {
+			CHECK(ipt_packet_skip_to_ovf(&reader));
+			CHECK_EQ(reader.offset, ends[n]);
+		}
+		CHECK(!ipt_packet_skip_to_ovf(&reader));
+	}
+}
