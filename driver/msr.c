@@ -13,12 +13,12 @@
 #define VMX_MISC_ALLOWS_PT BIT_ULL(14)
 
 /* The bare instructions. No paravirtual guest has PT, and the usual calls are a tenth of a switch. */
-static __always_inline u64 read_register(u32 msr)
+static u64 read_register(u32 msr)
 {
 	return __rdmsr(msr);
 }
 
-static __always_inline void write_register(u32 msr, u64 value)
+static void write_register(u32 msr, u64 value)
 {
 	native_wrmsrq(msr, value);
 }

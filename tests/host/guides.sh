@@ -12,8 +12,7 @@ blocks() {
 # each that failed in failed.
 follow() {
 	: >failed
-	(cd "$1" && bash -c "trap 'echo \$? >>$OLDPWD/failed' ERR; $(<"$OLDPWD/commands")" || true) \
-		>out </dev/null
+	env -C "$1" bash -c "trap 'echo \$? >>$PWD/failed' ERR; $(<commands)"$'\ntrue' >out </dev/null
 }
 
 # The guides write to the checkout's build/, and ipt overwrites no capture.
