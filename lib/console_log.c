@@ -208,7 +208,7 @@ static int use_line(struct log *log, char *text)
 		      { "symbol", use_symbol } };
 
 	log->count = 0;
-	for (char *word; log->count < MOST_WORDS && (word = strsep(&text, " \t\r\n"));)
+	for (char *word; log->count < MOST_WORDS && (word = strsep(&text, " \t"));)
 		if (*word)
 			log->words[log->count++] = word;
 	if (!log->count)
@@ -250,7 +250,7 @@ static int read_report(struct log *log, struct ipt_window *window)
 	       (offset = find_line(window, offset, LOG_PREFIX)) < size) {
 		offset += strlen(LOG_PREFIX);
 		ipt_window_copy(window, offset, line, LONGEST_LINE);
-		line[strcspn(line, "\n")] = '\0';
+		line[strcspn(line, "\r\n")] = '\0';
 		error = use_line(log, line);
 	}
 	return error;

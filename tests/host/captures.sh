@@ -269,4 +269,8 @@ test_console_log_names_scraps_of_code_and_marks_a_lost_line() {
 [gap: the recorder lost trace here]/000010  scraps+0x10/000040  scraps+0x40/"
 	contains err 'CPU 1 has 56 bytes, but 92 were recorded'
 	contains err 'CPU 2 lacks its newest trace: no-room'
+	mv out expected
+	tr -d '\n' <log >returns-only
+	exits 1 ipt decode returns-only
+	cmp out expected
 }
