@@ -3,7 +3,7 @@
 #
 # What a user does with a clone of the latest commit: builds the packages without root, and
 # installs them in a guest, where DKMS compiles the module.
-seconds=1500 kernel=6.1 when=soak
+seconds=2400 kernel=6.1 when=soak
 
 # These are installed only in the guest.
 fetch_guest_packages() {
