@@ -14,6 +14,15 @@ skip() {
 	exit 77
 }
 
+# cpu_has CAPABILITY: by Linux's own reading of CPUID.
+cpu_has() {
+	[ "$(cat "/sys/bus/event_source/devices/intel_pt/caps/$1")" = 1 ]
+}
+
+needs() {
+	cpu_has "$1" || skip "this CPU lacks $1"
+}
+
 # equal GOT EXPECTED
 equal() {
 	[ "$1" = "$2" ] || fail "line ${BASH_LINENO[0]}: got '$1', not '$2'"

@@ -82,6 +82,8 @@ static void add_range(struct filter *filter)
 {
 	struct ipt_config *config = &recording.config;
 
+	if (!recording.caps.range_count)
+		die_usage("--filter '%s': this CPU has no address ranges", filter->text);
 	if (config->range_count == recording.caps.range_count)
 		die_usage("--filter '%s': this CPU has only %u address ranges", filter->text,
 			  recording.caps.range_count);

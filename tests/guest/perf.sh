@@ -8,12 +8,11 @@ judge() {
 	local mode=$1 program threads=()
 	shift
 
-	[ $# = 0 ] || [ "$(cat /sys/bus/event_source/devices/intel_pt/caps/ip_filtering)" = 1 ] ||
-		skip 'this CPU has no address filter'
+	[ $# = 0 ] || needs ip_filtering
 	program=$(command -v marker)
 	# Without MTCs, the loader's first instructions bear the time of the exec, which is before
 	# that of its mapping. By thread, perf does not order the two by time.
-	[ "$(cat /sys/bus/event_source/devices/intel_pt/caps/mtc)" = 1 ] || threads=(--per-thread)
+	cpu_has mtc || threads=(--per-thread)
 	perf record -q -N -B --no-bpf-event "${threads[@]}" -m ,16M -e "intel_pt//$mode" "$@" -- "$program" 1234
 	perf script -i perf.data --itrace=ce -F ip,sym,addr >flow 2>/dev/null
 	equal "$(grep -c '=> .* marker$' flow)" 1234

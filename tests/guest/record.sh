@@ -9,7 +9,10 @@ as_user() {
 }
 
 wait_until() {
+	local end=$((SECONDS + 300))
+
 	until "$@"; do
+		[ "$SECONDS" -lt "$end" ] || fail "'$*' never came true"
 		sleep 0.05
 	done
 }
@@ -20,8 +23,8 @@ is_stopped() {
 
 test_info_shows_the_cpu() {
 	exits 0 ipt info
-	contains out 'family 6, model 94'
-	contains out 'MTC periods:     0 3 6 9'
+	contains out "family 6, model $(awk '$1 == "model" { print $3; exit }' /proc/cpuinfo)"
+	contains out "MTC periods:     $(cpu_has mtc && echo 0 3 6 9 || echo none)"
 	exits 1 ipt info -C 7
 	contains err 'CPU 7 does not exist'
 	exits 1 setpriv --reuid 1234 --regid 1234 --clear-groups ipt info
@@ -87,7 +90,7 @@ test_every_thread_and_descendant_has_its_own_calls() {
 }
 
 test_running_process_is_attached_to() {
-	for filter in '' marker; do
+	for filter in '' $(! cpu_has ip_filtering || echo marker); do
 		actor before stop 'marker*7' &
 		target=$!
 		wait_until is_stopped "$target"
@@ -136,6 +139,7 @@ traced_names() {
 }
 
 test_filters_by_name_work_under_aslr() {
+	needs ip_filtering
 	equal "$(traced_names marker before 'marker*3' after)" 'marker:3 '
 	equal "$(traced_names "filter before @ $(command -v actor) filter after" before marker 'after*2')" 'before:1 after:2 '
 	equal "$(traced_names 'filter marker / before, tracestop trigger' marker before trigger marker)" 'marker:1 before:1 '
@@ -143,6 +147,7 @@ test_filters_by_name_work_under_aslr() {
 }
 
 test_library_is_traced_from_its_constructor() {
+	needs ip_filtering
 	equal "$(traced_names plugin_work@libplugin.so marker /run/bin/libplugin.so)" 'plugin_work:5 '
 	traced_names /run/bin/libplugin.so marker /run/bin/libplugin.so >names
 	equal "$(grep -m 1 '^0' out | cut -c19-)" _init
@@ -151,7 +156,14 @@ test_library_is_traced_from_its_constructor() {
 	contains err 'matched nothing'
 }
 
+test_filter_is_refused_by_a_cpu_without_ranges() {
+	! cpu_has ip_filtering || skip 'this CPU has address ranges'
+	exits 2 ipt record --filter marker -- actor
+	contains err 'has no address ranges'
+}
+
 test_bad_filter_lists_candidates_and_runs_nothing() {
+	needs ip_filtering
 	exits 2 ipt record --filter markre -- actor crash
 	contains err 'candidates: marker'
 	exits 2 ipt record --filter 'plugin_work@/run/bin/libtwins.so' -- true
@@ -168,6 +180,7 @@ test_bad_filter_lists_candidates_and_runs_nothing() {
 test_kernel_function_and_module_text_are_filtered() {
 	local address
 
+	needs ip_filtering
 	exits 0 ipt record -o function --no-user --no-kernel-text --mtc off --filter __x64_sys_sched_setaffinity -- actor migrate
 	address=$(awk '$3 == "__x64_sys_sched_setaffinity" { print $1 }' /proc/kallsyms)
 	equal "$(cat function/*.pt | entries | grep -c "$address")" 20
@@ -178,6 +191,7 @@ test_kernel_function_and_module_text_are_filtered() {
 }
 
 test_lossless_recording_has_every_call() {
+	needs ip_filtering
 	exits 0 ipt record -o capture --lossless --ring 64K --region 16K --filter marker -- actor 'marker*200000'
 	exits 0 ipt decode --count capture
 	equal "$(cat out)" 200000
@@ -192,6 +206,7 @@ set_faults() {
 }
 
 test_losses_inside_the_cpu_are_reported_and_fail_a_lossless_recording() {
+	needs topa_multiple_entries
 	trap 'set_faults 00' EXIT
 	set_faults 20
 	exits 1 ipt record -o overflow --lossless --mtc off -- actor 'marker*200000'
@@ -235,6 +250,7 @@ test_snapshot_is_taken_on_a_signal() {
 }
 
 test_snapshot_of_all_cpus_ends_at_a_named_function() {
+	needs ip_filtering
 	exits 0 ipt record -o capture --snapshot --ring 1M --mtc 9 --filter 'stop trigger' -- actor race
 	exits 0 ipt calls capture
 	equal "$(calls_of trigger) $(calls_of after)" '1 0'
@@ -242,6 +258,7 @@ test_snapshot_of_all_cpus_ends_at_a_named_function() {
 }
 
 test_rearmed_snapshots_are_appended() {
+	needs ip_filtering
 	exits 0 taskset -c 1 ipt record -o capture --snapshot --rearm --ring 64K --mtc off \
 		--filter 'stop trigger, marker / after' -- actor 'marker*3' trigger rest 'before*100000' 'after*4'
 	exits 1 ipt calls capture
@@ -275,6 +292,7 @@ test_examples_do_their_jobs() {
 		"$first" >first.pt
 		equal "$(od -An -tx4 -N4 first.pt)" ' 82028202'
 	done
+	needs ip_filtering
 	exits 0 "$examples/fuzz"
 	contains out 'found 5054213f'
 	exits 0 "$examples/stream"

@@ -8,7 +8,7 @@ seconds=90 kernel=6.12
 on() {
 	echo "# on $1"
 	if soaking; then
-		guest --cpu "$1" -- c c:under_every_fault,every_register_access perf
+		guest --cpu "$1" -- c c:under_every_fault,every_register_access perf record
 	else
 		guest --cpu "$1" -- "${@:2}"
 	fi
