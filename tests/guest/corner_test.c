@@ -73,13 +73,10 @@ TEST(lossless_hold_for_a_full_event_ring_loses_nothing)
 	struct iptdev *session;
 
 	NEEDS(IPT_CPU_TOPA_MULTI);
-	config.mode = IPT_MODE_LOSSLESS;
 	config.flags |= IPT_TRACE_SWITCHES;
 	config.event_count = 32;
 	pin(0, 0);
-	session = open_session(IPTDEV_THREAD, config);
-	OK(iptdev_follow(session, child.pid, 0));
-	OK(iptdev_start(session));
+	session = follow_child(child, IPT_MODE_LOSSLESS, config);
 	release(child);
 	while (!iptdev_status(session)->holds && iptdev_status(session)->state != IPT_STATE_STOPPED)
 		sleep_ms(2);

@@ -15,17 +15,6 @@ static void make_calls(void)
 	call_often(call_count, callee);
 }
 
-static struct iptdev *follow(struct child child, uint32_t mode, struct ipt_config config)
-{
-	struct iptdev *session;
-
-	config.mode = mode;
-	session = open_session(IPTDEV_THREAD, config);
-	OK(iptdev_follow(session, child.pid, 0));
-	OK(iptdev_start(session));
-	return session;
-}
-
 static bool holds_by_signal(void)
 {
 	return caps_of(CPU).driver_features & IPT_DRIVER_HOLDS_BY_SIGNAL;
@@ -51,7 +40,7 @@ TEST(lossless_stream_has_every_call_despite_a_slow_reader)
 	call_count = wanted / 14 + 1;
 	child = spawn(make_calls);
 	pin(0, 0);
-	session = follow(child, IPT_MODE_LOSSLESS, config);
+	session = follow_child(child, IPT_MODE_LOSSLESS, config);
 	release(child);
 	while (iptdev_read(session, &span, -1) > 0) {
 		struct ipt_packet packet;
@@ -76,7 +65,7 @@ TEST(lossless_stream_has_every_call_despite_a_slow_reader)
 
 static struct iptdev *hold(struct child child)
 {
-	struct iptdev *session = follow(child, IPT_MODE_LOSSLESS, filtered(MIB));
+	struct iptdev *session = follow_child(child, IPT_MODE_LOSSLESS, filtered(MIB));
 
 	release(child);
 	wait_for_state(session, IPT_STATE_PAUSED);
@@ -102,7 +91,7 @@ static struct child held;
 
 static void follow_and_never_read(void)
 {
-	struct iptdev *session = follow(held, IPT_MODE_LOSSLESS, filtered(MIB));
+	struct iptdev *session = follow_child(held, IPT_MODE_LOSSLESS, filtered(MIB));
 
 	release(held);
 	wait_for_state(session, IPT_STATE_PAUSED);
@@ -148,7 +137,7 @@ TEST(lossless_reports_a_lost_pmi_as_a_gap)
 	child = spawn(make_calls);
 	pin(0, 0);
 	begin_truth();
-	session = follow(child, IPT_MODE_LOSSLESS, filtered(8 * PAGE));
+	session = follow_child(child, IPT_MODE_LOSSLESS, filtered(8 * PAGE));
 	set_faults(LOST_PMI | LATE_PMI);
 	release(child);
 	while (drain(session, &trace))
@@ -228,7 +217,7 @@ static void check_stop(uint32_t mode)
 		config.ranges[config.range_count++] = (struct ipt_range){ (uintptr_t)stop_here,
 									  (uintptr_t)stop_here,
 									  IPT_RANGE_STOP, 0 };
-	session = follow(child, mode, config);
+	session = follow_child(child, mode, config);
 	wait.fd = iptdev_fd(session);
 	release(child);
 	CHECK_EQ(waitpid(child.pid, NULL, WUNTRACED), child.pid);

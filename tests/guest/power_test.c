@@ -119,10 +119,7 @@ TEST(only_by_name_suspend_keeps_a_held_task_held)
 	struct trace trace = {};
 	struct iptdev *session;
 
-	config.mode = IPT_MODE_LOSSLESS;
-	session = open_session(IPTDEV_THREAD, config);
-	OK(iptdev_follow(session, child.pid, 0));
-	OK(iptdev_start(session));
+	session = follow_child(child, IPT_MODE_LOSSLESS, config);
 	release(child);
 	wait_for_state(session, IPT_STATE_PAUSED);
 	suspend();

@@ -153,3 +153,14 @@ int finish(struct child child)
 	CHECK_EQ(waitpid(child.pid, &status, 0), child.pid);
 	return status;
 }
+
+struct iptdev *follow_child(struct child child, uint32_t mode, struct ipt_config config)
+{
+	struct iptdev *session;
+
+	config.mode = mode;
+	session = open_session(IPTDEV_THREAD, config);
+	OK(iptdev_follow(session, child.pid, 0));
+	OK(iptdev_start(session));
+	return session;
+}

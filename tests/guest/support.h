@@ -56,6 +56,8 @@ struct child {
 };
 
 struct child spawn(void (*work)(void));
+/* Opens a session on the child, and starts it. */
+struct iptdev *follow_child(struct child child, uint32_t mode, struct ipt_config config);
 void release(struct child child);
 /* Returns the wait status. */
 int finish(struct child child);

@@ -189,7 +189,6 @@ static void take_pads(uint64_t from, uint64_t to)
 	static const uint8_t pads[LARGEST_RING];
 
 	REQUIRE(ring.head <= now.tail + size, "the driver overwrites an unread byte");
-
 	REQUIRE(!memcmp(data + from % size, pads, to - from),
 		"a byte that nobody wrote is published");
 	memset(data + from % size, UNTOUCHED, to - from);
