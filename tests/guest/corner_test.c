@@ -2,6 +2,7 @@
 /* Where two things happen to a session at once. */
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 
 #include "support.h"
@@ -179,26 +180,48 @@ TEST(user_learns_of_a_lost_task_on_every_cpu_and_inside_another_gap)
 	}
 }
 
-/* The kernel goes as far as freezing the tasks, waits for a second, and comes back. */
+/* The TSC that the kernel's own tracing has for a step of the suspend. */
+static uint64_t tsc_of(const char *step)
+{
+	char text[4096], wanted[80];
+	const char *at;
+
+	read_text(TRACING "trace", text, sizeof(text));
+	snprintf(wanted, sizeof(wanted), ": suspend_resume: %s", step);
+	at = strstr(text, wanted);
+	CHECK(at);
+	return strtoull(memrchr(text, ' ', at - text), NULL, 10);
+}
+
+/* The kernel goes as far as freezing the tasks, and comes back. */
 TEST(gap_of_a_thread_that_suspends_the_machine_lasts_until_it_is_traced_again)
 {
 	struct iptdev *session = open_session(IPTDEV_THREAD, filtered(16 * PAGE));
-	struct ipt_caps caps = { .size = sizeof(caps) };
 	struct trace trace = {};
+	uint64_t before, after;
 
 	if (access("/sys/power/pm_test", F_OK))
 		skip_test("this kernel cannot rehearse a suspend");
-	OK(iptdev_caps(CPU, &caps));
-	write_text("/sys/module/suspend/parameters/pm_test_delay", "1");
+	write_text("/sys/module/suspend/parameters/pm_test_delay", "0");
 	write_text("/sys/power/pm_test", "freezer");
+	/* This also empties the kernel's trace. */
+	write_text(TRACING "trace_clock", "x86-tsc");
+	write_text(TRACING "options/context-info", "1");
+	write_text(TRACING "events/power/suspend_resume/enable", "1");
 	OK(iptdev_start(session));
 	produce(3);
+	before = __builtin_ia32_rdtsc();
 	write_text("/sys/power/state", "freeze");
+	after = __builtin_ia32_rdtsc();
 	produce(4);
+	write_text(TRACING "events/power/enable", "0");
 	write_text("/sys/power/pm_test", "none");
 	stop_and_drain(session, &trace);
 	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, 0), 1);
 	CHECK_EQ(trace.events[0].cause, IPT_GAP_OFFLINE);
-	CHECK(trace.events[0].end_tsc - trace.events[0].tsc >= 900ULL * caps.tsc_khz);
+	CHECK(before < trace.events[0].tsc);
+	CHECK(trace.events[0].tsc < tsc_of("freeze_processes[0] begin"));
+	CHECK(tsc_of("thaw_processes[0] end") < trace.events[0].end_tsc);
+	CHECK(trace.events[0].end_tsc < after);
 	CHECK_EQ(count_visits(&trace, mark), 7);
 }

@@ -6,7 +6,6 @@
 #include "stress.h"
 
 #define RING (8 * PAGE)
-#define TRACING "/sys/kernel/debug/tracing/"
 
 static int allocation_count, fd = -1;
 static struct ipt_config config;

@@ -16,6 +16,7 @@
 
 #define CPU 1
 #define DEVICE "/dev/ipt1"
+#define TRACING "/sys/kernel/debug/tracing/"
 #define KIB 1024UL
 #define MIB (1024 * KIB)
 #define PAGE (4 * KIB)
