@@ -66,11 +66,16 @@ TEST(lossless_stream_has_every_call_despite_a_slow_reader)
 static struct iptdev *hold(struct child child)
 {
 	struct iptdev *session = follow_child(child, IPT_MODE_LOSSLESS, filtered(MIB));
+	int status;
 
 	release(child);
 	wait_for_state(session, IPT_STATE_PAUSED);
+	/* A child that is not held has time to show it. */
 	sleep_ms(100);
-	CHECK_EQ(waitpid(child.pid, NULL, WNOHANG | WUNTRACED), holds_by_signal() ? child.pid : 0);
+	if (holds_by_signal())
+		CHECK(waitpid(child.pid, &status, WUNTRACED) == child.pid && WIFSTOPPED(status));
+	else
+		CHECK_EQ(waitpid(child.pid, NULL, WNOHANG | WUNTRACED), 0);
 	CHECK_EQ(iptdev_status(session)->gaps, 0);
 	return session;
 }
