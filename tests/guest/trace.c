@@ -192,22 +192,36 @@ size_t check_against_truth(const struct trace *trace)
 	return count_events(trace, IPT_EVENT_GAP, 0);
 }
 
-static int read_own_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
-			 void *unused)
-{
-	static uint64_t readable_page;
-	static int memory = -1;
-	ssize_t got = (ssize_t)size;
+/* A system call for each instruction would be most of a test's time. */
+struct known_pages {
+	uint64_t ends[64];
+};
 
+static bool is_readable(struct known_pages *known, uint64_t address)
+{
+	uint64_t *end = &known->ends[address / PAGE % ARRAY_SIZE(known->ends)];
+	static int memory = -1;
+	uint8_t byte;
+
+	if (*end == (address | (PAGE - 1)))
+		return true;
 	if (memory < 0)
 		memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-	/* A system call for each instruction would be most of a test's time. */
-	if (ip / PAGE == readable_page && (ip + size) / PAGE == readable_page && readable_page)
-		memcpy(buffer, (const void *)ip, size);
-	else
-		got = pread(memory, buffer, size, (off_t)ip);
-	readable_page = got > 0 ? ip / PAGE : 0;
-	return got > 0 ? (int)got : -pte_nomap;
+	if (pread(memory, &byte, 1, (off_t)address) != 1)
+		return false;
+	*end = address | (PAGE - 1);
+	return true;
+}
+
+static int read_own_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
+			 void *known)
+{
+	if (!is_readable(known, ip))
+		return -pte_nomap;
+	if (!is_readable(known, ip + size - 1))
+		size = PAGE - ip % PAGE;
+	memcpy(buffer, (const void *)ip, size);
+	return (int)size;
 }
 
 static void note(struct flow *flow, uint64_t address)
@@ -236,6 +250,7 @@ struct flow decode(const void *bytes, size_t size, const struct ipt_config *sett
 		.cpu = this_cpu(),
 	};
 	struct pt_insn_decoder *decoder;
+	struct known_pages known = {};
 	struct flow flow = {};
 	int status;
 
@@ -247,7 +262,7 @@ struct flow decode(const void *bytes, size_t size, const struct ipt_config *sett
 	pt_cpu_errata(&config.errata, &config.cpu);
 	decoder = pt_insn_alloc_decoder(&config);
 	CHECK(decoder);
-	pt_image_set_callback(pt_insn_get_image(decoder), read_own_code, NULL);
+	pt_image_set_callback(pt_insn_get_image(decoder), read_own_code, &known);
 	status = pt_insn_sync_forward(decoder);
 	while (status >= 0 && (status & (pts_event_pending | pts_eos)) != pts_eos) {
 		struct pt_event event = {};
