@@ -193,7 +193,10 @@ static uint64_t tsc_of(const char *step)
 	return strtoull(memrchr(text, ' ', at - text), NULL, 10);
 }
 
-/* The kernel goes as far as freezing the tasks, and comes back. */
+/*
+ * The kernel goes as far as freezing the tasks, waits, and comes back. The session's timer fires
+ * during the wait, and must not end the gap. The wait's length is not to be trusted.
+ */
 TEST(gap_of_a_thread_that_suspends_the_machine_lasts_until_it_is_traced_again)
 {
 	struct iptdev *session = open_session(IPTDEV_THREAD, filtered(16 * PAGE));
@@ -202,7 +205,7 @@ TEST(gap_of_a_thread_that_suspends_the_machine_lasts_until_it_is_traced_again)
 
 	if (access("/sys/power/pm_test", F_OK))
 		skip_test("this kernel cannot rehearse a suspend");
-	write_text("/sys/module/suspend/parameters/pm_test_delay", "0");
+	write_text("/sys/module/suspend/parameters/pm_test_delay", "1");
 	write_text("/sys/power/pm_test", "freezer");
 	/* This also empties the kernel's trace. */
 	write_text(TRACING "trace_clock", "x86-tsc");
