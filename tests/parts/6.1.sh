@@ -3,7 +3,7 @@
 #
 # The oldest kernel that the module supports. A sample meets each thing that
 # the driver asks of the kernel, and make soak repeats all of 6.12's tests.
-seconds=45 kernel=6.1
+seconds=25 kernel=6.1
 
 part() {
 	local sample=mappings_are,splice,first_read,lapped_reader_sees,snapshot_ends,each_run

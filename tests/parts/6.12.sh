@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Every guest test in C, and then the module that holds tasks by signal.
-seconds=100 kernel=6.12
+seconds=70 kernel=6.12
 
 part() {
 	! soaking || export IPT_STRESS_SECONDS=120

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # topa/ in a kernel of its own.
-seconds=5
+seconds=1
 
 part() {
 	shell_tests bare-metal

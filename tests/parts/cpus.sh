@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # The CPUs other than Skylake.
-seconds=90 kernel=6.12
+seconds=60 kernel=6.12
 
 # on CPU SAMPLE...
 on() {

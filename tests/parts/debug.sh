@@ -3,7 +3,7 @@
 #
 # KASAN, lockdep and kmemleak, which make a guest ten times slower. The random
 # tester makes every call; the sample adds the ways in that it does not have.
-seconds=200 kernel=debug
+seconds=100 kernel=debug
 
 part() {
 	local sample=splice,lossless_target,lapped_reader_sees,libipt_resumes,perf_and_we

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Each of the emulator's faults, against its log of what it wrote.
-seconds=25 kernel=6.12
+seconds=15 kernel=6.12
 
 part() {
 	guest -- c:under_every_fault,every_register_access

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # What needs no guest.
-seconds=15
+seconds=10
 
 part() {
 	local program

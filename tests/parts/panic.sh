@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # An oops and a panic with the recorder on.
-seconds=35 kernel=6.12
+seconds=30 kernel=6.12
 
 # crash TESTS [OPTION]... -- COMMAND...
 crash() {

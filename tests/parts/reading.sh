@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Captures, the clock and the parsers, without a guest.
-seconds=50
+seconds=15
 
 part() {
 	build/tests/reading-tests || echo "not ok reading_tests_end_cleanly"

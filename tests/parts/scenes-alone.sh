@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Times against the emulator's truth, with one instruction for each nanosecond.
-seconds=45 kernel=6.12
+seconds=25 kernel=6.12
 
 part() {
 	guest --icount -- scenes:alone
