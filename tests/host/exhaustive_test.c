@@ -242,10 +242,18 @@ struct ending {
 	uint64_t psb;
 };
 
-static void paint_psb(uint64_t position, uint8_t even, uint8_t odd)
+static void paint_psb(uint64_t position)
 {
 	for (unsigned int n = 0; position != NONE && n < 16; n++)
-		data[(position + n) % size] = n % 2 ? odd : even;
+		data[(position + n) % size] = n % 2 ? 0x82 : 0x02;
+}
+
+/* What topa/ has written over it stays, to be judged. */
+static void wipe_psb(uint64_t position)
+{
+	for (unsigned int n = 0; position != NONE && n < 16; n++)
+		if (data[(position + n) % size] == (n % 2 ? 0x82 : 0x02))
+			data[(position + n) % size] = UNTOUCHED;
 }
 
 static void quiesce(struct ending ending)
@@ -259,9 +267,9 @@ static void quiesce(struct ending ending)
 
 	if (!now.on)
 		return;
-	paint_psb(ending.psb, 0x02, 0x82);
+	paint_psb(ending.psb);
 	why = topa_ring_collect(&ring, status, pointer, ending.status == STATUS_STOPPED);
-	paint_psb(ending.psb, UNTOUCHED, UNTOUCHED);
+	wipe_psb(ending.psb);
 	now.owes_ovf |= cut || ring.head < now.written;
 	now.in_gap = why == TOPA_END_GUARD || why == TOPA_END_ERROR;
 	REQUIRE(now.in_gap || !now.owes_ovf, "a loss goes unreported");
@@ -504,11 +512,11 @@ TEST(no_state_of_a_snapshot_breaks_the_promise)
 	explore_rings(IPT_MODE_SNAPSHOT);
 }
 
-/* Lossless mode is refused on such a CPU. */
+/* Lossless mode is refused on such a CPU. A smaller region could not hold a PSB. */
 TEST(no_state_with_single_entry_tables_breaks_the_promise)
 {
 	mode = IPT_MODE_STREAM;
-	explore(4, scaled(4, 5), &window);
+	explore(4, 5, &window);
 	mode = IPT_MODE_SNAPSHOT;
-	explore(4, scaled(4, 5), &window);
+	explore(4, 5, &window);
 }
