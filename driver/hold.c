@@ -18,11 +18,17 @@ static bool is_holding(const struct ipt_session *session)
 	return READ_ONCE(session->writer.holding);
 }
 
+/* A later hold can be another task's, and is no reason to go on waiting. */
+static bool is_over(const struct ipt_session *session, u64 hold)
+{
+	return !is_holding(session) || READ_ONCE(session->status->holds) != hold;
+}
+
 /*
  * Gives the caller's session one more try. If it is still full, returns it with a
- * reference. If not, output is on and the hold is over.
+ * reference, and the number of its @hold. If not, output is on and the hold is over.
  */
-static struct ipt_session *still_full(struct ipt_thread *thread)
+static struct ipt_session *still_full(struct ipt_thread *thread, u64 *hold)
 {
 	struct ipt_session *session = NULL;
 	struct ipt_cpu *cpu;
@@ -34,6 +40,7 @@ static struct ipt_session *still_full(struct ipt_thread *thread)
 	/* A loaded session has not been closed, so it has a reference. */
 	if (cpu->thread == thread && cpu->session->writer.holding) {
 		session = cpu->session;
+		*hold = session->status->holds;
 		kref_get(&session->references);
 	} else {
 		thread->held = false;
@@ -43,16 +50,31 @@ static struct ipt_session *still_full(struct ipt_thread *thread)
 	return session;
 }
 
+/*
+ * Linux runs a task's newest work first. Older work can be the last close of the
+ * very session, or another close that the reader waits for.
+ */
+static bool yield_to_other_work(struct callback_head *work)
+{
+	return (work->next || task_work_pending(current)) &&
+	       !task_work_add(current, work, IPT_TWA_RESUME);
+}
+
 /* Runs in the task itself, on its way to user mode. It may wake on another CPU. */
 static void wait_for_room(struct callback_head *work)
 {
 	struct ipt_thread *thread = container_of(work, typeof(*thread), hold);
 	struct ipt_session *session;
 	int killed = 0;
+	u64 hold;
 
 	/* A dying task stays marked as held, so that it is not held again. */
-	while (!killed && !(current->flags & PF_EXITING) && (session = still_full(thread))) {
-		killed = wait_event_state(session->holders, !is_holding(session), HELD_STATE);
+	while (!killed && !(current->flags & PF_EXITING) && (session = still_full(thread, &hold))) {
+		if (yield_to_other_work(work)) {
+			ipt_session_put(session);
+			return;
+		}
+		killed = wait_event_state(session->holders, is_over(session, hold), HELD_STATE);
 		ipt_session_put(session);
 	}
 	ipt_follow_put(thread);
@@ -75,6 +97,9 @@ static void queue_wait(struct ipt_thread *thread)
 
 bool ipt_hold_request(struct ipt_cpu *cpu)
 {
+	/* Its wait would never run, and so would never let go of the module. */
+	if (cpu->thread->task->flags & PF_KTHREAD)
+		return true;
 	if (!IPT_HOLDS_BY_SIGNAL && !cpu->thread->held && !in_nmi())
 		queue_wait(cpu->thread);
 	if (!IPT_HOLDS_BY_SIGNAL && cpu->thread->held)
