@@ -17,9 +17,7 @@ static void serve(struct ipt_cpu *cpu)
 	WRITE_ONCE(session->status->interrupts, session->status->interrupts + 1);
 	/* A machine check or a fault can interrupt even this, and would freeze the recorder. */
 	ipt_cpu_enter();
-	ipt_writer_quiesce(session);
-	ipt_session_watch_peers(session);
-	ipt_writer_proceed(session);
+	ipt_writer_serve(session);
 	ipt_cpu_leave(cpu);
 }
 

@@ -60,8 +60,7 @@ void ipt_session_watch_peers(struct ipt_session *session)
 {
 	const struct ipt_writer *w = &session->writer;
 
-	if (session->mode == IPT_MODE_SNAPSHOT && w->running && w->filter.has_stop_range &&
-	    w->target && w->target->is_family)
+	if (w->filter.has_stop_range && w->target && w->target->is_family)
 		irq_work_queue(&session->peer_work);
 }
 

@@ -77,8 +77,8 @@ void ipt_session_put(struct ipt_session *session);
 void ipt_session_notify(struct ipt_session *session);
 
 /*
- * A stop range raises no interrupt. So each time a snapshot is about to overwrite
- * more, this has the other CPUs of its target look whether they have hit one.
+ * A stop range raises no interrupt. So each time a running snapshot is about to
+ * overwrite more, this has the other CPUs of its target look whether they have hit one.
  */
 void ipt_session_watch_peers(struct ipt_session *session);
 

@@ -275,10 +275,13 @@ static void move_tail(struct ipt_session *session)
 	struct ipt_writer *w = &session->writer;
 	u64 tail;
 
-	if (session->mode == IPT_MODE_SNAPSHOT)
+	if (session->mode == IPT_MODE_SNAPSHOT) {
 		tail = topa_ring_snapshot_tail(&w->ring, w->tail);
-	else
+		if (tail != w->tail)
+			ipt_session_watch_peers(session);
+	} else {
 		tail = ipt_checked_tail(&session->reader->tail, w->tail, w->ring.head);
+	}
 	WRITE_ONCE(w->tail, tail);
 	/* The WRMSR that enables output orders this before any overwriting. */
 	WRITE_ONCE(session->status->oldest, tail);
