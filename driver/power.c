@@ -57,8 +57,14 @@ int ipt_power_init(void)
 	/* These fail only for a block that is registered already. */
 	register_pm_notifier(&sleep_notifier);
 	register_reboot_notifier(&reboot_notifier);
-	state = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "ipt:online", on_cpu_online,
-				  ipt_claim_cpu_offline);
+	/* Programs run on during a shutdown, whose notifiers have been called by now. */
+	if (system_state > SYSTEM_RUNNING) {
+		pr_err("ipt: not loading: the machine is shutting down\n");
+		state = -ESHUTDOWN;
+	} else {
+		state = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "ipt:online", on_cpu_online,
+					  ipt_claim_cpu_offline);
+	}
 	if (state >= 0) {
 		hotplug_state = state;
 		return 0;
