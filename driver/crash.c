@@ -42,7 +42,7 @@ static bool is_recording(int number)
 	return session && ipt_writer_cpu(session);
 }
 
-/* Returns the head of this CPU's recording, or 0. */
+/* Returns where this CPU's recording goes on, behind the OVF of any gap; or 0 if it does not. */
 static u64 flush_here(bool stop)
 {
 	struct ipt_session *session;
@@ -56,10 +56,11 @@ static u64 flush_here(bool stop)
 	session = cpu->session;
 	if (session && session == this_cpu_read(ipt_streams.session)) {
 		ipt_writer_quiesce(session);
-		head = session->writer.ring.head;
 		if (stop)
 			ipt_writer_stop(session, IPT_STOP_REQUEST);
 		ipt_writer_proceed(session);
+		if (cpu->session && !session->writer.gap_cause)
+			head = session->writer.ring.head;
 	}
 	ipt_cpu_leave(cpu);
 	return head;

@@ -23,13 +23,14 @@ const char *ipt_log_base64(const u8 *bytes, size_t size)
 	return text;
 }
 
-/* Whether @cpu has run on since its trace ended: around sleep or shutdown, or after a crash. */
-static bool is_outdated(const struct ipt_stream *stream, int cpu)
+/*
+ * Whether the trace ended before this crash. A session that the freeze has not stopped is in a
+ * gap: its CPU is offline, or the machine is going to sleep or shutting down.
+ */
+static bool is_outdated(const struct ipt_stream *stream)
 {
-	/* cpu_online() would not do, since a panic clears it. */
-	if (ipt_session_is_running(stream->session))
-		return READ_ONCE(per_cpu(ipt_cpus, cpu).online);
-	return stream->logged && stream->logged == ipt_session_head(stream->session);
+	return ipt_session_is_running(stream->session) ||
+	       (stream->logged && stream->logged == ipt_session_head(stream->session));
 }
 
 static void begin_choice(int cpu)
@@ -40,7 +41,7 @@ static void begin_choice(int cpu)
 
 	stream->can_grow = session && !ipt_writer_cpu(session);
 	stream->missing = stream->can_grow ? "empty" : session ? "unfrozen" : "unrecorded";
-	if (stream->can_grow && is_outdated(stream, cpu)) {
+	if (stream->can_grow && is_outdated(stream)) {
 		stream->can_grow = false;
 		stream->missing = "paused";
 	}
@@ -107,7 +108,7 @@ static void print_stream(int cpu)
 
 		for (size_t n = 0; n < size; n++)
 			bytes[n] = ring->data[topa_ring_offset(ring, at + n)];
-		/* A CPU that was offline at the freeze can have come back. */
+		/* A restart can have been under way at the freeze. */
 		if (!ipt_session_is_intact(stream->session, at)) {
 			missing = "overwritten";
 			break;

@@ -8,7 +8,7 @@ console=$IPT_TOP/$IPT_OUT/console
 # cut_out REASON [N]: leaves the Nth such log, and the lines between its own, in the file log.
 cut_out() {
 	tr -d '\r' <"$console" | sed -n "/ipt: log begin .*reason=$1/,/ipt: log end/p" >logs
-	equal "$(grep -c 'ipt: log begin' logs)" "$([ "$1" = oops ] && echo 3 || echo 1)"
+	equal "$(grep -c 'ipt: log begin' logs)" "$([ "$1" = oops ] && echo 4 || echo 1)"
 	awk -v wanted="${2-1}" '/ipt: log begin/ { n++ } n == wanted' logs >log
 }
 
@@ -26,26 +26,39 @@ test_panic_log_alone_decodes_to_a_b_c_and_the_spinning_cpu() {
 }
 
 test_oops_log_alone_decodes_to_a_b_c_and_the_fault() {
-	cut_out oops
+	cut_out oops 2
 	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
 	contains out exc_page_fault
 }
 
 test_oops_log_holds_none_of_the_data_that_was_called() {
-	cut_out oops 2
+	cut_out oops 3
 	contains "$console" 'tried to execute NX-protected page'
 	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
 	equal "$(grep -c 'ipt: log symbol .* zeros' log)" 0
 }
 
 test_bug_log_ends_before_the_console_is_written_to() {
-	cut_out oops 3
+	cut_out oops 4
 	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
 	contains out exc_invalid_op
 	equal "$(grep -c console_unlock out)" 0
 }
 
-test_frozen_log_claims_no_foreign_nmi() {
+test_bug_log_shows_a_gap_that_came_just_before() {
+	cut_out oops
+	exits 1 ipt check --json log
+	contains out '"gaps": 1,'
+	contains out '"errors": 0,'
+	grep -q '^ipt: CPU 0, offset [0-9]*: gap' err
+}
+
+test_oops_log_leaves_out_the_old_trace_of_an_offline_cpu() {
+	cut_out oops
+	contains log 'ipt: log stream 1 bytes=0 crc32c=00000000 missing=paused'
+}
+
+test_nmi_of_another_driver_is_not_claimed_after_a_log_is_printed() {
 	contains "$console" 'unclaimed NMIs: 1'
 }
 
@@ -60,8 +73,8 @@ test_panic_log_is_the_end_of_what_the_cpu_wrote_and_spans_the_wrap() {
 }
 
 test_log_keeps_to_its_bounds() {
-	for reason in oops panic; do
-		cut_out "$reason"
+	for which in oops:2 panic:1; do
+		cut_out "${which%:*}" "${which#*:}"
 		[ "$(grep 'ipt: log' log | wc -L)" -lt 200 ]
 		[ "$(awk '/ipt: log (trace|code)/ { print $NF }' log | base64 -d | wc -c)" -le $((56 << 10)) ]
 	done

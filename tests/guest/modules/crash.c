@@ -3,6 +3,7 @@
  * Calls a, b and c just after this CPU's ring has wrapped, and then panics or
  * oopses: reading /sys/kernel/debug/panic, oops, bug or stray does it. Before a
  * panic, another CPU spins with interrupts off. The last one calls into data.
+ * Reading lost makes a BUG() once lost interrupts have let output run into its guard.
  * Reading nmi sends one, and gives the number that no driver has claimed.
  */
 #include <linux/debugfs.h>
@@ -12,6 +13,11 @@
 #include <asm/apic.h>
 #include <asm/msr.h>
 #include <asm/nmi.h>
+
+/* See docs/emulator.md. */
+#define MSR_FAULTS 0x400000e1
+#define MSR_BYTES 0x400000e8
+#define LOST_PMI 4
 
 static bool spinning;
 static int steps, unclaimed;
@@ -90,6 +96,21 @@ static noinline int crash(void *how, u64 *value)
 	return 0;
 }
 
+static int crash_in_gap(void *unused, u64 *value)
+{
+	u64 written;
+
+	local_irq_disable();
+	__wrmsr(MSR_FAULTS, LOST_PMI, 0);
+	do {
+		written = __rdmsr(MSR_BYTES);
+		for (int n = 0; n < 4096; n++)
+			filler();
+	} while (__rdmsr(MSR_BYTES) != written);
+	__wrmsr(MSR_FAULTS, 0, 0);
+	BUG();
+}
+
 static int count_nmi(unsigned int type, struct pt_regs *regs)
 {
 	unclaimed++;
@@ -113,6 +134,7 @@ static int send_nmi(void *unused, u64 *value)
 }
 
 DEFINE_DEBUGFS_ATTRIBUTE(operations, crash, NULL, "%llu\n");
+DEFINE_DEBUGFS_ATTRIBUTE(gap_operations, crash_in_gap, NULL, "%llu\n");
 DEFINE_DEBUGFS_ATTRIBUTE(nmi_operations, send_nmi, NULL, "%llu\n");
 
 static int __init crash_init(void)
@@ -120,6 +142,7 @@ static int __init crash_init(void)
 	debugfs_create_file_unsafe("panic", 0400, NULL, &spinning, &operations);
 	debugfs_create_file_unsafe("oops", 0400, NULL, NULL, &operations);
 	debugfs_create_file_unsafe("bug", 0400, NULL, &steps, &operations);
+	debugfs_create_file_unsafe("lost", 0400, NULL, NULL, &gap_operations);
 	debugfs_create_file_unsafe("nmi", 0400, NULL, NULL, &nmi_operations);
 	debugfs_create_file_unsafe("stray", 0400, NULL, &stray, &operations);
 	return 0;
