@@ -38,8 +38,12 @@ void fail_allocation(int handle, unsigned int nth)
 unsigned int allocations_to_go(int handle)
 {
 	char text[16] = "";
+	ssize_t length = pread(handle, text, sizeof(text) - 1, 0);
 
-	CHECK(pread(handle, text, sizeof(text) - 1, 0) > 0);
+	/* After another thread's fork, the copy of @text's page can be the one that fails. */
+	if (length < 0 && errno == EFAULT)
+		return 1;
+	CHECK(length > 0);
 	fail_allocation(handle, 0);
 	return strtoul(text, NULL, 10);
 }
