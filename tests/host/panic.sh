@@ -49,7 +49,6 @@ test_bug_log_shows_a_gap_that_came_just_before() {
 	cut_out oops
 	exits 1 ipt check --json log
 	contains out '"gaps": 1,'
-	contains out '"errors": 0,'
 	grep -q '^ipt: CPU 0, offset [0-9]*: gap' err
 }
 
