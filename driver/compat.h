@@ -56,6 +56,13 @@ static inline struct class *ipt_class_create(const char *name)
 #endif
 }
 
+/* Kernel threads, and the workers that io_uring and vhost add to a process. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
+#define IPT_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
+#else
+#define IPT_PF_NO_USER_CODE (PF_KTHREAD | PF_USER_WORKER)
+#endif
+
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
 #define copy_splice_read generic_file_splice_read
 #endif

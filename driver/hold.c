@@ -97,8 +97,8 @@ static void queue_wait(struct ipt_thread *thread)
 
 bool ipt_hold_request(struct ipt_cpu *cpu)
 {
-	/* Its wait would never run, and so would never let go of the module. */
-	if (cpu->thread->task->flags & PF_KTHREAD)
+	/* Its wait might never run, and so never let go of the module. */
+	if (cpu->thread->task->flags & IPT_PF_NO_USER_CODE)
 		return true;
 	if (!IPT_HOLDS_BY_SIGNAL && !cpu->thread->held && !in_nmi())
 		queue_wait(cpu->thread);

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A lossless hold must not outlast its reason. */
+#include <dirent.h>
+#include <linux/io_uring.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "support.h"
 
@@ -90,6 +94,50 @@ TEST(lossless_kernel_thread_does_not_pin_the_module)
 	iptdev_close(session);
 	while (number_in("/sys/module/ipt/refcnt", ""))
 		sleep_ms(2);
+}
+
+static void keep_waking_a_worker(void)
+{
+	struct io_uring_params parameters = { .flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 1 };
+	long ring = syscall(SYS_io_uring_setup, 1, &parameters);
+
+	CHECK(ring >= 0);
+	for (;; sleep_ms(20))
+		syscall(SYS_io_uring_enter, ring, 0, 0, IORING_ENTER_SQ_WAKEUP, NULL, 0);
+}
+
+static pid_t await_second_thread(pid_t pid)
+{
+	pid_t found = 0;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	for (; !found; sleep_ms(2)) {
+		DIR *threads = opendir(path);
+
+		CHECK(threads);
+		for (struct dirent *entry; !found && (entry = readdir(threads));)
+			if (strtol(entry->d_name, NULL, 10) != pid)
+				found = (pid_t)strtol(entry->d_name, NULL, 10);
+		closedir(threads);
+	}
+	return found;
+}
+
+/* Workers of io_uring and vhost are threads of a process that never run its code. */
+TEST(lossless_worker_thread_does_not_pin_the_module)
+{
+	struct child child = spawn(keep_waking_a_worker);
+	struct iptdev *session = open_nearly_full();
+	long references = number_in("/sys/module/ipt/refcnt", "");
+
+	release(child);
+	OK(iptdev_follow(session, await_second_thread(child.pid), 0));
+	start_full(session);
+	wait_for_state(session, IPT_STATE_PAUSED);
+	CHECK(number_in("/sys/module/ipt/refcnt", "") <= references);
+	kill(child.pid, SIGKILL);
+	finish(child);
 }
 
 static void produce_much(void)
