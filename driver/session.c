@@ -74,8 +74,7 @@ static void wake_waiters(struct irq_work *work)
 	struct ipt_session *session = container_of(work, typeof(*session), notify_work);
 
 	wake_up_all(&session->readers);
-	if (!READ_ONCE(session->writer.holding))
-		wake_up_all(&session->holders);
+	wake_up_all(&session->holders);
 	ipt_hold_release(session);
 }
 
