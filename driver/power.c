@@ -52,12 +52,15 @@ static struct notifier_block reboot_notifier = { .notifier_call = on_reboot };
 
 int ipt_power_init(void)
 {
+	/* reboot(2) holds this from before it calls the notifiers. */
+	unsigned int flags = lock_system_sleep();
 	int state;
 
 	/* These fail only for a block that is registered already. */
 	register_pm_notifier(&sleep_notifier);
 	register_reboot_notifier(&reboot_notifier);
-	/* Programs run on during a shutdown, whose notifiers have been called by now. */
+	unlock_system_sleep(flags);
+	/* Programs run on during the kernel's own shutdown, whose notifiers have been called. */
 	if (system_state > SYSTEM_RUNNING) {
 		pr_err("ipt: not loading: the machine is shutting down\n");
 		state = -ESHUTDOWN;
