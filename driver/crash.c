@@ -42,6 +42,15 @@ static bool is_recording(int number)
 	return session && ipt_writer_cpu(session);
 }
 
+static void stop_recording(struct ipt_session *session)
+{
+	bool is_in_vmx = session->writer.is_stranded;
+
+	ipt_writer_stop(session, IPT_STOP_REQUEST);
+	if (is_in_vmx)
+		this_cpu_write(ipt_streams.outdated_head, session->writer.ring.head);
+}
+
 /* Returns where this CPU's recording goes on, behind the OVF of any gap; or 0 if it does not. */
 static u64 flush_here(bool stop)
 {
@@ -57,7 +66,7 @@ static u64 flush_here(bool stop)
 	if (session && session == this_cpu_read(ipt_streams.session)) {
 		ipt_writer_quiesce(session);
 		if (stop)
-			ipt_writer_stop(session, IPT_STOP_REQUEST);
+			stop_recording(session);
 		ipt_writer_proceed(session);
 		if (cpu->session && !session->writer.gap_cause)
 			head = session->writer.ring.head;

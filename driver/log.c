@@ -30,7 +30,8 @@ const char *ipt_log_base64(const u8 *bytes, size_t size)
 static bool is_outdated(const struct ipt_stream *stream)
 {
 	return ipt_session_is_running(stream->session) ||
-	       (stream->logged && stream->logged == ipt_session_head(stream->session));
+	       (stream->outdated_head &&
+		stream->outdated_head == ipt_session_head(stream->session));
 }
 
 static void begin_choice(int cpu)
@@ -46,7 +47,7 @@ static void begin_choice(int cpu)
 		stream->missing = "paused";
 	}
 	stream->to = stream->can_grow ? ipt_session_head(session) : 0;
-	stream->logged = max(stream->logged, stream->to);
+	stream->outdated_head = max(stream->outdated_head, stream->to);
 	if (stream->can_grow &&
 	    stream->crashed_at >= READ_ONCE(session->status->oldest) + LEAST_KEPT)
 		stream->to = stream->crashed_at;

@@ -18,13 +18,13 @@ struct ipt_stream {
 	struct ipt_session *session;
 	/* Where the next log is to end, or 0 for the head. */
 	u64 crashed_at;
+	/* A head at which the ring has nothing new: the latest log's, or a VMX gap's. */
+	u64 outdated_head;
 	/* The rest is ipt_log_print()'s: what it has chosen to print, or why nothing. */
 	u64 from;
 	u64 to;
 	const char *missing;
 	bool can_grow;
-	/* The head as the latest log found it. */
-	u64 logged;
 };
 
 DECLARE_PER_CPU(struct ipt_stream, ipt_streams);

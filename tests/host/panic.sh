@@ -45,11 +45,11 @@ test_bug_log_ends_before_the_console_is_written_to() {
 	equal "$(grep -c console_unlock out)" 0
 }
 
+# Interrupts are lost at random, so there can be gaps before that one.
 test_bug_log_shows_a_gap_that_came_just_before() {
 	cut_out oops
-	exits 1 ipt check --json log
-	contains out '"gaps": 1,'
-	grep -q '^ipt: CPU 0, offset [0-9]*: gap' err
+	exits 1 ipt calls --no-durations -C 0 log
+	equal "$(grep -oE 'filler$|^\[gap' out | uniq | tail -2 | xargs)" 'filler [gap'
 }
 
 test_oops_log_leaves_out_the_old_trace_of_an_offline_cpu() {
@@ -77,6 +77,12 @@ test_log_keeps_to_its_bounds() {
 		[ "$(grep 'ipt: log' log | wc -L)" -lt 200 ]
 		[ "$(awk '/ipt: log (trace|code)/ { print $NF }' log | base64 -d | wc -c)" -le $((56 << 10)) ]
 	done
+}
+
+test_vmxon_leaves_out_the_trace_from_before_it() {
+	cut_out panic
+	contains log 'ipt: log stream 1 bytes=0 crc32c=00000000 missing=paused'
+	grep -q 'ipt: log trace 0 ' log
 }
 
 test_kdump_comes_first_and_finds_the_unit_free() {

@@ -16,6 +16,7 @@ part() {
 	local kdump=crashkernel=256M
 
 	crash log_ -- tests/guest/panic
+	crash vmxon_ --cpu broadwell -- tests/guest/panic vmx
 	soaking || return 0
 	kernel=6.1 crash log_ -- tests/guest/panic
 	crash kdump_comes_first --append "$kdump" -- tests/guest/panic kdump
