@@ -454,8 +454,22 @@ static void make_move(size_t n, int fd)
 	__atomic_add_fetch(&tally->moves, 1, __ATOMIC_RELAXED);
 }
 
+/*
+ * After a fork, a signal's frame on the usual stack needs a new page, and Linux kills the process
+ * if that is the allocation that fails. A fork leaves these pages alone.
+ */
+static void take_signals_on_own_pages(void)
+{
+	stack_t stack = { .ss_size = 16 * PAGE };
+
+	stack.ss_sp = mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	CHECK(!madvise(stack.ss_sp, stack.ss_size, MADV_WIPEONFORK) && !sigaltstack(&stack, NULL));
+}
+
 static __noreturn void *move_for_ever(void *seed)
 {
+	take_signals_on_own_pages();
 	seed_random((uintptr_t)seed);
 	allocation_count = open_allocation_count();
 	migrate(0);
@@ -470,6 +484,11 @@ static void interrupt(int signal)
 {
 }
 
+static void name_the_move(int signal, siginfo_t *cause, void *unused)
+{
+	FAIL("%s: SIGSEGV with code %d at %p", move_name, cause->si_code, cause->si_addr);
+}
+
 void make_moves(struct tally *counts, uint64_t seed, bool as_user)
 {
 	pthread_t thread;
@@ -480,7 +499,11 @@ void make_moves(struct tally *counts, uint64_t seed, bool as_user)
 	if (as_user)
 		become_user();
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	sigaction(SIGURG, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+	sigaction(SIGURG, &(struct sigaction){ .sa_handler = interrupt, .sa_flags = SA_ONSTACK },
+		  NULL);
+	sigaction(SIGSEGV,
+		  &(struct sigaction){ .sa_sigaction = name_the_move, .sa_flags = SA_SIGINFO },
+		  NULL);
 	/* A child is then reaped as it dies, perhaps while it is being followed. */
 	signal(SIGCHLD, SIG_IGN);
 	fork_child(0);
