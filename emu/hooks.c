@@ -31,10 +31,23 @@ static void update_instrumentation(struct pt_unit *u)
 		u->env->hflags &= ~HF_PT_MASK;
 }
 
+/*
+ * On waking, SeaBIOS starts the other CPUs at this address, but puts its old bytes
+ * back without waiting for them. A CPU that comes late would run those, sometimes
+ * into a triple fault. Linux keeps nothing there once it has booted.
+ */
+static void park_late_cpus(void)
+{
+	static const uint8_t cli_hlt_loop[] = { 0xfa, 0xf4, 0xeb, 0xfd };
+
+	cpu_physical_memory_write(0x10000, cli_hlt_loop, sizeof(cli_hlt_loop));
+}
+
 /* Waking up resets the CPU. */
 static void note_suspend(Notifier *notifier, void *unused)
 {
 	container_of(notifier, struct pt_unit, on_suspend)->lost_power = true;
+	park_late_cpus();
 }
 
 void pt_reset(CPUX86State *env)
