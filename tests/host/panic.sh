@@ -48,6 +48,11 @@ test_bug_log_ends_before_the_console_is_written_to() {
 # Interrupts are lost at random, so there can be gaps before that one.
 test_bug_log_shows_a_gap_that_came_just_before() {
 	cut_out oops
+	exits 1 ipt check --json log
+	grep -q '^ipt: CPU 0, offset [0-9]*: gap' err
+	# The one error is the offline CPU's.
+	contains out '"errors": 1,'
+	contains err 'CPU 1 lacks its newest trace: paused'
 	exits 1 ipt calls --no-durations -C 0 log
 	equal "$(grep -oE 'filler$|^\[gap' out | uniq | tail -2 | xargs)" 'filler [gap'
 }
