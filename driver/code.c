@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/kallsyms.h>
+#include <linux/nmi.h>
 #include <linux/pgtable.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "../topa/walk.h"
 #include "code.h"
 #include "log.h"
 
@@ -65,14 +65,13 @@ static bool is_executable(unsigned long address)
 	return entry && pte_exec(ptep_get(entry));
 }
 
-static bool visit(void *context, u64 address, struct topa_insn *insn)
+static bool decode(void *unused, u64 address, struct topa_insn *insn)
 {
-	struct addition *addition = context;
 	u8 bytes[TOPA_INSN_MAX];
 	size_t size = sizeof(bytes);
 
 	/* Elsewhere a read could reach a device. */
-	if (addition->overflows || address < __START_KERNEL_map || address >= MODULES_END - size)
+	if (address < __START_KERNEL_map || address >= MODULES_END - size)
 		return false;
 	if (!is_executable(address))
 		return false;
@@ -81,14 +80,21 @@ static bool visit(void *context, u64 address, struct topa_insn *insn)
 		if (copy_from_kernel_nofault(bytes, (void *)address, size))
 			return false;
 	}
-	if (!topa_insn_decode(insn, bytes, size))
+	return topa_insn_decode(insn, bytes, size);
+}
+
+static bool visit(void *context, u64 address, struct topa_insn *insn)
+{
+	struct addition *addition = context;
+
+	if (addition->overflows || !decode(NULL, address, insn))
 		return false;
 	add_piece(addition, address);
 	add_piece(addition, address + insn->size - 1);
 	return true;
 }
 
-bool ipt_code_add(const struct topa_ring *ring, u64 from, u64 to, size_t *room)
+static bool add_all(const struct topa_ring *ring, struct topa_place from, u64 to, size_t *room)
 {
 	struct addition addition = { .room = *room };
 	size_t kept = 0;
@@ -100,7 +106,31 @@ bool ipt_code_add(const struct topa_ring *ring, u64 from, u64 to, size_t *room)
 	count = kept;
 	if (!addition.overflows)
 		*room = addition.room;
+	touch_nmi_watchdog();
 	return !addition.overflows;
+}
+
+/* Trace can be followed only forwards, so this bisects. */
+struct topa_place ipt_code_add(const struct topa_ring *ring, u64 psb, u64 to, size_t *room)
+{
+	struct topa_place too_early = { .position = psb }, added = { .position = to };
+
+	if (add_all(ring, too_early, to, room))
+		return too_early;
+	while (to - too_early.position > 1) {
+		u64 middle = too_early.position + (to - too_early.position) / 2;
+		struct topa_place place = too_early;
+
+		if (!topa_walk_to_place(ring, &place, middle, to, decode, NULL)) {
+			to = middle;
+		} else if (add_all(ring, place, added.position, room)) {
+			added = place;
+			to = middle;
+		} else {
+			too_early = place;
+		}
+	}
+	return added;
 }
 
 /* Returns where the symbol that holds @address ends. */

@@ -3,16 +3,16 @@
 #ifndef IPT_CODE_H
 #define IPT_CODE_H
 
-#include "../topa/ring.h"
+#include "../topa/walk.h"
 
 int ipt_code_init(size_t most_bytes);
 void ipt_code_exit(void);
 
 /*
- * Adds what the block from @from to @to runs through, if the new bytes fit in
- * @room, and takes them from it. Otherwise changes nothing.
+ * Adds what the block from @psb to @to runs through, or as much of its end as fits, and takes the
+ * new bytes from @room. Returns where that begins: at @to, if nothing fits.
  */
-bool ipt_code_add(const struct topa_ring *ring, u64 from, u64 to, size_t *room);
+struct topa_place ipt_code_add(const struct topa_ring *ring, u64 psb, u64 to, size_t *room);
 
 /* Prints the code and its symbols, and forgets them. */
 void ipt_code_print(void);

@@ -6,8 +6,8 @@
 #include "cpu.h"
 #include "log.h"
 
-/* The newest block can be all but empty, so a CPU's turn is two. */
-#define BLOCKS_A_TURN 2
+/* Less would show little but the handler of the NMI that froze a CPU. */
+#define LEAST_SHARE 8192UL
 /* With less than this left of what led to a BUG(), the log shows what came after it. */
 #define LEAST_KEPT 4096
 
@@ -34,65 +34,78 @@ static bool is_outdated(const struct ipt_stream *stream)
 		stream->outdated_head == ipt_session_head(stream->session));
 }
 
-static void begin_choice(int cpu)
+static void begin_choice(struct ipt_stream *stream)
 {
-	struct ipt_stream *stream = per_cpu_ptr(&ipt_streams, cpu);
 	/* Pairs with the store that follows the session's first start. */
 	const struct ipt_session *session = smp_load_acquire(&stream->session);
 
-	stream->can_grow = session && !ipt_writer_cpu(session);
-	stream->missing = stream->can_grow ? "empty" : session ? "unfrozen" : "unrecorded";
-	if (stream->can_grow && is_outdated(stream)) {
-		stream->can_grow = false;
+	stream->has_trace = session && !ipt_writer_cpu(session);
+	stream->missing = stream->has_trace ? "empty" : session ? "unfrozen" : "unrecorded";
+	if (stream->has_trace && is_outdated(stream)) {
+		stream->has_trace = false;
 		stream->missing = "paused";
 	}
-	stream->to = stream->can_grow ? ipt_session_head(session) : 0;
+	stream->to = stream->has_trace ? ipt_session_head(session) : 0;
 	stream->outdated_head = max(stream->outdated_head, stream->to);
-	if (stream->can_grow &&
+	if (stream->has_trace &&
 	    stream->crashed_at >= READ_ONCE(session->status->oldest) + LEAST_KEPT)
 		stream->to = stream->crashed_at;
 	stream->crashed_at = 0;
 	stream->from = stream->to;
+	stream->entry.address = 0;
 }
 
-static bool choose_older_block(struct ipt_stream *stream, size_t *room)
+/* Takes blocks, the newest first, and of the last what fits. Returns the bytes that it has used. */
+static size_t choose_blocks(struct ipt_stream *stream, size_t share)
 {
 	const struct topa_ring *ring = &stream->session->writer.ring;
-	size_t left;
-	u64 psb;
+	u64 oldest = READ_ONCE(stream->session->status->oldest), psb;
+	size_t room = share;
 
-	if (!topa_ring_last_psb(ring, READ_ONCE(stream->session->status->oldest), stream->from,
-				&psb))
-		return false;
-	stream->missing = "no-room";
-	if (stream->from - psb > *room)
-		return false;
-	left = *room - (stream->from - psb);
-	if (!ipt_code_add(ring, psb, stream->from, &left))
-		return false;
-	*room = left;
-	stream->from = psb;
-	return true;
+	while (!stream->entry.address && topa_ring_last_psb(ring, oldest, stream->from, &psb)) {
+		struct topa_place entry;
+		size_t left;
+
+		stream->missing = "no-room";
+		if (stream->from - psb >= room)
+			break;
+		left = room - (stream->from - psb);
+		entry = ipt_code_add(ring, psb, stream->from, &left);
+		if (entry.position == stream->from)
+			break;
+		stream->from = psb;
+		stream->entry = entry;
+		room = left;
+	}
+	return share - room;
 }
 
+/* The other CPUs share up to half of the room. The crashing one has all that they leave. */
 static void choose(size_t room)
 {
-	bool grew = true;
+	struct ipt_stream *own = raw_cpu_ptr(&ipt_streams);
+	unsigned int others = 0;
+	size_t reserved;
 	int cpu;
 
-	for_each_possible_cpu(cpu)
-		begin_choice(cpu);
-	while (grew) {
-		grew = false;
-		for_each_cpu_wrap(cpu, cpu_possible_mask, raw_smp_processor_id()) {
-			struct ipt_stream *stream = per_cpu_ptr(&ipt_streams, cpu);
+	for_each_possible_cpu(cpu) {
+		struct ipt_stream *stream = per_cpu_ptr(&ipt_streams, cpu);
 
-			for (int n = 0; n < BLOCKS_A_TURN && stream->can_grow; n++)
-				stream->can_grow = choose_older_block(stream, &room);
-			grew |= stream->can_grow;
-			touch_nmi_watchdog();
-		}
+		begin_choice(stream);
+		others += stream != own && stream->has_trace;
 	}
+	reserved = own->has_trace ? room / 2 : 0;
+	for_each_cpu_wrap(cpu, cpu_possible_mask, raw_smp_processor_id()) {
+		struct ipt_stream *stream = per_cpu_ptr(&ipt_streams, cpu);
+		size_t spare = room - reserved;
+
+		if (stream == own || !stream->has_trace)
+			continue;
+		room -= choose_blocks(stream, min(spare, max(spare / others, LEAST_SHARE)));
+		others--;
+	}
+	if (own->has_trace)
+		choose_blocks(own, room);
 }
 
 static void print_stream(int cpu)
@@ -101,6 +114,7 @@ static void print_stream(int cpu)
 	const char *missing = stream->from == stream->to ? stream->missing : NULL;
 	u8 bytes[IPT_LOG_LINE_BYTES];
 	u64 at = stream->from;
+	char entry[64] = "";
 	u32 crc = 0;
 
 	while (at < stream->to) {
@@ -118,7 +132,10 @@ static void print_stream(int cpu)
 		ipt_log("trace %d %llx %s", cpu, at - stream->from, ipt_log_base64(bytes, size));
 		at += size;
 	}
-	ipt_log("stream %d bytes=%llu crc32c=%08x%s%s", cpu, at - stream->from, crc,
+	if (stream->entry.address)
+		snprintf(entry, sizeof(entry), " entry=%llx address=%llx",
+			 stream->entry.position - stream->from, stream->entry.address);
+	ipt_log("stream %d bytes=%llu crc32c=%08x%s%s%s", cpu, at - stream->from, crc, entry,
 		missing ? " missing=" : "", missing ?: "");
 }
 

@@ -5,6 +5,7 @@
 
 #include <linux/printk.h>
 
+#include "../topa/walk.h"
 #include "session.h"
 
 /* With the kernel's prefix, a line stays below 200 characters. */
@@ -23,8 +24,10 @@ struct ipt_stream {
 	/* The rest is ipt_log_print()'s: what it has chosen to print, or why nothing. */
 	u64 from;
 	u64 to;
+	/* If it has an address, the log lacks the code from before it. */
+	struct topa_place entry;
 	const char *missing;
-	bool can_grow;
+	bool has_trace;
 };
 
 DECLARE_PER_CPU(struct ipt_stream, ipt_streams);

@@ -33,6 +33,9 @@ struct ipt_stream {
 	/* Rising offsets at which trace is missing without an OVF. */
 	uint64_t *seams;
 	size_t seam_count;
+	/* If not 0, the code from before this offset is lacking, and this address runs there. */
+	uint64_t entry;
+	uint64_t entry_address;
 	/* For ipt_capture_place_events(). */
 	struct ipt_timed_event *timed;
 	size_t timed_count;

@@ -20,6 +20,8 @@ struct log {
 	struct ipt_stream *stream;
 	uint64_t offset;
 	uint32_t crc;
+	/* The bytes of that stream before the first line that is missing. */
+	uint64_t unbroken;
 	bool is_inside;
 	bool has_ended;
 
@@ -109,6 +111,7 @@ static int choose_stream(struct log *log, uint64_t cpu)
 	log->stream = ipt_capture_add_stream(log->capture, (int)cpu, "CPU %" PRIu64, cpu);
 	log->offset = 0;
 	log->crc = 0;
+	log->unbroken = 0;
 	return log->stream ? 0 : ipt_fail_memory();
 }
 
@@ -132,6 +135,8 @@ static int use_trace(struct log *log)
 			return ipt_fail_memory();
 		stream->seams[stream->seam_count - 1] = stream->trace.size;
 	}
+	if (offset == log->unbroken)
+		log->unbroken += size;
 	log->offset = offset + size;
 	log->crc = iptdev_crc32c(log->crc, log->words[3], size);
 	error = ipt_file_add_extent(&stream->trace, &log->bytes, log->bytes.size, size);
@@ -142,7 +147,7 @@ static int use_trace(struct log *log)
 static int use_stream(struct log *log)
 {
 	const char *missing = value_of(log, "missing");
-	uint64_t cpu, size, crc;
+	uint64_t cpu, size, crc, entry;
 	int error;
 
 	if (log->count < 2 || !read_number(log->words[1], 10, &cpu) || cpu >= MOST_CPUS ||
@@ -153,6 +158,9 @@ static int use_stream(struct log *log)
 	if (error)
 		return error;
 	log->stream->recorded_size = size;
+	if (read_number(value_of(log, "entry"), 16, &entry) && entry <= log->unbroken &&
+	    read_number(value_of(log, "address"), 16, &log->stream->entry_address))
+		log->stream->entry = entry;
 	/* A large machine's log has room for only some CPUs. */
 	log->capture->harmless_count += !strcmp(missing, "no-room");
 	if (*missing && strcmp(missing, "empty") != 0)

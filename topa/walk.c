@@ -20,6 +20,8 @@ struct walk {
 	/* TNT results below a set bit, the oldest highest. They can outlast a deferred TIP. */
 	__u64 results;
 	unsigned int result_count;
+	/* The latest one passed. */
+	struct topa_place place;
 };
 
 static __u64 take(struct walk *walk, unsigned int size)
@@ -73,6 +75,8 @@ static bool take_address(struct walk *walk, __u8 header)
 		walk->last_ip = walk->last_ip >> bits << bits | value;
 	if ((header & 0x1f) != TIP)
 		walk->result_count = 0;
+	else if (bits && !walk->result_count)
+		walk->place = (struct topa_place){ walk->position, walk->last_ip };
 	walk->address = bits ? walk->last_ip : 0;
 	run(walk);
 	return bits || !form;
@@ -128,11 +132,35 @@ static bool take_packet(struct walk *walk)
 	return true;
 }
 
-void topa_walk(const struct topa_ring *ring, __u64 from, __u64 to, topa_visit_fn *visit,
+static void begin(struct walk *walk, struct topa_place place)
+{
+	walk->position = place.position;
+	walk->address = place.address;
+	walk->last_ip = place.address;
+	run(walk);
+}
+
+void topa_walk(const struct topa_ring *ring, struct topa_place from, __u64 to, topa_visit_fn *visit,
 	       void *context)
 {
-	struct walk walk = { .ring = ring, .position = from, .visit = visit, .context = context };
+	struct walk walk = { .ring = ring, .visit = visit, .context = context };
 
+	begin(&walk, from);
 	while (walk.position < to && take_packet(&walk))
 		;
+}
+
+bool topa_walk_to_place(const struct topa_ring *ring, struct topa_place *place, __u64 least,
+			__u64 to, topa_visit_fn *visit, void *context)
+{
+	struct walk walk = { .ring = ring, .visit = visit, .context = context };
+
+	begin(&walk, *place);
+	while (walk.position < to && take_packet(&walk))
+		if (walk.place.address && walk.position >= least && walk.position < to &&
+		    walk.place.position == walk.position) {
+			*place = walk.place;
+			return true;
+		}
+	return false;
 }

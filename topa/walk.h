@@ -15,10 +15,23 @@
 typedef bool topa_visit_fn(void *context, __u64 address, struct topa_insn *insn);
 
 /*
- * A PSB stands at @from. The trace is of 64-bit code, without RET compression, MTC,
- * CYC or any packet that has to be asked for but TSC. Others end the walk.
+ * Where decoding can begin: at a PSB, with address 0; or behind a TIP to that address,
+ * if no TNT before it holds the result of a later branch.
  */
-void topa_walk(const struct topa_ring *ring, __u64 from, __u64 to, topa_visit_fn *visit,
+struct topa_place {
+	__u64 position;
+	__u64 address;
+};
+
+/*
+ * The trace is of 64-bit code, without RET compression, MTC, CYC or any packet that
+ * has to be asked for but TSC. Others end the walk.
+ */
+void topa_walk(const struct topa_ring *ring, struct topa_place from, __u64 to, topa_visit_fn *visit,
 	       void *context);
+
+/* Walks from *@place to the first later one from @least on and before @to, if there is one. */
+bool topa_walk_to_place(const struct topa_ring *ring, struct topa_place *place, __u64 least,
+			__u64 to, topa_visit_fn *visit, void *context);
 
 #endif

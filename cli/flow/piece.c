@@ -6,6 +6,7 @@
 #include "../../topa/types.h"
 #include "../input/input.h"
 #include "../input/when.h"
+#include "entry.h"
 #include "image.h"
 #include "step.h"
 #include "tracker.h"
@@ -388,6 +389,8 @@ void decoder_run(struct decoder *decoder, const struct piece *piece, struct sink
 		decoder->bytes = must(realloc(decoder->bytes, decoder->room));
 	}
 	check(ipt_file_read(&piece->runner.stream->trace, piece->begin, decoder->bytes, size));
+	if (!piece->begin && piece->runner.stream->entry && piece->runner.stream->entry <= size)
+		entry_rewrite(piece->runner.stream, decoder->bytes);
 	images_trim(&decoder->images);
 	decoder->piece = piece;
 	decoder->sink = sink;

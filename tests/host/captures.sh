@@ -247,6 +247,32 @@ test_large_capture_takes_little_memory_shows_progress_and_ends_quietly() {
 	done
 }
 
+# The trace runs at 0x80, jumps to 0x20 and then to 0x40. The log has no code for the first.
+test_console_log_is_decoded_from_its_entry_and_dumped_as_it_is() {
+	local psb='\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82' entry
+
+	printf %b "$psb" '\x19\x01\0\0\0\0\0\0\x99\x01\x7d\x80\0\0\x81\xff\xff\x02\x23' \
+		'\x06\x2d\x20\0\x2d\x40\0\x01' >trace
+	sed 's/^/ipt: log /' >log <<-LOG
+		begin version=1 reason=panic cpu=6/94/3 flags=2
+		trace 0 0 $(base64 -w0 trace)
+		stream 0 bytes=43 crc32c=b3b40f93 entry=27 address=ffffffff81000020
+		symbol ffffffff81000000 100 scraps
+		code ffffffff81000020 $(printf '\xc3' | base64)
+		code ffffffff81000040 $(printf '\x0f\x05' | base64)
+		end
+	LOG
+	exits 0 ipt decode log
+	equal "$(sed 's/^f*81//' out | tr '\n' /)" '[CPU 0]/000020  scraps+0x20/000040  scraps+0x40/'
+	exits 0 ipt export --format raw -o raw log
+	cmp raw trace
+	for entry in 1 2c ffffffffffffffff ''; do
+		sed "s/entry=27/entry=$entry/" log >garbled
+		exits 1 ipt decode garbled
+		contains err 'no code at 0xffffffff81000080'
+	done
+}
+
 # The log has two scraps of a function that begins before them, and lacks a line of trace.
 test_console_log_names_scraps_of_code_and_marks_a_lost_line() {
 	local start='\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x99\x01'

@@ -12,9 +12,9 @@ cut_out() {
 	awk -v wanted="${2-1}" '/ipt: log begin/ { n++ } n == wanted' logs >log
 }
 
-# The calls of the test module's functions, without repeats.
+# The crashing CPU's calls of the test module's functions, without repeats.
 calls() {
-	exits 0 ipt calls --no-durations log
+	exits 0 ipt calls --no-durations -C 1 log
 	grep -owE '(filler|a|b|c|panic)$' out | uniq | xargs
 }
 
@@ -31,6 +31,22 @@ test_oops_log_alone_decodes_to_a_b_c_and_the_fault() {
 	contains out exc_page_fault
 }
 
+test_oops_log_begins_inside_a_block_whose_code_does_not_fit() {
+	cut_out oops 2
+	grep -q 'ipt: log stream 1 .* entry=' log
+	equal "$(calls | cut -d' ' -f1-4)" 'filler a b c'
+	exits 0 ipt decode -C 1 log
+	equal "$(grep -c too_wide out)" 0
+}
+
+test_log_of_every_cpu_decodes_without_error() {
+	for which in oops:{2..4} panic:1; do
+		cut_out "${which%:*}" "${which#*:}"
+		exits 0 ipt calls log
+		equal "$(grep '^\[CPU' out | sort -u | xargs)$(cat err)" '[CPU 0] [CPU 1]'
+	done
+}
+
 test_oops_log_holds_none_of_the_data_that_was_called() {
 	cut_out oops 3
 	contains "$console" 'tried to execute NX-protected page'
@@ -43,6 +59,14 @@ test_bug_log_ends_before_the_console_is_written_to() {
 	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
 	contains out exc_invalid_op
 	equal "$(grep -c console_unlock out)" 0
+}
+
+# Half of the log is 16 KiB, and the way from the BUG() to its message has 4 KiB of code.
+test_bug_log_keeps_half_of_its_room_from_a_busy_neighbour() {
+	cut_out oops 4
+	[ "$(sed -n 's/.*ipt: log stream 1 bytes=\([0-9]*\).*/\1/p' log)" -ge $((9 << 10)) ]
+	exits 0 ipt decode -C 0 log
+	grep -q '^\[interrupt or fault at ' out
 }
 
 # Interrupts are lost at random, so there can be gaps before that one.
@@ -77,10 +101,10 @@ test_panic_log_is_the_end_of_what_the_cpu_wrote_and_spans_the_wrap() {
 }
 
 test_log_keeps_to_its_bounds() {
-	for which in oops:2 panic:1; do
+	for which in oops:{1..4} panic:1; do
 		cut_out "${which%:*}" "${which#*:}"
 		[ "$(grep 'ipt: log' log | wc -L)" -lt 200 ]
-		[ "$(awk '/ipt: log (trace|code)/ { print $NF }' log | base64 -d | wc -c)" -le $((56 << 10)) ]
+		[ "$(awk '/ipt: log (trace|code)/ { print $NF }' log | base64 -d | wc -c)" -le $((32 << 10)) ]
 	done
 }
 

@@ -2,12 +2,14 @@
 /*
  * Calls a, b and c just after this CPU's ring has wrapped, and then panics or
  * oopses: reading /sys/kernel/debug/panic, oops, bug or stray does it. Before a
- * panic, another CPU spins with interrupts off. The last one calls into data.
+ * panic or a BUG(), another CPU spins with interrupts off. Just before an oops, more
+ * code runs than a log can hold. The last one calls into data.
  * Reading lost makes a BUG() once lost interrupts have let output run into its guard.
  * Reading nmi sends one, and gives the number that no driver has claimed.
  */
 #include <linux/debugfs.h>
 #include <linux/delay.h>
+#include <linux/kdebug.h>
 #include <linux/module.h>
 #include <linux/smp.h>
 #include <asm/apic.h>
@@ -46,12 +48,44 @@ static noinline void filler(void)
 	WRITE_ONCE(steps, 0);
 }
 
+/* These leave next to no trace. The first fits in a log of 32 KiB, with little beside it. */
+static noinline void wide(void)
+{
+	asm volatile(".fill 16 << 10, 1, 0x90");
+}
+
+static noinline void too_wide(void)
+{
+	asm volatile(".fill 40 << 10, 1, 0x90");
+}
+
+/* It has filled a few blocks by the time that it counts as spinning. */
+static noinline void spin_widely(void *unused)
+{
+	for (int round = 0; round <= 16 || READ_ONCE(spinning); round++) {
+		for (int n = 0; n < 256; n++)
+			filler();
+		wide();
+		if (round == 16)
+			WRITE_ONCE(spinning, true);
+	}
+}
+
 static noinline void spin(void *unused)
 {
 	WRITE_ONCE(spinning, true);
 	while (READ_ONCE(spinning))
 		cpu_relax();
 }
+
+static int end_spin(struct notifier_block *block, unsigned long event, void *unused)
+{
+	if (event == DIE_OOPS)
+		WRITE_ONCE(spinning, false);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block die_notifier = { .notifier_call = end_spin };
 
 static u32 region(void)
 {
@@ -73,22 +107,25 @@ static void fill_until_wrap(void)
 
 static noinline int crash(void *how, u64 *value)
 {
-	bool panics = how == &spinning;
+	bool panics = how == &spinning, is_bug = how == &steps;
 	int other = cpumask_any_but(cpu_online_mask, get_cpu());
 
-	if (panics) {
-		smp_call_function_single(other, spin, NULL, false);
+	if (panics || is_bug) {
+		smp_call_function_single(other, is_bug ? spin_widely : spin, NULL, false);
 		while (!READ_ONCE(spinning))
 			cpu_relax();
 	}
 	local_irq_disable();
 	fill_until_wrap();
+	if (!how)
+		too_wide();
+	filler();
 	a();
 	b();
 	c();
 	if (panics)
 		panic("asked for by a test");
-	if (how == &steps)
+	if (is_bug)
 		BUG();
 	if (how == &stray)
 		((void (*)(void))READ_ONCE(stray))();
@@ -145,7 +182,7 @@ static int __init crash_init(void)
 	debugfs_create_file_unsafe("lost", 0400, NULL, NULL, &gap_operations);
 	debugfs_create_file_unsafe("nmi", 0400, NULL, NULL, &nmi_operations);
 	debugfs_create_file_unsafe("stray", 0400, NULL, &stray, &operations);
-	return 0;
+	return register_die_notifier(&die_notifier);
 }
 
 module_init(crash_init);
