@@ -6,6 +6,8 @@
 #include "cpu.h"
 #include "log.h"
 
+/* The way from a page fault to its first message can take 13 KiB. */
+#define LEAST_RESERVED 16384UL
 /* Less would show little but the handler of the NMI that froze a CPU. */
 #define LEAST_SHARE 8192UL
 /* With less than this left of what led to a BUG(), the log shows what came after it. */
@@ -94,7 +96,7 @@ static void choose(size_t room)
 		begin_choice(stream);
 		others += stream != own && stream->has_trace;
 	}
-	reserved = own->has_trace ? room / 2 : 0;
+	reserved = own->has_trace ? min(room, max(room / 2, LEAST_RESERVED)) : 0;
 	for_each_cpu_wrap(cpu, cpu_possible_mask, raw_smp_processor_id()) {
 		struct ipt_stream *stream = per_cpu_ptr(&ipt_streams, cpu);
 		size_t spare = room - reserved;

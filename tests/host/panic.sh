@@ -26,29 +26,34 @@ test_panic_log_alone_decodes_to_a_b_c_and_the_spinning_cpu() {
 }
 
 test_oops_log_alone_decodes_to_a_b_c_and_the_fault() {
-	cut_out oops 2
+	cut_out oops 3
 	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
 	contains out exc_page_fault
 }
 
 test_oops_log_begins_inside_a_block_whose_code_does_not_fit() {
-	cut_out oops 2
-	grep -q 'ipt: log stream 1 .* entry=' log
+	cut_out oops 3
 	equal "$(calls | cut -d' ' -f1-4)" 'filler a b c'
 	exits 0 ipt decode -C 1 log
 	equal "$(grep -c too_wide out)" 0
 }
 
 test_log_of_every_cpu_decodes_without_error() {
-	for which in oops:{2..4} panic:1; do
+	for which in oops:{3,4} panic:1; do
 		cut_out "${which%:*}" "${which#*:}"
 		exits 0 ipt calls log
 		equal "$(grep '^\[CPU' out | sort -u | xargs)$(cat err)" '[CPU 0] [CPU 1]'
 	done
 }
 
+test_small_log_is_all_for_the_crashing_cpu() {
+	cut_out oops 2
+	contains log 'ipt: log stream 0 bytes=0 crc32c=00000000 missing=no-room'
+	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
+}
+
 test_oops_log_holds_none_of_the_data_that_was_called() {
-	cut_out oops 3
+	cut_out oops 2
 	contains "$console" 'tried to execute NX-protected page'
 	[[ $(calls) == *'filler a b c'* ]] || fail "$(calls)"
 	equal "$(grep -c 'ipt: log symbol .* zeros' log)" 0
@@ -66,7 +71,7 @@ test_bug_log_keeps_half_of_its_room_from_a_busy_neighbour() {
 	cut_out oops 4
 	[ "$(sed -n 's/.*ipt: log stream 1 bytes=\([0-9]*\).*/\1/p' log)" -ge $((9 << 10)) ]
 	exits 0 ipt decode -C 0 log
-	grep -q '^\[interrupt or fault at ' out
+	contains out exc_nmi
 }
 
 # Interrupts are lost at random, so there can be gaps before that one.

@@ -48,15 +48,15 @@ static noinline void filler(void)
 	WRITE_ONCE(steps, 0);
 }
 
-/* These leave next to no trace. The first fits in a log of 32 KiB, with little beside it. */
+/* NOPs of 8 bytes leave no trace. The first lot fits in a log of 32 KiB, with little beside it. */
 static noinline void wide(void)
 {
-	asm volatile(".fill 16 << 10, 1, 0x90");
+	asm volatile(".fill 2 << 10, 8, 0x841f0f");
 }
 
 static noinline void too_wide(void)
 {
-	asm volatile(".fill 40 << 10, 1, 0x90");
+	asm volatile(".fill 5 << 10, 8, 0x841f0f");
 }
 
 /* It has filled a few blocks by the time that it counts as spinning. */
