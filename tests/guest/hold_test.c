@@ -106,6 +106,12 @@ static void keep_waking_a_worker(void)
 		syscall(SYS_io_uring_enter, ring, 0, 0, IORING_ENTER_SQ_WAKEUP, NULL, 0);
 }
 
+/* The debug kernel is built without it, and a host can turn it off. */
+static bool has_io_uring(void)
+{
+	return syscall(SYS_io_uring_setup, 1, NULL) < 0 && errno == EFAULT;
+}
+
 static pid_t await_second_thread(pid_t pid)
 {
 	pid_t found = 0;
@@ -127,10 +133,15 @@ static pid_t await_second_thread(pid_t pid)
 /* Workers of io_uring and vhost are threads of a process that never run its code. */
 TEST(lossless_worker_thread_does_not_pin_the_module)
 {
-	struct child child = spawn(keep_waking_a_worker);
-	struct iptdev *session = open_nearly_full();
-	long references = number_in("/sys/module/ipt/refcnt", "");
+	struct iptdev *session;
+	struct child child;
+	long references;
 
+	if (!has_io_uring())
+		skip_test("this kernel offers no io_uring");
+	child = spawn(keep_waking_a_worker);
+	session = open_nearly_full();
+	references = number_in("/sys/module/ipt/refcnt", "");
 	release(child);
 	OK(iptdev_follow(session, await_second_thread(child.pid), 0));
 	start_full(session);
