@@ -49,7 +49,7 @@ static size_t lap_reader(unsigned int faults)
 {
 	struct iptdev *session = begin(8, 0);
 	struct trace trace = {};
-	size_t rounds = 6;
+	size_t rounds = 6, overruns;
 	struct flow flow;
 
 	set_faults(faults);
@@ -68,7 +68,10 @@ static size_t lap_reader(unsigned int faults)
 	CHECK_EQ(flow.overflows, count_events(&trace, IPT_EVENT_GAP, 0));
 	CHECK_EQ(visits(&flow, other_mark), 100 * rounds);
 	iptdev_close(session);
-	return count_events(&trace, IPT_EVENT_GAP, IPT_GAP_OVERRUN);
+	overruns = count_events(&trace, IPT_EVENT_GAP, IPT_GAP_OVERRUN);
+	free(flow.addresses);
+	free_trace(&trace);
+	return overruns;
 }
 
 TEST(lapped_reader_sees_a_gap_and_tracing_resumes)
