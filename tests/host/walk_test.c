@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The places inside a block at which a crash log can begin. */
+#include "../../lib/packet.h"
 #include "../../topa/walk.h"
 #include "../check.h"
 
@@ -14,13 +15,13 @@ static bool decode(void *visited, __u64 address, struct topa_insn *insn)
 }
 
 /* The comments give the position behind each line. */
-static __u8 trace[4096] = "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
-			  "\x99\x01\x7d\x00\x00\x00\x81\xff\xff\x02\x23" /* 27 */
-			  "\x06\x2d\x10\x00" /* 31 */
-			  "\x0e\x2d\x20\x00" /* 35: this TIP was deferred behind two results */
-			  "\x2d\x30\x00" /* 38 */
-			  "\x3d\x30\x00\x2d\x40\x00" /* 44: an interrupt */
-			  "\x06\x2d\x50\x00"; /* 48 */
+static __u8 trace[4096] = PSB_BYTES
+	"\x99\x01\x7d\x00\x00\x00\x81\xff\xff\x02\x23" /* 27 */
+	"\x06\x2d\x10\x00" /* 31 */
+	"\x0e\x2d\x20\x00" /* 35: this TIP was deferred behind two results */
+	"\x2d\x30\x00" /* 38 */
+	"\x3d\x30\x00\x2d\x40\x00" /* 44: an interrupt */
+	"\x06\x2d\x50\x00"; /* 48 */
 static const struct topa_ring ring = { .chain = { .regions = 1, .region_shift = 12 },
 				       .data = trace };
 

@@ -2,8 +2,8 @@
 /*
  * Calls a, b and c just after this CPU's ring has wrapped, and then panics or
  * oopses: reading /sys/kernel/debug/panic, oops, bug or stray does it. Before a
- * panic or a BUG(), another CPU spins with interrupts off. Just before an oops, more
- * code runs than a log can hold. The last one calls into data.
+ * panic or a BUG(), another CPU spins with interrupts off. Reading oops first runs
+ * more code than a log can hold, and reading stray calls into data.
  * Reading lost makes a BUG() once lost interrupts have let output run into its guard.
  * Reading nmi sends one, and gives the number that no driver has claimed.
  */
