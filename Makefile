@@ -4,12 +4,12 @@
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 -Wno-unused-parameter
-ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Iuapi -Ilib $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -Iuapi $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 SONAME := libiptdev.so.1
 JOBS := -j$(shell nproc)
 
 objects = $(patsubst %.c,build/obj/%.o,$(1))
-LIB_OBJECTS := $(call objects,$(wildcard lib/*.c) topa/caps.c)
+LIB_OBJECTS := $(call objects,$(wildcard lib/*/*.c) topa/caps.c)
 CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
 LIB_LIBS := -lZydis -ljansson -pthread
 EXAMPLES := $(patsubst examples/%.c,build/examples/%,$(wildcard examples/*.c))
@@ -50,7 +50,7 @@ build/ipt: $(CLI_OBJECTS) build/libiptdev.a
 	$(call say,LD)
 	@$(CC) $(LDFLAGS) -o $@ $^ -lipt -ldw -lelf $(LIB_LIBS)
 
-build/examples/%: examples/%.c lib/iptdev.h uapi/ipt.h build/libiptdev.so
+build/examples/%: examples/%.c include/iptdev.h uapi/ipt.h build/libiptdev.so
 	$(call say,CC)
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'
 

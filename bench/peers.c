@@ -17,9 +17,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../lib/array.h"
-#include "../lib/iptdev.h"
-#include "../lib/packet.h"
+#include "lib/base/array.h"
+#include <iptdev.h>
+#include "lib/pt/packet.h"
 
 static uint8_t *trace;
 static size_t size;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <limits.h>
 
-#include "flow/stalls.h"
-#include "flow/tree.h"
+#include "cli/flow/stalls.h"
+#include "cli/flow/tree.h"
 
 /* Beyond this depth a number stands in for the indentation. */
 #define DEEPEST_INDENT 40

@@ -10,7 +10,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "../lib/iptdev.h"
+#include <iptdev.h>
 #include "cli.h"
 #include "progress.h"
 

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "../lib/array.h"
+#include "lib/base/array.h"
 
 #define EXIT_USAGE 2
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <inttypes.h>
 
-#include "flow/walk.h"
+#include "cli/flow/walk.h"
 
 enum { OPTION_COUNT = 1, OPTION_BRANCHES, OPTION_TIME, OPTION_LINES };
 

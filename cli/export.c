@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "export/export.h"
+#include "cli/export/export.h"
 #include "progress.h"
 
 enum { OPTION_FORMAT = 1, OPTION_FORCE, OPTION_LINES };

@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "../lib/iptdev.h"
+#include <iptdev.h>
 #include "cli.h"
 
 static void print_features(uint32_t features)

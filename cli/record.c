@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/filter.h"
-#include "record/proc.h"
-#include "record/record.h"
+#include "cli/record/filter.h"
+#include "cli/record/proc.h"
+#include "cli/record/record.h"
 
 /* perf's buffers are emptied at least this often, so little is lost to a SIGKILL. */
 #define SIDEBAND_PERIOD_MS 200

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <inttypes.h>
 
-#include "../topa/types.h"
-#include "input/finding.h"
-#include "input/input.h"
-#include "input/when.h"
+#include "topa/types.h"
+#include "cli/input/finding.h"
+#include "cli/input/input.h"
+#include "cli/input/when.h"
 #include "progress.h"
 #include "report.h"
 

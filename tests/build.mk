@@ -3,7 +3,7 @@
 
 BIN := build/tests/bin
 HOST_TESTS := $(patsubst tests/host/%.c,build/tests/%,$(wildcard tests/host/*_test.c))
-HOST_SUBJECTS := $(wildcard topa/*.c) lib/packet.c lib/psb.c lib/clock.c
+HOST_SUBJECTS := $(wildcard topa/*.c) lib/pt/packet.c lib/pt/psb.c lib/pt/clock.c
 SANITIZED := $(patsubst %.c,build/obj/sanitized/%.o,tests/check.c $(HOST_SUBJECTS))
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 GUEST_OBJECTS := $(call objects,tests/check.c $(wildcard tests/guest/*.c))
@@ -54,4 +54,4 @@ build/tests/walker.steps: $(BIN)/single-step $(BIN)/walker
 
 build/tests/first-c++: examples/first.c build/libiptdev.so
 	$(call say,CXX)
-	@$(CXX) -Wall -Werror -Iuapi -Ilib -x c++ -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'
+	@$(CXX) -Wall -Werror -I. -Iinclude -Iuapi -x c++ -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../../lib/maps.h"
-#include "../cli.h"
+#include "lib/dev/maps.h"
+#include "cli/cli.h"
 #include "binary.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug/.build-id"

@@ -2,8 +2,8 @@
 /* Makes an ELF file of pieces of code and their names, which objdump and perf read too. */
 #include <gelf.h>
 
-#include "../../topa/types.h"
-#include "../cli.h"
+#include "topa/types.h"
+#include "cli/cli.h"
 #include "kernel.h"
 
 /* Each run of code is a section, and ELF has few numbers for those. */

@@ -3,8 +3,8 @@
 #include <gelf.h>
 #include <unistd.h>
 
-#include "../../topa/types.h"
-#include "../cli.h"
+#include "topa/types.h"
+#include "cli/cli.h"
 #include "kernel.h"
 
 #define PAGE 4096ULL

@@ -3,7 +3,7 @@
 #ifndef IPT_KERNEL_H
 #define IPT_KERNEL_H
 
-#include "../../lib/capture.h"
+#include "lib/store/capture.h"
 #include "binary.h"
 
 #define KALLSYMS "/proc/kallsyms"

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <elfutils/libdw.h>
 
-#include "../cli.h"
+#include "cli/cli.h"
 #include "source.h"
 
 struct unit_range {

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "../flow/walk.h"
+#include "cli/flow/walk.h"
 
 /* Above every real id: the threads that stand for streams that name none. */
 #define FIRST_STREAM_ID 0x40000000

@@ -6,9 +6,9 @@
 #include <search.h>
 #include <sys/mman.h>
 
-#include "../../lib/perf_format.h"
-#include "../../topa/types.h"
-#include "../input/finding.h"
+#include "lib/store/perf_format.h"
+#include "topa/types.h"
+#include "cli/input/finding.h"
 #include "export.h"
 
 /* Any number does for the PMU's type. */

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../lib/perf_format.h"
+#include "lib/store/perf_format.h"
 #include "export.h"
 
 static void write_symbols(FILE *out, struct binary *kernel)

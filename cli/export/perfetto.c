@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <search.h>
 
-#include "../flow/tree.h"
-#include "../report.h"
+#include "cli/flow/tree.h"
+#include "cli/report.h"
 #include "export.h"
 
 #define NAME_BITS 14

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <inttypes.h>
 
-#include "../../topa/types.h"
-#include "../input/finding.h"
-#include "../progress.h"
+#include "topa/types.h"
+#include "cli/input/finding.h"
+#include "cli/progress.h"
 #include "export.h"
 
 void copy_bytes(FILE *out, const struct ipt_file *file, uint64_t from, uint64_t to)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <intel-pt.h>
 
-#include "../cli.h"
+#include "cli/cli.h"
 #include "entry.h"
 
 /* The latest TSC packet, or a PAD if there is none. */

@@ -3,7 +3,7 @@
 #ifndef IPT_ENTRY_H
 #define IPT_ENTRY_H
 
-#include "../../lib/capture.h"
+#include "lib/store/capture.h"
 
 /* In a copy of the stream's bytes, makes those before its entry a PSB+ that leads there. */
 void entry_rewrite(const struct ipt_stream *stream, uint8_t *bytes);

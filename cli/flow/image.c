@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "../cli.h"
+#include "cli/cli.h"
 #include "image.h"
 
 /* libipt searches its sections one by one, and can number only 65,535. */

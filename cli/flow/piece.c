@@ -3,9 +3,9 @@
  * Runs libipt over a piece, one PSB block at a time. A block's last instructions lie
  * behind its last packet, so libipt gets the next PSB+ too, whose FUP says where they end.
  */
-#include "../../topa/types.h"
-#include "../input/input.h"
-#include "../input/when.h"
+#include "topa/types.h"
+#include "cli/input/input.h"
+#include "cli/input/when.h"
 #include "entry.h"
 #include "image.h"
 #include "step.h"

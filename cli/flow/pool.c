@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "../../topa/types.h"
-#include "../cli.h"
+#include "topa/types.h"
+#include "cli/cli.h"
 #include "pool.h"
 
 #define MOST_THREADS 64

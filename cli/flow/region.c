@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <unistd.h>
 
-#include "../../lib/capture_format.h"
-#include "../../lib/perf_format.h"
-#include "../code/kernel.h"
-#include "../input/input.h"
+#include "lib/store/capture_format.h"
+#include "lib/store/perf_format.h"
+#include "cli/code/kernel.h"
+#include "cli/input/input.h"
 #include "region.h"
 
 #define PAGE_MASK (~0xfffULL)

@@ -3,8 +3,8 @@
 #ifndef IPT_REGION_H
 #define IPT_REGION_H
 
-#include "../../lib/capture.h"
-#include "../code/binary.h"
+#include "lib/store/capture.h"
+#include "cli/code/binary.h"
 
 struct region {
 	struct ipt_mapping mapping;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <search.h>
 
-#include "../../topa/types.h"
-#include "../input/input.h"
+#include "topa/types.h"
+#include "cli/input/input.h"
 #include "space.h"
 
 struct view common_view;

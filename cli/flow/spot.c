@@ -2,8 +2,8 @@
 #include <Zydis/Zydis.h>
 #include <inttypes.h>
 
-#include "../cli.h"
-#include "../code/source.h"
+#include "cli/cli.h"
+#include "cli/code/source.h"
 #include "spot.h"
 
 #define CACHE_BITS 16

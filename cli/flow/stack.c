@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <search.h>
 
-#include "../../topa/types.h"
+#include "topa/types.h"
 #include "stack.h"
 
 /* Functions that jump to each other in a loop would otherwise nest for ever. */

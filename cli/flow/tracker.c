@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "../../topa/types.h"
+#include "topa/types.h"
 #include "tracker.h"
 
 static void take_packet(struct tracker *tracker, const struct ipt_packet *packet)

@@ -6,7 +6,7 @@
 #ifndef IPT_TRACKER_H
 #define IPT_TRACKER_H
 
-#include "../../lib/clock.h"
+#include "lib/pt/clock.h"
 
 struct mark {
 	size_t offset;

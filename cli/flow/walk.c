@@ -2,9 +2,9 @@
 #include <intel-pt.h>
 #include <inttypes.h>
 
-#include "../../topa/types.h"
-#include "../input/finding.h"
-#include "../progress.h"
+#include "topa/types.h"
+#include "cli/input/finding.h"
+#include "cli/progress.h"
 #include "pool.h"
 #include "walk.h"
 

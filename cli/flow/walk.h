@@ -3,8 +3,8 @@
 #ifndef IPT_WALK_H
 #define IPT_WALK_H
 
-#include "../input/input.h"
-#include "../input/when.h"
+#include "cli/input/input.h"
+#include "cli/input/when.h"
 #include "spot.h"
 #include "step.h"
 

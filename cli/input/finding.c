@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <inttypes.h>
 
-#include "../../lib/audit.h"
-#include "../../lib/capture_format.h"
-#include "../progress.h"
+#include "lib/store/audit.h"
+#include "lib/store/capture_format.h"
+#include "cli/progress.h"
 #include "finding.h"
 #include "input.h"
 #include "when.h"

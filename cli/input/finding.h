@@ -3,7 +3,7 @@
 #ifndef IPT_FINDING_H
 #define IPT_FINDING_H
 
-#include "../../lib/scan.h"
+#include "lib/store/scan.h"
 
 enum finding { FOUND_NOTHING, FOUND_SKIP, FOUND_GAP, FOUND_ERROR };
 

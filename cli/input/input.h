@@ -3,8 +3,8 @@
 #ifndef IPT_INPUT_H
 #define IPT_INPUT_H
 
-#include "../../lib/capture.h"
-#include "../cli.h"
+#include "lib/store/capture.h"
+#include "cli/cli.h"
 
 extern struct ipt_capture input;
 

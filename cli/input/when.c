@@ -2,8 +2,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "../../lib/scan.h"
-#include "../../topa/types.h"
+#include "lib/store/scan.h"
+#include "topa/types.h"
 #include "input.h"
 #include "when.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../lib/packet.h"
+#include "lib/pt/packet.h"
 #include "record.h"
 
 #define EVENT_BATCH 256

@@ -3,7 +3,7 @@
 #include <search.h>
 #include <unistd.h>
 
-#include "../code/kernel.h"
+#include "cli/code/kernel.h"
 #include "record.h"
 
 struct copy {

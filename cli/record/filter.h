@@ -3,8 +3,8 @@
 #ifndef IPT_FILTER_H
 #define IPT_FILTER_H
 
-#include "../../lib/maps.h"
-#include "../code/binary.h"
+#include "lib/dev/maps.h"
+#include "cli/code/binary.h"
 
 enum filter_action { FILTER_TRACE, FILTER_START, FILTER_STOP };
 

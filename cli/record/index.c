@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Each stream's block index, from the sums that the driver takes in the ring. */
-#include "../../lib/packet.h"
+#include "lib/pt/packet.h"
 #include "record.h"
 
 #define BATCH 512

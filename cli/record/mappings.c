@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../code/binary.h"
+#include "cli/code/binary.h"
 #include "filter.h"
 #include "proc.h"
 #include "record.h"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../cli.h"
+#include "cli/cli.h"
 #include "proc.h"
 
 void read_status(pid_t tid, const char *name, char *value, size_t size)

@@ -6,10 +6,10 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "../../lib/capture.h"
-#include "../../lib/capture_write.h"
-#include "../cli.h"
-#include "../code/binary.h"
+#include "lib/store/capture.h"
+#include "lib/store/capture_write.h"
+#include "cli/cli.h"
+#include "cli/code/binary.h"
 
 #define GAP_CAUSES 16
 /* In place of a cause: an OVF that is the CPU's own. */

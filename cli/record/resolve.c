@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../cli.h"
-#include "../code/kernel.h"
+#include "cli/cli.h"
+#include "cli/code/kernel.h"
 #include "filter.h"
 
 #define MOST_CANDIDATES 8

@@ -2,7 +2,7 @@
 /* Writes the history that frozen rings hold. */
 #include <stdlib.h>
 
-#include "../../lib/clock.h"
+#include "lib/pt/clock.h"
 #include "record.h"
 
 /* Reads @span until its time passes @limit. Returns how far that is. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../cli.h"
+#include "cli/cli.h"
 #include "filter.h"
 
 #define SPACE " \t\r\n"

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../code/binary.h"
+#include "cli/code/binary.h"
 #include "filter.h"
 #include "proc.h"
 #include "record.h"

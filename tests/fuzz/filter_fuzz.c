@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "../../cli/cli.h"
-#include "../../cli/record/filter.h"
+#include "cli/cli.h"
+#include "cli/record/filter.h"
 #include "support.h"
 
 static void resolve(struct filter *filter)

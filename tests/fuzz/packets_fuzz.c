@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "../../lib/clock.h"
-#include "../../lib/tally.h"
+#include "lib/pt/clock.h"
+#include "lib/pt/tally.h"
 #include "support.h"
 
 /* The first four bytes are the clock's settings. */

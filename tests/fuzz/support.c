@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "../../lib/audit.h"
-#include "../../lib/scan.h"
+#include "lib/store/audit.h"
+#include "lib/store/scan.h"
 #include "support.h"
 
 void put_file(const char *name, const void *data, size_t size)

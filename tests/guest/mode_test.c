@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "../../lib/packet.h"
+#include "lib/pt/packet.h"
 #include "support.h"
 
 static unsigned long call_count;

@@ -10,7 +10,7 @@
 /* Netfilter's names start with ipt_ and IPT_ too, and must not clash with ours. */
 #include <linux/netfilter_ipv4/ip_tables.h>
 
-#include "../../lib/iptdev.h"
+#include <iptdev.h>
 #include "../../uapi/ipt.h"
 #include "../check.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Where IPT_IOC_BLOCKS cuts, on bytes that no workload can be made to produce. */
-#include "../../topa/block.h"
+#include "topa/block.h"
 #include "../check.h"
 
 #define REGIONS 5

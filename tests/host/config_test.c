@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <stddef.h>
 
-#include "../../topa/caps.h"
-#include "../../topa/config.h"
+#include "topa/caps.h"
+#include "topa/config.h"
 #include "../check.h"
 
 #define USER IPT_TRACE_USER

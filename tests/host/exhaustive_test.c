@@ -13,7 +13,7 @@
  */
 #include <setjmp.h>
 
-#include "../../topa/ring.h"
+#include "topa/ring.h"
 #include "model.h"
 
 #define MOST_REGIONS 6

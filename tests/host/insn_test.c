@@ -3,7 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <intel-pt.h>
 
-#include "../../topa/insn.h"
+#include "topa/insn.h"
 #include "../check.h"
 
 #define ADDRESS 0x100000000

@@ -97,7 +97,7 @@ test_manual_has_every_function_under_its_name_and_no_warning() {
 		cmp "$pages/man3/$function.3" "$pages/man3/libiptdev.3"
 	done <functions
 	# A prototype that differs from the header's does not compile beside it.
-	cc -fsyntax-only -I"$IPT_TOP/lib" -I"$IPT_TOP/uapi" -include iptdev.h -x c prototypes
+	cc -fsyntax-only -I"$IPT_TOP/include" -I"$IPT_TOP/uapi" -include iptdev.h -x c prototypes
 }
 
 test_manual_has_every_ioctl_mapping_and_parameter() {

@@ -3,7 +3,7 @@
 #include <intel-pt.h>
 #include <stdlib.h>
 
-#include "../../lib/packet.h"
+#include "lib/pt/packet.h"
 #include "../check.h"
 
 #define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"

@@ -7,7 +7,7 @@
 #ifndef IPT_RIG_H
 #define IPT_RIG_H
 
-#include "../../topa/ring.h"
+#include "topa/ring.h"
 #include "model.h"
 
 #define NEVER UINT64_MAX

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The places inside a block at which a crash log can begin. */
-#include "../../lib/packet.h"
-#include "../../topa/walk.h"
+#include "lib/pt/packet.h"
+#include "topa/walk.h"
 #include "../check.h"
 
 #define BASE 0xffffffff81000000

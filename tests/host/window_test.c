@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A ring on a CPU whose tables hold a single entry. */
-#include "../../topa/ring.h"
+#include "topa/ring.h"
 #include "model.h"
 
 #define REGIONS 4

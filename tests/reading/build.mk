@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # What the tests of captures, time and export need built. The top Makefile includes this.
 
-READING_SOURCES := tests/check.c topa/caps.c $(wildcard lib/*.c tests/reading/*.c)
+READING_SOURCES := tests/check.c topa/caps.c $(wildcard lib/*/*.c tests/reading/*.c)
 FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,build/tests/fuzz/%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZED := $(patsubst %.c,build/obj/fuzzed/%.o,tests/fuzz/support.c topa/caps.c \
-	$(filter-out lib/code.c lib/coverage.c,$(wildcard lib/*.c)) \
+	$(filter-out lib/analysis/%,$(wildcard lib/*/*.c)) \
 	$(addprefix cli/,cli.c progress.c record/spec.c record/resolve.c code/binary.c code/kernel.c \
 	code/excerpts.c))
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 test-programs: build/tests/reading-tests $(FUZZERS) $(BIN)/staller $(BIN)/weave
 
-build/tests/packet_test: build/obj/sanitized/lib/psb.o
+build/tests/packet_test: build/obj/sanitized/lib/pt/psb.o
 
 build/tests/reading-tests: $(patsubst %.c,build/obj/sanitized/%.o,$(READING_SOURCES))
 	$(call say,LD)
@@ -19,7 +19,7 @@ build/tests/reading-tests: $(patsubst %.c,build/obj/sanitized/%.o,$(READING_SOUR
 
 build/obj/fuzzed/%.o: %.c Makefile | build/packages
 	$(call say,CC)
-	@clang -std=gnu11 -D_GNU_SOURCE -Iuapi -Ilib $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link \
+	@clang -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -Iuapi $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link \
 		-MMD -MP -c -o $@ $<
 
 build/tests/fuzz/%: build/obj/fuzzed/tests/fuzz/%_fuzz.o $(FUZZED)

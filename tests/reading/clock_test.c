@@ -2,8 +2,8 @@
 /* The clock, on packets whose times follow from Intel's manual by arithmetic. */
 #include <stdlib.h>
 
-#include "../../lib/clock.h"
-#include "../../lib/timebase.h"
+#include "lib/pt/clock.h"
+#include "lib/pt/timebase.h"
 #include "../check.h"
 
 static struct ipt_clock clock_state;

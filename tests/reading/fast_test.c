@@ -2,9 +2,9 @@
 /* The fast paths beside the plain ones. */
 #include <stdlib.h>
 
-#include "../../lib/crc.h"
-#include "../../lib/file.h"
-#include "../../lib/tally.h"
+#include "lib/base/crc.h"
+#include "lib/store/file.h"
+#include "lib/pt/tally.h"
 #include "../check.h"
 
 static void fill(uint8_t *data, size_t size)

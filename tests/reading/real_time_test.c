@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "../../lib/scan.h"
+#include "lib/store/scan.h"
 #include "../check.h"
 
 struct probe {

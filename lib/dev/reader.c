@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The reader's side of the ring: streams, runs and snapshots. */
+#include <errno.h>
+#include <poll.h>
+
+#include "lib/base/error.h"
+#include "lib/pt/packet.h"
+#include "session.h"
+
+static void give_span(const struct iptdev *session, struct iptdev_span *span, uint64_t from,
+		      uint64_t to)
+{
+	span->data = session->trace + from % session->config.ring_size;
+	span->size = to - from;
+	span->position = from;
+}
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static uint64_t tail_of(const struct iptdev *session)
+{
+	return later(session->reader->tail, load_acquire(&session->status->oldest));
+}
+
+/* Returns as iptdev_read() does, without waiting. */
+static int look(const struct iptdev *session, struct iptdev_span *span)
+{
+	bool stopped = load_acquire(&session->status->state) == IPT_STATE_STOPPED;
+	uint64_t tail = tail_of(session);
+
+	give_span(session, span, tail, load_acquire(&session->status->head));
+	if (!stopped && session->config.mode == IPT_MODE_SNAPSHOT)
+		span->size = 0;
+	if (span->size)
+		return 1;
+	return stopped ? 0 : -EAGAIN;
+}
+
+int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms)
+{
+	struct pollfd wait = { .fd = session->fd, .events = POLLIN | POLLPRI };
+	int found = look(session, span);
+
+	while (found == -EAGAIN && timeout_ms) {
+		if (poll(&wait, 1, timeout_ms) < 0)
+			return ipt_fail_errno("waiting for trace");
+		if (wait.revents & POLLERR)
+			return ipt_fail(-EDEADLK, "a thread cannot read its own lossless trace");
+		found = look(session, span);
+		/* Nothing more may come until the caller has taken the events. */
+		if (found == -EAGAIN && (wait.revents & POLLPRI))
+			return 1;
+		if (timeout_ms > 0)
+			break;
+	}
+	return found == -EAGAIN ? ipt_fail(-EAGAIN, "no trace has arrived") : found;
+}
+
+/* A paused driver would otherwise notice the room only at its next tick. */
+static int offer_room(struct iptdev *session)
+{
+	/* Pairs with the driver's: it sees the new tail, or we see the pause. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	if (load_acquire(&session->status->state) != IPT_STATE_PAUSED)
+		return 0;
+	return iptdev_flush(session);
+}
+
+int iptdev_consume(struct iptdev *session, size_t size)
+{
+	uint64_t tail = tail_of(session);
+
+	if (size > load_acquire(&session->status->head) - tail)
+		return ipt_fail(-EINVAL, "cannot consume %zu bytes: fewer are unread", size);
+	/* Pairs with the driver's acquire load, before it reuses the bytes. */
+	store_release(&session->reader->tail, tail + size);
+	return offer_room(session);
+}
+
+int iptdev_next_event(struct iptdev *session, struct ipt_event *event)
+{
+	const struct ipt_status *status = session->status;
+	uint64_t tail;
+
+	do {
+		tail = later(session->reader->event_tail, load_acquire(&status->event_oldest));
+		if (tail >= load_acquire(&status->event_head))
+			return 0;
+		*event = session->events[tail % session->config.event_count];
+		/* Pairs with the driver's barrier: a snapshot may have overtaken us. */
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	} while (tail < load_acquire(&status->event_oldest));
+	store_release(&session->reader->event_tail, tail + 1);
+	return 1;
+}
+
+int iptdev_run_begin(struct iptdev *session)
+{
+	return ipt_session_start(session, IPT_START_FRESH);
+}
+
+static bool has_overflow(const struct iptdev_span *span)
+{
+	struct ipt_packet_reader reader = { .data = span->data, .size = span->size };
+
+	return ipt_packet_skip_to_ovf(&reader);
+}
+
+int iptdev_run_end(struct iptdev *session, struct iptdev_span *span)
+{
+	const struct ipt_status *status = session->status;
+	int error = 0;
+
+	if (load_acquire(&status->state) != IPT_STATE_STOPPED)
+		error = iptdev_stop(session);
+	give_span(session, span, later(status->run_start, status->oldest), status->head);
+	if (!error &&
+	    (status->run_gaps || span->position != status->run_start || has_overflow(span)))
+		return ipt_fail(-EOVERFLOW,
+				"the run is not whole: it outgrew the ring, or lost trace");
+	return error;
+}
+
+int iptdev_snapshot(struct iptdev *session, struct iptdev_span *span)
+{
+	const struct ipt_status *status = session->status;
+	size_t skipped;
+	int error;
+
+	if (session->config.mode != IPT_MODE_SNAPSHOT)
+		return ipt_fail(-EINVAL, "the session is not in snapshot mode");
+	error = iptdev_stop(session);
+	if (error)
+		return error;
+	give_span(session, span, status->oldest, status->head);
+	skipped = ipt_find_psb(span->data, span->size);
+	give_span(session, span, span->position + skipped, status->head);
+	return 0;
+}

@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "topa/types.h"
+#include "clock.h"
+
+#define TMA_CRYSTAL_BITS 16
+#define MTC_BITS 8
+/* The TSC of a PSB+ can overtake MTCs that were due before it. */
+#define LONGEST_SLIP_PERIODS 4
+/* Without MTCs, a TSC that runs further ahead of the cycles than this is a sleep. */
+#define SHORTEST_SLEEP 4096
+#define LONGEST_PEEK 4096
+
+struct ipt_clock_settings ipt_clock_settings_of(const struct ipt_caps *caps,
+						const struct ipt_config *config)
+{
+	return (struct ipt_clock_settings){
+		.tsc_numerator = caps->tsc_numerator,
+		.tsc_denominator = caps->tsc_denominator,
+		.has_mtc_period = config->flags & IPT_TRACE_MTC,
+		.mtc_period = config->mtc_period,
+		.nominal_ratio = caps->nominal_ratio,
+		.reference = __builtin_ia32_rdtsc(),
+	};
+}
+
+uint64_t ipt_clock_mtc_ticks(const struct ipt_clock_settings *settings)
+{
+	if (!settings->has_mtc_period || !settings->tsc_denominator)
+		return 0;
+	return ((uint64_t)settings->tsc_numerator << settings->mtc_period) /
+	       settings->tsc_denominator;
+}
+
+static uint64_t tsc_at(const struct ipt_clock *clock, int64_t ticks)
+{
+	uint64_t distance = ticks < 0 ? -(uint64_t)ticks : (uint64_t)ticks;
+
+	distance = distance * clock->settings.tsc_numerator / clock->settings.tsc_denominator;
+	return ticks < 0 ? clock->edge_tsc - distance : clock->edge_tsc + distance;
+}
+
+static void advance(struct ipt_clock *clock, uint64_t tsc)
+{
+	clock->tsc = topa_max(clock->tsc, tsc);
+}
+
+static void rebase_cycles(struct ipt_clock *clock, uint64_t tsc)
+{
+	clock->cyc_tsc = tsc;
+	clock->cyc_fraction = 0;
+	clock->may_lag = false;
+}
+
+static void forget_calibration(struct ipt_clock *clock)
+{
+	clock->measure_tsc = 0;
+	clock->measured_ratio = 0;
+	clock->sampled_ratio = 0;
+}
+
+/* TSC ticks per cycle, or 0. */
+static double cycle_ratio(const struct ipt_clock *clock)
+{
+	if (clock->measured_ratio > 0)
+		return clock->measured_ratio;
+	if (clock->cbr && clock->settings.nominal_ratio)
+		return (double)clock->settings.nominal_ratio / clock->cbr;
+	return clock->settings.cycle_ratio;
+}
+
+/* The value with these low 56 bits that is closest to the clock's. */
+static uint64_t widen(const struct ipt_clock *clock, uint64_t payload)
+{
+	uint64_t near = clock->tsc ? clock->known_tsc : clock->settings.reference;
+	uint64_t ahead = topa_delta(near, payload, TSC_BITS);
+	uint64_t behind = topa_delta(payload, near, TSC_BITS);
+
+	return behind < ahead && behind <= near ? near - behind : near + ahead;
+}
+
+static bool has_stood_still(const struct ipt_clock *clock, uint64_t tsc, uint64_t period)
+{
+	if (tsc <= clock->tsc)
+		return false;
+	if (period)
+		return tsc - clock->tsc > 2 * period;
+	/* The ratio is not exact, so allow for more the longer it has been relied on. */
+	return clock->counts.cycles && cycle_ratio(clock) > 0 &&
+	       tsc - clock->tsc > SHORTEST_SLEEP + (clock->tsc - clock->known_tsc) / 16;
+}
+
+static enum ipt_clock_news step_tsc(struct ipt_clock *clock, uint64_t payload)
+{
+	uint64_t period = clock->has_crystal ? ipt_clock_mtc_ticks(&clock->settings) : 0;
+	enum ipt_clock_news news = CLOCK_STEADY;
+	uint64_t tsc = widen(clock, payload);
+
+	if (tsc + period < clock->known_tsc) {
+		news = CLOCK_WENT_BACK;
+		clock->step_back = clock->known_tsc - tsc;
+		clock->tsc = tsc;
+	} else if (tsc < clock->packet_tsc) {
+		/* Two PSBs that are close together, and a slip. */
+		news = CLOCK_WENT_BACK;
+		clock->step_back = clock->packet_tsc - tsc;
+	} else if (clock->tsc && has_stood_still(clock, tsc, period)) {
+		news = clock->in_psb ? CLOCK_RESUMED : CLOCK_SLEPT;
+	}
+	/* The TSC of a PSB+ can slip past a CYC, so the cycles keep a base that is close. */
+	if (!clock->in_psb || !clock->cyc_tsc || clock->may_lag || tsc - clock->cyc_tsc >= period)
+		rebase_cycles(clock, tsc);
+	advance(clock, tsc);
+	clock->packet_tsc = tsc;
+	clock->known_tsc = tsc;
+	clock->has_crystal = false;
+	/* The cycle counter may have stood still. */
+	clock->measure_tsc = 0;
+	return news;
+}
+
+static void step_tma(struct ipt_clock *clock, uint64_t payload)
+{
+	if (clock->has_crystal || !clock->tsc || !ipt_clock_mtc_ticks(&clock->settings))
+		return;
+	clock->has_crystal = true;
+	clock->has_mtc = false;
+	clock->crystal = payload & 0xffff;
+	clock->edge_tsc = clock->packet_tsc - (payload >> 24 & 0x1ff);
+	clock->ticks = 0;
+}
+
+static bool is_close(double a, double b)
+{
+	return a < b * 1.125 && b < a * 1.125;
+}
+
+/*
+ * Takes a sample between two MTCs that each had their CYC. A halt that no packet
+ * tells of spoils a sample, so one that surprises has to be confirmed by the next.
+ */
+static void calibrate(struct ipt_clock *clock, uint64_t tsc)
+{
+	uint64_t cycles = clock->counts.cycles - clock->measure_cycles;
+
+	if (clock->measure_tsc && cycles && tsc > clock->measure_tsc) {
+		double sample = (double)(tsc - clock->measure_tsc) / (double)cycles;
+		double expected = cycle_ratio(clock);
+
+		if (expected <= 0 || is_close(sample, expected) ||
+		    is_close(sample, clock->sampled_ratio))
+			clock->measured_ratio = sample;
+		clock->sampled_ratio = sample;
+	}
+	clock->measure_tsc = tsc;
+	clock->measure_cycles = clock->counts.cycles;
+}
+
+/* How far the crystal has moved from the latest TMA or MTC to the value @crystal. */
+static int64_t crystal_moved(const struct ipt_clock *clock, uint64_t crystal)
+{
+	uint64_t period = TOPA_BIT(clock->settings.mtc_period), ahead, behind;
+	unsigned int bits = clock->settings.mtc_period + MTC_BITS;
+
+	if (!clock->has_mtc)
+		bits = topa_min(bits, TMA_CRYSTAL_BITS);
+	ahead = topa_delta(clock->crystal, crystal, bits);
+	behind = topa_delta(crystal, clock->crystal, bits);
+	if (!clock->has_mtc && ahead > period && behind <= LONGEST_SLIP_PERIODS * period)
+		return -(int64_t)behind;
+	return (int64_t)ahead;
+}
+
+static void step_mtc(struct ipt_clock *clock, uint64_t payload)
+{
+	uint64_t crystal = payload << clock->settings.mtc_period, tsc;
+	int64_t moved;
+
+	if (!clock->has_crystal) {
+		if (ipt_clock_mtc_ticks(&clock->settings))
+			clock->counts.mtc_without_tma++;
+		else
+			clock->counts.mtc_without_settings++;
+		return;
+	}
+	moved = crystal_moved(clock, crystal);
+	if (moved > 0)
+		clock->counts.mtc_dropped += (moved - 1) >> clock->settings.mtc_period;
+	clock->ticks += moved;
+	clock->crystal = crystal;
+	clock->has_mtc = true;
+	tsc = tsc_at(clock, clock->ticks);
+	clock->known_tsc = tsc;
+	if (clock->after_cyc)
+		calibrate(clock, tsc);
+	if (clock->after_cyc || clock->cyc_tsc > tsc)
+		rebase_cycles(clock, tsc);
+	advance(clock, tsc);
+}
+
+/*
+ * An estimate that has passed the time of an MTC which has not come waits there for
+ * half a period. If it has only run fast, the MTC then finds it on time; if the MTC
+ * was dropped, it goes on. One that may be behind already waits only for an eighth.
+ */
+static uint64_t wait_for_mtc(const struct ipt_clock *clock, uint64_t tsc)
+{
+	uint64_t period = TOPA_BIT(clock->settings.mtc_period);
+	uint64_t length = ipt_clock_mtc_ticks(&clock->settings), start, due;
+	uint64_t ticks = clock->ticks - clock->crystal % period;
+
+	start = tsc_at(clock, (int64_t)ticks);
+	if (!length || tsc <= start || tsc - start < length)
+		return tsc;
+	due = tsc_at(clock, (int64_t)(ticks + (tsc - start) / length * period));
+	return tsc - due < length / (clock->may_lag ? 8 : 2) ? due : tsc;
+}
+
+static void step_cyc(struct ipt_clock *clock, uint64_t cycles)
+{
+	double ratio = cycle_ratio(clock), ticks;
+
+	/* Nothing says how many came before the change. Too early is mended by the next MTC. */
+	if (clock->earlier_ratio > 0 && clock->earlier_ratio < ratio)
+		ratio = clock->earlier_ratio;
+	clock->may_lag |= clock->earlier_ratio > 0;
+	clock->earlier_ratio = 0;
+	clock->counts.cycles += cycles;
+	if (!clock->tsc) {
+		clock->counts.cyc_without_tsc++;
+		return;
+	}
+	ticks = (double)cycles * ratio + clock->cyc_fraction;
+	if (ratio <= 0 || ticks >= (double)TOPA_BIT(TSC_BITS)) {
+		clock->counts.cyc_without_ratio++;
+		return;
+	}
+	clock->cyc_tsc += (uint64_t)ticks;
+	clock->cyc_fraction = ticks - (double)(uint64_t)ticks;
+	/* With a threshold, MTCs can pass without a CYC. This one came after them. */
+	if (clock->has_crystal && clock->has_mtc && clock->cyc_tsc < clock->known_tsc)
+		rebase_cycles(clock, clock->known_tsc);
+	advance(clock, clock->has_crystal ? wait_for_mtc(clock, clock->cyc_tsc) : clock->cyc_tsc);
+}
+
+static void step_cbr(struct ipt_clock *clock, unsigned int cbr)
+{
+	if (cbr == clock->cbr)
+		return;
+	if (clock->cbr && (clock->earlier_ratio <= 0 || cycle_ratio(clock) < clock->earlier_ratio))
+		clock->earlier_ratio = cycle_ratio(clock);
+	forget_calibration(clock);
+	clock->cbr = cbr;
+}
+
+enum ipt_clock_news ipt_clock_step(struct ipt_clock *clock, const struct ipt_packet *packet)
+{
+	enum ipt_clock_news news = CLOCK_STEADY;
+
+	switch (packet->type) {
+	case PACKET_PAD:
+		return news;
+	case PACKET_TSC:
+		news = step_tsc(clock, packet->payload);
+		break;
+	case PACKET_TMA:
+		step_tma(clock, packet->payload);
+		break;
+	case PACKET_MTC:
+		step_mtc(clock, packet->payload);
+		break;
+	case PACKET_CYC:
+		step_cyc(clock, packet->payload);
+		break;
+	case PACKET_CBR:
+		step_cbr(clock, packet->payload & 0xff);
+		break;
+	case PACKET_OVF:
+		forget_calibration(clock);
+		/* fall through */
+	case PACKET_PSB:
+	case PACKET_PSBEND:
+		clock->in_psb = packet->type == PACKET_PSB;
+		break;
+	default:
+		break;
+	}
+	clock->after_cyc = packet->type == PACKET_CYC;
+	return news;
+}
+
+uint64_t ipt_clock_peek(const struct ipt_clock *clock, const struct ipt_packet_reader *reader)
+{
+	struct ipt_packet_reader ahead = *reader;
+	struct ipt_clock later = *clock;
+	struct ipt_packet packet;
+
+	ahead.size = topa_min(ahead.size, ahead.offset + LONGEST_PEEK);
+	while (ipt_packet_next(&ahead, &packet) > 0) {
+		ipt_clock_step(&later, &packet);
+		if (packet.type == PACKET_TSC || (packet.type == PACKET_MTC && later.has_crystal))
+			return topa_max(later.tsc, clock->tsc);
+	}
+	return 0;
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * A packet's first two bytes nearly always give its type and size, through one
+ * table. Since each look-up has to wait for the one before it, several lanes walk
+ * stretches of PSB blocks side by side. They count in vector registers, since with
+ * counters in memory the lanes wait for each other's stores.
+ */
+#include <emmintrin.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "topa/types.h"
+#include "tally.h"
+
+#define LANES 8
+#define STRETCHES 64
+/* Steps between two looks at the lanes. Their counts have to fit 8 bits. */
+#define STEPS 20
+#define LONGEST_IN_TABLE 10
+
+typedef uint8_t counts8 __attribute__((vector_size(16)));
+typedef uint32_t counts32 __attribute__((vector_size(16)));
+
+/* What each element of a vector counts. Behind them come the results in TNTs. */
+static const enum ipt_packet_type counted[] = {
+	PACKET_PAD, PACKET_TNT_8, PACKET_TIP, PACKET_TIP_PGE, PACKET_TIP_PGD,
+	PACKET_FUP, PACKET_MODE,  PACKET_PIP, PACKET_TMA,     PACKET_MTC,
+	PACKET_CYC, PACKET_CBR,	  PACKET_PTW, PACKET_PSBEND,
+};
+
+#define COUNTED (sizeof(counted) / sizeof(*counted))
+
+static pthread_once_t table_once = PTHREAD_ONCE_INIT;
+/* The number of an increment, times 16, plus the size; 0 for other packets. */
+static uint16_t table[1 << 16];
+static counts8 increments[1 + COUNTED + 7];
+
+struct stretch {
+	struct ipt_packet_reader reader;
+	/* Of the packets that are not in the table. */
+	struct ipt_tally tally;
+};
+
+struct walk {
+	const uint8_t *end;
+	struct stretch stretches[STRETCHES];
+	size_t count;
+	size_t claimed;
+	/* A lane with no stretch left stands on a packet that is not in the table. */
+	struct stretch *stretch[LANES];
+	const uint8_t *at[LANES];
+	counts32 total[4];
+};
+
+static uint16_t make_entry(const struct ipt_packet *packet)
+{
+	for (size_t n = 0; n < COUNTED; n++) {
+		size_t number = 1 + (packet->type == PACKET_TNT_8 ? COUNTED + packet->count : n);
+
+		if (counted[n] != packet->type)
+			continue;
+		increments[number][n] = 1;
+		increments[number][COUNTED] = packet->type == PACKET_TNT_8 ? packet->count : 0;
+		return number * sizeof(*increments) + packet->size;
+	}
+	return 0;
+}
+
+static void fill_table(void)
+{
+	for (unsigned int start = 0; start < 1 << 16; start++) {
+		/* These bytes go on a CYC for too long, so only short ones get an entry. */
+		uint8_t bytes[PSB_SIZE];
+		struct ipt_packet_reader reader = { .data = bytes, .size = sizeof(bytes) };
+		struct ipt_packet packet;
+
+		memset(bytes, 0xff, sizeof(bytes));
+		bytes[0] = start;
+		bytes[1] = start >> 8;
+		if (ipt_packet_next(&reader, &packet) > 0)
+			table[start] = make_entry(&packet);
+	}
+}
+
+static size_t entry_at(const uint8_t *at)
+{
+	uint16_t start;
+
+	memcpy(&start, at, sizeof(start));
+	return table[start];
+}
+
+/* @first and @last are the TSC values of what comes behind all of @tally. */
+static void add_tscs(struct ipt_tally *tally, uint64_t first, uint64_t last)
+{
+	if (!tally->packets[PACKET_TSC])
+		tally->first_tsc = first;
+	else
+		tally->tsc_backward_steps += topa_delta(tally->last_tsc, first, TSC_BITS) >>
+					     (TSC_BITS - 1);
+	tally->last_tsc = last;
+}
+
+void ipt_tally_packet(struct ipt_tally *tally, const struct ipt_packet *packet)
+{
+	if (packet->type == PACKET_TSC)
+		add_tscs(tally, packet->payload, packet->payload);
+	if (packet->type == PACKET_TNT_8 || packet->type == PACKET_TNT_64)
+		tally->tnt_bits += packet->count;
+	tally->packets[packet->type]++;
+}
+
+static bool can_step(const struct walk *walk, const uint8_t *at)
+{
+	return walk->end - at > STEPS * LONGEST_IN_TABLE && entry_at(at);
+}
+
+/*
+ * Reads what the table cannot, and takes the next stretch at the end of one. A PSB
+ * stops a lane, so one that is past its end has met a packet that runs into it.
+ */
+static bool tend(struct walk *walk, size_t lane)
+{
+	struct stretch *stretch = walk->stretch[lane];
+	struct ipt_packet packet;
+
+	if (stretch)
+		stretch->reader.offset = walk->at[lane] - stretch->reader.data;
+	for (;;) {
+		struct ipt_packet_reader *reader = stretch ? &stretch->reader : NULL;
+
+		if (!reader || reader->offset == reader->size) {
+			stretch = walk->claimed < walk->count ? &walk->stretches[walk->claimed++] :
+								NULL;
+			walk->stretch[lane] = stretch;
+			walk->at[lane] = (const uint8_t *)PSB_BYTES;
+			if (!stretch)
+				return true;
+			continue;
+		}
+		if (reader->offset > reader->size)
+			return false;
+		walk->at[lane] = reader->data + reader->offset;
+		/* Behind a BBP, bytes mean other things. */
+		if (!reader->item_size && can_step(walk, walk->at[lane]))
+			return true;
+		if (ipt_packet_next(reader, &packet) < 0 || packet.type == PACKET_OVF)
+			return false;
+		ipt_tally_packet(&stretch->tally, &packet);
+	}
+}
+
+static void step_lanes(struct walk *walk)
+{
+	__m128i zero = _mm_setzero_si128(), low = zero, high = zero;
+	counts8 sums[LANES / 2] = {};
+	const uint8_t *at[LANES];
+
+	memcpy(at, walk->at, sizeof(at));
+	for (int step = 0; step < STEPS; step++) {
+#pragma GCC unroll 8
+		for (int lane = 0; lane < LANES; lane++) {
+			size_t entry = entry_at(at[lane]);
+			size_t size = entry % sizeof(*increments);
+
+			at[lane] += size;
+			sums[lane / 2] +=
+				*(const counts8 *)((const char *)increments + (entry - size));
+		}
+	}
+	memcpy(walk->at, at, sizeof(at));
+#pragma GCC unroll 4
+	for (int n = 0; n < LANES / 2; n++) {
+		low = _mm_add_epi16(low, _mm_unpacklo_epi8((__m128i)sums[n], zero));
+		high = _mm_add_epi16(high, _mm_unpackhi_epi8((__m128i)sums[n], zero));
+	}
+	walk->total[0] += (counts32)_mm_unpacklo_epi16(low, zero);
+	walk->total[1] += (counts32)_mm_unpackhi_epi16(low, zero);
+	walk->total[2] += (counts32)_mm_unpacklo_epi16(high, zero);
+	walk->total[3] += (counts32)_mm_unpackhi_epi16(high, zero);
+}
+
+static bool walk_stretches(struct walk *walk)
+{
+	for (;;) {
+		bool is_busy = false;
+
+		for (size_t lane = 0; lane < LANES; lane++) {
+			const struct stretch *stretch = walk->stretch[lane];
+			const uint8_t *at = walk->at[lane];
+			bool goes_on = stretch &&
+				       at < stretch->reader.data + stretch->reader.size &&
+				       can_step(walk, at);
+
+			if (!goes_on && !tend(walk, lane))
+				return false;
+			is_busy |= walk->stretch[lane] != NULL;
+		}
+		if (!is_busy)
+			return true;
+		step_lanes(walk);
+	}
+}
+
+static void add_tally(struct ipt_tally *tally, const struct ipt_tally *later)
+{
+	if (later->packets[PACKET_TSC])
+		add_tscs(tally, later->first_tsc, later->last_tsc);
+	tally->tsc_backward_steps += later->tsc_backward_steps;
+	tally->tnt_bits += later->tnt_bits;
+	for (int type = 0; type < PACKET_TYPES; type++)
+		tally->packets[type] += later->packets[type];
+}
+
+bool ipt_tally_blocks(struct ipt_tally *tally, const uint8_t *data, size_t size)
+{
+	struct walk walk = { .end = data + size };
+
+	pthread_once(&table_once, fill_table);
+	for (size_t begin = 0, end; begin < size; begin = end) {
+		end = topa_min(begin + size / STRETCHES + 1, size);
+		end += ipt_find_psb(data + end, size - end);
+		walk.stretches[walk.count++].reader =
+			(struct ipt_packet_reader){ .data = data + begin, .size = end - begin };
+	}
+	if (!walk_stretches(&walk))
+		return false;
+	for (size_t n = 0; n < walk.count; n++)
+		add_tally(tally, &walk.stretches[n].tally);
+	for (size_t n = 0; n < COUNTED; n++)
+		tally->packets[counted[n]] += walk.total[n / 4][n % 4];
+	tally->tnt_bits += walk.total[COUNTED / 4][COUNTED % 4];
+	return true;
+}

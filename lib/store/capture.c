@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Tells the kinds of input apart, and keeps what they have in common. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/array.h"
+#include "capture.h"
+#include "capture_format.h"
+#include "perf_format.h"
+
+#define LOG_START LOG_PREFIX "begin"
+
+struct ipt_stream *ipt_capture_add_stream(struct ipt_capture *capture, int cpu, const char *format,
+					  ...)
+{
+	struct ipt_stream *stream = IPT_APPEND(capture->streams, capture->stream_count);
+	va_list args;
+	int length;
+
+	if (!stream)
+		return NULL;
+	stream->cpu = cpu;
+	va_start(args, format);
+	length = vasprintf(&stream->name, format, args);
+	va_end(args);
+	capture->stream_count -= length < 0;
+	return length < 0 ? NULL : stream;
+}
+
+static void free_record(struct ipt_record *record)
+{
+	free(record->mapping.path);
+	free(record->build_id);
+	free(record->copy);
+}
+
+int ipt_capture_add_record(struct ipt_capture *capture, struct ipt_record record)
+{
+	if (record.mapping.path && record.build_id && record.copy &&
+	    IPT_APPEND(capture->records, capture->record_count)) {
+		capture->records[capture->record_count - 1] = record;
+		return 0;
+	}
+	free_record(&record);
+	return ipt_fail_memory();
+}
+
+int ipt_capture_complain(struct ipt_capture *capture, const char *format, ...)
+{
+	char **text = IPT_APPEND(capture->complaints, capture->complaint_count);
+	va_list args;
+	int length;
+
+	if (!text)
+		return ipt_fail_memory();
+	va_start(args, format);
+	length = vasprintf(text, format, args);
+	va_end(args);
+	capture->complaint_count -= length < 0;
+	return length < 0 ? ipt_fail_memory() : 0;
+}
+
+struct ipt_event ipt_stream_event(struct ipt_stream *stream, size_t number)
+{
+	struct ipt_event event;
+
+	/* Streams move while their array grows. */
+	if (stream->event_window.file != &stream->events)
+		stream->event_window = IPT_WINDOW(&stream->events, stream->event_buffer);
+	ipt_window_copy(&stream->event_window, number * sizeof(event), &event, sizeof(event));
+	return event;
+}
+
+size_t ipt_stream_find_event(struct ipt_stream *stream, uint64_t offset)
+{
+	size_t low = 0, high = ipt_stream_event_count(stream);
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (ipt_stream_event(stream, middle).position < offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+uint64_t ipt_stream_next_seam(const struct ipt_stream *stream, uint64_t offset)
+{
+	size_t low = 0, high = stream->seam_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (stream->seams[middle] <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < stream->seam_count ? stream->seams[low] : stream->trace.size;
+}
+
+/* Raw trace and a console's log can begin with anything, so the first sign decides. */
+static enum ipt_input_kind kind_of(struct ipt_file *file)
+{
+	uint8_t buffer[1 << 16];
+	struct ipt_window window = IPT_WINDOW(file, buffer);
+
+	for (uint64_t offset = 0; offset < file->size; offset += sizeof(buffer) - PSB_SIZE) {
+		size_t size;
+		const uint8_t *data = ipt_window_at(&window, offset, sizeof(buffer), &size);
+		size_t psb = ipt_find_psb(data, size);
+
+		if (!offset && size >= 8 && !memcmp(data, PERF_MAGIC, 8))
+			return INPUT_PERF;
+		if (memmem(data, psb, LOG_START, strlen(LOG_START)))
+			return INPUT_LOG;
+		if (psb < size)
+			break;
+	}
+	return INPUT_RAW;
+}
+
+static int read_raw(struct ipt_capture *capture)
+{
+	struct ipt_stream *stream = ipt_capture_add_stream(capture, -1, "%s", capture->path);
+
+	if (!stream)
+		return ipt_fail_memory();
+	stream->recorded_size = capture->whole.size;
+	return ipt_file_add_extent(&stream->trace, &capture->whole, 0, capture->whole.size);
+}
+
+static int read_file(struct ipt_capture *capture, int fd)
+{
+	int error = ipt_file_adopt(&capture->whole, fd, capture->path);
+
+	if (error)
+		return error;
+	capture->kind = kind_of(&capture->whole);
+	if (capture->kind == INPUT_PERF)
+		error = ipt_capture_read_perf(capture);
+	else if (capture->kind == INPUT_LOG)
+		error = ipt_capture_read_log(capture);
+	else
+		error = read_raw(capture);
+	if (capture->whole.error)
+		return ipt_fail(capture->whole.error, "%s: %s", capture->path,
+				strerror(-capture->whole.error));
+	return error;
+}
+
+/* perf record --kcore writes a folder too. */
+static int read_folder(struct ipt_capture *capture, int folder)
+{
+	int fd = -1;
+
+	if (faccessat(folder, CAPTURE_DESCRIPTION, F_OK, 0) &&
+	    !faccessat(folder, PERF_KCORE_FOLDER, F_OK, 0))
+		fd = openat(folder, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	close(folder);
+	return fd < 0 ? ipt_capture_read_folder(capture) : read_file(capture, fd);
+}
+
+int ipt_capture_open(struct ipt_capture *capture, const char *path)
+{
+	bool is_stdin = !strcmp(path, "-");
+	int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	struct stat about = {};
+
+	*capture = (struct ipt_capture){
+		.path = is_stdin ? "standard input" : path,
+		.is_complete = true,
+	};
+	if (fd < 0)
+		return ipt_fail_errno(capture->path);
+	fstat(fd, &about);
+	if (S_ISDIR(about.st_mode))
+		return read_folder(capture, fd);
+	if (!S_ISCHR(about.st_mode))
+		return read_file(capture, fd);
+	close(fd);
+	return ipt_fail(-EINVAL, "%s is a device; record it to a file first", capture->path);
+}
+
+void ipt_capture_close(struct ipt_capture *capture)
+{
+	for (size_t n = 0; n < capture->stream_count; n++) {
+		struct ipt_stream *stream = &capture->streams[n];
+
+		ipt_file_close(&stream->trace);
+		ipt_file_close(&stream->index);
+		ipt_file_close(&stream->events);
+		free(stream->seams);
+		free(stream->timed);
+		free(stream->name);
+	}
+	for (size_t n = 0; n < capture->record_count; n++)
+		free_record(&capture->records[n]);
+	for (size_t n = 0; n < capture->excerpt_count; n++) {
+		free(capture->excerpts[n].bytes);
+		free(capture->excerpts[n].name);
+	}
+	for (size_t n = 0; n < capture->complaint_count; n++)
+		free(capture->complaints[n]);
+	free(capture->streams);
+	free(capture->records);
+	free(capture->range_changes);
+	free(capture->excerpts);
+	free(capture->complaints);
+	free(capture->timebase.pairs);
+	free(capture->failure);
+	ipt_file_close(&capture->whole);
+	*capture = (struct ipt_capture){};
+}

@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Reads a capture's folder. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/array.h"
+#include "capture.h"
+#include "capture_format.h"
+
+#define LARGEST_DESCRIPTION (4 << 20)
+#define LONGEST_LINE (1 << 16)
+#define MOST_STREAMS 8192
+
+static int open_member(const struct ipt_capture *capture, const char *name, struct ipt_file *file)
+{
+	char path[PATH_MAX];
+	struct stat about;
+	int fd;
+
+	if (strchr(name, '/'))
+		return ipt_fail(-EINVAL, "%s names a file outside itself", capture->path);
+	snprintf(path, sizeof(path), "%s/%s", capture->path, name);
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return ipt_fail_errno(path);
+	if (!fstat(fd, &about) && S_ISREG(about.st_mode))
+		return ipt_file_adopt(file, fd, path);
+	close(fd);
+	return ipt_fail(-EINVAL, "%s is not a regular file", path);
+}
+
+static int check_events(struct ipt_stream *stream)
+{
+	uint64_t position = 0;
+
+	for (size_t n = 0; n < ipt_stream_event_count(stream); n++) {
+		struct ipt_event event = ipt_stream_event(stream, n);
+
+		if (event.position < position)
+			return ipt_fail(-EINVAL, "%s is damaged: event %zu is out of order",
+					stream->events.name, n);
+		position = event.position;
+	}
+	return stream->events.error;
+}
+
+static int open_stream(struct ipt_capture *capture, json_t *entry)
+{
+	const char *trace, *events, *index = NULL;
+	struct ipt_stream *stream;
+	json_int_t recorded = -1;
+	int cpu, error;
+
+	if (json_unpack(entry, "{s:i, s:s, s:s, s?s, s?I}", "cpu", &cpu, "trace", &trace, "events",
+			&events, "blocks", &index, "size", &recorded))
+		return ipt_fail(-EINVAL, "%s: a stream lacks its cpu, trace or events",
+				capture->path);
+	stream = ipt_capture_add_stream(capture, cpu, "%s", trace);
+	if (!stream)
+		return ipt_fail_memory();
+	error = open_member(capture, trace, &stream->trace);
+	if (!error)
+		error = open_member(capture, events, &stream->events);
+	if (!error && index && open_member(capture, index, &stream->index))
+		error = ipt_capture_complain(capture, "%s; %s cannot be verified", iptdev_error(),
+					     trace);
+	stream->recorded_size = recorded < 0 ? stream->trace.size : (uint64_t)recorded;
+	return error ? error : check_events(stream);
+}
+
+static int load_description(struct ipt_capture *capture, json_t **description)
+{
+	struct ipt_file file = {};
+	int error = open_member(capture, CAPTURE_DESCRIPTION, &file);
+	json_error_t problem;
+	char *text = NULL;
+
+	if (error == -ENOENT)
+		return ipt_fail(error, "%s is not a capture: it has no " CAPTURE_DESCRIPTION,
+				capture->path);
+	if (!error && file.size > LARGEST_DESCRIPTION)
+		error = ipt_fail(-EFBIG, "%s is too large to be a description", file.name);
+	if (!error) {
+		text = malloc(file.size + 1);
+		error = text ? ipt_file_read(&file, 0, text, file.size) : ipt_fail_memory();
+	}
+	if (!error) {
+		/* Some editors put a byte order mark first. */
+		size_t mark = file.size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+
+		*description = json_loadb(text + mark, file.size - mark, 0, &problem);
+		if (!*description)
+			error = ipt_fail(-EINVAL, "%s, line %d: %s", file.name, problem.line,
+					 problem.text);
+	}
+	free(text);
+	ipt_file_close(&file);
+	return error;
+}
+
+static int check_format(const struct ipt_capture *capture, json_t *description)
+{
+	const char *format = "", *source = "";
+	json_int_t version = 0;
+
+	json_unpack(description, "{s:s, s:I}", "format", &format, "version", &version);
+	json_unpack(description, "{s:s}", "source", &source);
+	if (strcmp(format, CAPTURE_FORMAT) != 0 || version < 1)
+		return ipt_fail(-EINVAL,
+				"%s/" CAPTURE_DESCRIPTION " does not describe an ipt capture",
+				capture->path);
+	if (version > CAPTURE_VERSION)
+		return ipt_fail(-ENOTSUP, "%s has format version %lld; this ipt reads up to %d",
+				capture->path, version, CAPTURE_VERSION);
+	if (strcmp(source, "intel_pt") != 0)
+		return ipt_fail(-ENOTSUP, "%s does not hold Intel PT: its source is '%s'",
+				capture->path, source);
+	return 0;
+}
+
+static int use_description(struct ipt_capture *capture, json_t *description)
+{
+	struct ipt_clock_settings *clock = &capture->clock;
+	json_error_t problem;
+	json_t *streams;
+	int error = 0;
+
+	if (json_unpack_ex(description, &problem, 0,
+			   "{s:{s:i, s:i, s:i, s:i, s:i, s:i, s:i}, s:{s:i}, s:o}", "cpu", "family",
+			   &capture->family, "model", &capture->model, "stepping",
+			   &capture->stepping, "tsc_numerator", &clock->tsc_numerator,
+			   "tsc_denominator", &clock->tsc_denominator, "nominal_ratio",
+			   &clock->nominal_ratio, "tsc_khz", &capture->timebase.tsc_khz, "settings",
+			   "mtc_period", &clock->mtc_period, "streams", &streams))
+		return ipt_fail(-EINVAL, "%s/" CAPTURE_DESCRIPTION ": %s", capture->path,
+				problem.text);
+	if (clock->mtc_period > 15)
+		return ipt_fail(-EINVAL, "%s/" CAPTURE_DESCRIPTION ": mtc_period is above 15",
+				capture->path);
+	if (!json_is_array(streams) || json_array_size(streams) > MOST_STREAMS)
+		return ipt_fail(-EINVAL,
+				"%s/" CAPTURE_DESCRIPTION ": streams is not a list of up to %d",
+				capture->path, MOST_STREAMS);
+	capture->flags = ipt_json_get_flags(json_object_get(description, "settings"));
+	clock->has_mtc_period = capture->flags & IPT_TRACE_MTC;
+	capture->is_complete = json_is_true(json_object_get(description, "complete"));
+	capture->failure = ipt_json_get_bytes(description, "failure");
+	for (size_t n = 0; n < json_array_size(streams) && !error; n++)
+		error = open_stream(capture, json_array_get(streams, n));
+	return error;
+}
+
+static int add_ranges(struct ipt_capture *capture, const json_t *ranges, uint64_t tsc)
+{
+	struct ipt_range_change *change =
+		IPT_APPEND(capture->range_changes, capture->range_change_count);
+
+	if (!change)
+		return ipt_fail_memory();
+	change->tsc = tsc;
+	while (change->count < json_array_size(ranges) && change->count < IPT_MAX_RANGES) {
+		const json_t *range = json_array_get(ranges, change->count);
+
+		change->ranges[change->count++] = (struct ipt_range){
+			.first = ipt_json_get_hex(range, "first"),
+			.last = ipt_json_get_hex(range, "last"),
+			.type = json_is_true(json_object_get(range, "stop")) ? IPT_RANGE_STOP :
+									       IPT_RANGE_FILTER,
+		};
+	}
+	return 0;
+}
+
+/* The path of the copy that a map record names, if it lies inside the capture. */
+static char *copy_of(const struct ipt_capture *capture, const json_t *line,
+		     const struct ipt_mapping *mapping)
+{
+	/* A 32-bit program has another vDSO. */
+	bool is_vdso = mapping->path && !strcmp(mapping->path, "[vdso]") &&
+		       mapping->start > UINT32_MAX;
+	char *name = is_vdso ? strdup(CAPTURE_VDSO) : ipt_json_get_bytes(line, "copy"), *path;
+
+	if (!name || !*name)
+		return name;
+	if (strstr(name, "../"))
+		path = strdup("");
+	else if (asprintf(&path, "%s/%s", capture->path, name) < 0)
+		path = NULL;
+	free(name);
+	return path;
+}
+
+/* A type that is not known here is left for the versions that know it. */
+static int use_line(struct ipt_capture *capture, const json_t *line, const char *type)
+{
+	struct ipt_record record = {
+		.pid = (int)json_integer_value(json_object_get(line, "pid")),
+		.parent = (int)json_integer_value(json_object_get(line, "parent")),
+		.tsc = ipt_json_get_hex(line, "tsc"),
+		.mapping = { ipt_json_get_hex(line, "start"), ipt_json_get_hex(line, "end"),
+			     ipt_json_get_hex(line, "offset") },
+	};
+
+	if (!capture->clock.reference)
+		capture->clock.reference = record.tsc;
+	if (!strcmp(type, "ranges"))
+		return add_ranges(capture, json_object_get(line, "ranges"), record.tsc);
+	if (!strcmp(type, "clock"))
+		return ipt_timebase_add(
+			&capture->timebase,
+			(struct ipt_time_pair){ record.tsc, ipt_json_get_hex(line, "monotonic") });
+	if (!strcmp(type, "exec"))
+		record.type = RECORD_EXEC;
+	else if (!strcmp(type, "fork"))
+		record.type = RECORD_FORK;
+	else if (!strcmp(type, "map"))
+		record.type = RECORD_MAP;
+	else
+		return 0;
+	record.mapping.path = ipt_json_get_bytes(line, record.type == RECORD_MAP ? "path" : "name");
+	record.build_id = ipt_json_get_bytes(line, "build_id");
+	record.copy = copy_of(capture, line, &record.mapping);
+	return ipt_capture_add_record(capture, record);
+}
+
+static bool is_blank(const uint8_t *text, size_t length)
+{
+	while (length && text[length - 1] && strchr(" \t\r\n", text[length - 1]))
+		length--;
+	return !length;
+}
+
+static int read_lines(struct ipt_capture *capture, struct ipt_file *file)
+{
+	uint8_t buffer[2 * LONGEST_LINE];
+	struct ipt_window window = IPT_WINDOW(file, buffer);
+	int error = 0;
+
+	for (uint64_t offset = 0, number = 1; offset < file->size && !error; number++) {
+		size_t length;
+		const uint8_t *text = ipt_window_at(&window, offset, LONGEST_LINE, &length);
+		const uint8_t *newline = memchr(text, '\n', length);
+		const char *type;
+		json_t *line;
+
+		length = newline ? (size_t)(newline + 1 - text) : length;
+		offset += length;
+		line = json_loadb((const char *)text, length, 0, NULL);
+		type = json_string_value(json_object_get(line, "type"));
+		/* A recording that was cut short can end in half a line. */
+		if (type)
+			error = use_line(capture, line, type);
+		else if ((newline || offset < file->size) && !is_blank(text, length))
+			error = ipt_fail(-EINVAL, "%s, line %llu: this is not a record", file->name,
+					 (unsigned long long)number);
+		json_decref(line);
+	}
+	return file->error ? file->error : error;
+}
+
+/* The packets can still be read without the mappings. */
+static int read_mappings(struct ipt_capture *capture)
+{
+	struct ipt_file file = {};
+	int error = open_member(capture, CAPTURE_MAPPINGS, &file);
+
+	if (!error)
+		error = read_lines(capture, &file);
+	ipt_file_close(&file);
+	return error ? ipt_capture_complain(capture, "%s", iptdev_error()) : 0;
+}
+
+int ipt_capture_read_folder(struct ipt_capture *capture)
+{
+	json_t *description = NULL;
+	int error = load_description(capture, &description);
+
+	capture->kind = INPUT_CAPTURE;
+	if (!error)
+		error = check_format(capture, description);
+	if (!error)
+		error = use_description(capture, description);
+	json_decref(description);
+	return error ? error : read_mappings(capture);
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "topa/types.h"
+#include "lib/base/array.h"
+#include "file.h"
+#include "lib/pt/packet.h"
+
+size_t ipt_write_all(int fd, const void *data, size_t size)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		ssize_t written = write(fd, (const char *)data + done, size - done);
+
+		if (written < 0 && errno != EINTR)
+			break;
+		done += written > 0 ? written : 0;
+	}
+	return done;
+}
+
+static const char *temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	return folder && *folder ? folder : "/tmp";
+}
+
+static int fail_temporary(void)
+{
+	return ipt_fail(-errno, "a temporary file in %s: %s", temporary_folder(), strerror(errno));
+}
+
+int ipt_file_create(struct ipt_file *file, const char *name)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/ipt.XXXXXX", temporary_folder());
+	*file = (struct ipt_file){ .fd = mkostemp(path, O_CLOEXEC) };
+	if (file->fd < 0)
+		return fail_temporary();
+	unlink(path);
+	file->name = strdup(name);
+	if (file->name)
+		return 0;
+	close(file->fd);
+	return ipt_fail_memory();
+}
+
+int ipt_file_append(struct ipt_file *file, const void *data, size_t size)
+{
+	size_t written = ipt_write_all(file->fd, data, size);
+
+	file->size += written;
+	return written == size ? 0 : fail_temporary();
+}
+
+static int spool(struct ipt_file *file, int fd, const char *name)
+{
+	int error = ipt_file_create(file, name);
+	char chunk[1 << 16];
+	ssize_t size;
+
+	while (!error && (size = read(fd, chunk, sizeof(chunk))))
+		error = size < 0 ? ipt_fail_errno(name) : ipt_file_append(file, chunk, size);
+	return error;
+}
+
+int ipt_file_adopt(struct ipt_file *file, int fd, const char *name)
+{
+	struct stat about;
+	int error;
+
+	*file = (struct ipt_file){};
+	if (fstat(fd, &about)) {
+		error = ipt_fail_errno(name);
+	} else if (!S_ISREG(about.st_mode) || !about.st_size || lseek(fd, 0, SEEK_CUR) > 0) {
+		error = spool(file, fd, name);
+	} else {
+		*file = (struct ipt_file){ .name = strdup(name), .fd = fd, .size = about.st_size };
+		if (file->name)
+			return 0;
+		error = ipt_fail_memory();
+	}
+	close(fd);
+	return error;
+}
+
+int ipt_file_add_extent(struct ipt_file *file, const struct ipt_file *whole, uint64_t offset,
+			uint64_t size)
+{
+	struct ipt_extent *extent = IPT_APPEND(file->extents, file->extent_count);
+
+	if (!extent)
+		return ipt_fail_memory();
+	*extent = (struct ipt_extent){ file->size, offset };
+	file->name = whole->name;
+	file->fd = whole->fd;
+	file->size += size;
+	return 0;
+}
+
+void ipt_file_close(struct ipt_file *file)
+{
+	if (file->name && !file->extents) {
+		close(file->fd);
+		free(file->name);
+	}
+	free(file->extents);
+	*file = (struct ipt_file){};
+}
+
+/* Where @offset lies in the descriptor. Cuts @size to what follows it there. */
+static uint64_t locate(const struct ipt_file *file, uint64_t offset, size_t *size)
+{
+	size_t low = 0, high = file->extent_count;
+
+	if (!high)
+		return offset;
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (file->extents[middle].offset <= offset)
+			low = middle;
+		else
+			high = middle;
+	}
+	if (high < file->extent_count)
+		*size = topa_min(*size, file->extents[high].offset - offset);
+	return file->extents[low].file_offset + offset - file->extents[low].offset;
+}
+
+int ipt_file_read(const struct ipt_file *file, uint64_t offset, void *to, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		size_t part = size - done;
+		uint64_t at = locate(file, offset + done, &part);
+		ssize_t got = pread(file->fd, (char *)to + done, part, (off_t)at);
+
+		if (got < 0 && errno != EINTR)
+			return ipt_fail_errno(file->name);
+		if (!got)
+			return ipt_fail(-ENODATA, "%s has shrunk while it was read", file->name);
+		done += got > 0 ? got : 0;
+	}
+	return 0;
+}
+
+static void fill(struct ipt_window *window, uint64_t offset)
+{
+	struct ipt_file *file = window->file;
+	int error;
+
+	window->offset = offset;
+	window->size = topa_min(window->room, file->size - offset);
+	error = ipt_file_read(file, offset, window->buffer, window->size);
+	if (error) {
+		memset(window->buffer, 0, window->size);
+		file->error = error;
+	}
+}
+
+const uint8_t *ipt_window_at(struct ipt_window *window, uint64_t offset, size_t least, size_t *size)
+{
+	offset = topa_min(offset, window->file->size);
+	least = topa_min(least, window->file->size - offset);
+	if (offset < window->offset || offset + least > window->offset + window->size)
+		fill(window, offset);
+	*size = window->offset + window->size - offset;
+	return window->buffer + (offset - window->offset);
+}
+
+void ipt_window_copy(struct ipt_window *window, uint64_t offset, void *to, size_t size)
+{
+	size_t there;
+	const uint8_t *data = ipt_window_at(window, offset, size, &there);
+
+	memset(to, 0, size);
+	memcpy(to, data, topa_min(size, there));
+}
+
+uint64_t ipt_window_next_psb(struct ipt_window *window, uint64_t from, uint64_t end)
+{
+	while (from + PSB_SIZE <= end) {
+		size_t size, found;
+		const uint8_t *data = ipt_window_at(window, from, 4 * PSB_SIZE, &size);
+
+		size = topa_min(size, end - from);
+		found = ipt_find_psb(data, size);
+		/* At the window's edge, the pattern may go on. */
+		if (found + PSB_SIZE + 2 <= size || from + size == end)
+			return from + found;
+		from += topa_min(found, size - PSB_SIZE);
+	}
+	return end;
+}
+
+uint64_t ipt_window_last_psb(struct ipt_window *window, uint64_t from, uint64_t end)
+{
+	for (uint64_t reach = window->room;; reach *= 2) {
+		uint64_t start = end - topa_min(reach, end - from), last = end;
+
+		for (uint64_t at = start; (at = ipt_window_next_psb(window, at, end)) < end;
+		     at += PSB_SIZE)
+			last = at;
+		if (last < end || start == from)
+			return last;
+	}
+}

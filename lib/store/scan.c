@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <string.h>
+
+#include "topa/types.h"
+#include "scan.h"
+
+/* The reader always has this much ahead of it, for a packet and for ipt_clock_peek(). */
+#define AHEAD 4096
+/* Around damage, blocks are counted in stretches of this size, so few are read one by one. */
+#define LITTLE (16 << 10)
+
+static void move_to(struct ipt_scan *scan, uint64_t offset, size_t least)
+{
+	size_t size;
+
+	scan->reader.data = ipt_window_at(&scan->window, offset, least, &size);
+	scan->reader.size = topa_min(size, scan->end - offset);
+	scan->reader.offset = 0;
+	scan->base = offset;
+}
+
+void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
+		    struct ipt_stream *stream, uint64_t offset)
+{
+	memset(scan, 0, offsetof(struct ipt_scan, buffer));
+	scan->clock.settings = capture->clock;
+	scan->stream = stream;
+	scan->window = IPT_WINDOW(&stream->trace, scan->buffer);
+	scan->base = offset;
+	scan->end = ipt_stream_next_seam(stream, offset);
+	/* A gap can come before the first PSB, and is not to be skipped with its OVF. */
+	if (!offset) {
+		move_to(scan, 0, 2 * AHEAD);
+		scan->in_sync = scan->reader.size >= OVF_SIZE &&
+				!memcmp(scan->reader.data, "\x02\xf3", OVF_SIZE);
+	}
+}
+
+static enum ipt_scan_result read_packet(struct ipt_scan *scan)
+{
+	int result;
+
+	if (scan->reader.size - scan->reader.offset < AHEAD &&
+	    scan->base + scan->reader.size < scan->end)
+		move_to(scan, scan->offset, 2 * AHEAD);
+	result = ipt_packet_next(&scan->reader, &scan->packet);
+	if (result < 0) {
+		scan->in_sync = false;
+		return result == -ENODATA ? SCAN_CUT_PACKET : SCAN_UNKNOWN_PACKET;
+	}
+	scan->earlier_tsc = scan->clock.tsc;
+	scan->news = ipt_clock_step(&scan->clock, &scan->packet);
+	if (ipt_packet_is_flow(&scan->packet) || scan->packet.type == PACKET_PSBEND)
+		scan->flow_tsc = scan->clock.tsc;
+	return SCAN_PACKET;
+}
+
+enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
+{
+	enum ipt_scan_result result;
+
+	scan->offset = ipt_scan_position(scan);
+	if (scan->offset == scan->stream->trace.size)
+		return SCAN_END;
+	if (scan->offset == scan->end) {
+		scan->end = ipt_stream_next_seam(scan->stream, scan->offset);
+		scan->in_sync = false;
+		return SCAN_SEAM;
+	}
+	if (!scan->in_sync) {
+		uint64_t psb = ipt_window_next_psb(&scan->window, scan->offset, scan->end);
+
+		move_to(scan, psb, 2 * AHEAD);
+		scan->in_sync = true;
+		scan->skipped = psb - scan->offset;
+		if (scan->skipped)
+			return SCAN_SKIP;
+	}
+	result = read_packet(scan);
+	/* What a seam has cut is part of its loss. */
+	if (result == SCAN_CUT_PACKET && scan->end < scan->stream->trace.size) {
+		scan->skipped = scan->end - scan->offset;
+		move_to(scan, scan->end, 0);
+		return SCAN_SKIP;
+	}
+	return result;
+}
+
+/* The offset of a PSB near the end of @data, or 0. */
+static size_t late_psb(const uint8_t *data, size_t size)
+{
+	for (size_t reach = 2 * AHEAD;; reach *= 4) {
+		size_t from = size - topa_min(reach, size - PSB_SIZE);
+		size_t found = from + ipt_find_psb(data + from, size - from);
+
+		if (found + PSB_SIZE + 2 <= size)
+			return found;
+		if (from == PSB_SIZE)
+			return 0;
+	}
+}
+
+bool ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally)
+{
+	struct ipt_packet_reader *reader = &scan->reader;
+	uint64_t offset = ipt_scan_position(scan);
+	bool is_careful = offset < scan->failed_whole;
+	size_t most = is_careful ? LITTLE : sizeof(scan->buffer), size;
+
+	if (offset < scan->failed_little || !scan->in_sync ||
+	    reader->size - reader->offset < PSB_SIZE ||
+	    memcmp(reader->data + reader->offset, PSB_BYTES, PSB_SIZE) != 0)
+		return false;
+	move_to(scan, offset, most);
+	most = topa_min(most, reader->size);
+	size = late_psb(reader->data, most);
+	if (!size || !ipt_tally_blocks(tally, reader->data, size)) {
+		*(is_careful ? &scan->failed_little : &scan->failed_whole) =
+			offset + (size ? size : most);
+		return false;
+	}
+	reader->offset = size;
+	scan->clock = (struct ipt_clock){ .settings = scan->clock.settings };
+	scan->flow_tsc = 0;
+	return true;
+}
