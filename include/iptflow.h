@@ -1,0 +1,603 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * libiptflow: what ran, according to a processor trace. See docs/flow.md.
+ *
+ * Open an input, then read from it either ranges of executed instructions or calls, and ask
+ * for the names and source lines of the addresses in them.
+ *
+ * Functions that return int give a negative errno on failure, and iptflow_error() then says
+ * what went wrong. Loss or damage inside a trace is no failure: it is an item at its place.
+ *
+ * The library never prints or exits. One thread at a time may use an input and its readers;
+ * different inputs are independent. A reader runs threads of its own, so it does not survive
+ * fork(). Structs that the caller fills in begin with their size, and only grow.
+ *
+ * Times are ticks of the traced machine's time-stamp counter (TSC), or 0 where not known.
+ */
+#ifndef IPTFLOW_H
+#define IPTFLOW_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <iptdev.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * iptflow_error() - Explain the calling thread's last failure
+ *
+ * Return: One line that names the cause. The thread's next failure overwrites it.
+ */
+const char *iptflow_error(void);
+
+/* Inputs */
+
+struct iptflow;
+
+/* The bits of iptflow_settings.given. */
+#define IPTFLOW_SET_CPU (1U << 0) /* family, model and stepping */
+#define IPTFLOW_SET_MTC_PERIOD (1U << 1)
+#define IPTFLOW_SET_NOMINAL_RATIO (1U << 2)
+#define IPTFLOW_SET_TSC_NUMERATOR (1U << 3)
+#define IPTFLOW_SET_TSC_DENOMINATOR (1U << 4)
+#define IPTFLOW_SET_TSC_KHZ (1U << 5)
+#define IPTFLOW_SET_PERF_CLOCK (1U << 6) /* time_zero, time_mult and time_shift */
+
+/**
+ * struct iptflow_settings - What a raw trace does not say, or what another input says wrongly
+ * @size: sizeof(struct iptflow_settings)
+ * @given: IPTFLOW_SET_ bits for the fields that replace the input's own values
+ * @family: the traced CPU's family, which with @model selects the errata to allow for
+ * @model: its model
+ * @stepping: its stepping
+ * @mtc_period: as in struct ipt_config
+ * @nominal_ratio: as in struct ipt_caps
+ * @tsc_numerator: as in struct ipt_caps
+ * @tsc_denominator: as in struct ipt_caps
+ * @tsc_khz: as in struct ipt_caps
+ * @time_mult: as in struct perf_event_mmap_page
+ * @time_shift: as in struct perf_event_mmap_page
+ * @time_zero: as in struct perf_event_mmap_page
+ * @cycle_ratio: TSC ticks per cycle to assume where the trace does not give them, or 0
+ * @range_count: if not 0, the number of @ranges that replace the input's own
+ * @reserved: zero
+ * @ranges: the address filters that were in force
+ */
+struct iptflow_settings {
+	uint32_t size;
+	uint32_t given;
+	uint32_t family;
+	uint32_t model;
+	uint32_t stepping;
+	uint32_t mtc_period;
+	uint32_t nominal_ratio;
+	uint32_t tsc_numerator;
+	uint32_t tsc_denominator;
+	uint32_t tsc_khz;
+	uint32_t time_mult;
+	uint32_t time_shift;
+	uint64_t time_zero;
+	double cycle_ratio;
+	uint32_t range_count;
+	uint32_t reserved;
+	struct ipt_range ranges[IPT_MAX_RANGES];
+};
+
+/**
+ * iptflow_open() - Open a capture, a perf.data file, a console log or a raw trace
+ * @flow: receives the input, or NULL on failure
+ * @path: the folder or file, or "-" for standard input
+ * @settings: may be NULL
+ *
+ * Return: 0, -ENODATA if it holds no trace that can be decoded, or another negative errno.
+ */
+int iptflow_open(struct iptflow **flow, const char *path, const struct iptflow_settings *settings);
+
+/**
+ * iptflow_open_span() - Open trace that a live session has just handed out
+ * @flow: receives the input, or NULL on failure
+ * @span: the trace, as from iptdev_run_end() or iptdev_snapshot(). It is copied.
+ * @pid: the traced process, or 0 for the caller. Its code is taken as it is mapped now.
+ * @caps: the session's CPU, for errata and times. May be NULL.
+ * @config: the session's configuration, for filters and times. May be NULL.
+ *
+ * Return: As iptflow_open().
+ */
+int iptflow_open_span(struct iptflow **flow, const struct iptdev_span *span, pid_t pid,
+		      const struct ipt_caps *caps, const struct ipt_config *config);
+
+/**
+ * iptflow_close() - Free an input, and all threads, code and names that came from it
+ * @flow: may be NULL. Its readers must have been closed.
+ */
+void iptflow_close(struct iptflow *flow);
+
+/* In place of a base: wherever the input maps a file with this build id, or as linked. */
+#define IPTFLOW_ANY_BASE UINT64_MAX
+
+/**
+ * iptflow_add_elf() - Name an ELF file that holds traced code
+ * @flow: an input that has not had a reader yet
+ * @path: the file
+ * @base: the address of its first page in every process, or IPTFLOW_ANY_BASE
+ *
+ * Return: 0; -EINVAL if it needs a base, or the base is no page's address; -EBUSY after the
+ * first reader; or another negative errno if the file holds no code.
+ */
+int iptflow_add_elf(struct iptflow *flow, const char *path, uint64_t base);
+
+enum iptflow_input_kind {
+	IPTFLOW_INPUT_RAW,
+	IPTFLOW_INPUT_CAPTURE,
+	IPTFLOW_INPUT_PERF,
+	IPTFLOW_INPUT_LOG,
+};
+
+/**
+ * struct iptflow_info - What is known about an input without decoding it
+ * @name: its path, for messages
+ * @kind: an enum iptflow_input_kind
+ * @stream_count: the number of its streams. Most inputs have one for each CPU.
+ * @first_tsc: its earliest time, or 0 if it has no times
+ * @tsc_khz: the TSC's frequency, or 0 if ticks cannot be given in seconds
+ * @has_fine_time: whether time moves often enough to give a call a duration
+ */
+struct iptflow_info {
+	const char *name;
+	uint32_t kind;
+	uint32_t stream_count;
+	uint64_t first_tsc;
+	uint32_t tsc_khz;
+	bool has_fine_time;
+};
+
+/**
+ * iptflow_info() - Describe an input
+ * @flow: the input
+ *
+ * Return: A description that lasts as long as @flow.
+ */
+const struct iptflow_info *iptflow_info(const struct iptflow *flow);
+
+/**
+ * iptflow_next_warning() - Take the next doubt that has come up in opening an input or its code
+ * @flow: the input
+ *
+ * An example is a CPU whose errata are not known. Ask again after opening a reader.
+ *
+ * Return: One line that lasts as long as @flow, or NULL if there are no more.
+ */
+const char *iptflow_next_warning(struct iptflow *flow);
+
+/* Choosing a part */
+
+/* The bits of iptflow_selection.flags. */
+#define IPTFLOW_TIMED (1U << 0) /* give times, which makes decoding slower */
+#define IPTFLOW_ONE_CPU (1U << 1)
+#define IPTFLOW_ONE_THREAD (1U << 2)
+
+/**
+ * struct iptflow_selection - The part of an input to read. All zero but @size selects all of it.
+ * @size: sizeof(struct iptflow_selection)
+ * @flags: IPTFLOW_TIMED and its neighbours
+ * @cpu: with IPTFLOW_ONE_CPU, the CPU whose stream to read
+ * @tid: with IPTFLOW_ONE_THREAD, the thread. Gaps still come for all threads.
+ * @from_tsc: the earliest time to read
+ * @to_tsc: the latest time to read, or 0 for no limit
+ * @last_bytes: if not 0, read only about this much of the trace, at its end
+ * @progress: if not NULL, is told on the calling thread of each further part that is done. The
+ *	parts add up to iptflow_size().
+ * @context: passed to @progress
+ */
+struct iptflow_selection {
+	uint32_t size;
+	uint32_t flags;
+	int32_t cpu;
+	int32_t tid;
+	uint64_t from_tsc;
+	uint64_t to_tsc;
+	uint64_t last_bytes;
+	void (*progress)(uint64_t bytes, void *context);
+	void *context;
+};
+
+/**
+ * iptflow_check_selection() - Check that an input has the selected CPU and thread
+ * @flow: the input
+ * @selection: may be NULL
+ *
+ * Opening a reader makes the same check.
+ *
+ * Return: 0; -ENOENT if it lacks one of them; -EINVAL if a thread is selected and this kind of
+ * input names none; or another negative errno.
+ */
+int iptflow_check_selection(struct iptflow *flow, const struct iptflow_selection *selection);
+
+/**
+ * iptflow_size() - Count the bytes of trace
+ * @flow: the input
+ * @selection: only its choice of CPU counts. May be NULL.
+ *
+ * Return: The size of the selected streams together.
+ */
+uint64_t iptflow_size(const struct iptflow *flow, const struct iptflow_selection *selection);
+
+/**
+ * struct iptflow_verdict - The outcome of iptflow_verify()
+ * @blocks: how many blocks of trace have a recorded checksum
+ * @damaged: how many of those differ from it
+ * @missing: how many are not there
+ * @repeated: how many are there more than once
+ * @reordered: how many are in the wrong place
+ * @errors: how many reports were of an error. The input is as recorded if this is 0.
+ */
+struct iptflow_verdict {
+	uint64_t blocks;
+	uint64_t damaged;
+	uint64_t missing;
+	uint64_t repeated;
+	uint64_t reordered;
+	uint64_t errors;
+};
+
+/**
+ * iptflow_verify() - Compare an input with its checksums and its description
+ * @flow: the input
+ * @selection: its choice of CPU and its progress function count. May be NULL.
+ * @report: gets one line for each way in which the input is not as recorded. May be NULL.
+ * @context: passed to @report
+ * @verdict: receives the totals
+ *
+ * Readers do not do this, and damaged trace can decode without an error. So call it before you
+ * trust what they gave.
+ *
+ * Return: 0 whatever the verdict, or a negative errno if the input could not be read.
+ */
+int iptflow_verify(struct iptflow *flow, const struct iptflow_selection *selection,
+		   void (*report)(const char *text, void *context), void *context,
+		   struct iptflow_verdict *verdict);
+
+/* Time */
+
+/**
+ * iptflow_last_tsc() - Find the time at which the trace ends
+ * @flow: the input
+ * @selection: only its choice of CPU counts. May be NULL.
+ * @tsc: receives the time, or 0 if the input has no times
+ *
+ * Return: 0 or a negative errno.
+ */
+int iptflow_last_tsc(struct iptflow *flow, const struct iptflow_selection *selection,
+		     uint64_t *tsc);
+
+/**
+ * iptflow_ns() - Convert a time to nanoseconds
+ * @flow: an input with a tsc_khz
+ * @tsc: the time
+ *
+ * Return: CLOCK_MONOTONIC for a capture or a span, perf's clock for a perf.data file, and
+ * otherwise the time since the TSC was 0.
+ */
+uint64_t iptflow_ns(const struct iptflow *flow, uint64_t tsc);
+
+/**
+ * iptflow_tsc() - Convert nanoseconds to a time
+ * @flow: an input with a tsc_khz
+ * @ns: as from iptflow_ns()
+ *
+ * Return: The first tick for which iptflow_ns() gives @ns or more.
+ */
+uint64_t iptflow_tsc(const struct iptflow *flow, uint64_t ns);
+
+/**
+ * struct iptflow_time_text - A time or a duration, written out
+ * @text: ends in a NUL
+ */
+struct iptflow_time_text {
+	char text[32];
+};
+
+/**
+ * iptflow_format_time() - Write out a time
+ * @flow: the input
+ * @tsc: the time
+ *
+ * Return: Seconds such as "12.345678901"; ticks if the input has no tsc_khz; "?" for 0.
+ */
+struct iptflow_time_text iptflow_format_time(const struct iptflow *flow, uint64_t tsc);
+
+/**
+ * iptflow_format_duration() - Write out the time that passed between two others
+ * @flow: the input
+ * @from_tsc: the earlier time
+ * @to_tsc: the later time
+ *
+ * Return: Text such as "3.250 us", or such as "8450 ticks" if the input has no tsc_khz.
+ */
+struct iptflow_time_text iptflow_format_duration(const struct iptflow *flow, uint64_t from_tsc,
+						 uint64_t to_tsc);
+
+/* Ranges and events */
+
+/* The code that a process had mapped at one place of the trace. It lasts as long as the input. */
+struct iptflow_code;
+
+/**
+ * struct iptflow_thread - Who ran, and on which stream. It lasts as long as the input.
+ * @id: counts threads from 0 up, and is the same on every stream. Where the input names no
+ *	thread, each stream stands for one.
+ * @program: differs between processes, and between the programs that one process executes
+ * @pid: the process, or 0 if the input does not say
+ * @tid: the thread, or 0 if the input does not say
+ * @name: the program's name, or ""
+ * @stream: the stream's number, below iptflow_info.stream_count
+ * @cpu: the stream's CPU, or -1 if it is not one CPU's
+ * @stream_name: the stream's name, for messages
+ */
+struct iptflow_thread {
+	uint32_t id;
+	uint32_t program;
+	int32_t pid;
+	int32_t tid;
+	const char *name;
+	uint32_t stream;
+	int32_t cpu;
+	const char *stream_name;
+};
+
+/* What an item tells, and in which of its fields. Skip kinds that you do not know. */
+enum iptflow_kind {
+	/* count instructions ran, from address to last. Execution went on at next, if not 0. */
+	IPTFLOW_RANGE,
+	/* value more instructions ran. Only IPTFLOW_COUNTS gives this. */
+	IPTFLOW_COUNT,
+	/* Tracing came on at address. */
+	IPTFLOW_ENABLE,
+	/* The branch that ends the range before turned tracing off. It went to next, if not 0. */
+	IPTFLOW_DISABLE,
+	/*
+	 * An interrupt or a fault came before the instruction at address. Its handler is at next,
+	 * or if that is 0, tracing went off.
+	 */
+	IPTFLOW_INTERRUPT,
+	/* A stop range was reached. */
+	IPTFLOW_STOP,
+	/* The program wrote value into the trace. */
+	IPTFLOW_VALUE,
+	/* A memory transaction began or was committed, at address if that is not 0. */
+	IPTFLOW_TRANSACTION_BEGIN,
+	IPTFLOW_TRANSACTION_COMMIT,
+	/* One was rolled back. If tracing is on, an IPTFLOW_INTERRUPT leads to its fallback. */
+	IPTFLOW_TRANSACTION_ABORT,
+	/*
+	 * The hardware tells of something that does not change the flow, such as a power state,
+	 * at address if that is not 0. iptflow_describe() interprets cause and value.
+	 */
+	IPTFLOW_NOTE,
+	/* The thread begins a new program. */
+	IPTFLOW_EXEC,
+	/* A stream begins with bytes from which decoding cannot start. Nothing is lost by that. */
+	IPTFLOW_SKIP,
+	/*
+	 * Trace is missing at offset, from tsc up to end_tsc, which may be 0. Any thread may have
+	 * run in it. The cause is an IPT_GAP_ value or an enum iptflow_cause.
+	 */
+	IPTFLOW_GAP,
+	/* Decoding lost its way at offset, near address. Instructions are missing after this. */
+	IPTFLOW_ERROR,
+};
+
+/* Why there is a gap or an error. */
+enum iptflow_cause {
+	/* Gaps: the CPU could not write fast enough; perf or a console dropped trace. */
+	IPTFLOW_GAP_OVERFLOW = 0x1000,
+	IPTFLOW_GAP_RECORDER,
+	/* Errors: no code is known at address; the bytes there are no known instruction. */
+	IPTFLOW_ERROR_NO_CODE = 0x2000,
+	IPTFLOW_ERROR_BAD_INSTRUCTION,
+	/* The trace does not fit the code. */
+	IPTFLOW_ERROR_MISMATCH,
+	/* The trace is malformed; or it has bytes from which decoding cannot start. */
+	IPTFLOW_ERROR_BAD_TRACE,
+	IPTFLOW_ERROR_NO_START,
+	/* Where execution went depends on what happened before an earlier error. */
+	IPTFLOW_ERROR_UNSURE,
+};
+
+/* The instruction that ends a range. */
+enum iptflow_branch {
+	IPTFLOW_NO_BRANCH,
+	IPTFLOW_CONDITIONAL,
+	IPTFLOW_JUMP,
+	IPTFLOW_JUMP_INDIRECT,
+	IPTFLOW_CALL,
+	IPTFLOW_CALL_INDIRECT,
+	IPTFLOW_RETURN,
+	/* These can change the privilege level: a system call, and the return from one. */
+	IPTFLOW_FAR_CALL,
+	IPTFLOW_FAR_RETURN,
+	IPTFLOW_FAR_JUMP,
+};
+
+/**
+ * struct iptflow_item - A range of executed instructions, or an event. Unused fields are 0.
+ * @address: a range's first instruction, or where an event happened
+ * @last: the address of a range's last instruction
+ * @value: see enum iptflow_kind
+ * @offset: where in its stream a gap, an error or a skip lies
+ * @next: where execution went on
+ * @end_tsc: when a gap ended
+ * @bytes: how many were passed over, for IPTFLOW_SKIP and IPTFLOW_ERROR_NO_START
+ * @tsc: the time of the event or of the range's end, with IPTFLOW_TIMED. Gaps always have it.
+ * @count: the number of instructions in a range
+ * @cause: see enum iptflow_kind
+ * @kind: an enum iptflow_kind
+ * @branch: a range's enum iptflow_branch
+ * @last_size: the size of a range's last instruction. A call returns to @last + @last_size.
+ * @isa: a range's instruction set, for iptflow_instruction_size()
+ */
+struct iptflow_item {
+	uint64_t address;
+	union {
+		uint64_t last;
+		uint64_t value;
+		uint64_t offset;
+	};
+	union {
+		uint64_t next;
+		uint64_t end_tsc;
+		uint64_t bytes;
+	};
+	uint64_t tsc;
+	union {
+		uint32_t count;
+		uint32_t cause;
+	};
+	uint8_t kind;
+	uint8_t branch;
+	uint8_t last_size;
+	uint8_t isa;
+};
+
+/**
+ * struct iptflow_batch - Items in a row that one thread ran with the same code mapped
+ * @thread: who ran
+ * @code: what was mapped
+ * @items: valid up to the next iptflow_read()
+ * @count: their number, which is never 0
+ */
+struct iptflow_batch {
+	const struct iptflow_thread *thread;
+	const struct iptflow_code *code;
+	const struct iptflow_item *items;
+	size_t count;
+};
+
+/* How much a reader tells. The less, the faster it is. All give the same instruction count. */
+enum iptflow_detail {
+	/* Every branch ends a range, so a range's instructions lie in a row. */
+	IPTFLOW_RANGES,
+	/* A range goes on through conditional branches, so its last can lie anywhere. */
+	IPTFLOW_TRANSFERS,
+	/* Only IPTFLOW_COUNT, and the kinds from IPTFLOW_EXEC on. */
+	IPTFLOW_COUNTS,
+};
+
+struct iptflow_reader;
+
+/**
+ * iptflow_reader_open() - Begin to decode, on every core that the caller may run on
+ * @reader: receives the reader, or NULL on failure
+ * @flow: the input
+ * @selection: may be NULL
+ * @detail: what the reader is to tell
+ *
+ * Return: 0; -ENOTSUP if the trace was recorded without the outcomes of branches; or an error
+ * of iptflow_check_selection().
+ */
+int iptflow_reader_open(struct iptflow_reader **reader, struct iptflow *flow,
+			const struct iptflow_selection *selection, enum iptflow_detail detail);
+
+/**
+ * iptflow_read() - Take the next batch
+ * @reader: the reader
+ * @batch: receives the batch
+ *
+ * Each thread's items come in the order in which they happened. Streams are merged by time, a
+ * few tens of KiB of trace at a time. Memory use does not grow with the trace.
+ *
+ * Return: 1, 0 at the end, or a negative errno after which the reader can only be closed.
+ */
+int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch);
+
+/**
+ * iptflow_reader_close() - End a reader, whether or not it has reached the end
+ * @reader: may be NULL
+ */
+void iptflow_reader_close(struct iptflow_reader *reader);
+
+/**
+ * iptflow_describe() - Put an event into words
+ * @flow: the input
+ * @code: the code of the event's batch
+ * @item: the event
+ *
+ * Return: One line such as "gap at 1.000100000 of up to 2.410 ms: slow reader", valid up to the
+ * next call for @flow. It can hold a file's name, with any bytes.
+ */
+const char *iptflow_describe(struct iptflow *flow, const struct iptflow_code *code,
+			     const struct iptflow_item *item);
+
+/**
+ * iptflow_instruction_size() - Measure an instruction, to step through a range
+ * @code: the code of the range's batch
+ * @address: the instruction
+ * @isa: the range's
+ *
+ * Return: Its size in bytes, or 0 if no instruction is known there.
+ */
+unsigned int iptflow_instruction_size(const struct iptflow_code *code, uint64_t address,
+				      unsigned int isa);
+
+/* Names and lines */
+
+/**
+ * struct iptflow_function - A function of one file. It lasts as long as the input.
+ * @name: as the programmer wrote it, with C++ and Rust demangled. It can hold any bytes.
+ * @symbol: as the linker has it
+ * @size: its bytes of code
+ */
+struct iptflow_function {
+	const char *name;
+	const char *symbol;
+	uint64_t size;
+};
+
+/**
+ * struct iptflow_place - What lies at an address. Its pointers last as long as the input.
+ * @function: NULL if no symbol covers the address. One function always has the same pointer.
+ * @function_offset: how far the address lies inside @function
+ * @file: the path of the mapped file, or a name in brackets; NULL if no mapping is known
+ * @file_offset: how far the address lies inside @file
+ */
+struct iptflow_place {
+	const struct iptflow_function *function;
+	uint64_t function_offset;
+	const char *file;
+	uint64_t file_offset;
+};
+
+/**
+ * iptflow_locate() - Find the function and the file at an address
+ * @flow: the input
+ * @code: the code that was mapped when the address ran
+ * @address: the address
+ *
+ * Recent answers are cached, so it is cheap to ask again.
+ *
+ * Return: What is known of the place.
+ */
+struct iptflow_place iptflow_locate(struct iptflow *flow, const struct iptflow_code *code,
+				    uint64_t address);
+
+/**
+ * iptflow_source() - Find the source line of an address
+ * @flow: the input
+ * @code: the code that was mapped when the address ran
+ * @address: the address
+ * @line: receives the line's number
+ *
+ * Return: The source file's path, which lasts as long as @flow; or NULL if it is not known.
+ */
+const char *iptflow_source(struct iptflow *flow, const struct iptflow_code *code, uint64_t address,
+			   int *line);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

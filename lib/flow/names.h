@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The names and source lines of addresses, with a cache of recent answers. */
+#ifndef IPT_FLOW_NAMES_H
+#define IPT_FLOW_NAMES_H
+
+#include <iptflow.h>
+
+#include "programs.h"
+
+/**
+ * struct ipt_names - The cache. Start with all zero; it takes memory at its first use.
+ * @entries: private to names.c
+ */
+struct ipt_names {
+	struct ipt_names_entry *entries;
+};
+
+/**
+ * ipt_names_locate() - Do the work of iptflow_locate()
+ * @names: the cache
+ * @code: what was mapped
+ * @address: the address
+ *
+ * Return: What is known of the place. Without memory, that may be less.
+ */
+struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptflow_code *code,
+				      uint64_t address);
+
+/**
+ * ipt_names_source() - Do the work of iptflow_source()
+ * @code: what was mapped
+ * @address: the address
+ * @line: receives the line's number
+ *
+ * Return: The source file's path, or NULL.
+ */
+const char *ipt_names_source(const struct iptflow_code *code, uint64_t address, int *line);
+
+/**
+ * ipt_names_free() - Free the cache
+ * @names: is empty afterwards
+ */
+void ipt_names_free(struct ipt_names *names);
+
+#endif
