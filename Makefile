@@ -5,13 +5,17 @@
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 -Wno-unused-parameter
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -Iuapi $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
-SONAME := libiptdev.so.1
 JOBS := -j$(shell nproc)
 
 objects = $(patsubst %.c,build/obj/%.o,$(1))
-LIB_OBJECTS := $(call objects,$(wildcard lib/*/*.c) topa/caps.c)
+# libiptdev needs only libc and Zydis. What needs files or symbols is in libiptflow.
+DEV_SOURCES := $(wildcard lib/base/*.c lib/dev/*.c lib/pt/*.c lib/image/image.c \
+	lib/image/process.c lib/analysis/cod*.c lib/analysis/coverage.c) topa/caps.c
+FLOW_SOURCES := $(filter-out $(DEV_SOURCES),$(wildcard lib/*/*.c))
 CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
-LIB_LIBS := -lZydis -ljansson -pthread
+DEV_LIBS := -lZydis -pthread
+FLOW_LIBS := -ldw -lelf -liberty -ljansson $(DEV_LIBS)
+ARCHIVES := build/libiptflow.a build/libiptdev.a
 EXAMPLES := $(patsubst examples/%.c,build/examples/%,$(wildcard examples/*.c))
 
 say = @printf '  %-4s %s\n' $(1) $@; mkdir -p $(@D)
@@ -20,7 +24,7 @@ say = @printf '  %-4s %s\n' $(1) $@; mkdir -p $(@D)
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-tools: build/ipt build/libiptdev.a build/libiptdev.so
+tools: build/ipt $(ARCHIVES) build/libiptdev.so build/libiptflow.so
 	@:
 
 examples: $(EXAMPLES)
@@ -34,21 +38,30 @@ build/obj/%.o: %.c Makefile | build/packages
 	$(call say,CC)
 	@$(CC) $(ALL_CFLAGS) -fPIC -MMD -MP -c -o $@ $<
 
-build/libiptdev.a: $(LIB_OBJECTS)
+build/libiptdev.a: $(call objects,$(DEV_SOURCES))
+build/libiptflow.a: $(call objects,$(FLOW_SOURCES))
+$(ARCHIVES):
 	$(call say,AR)
 	@rm -f $@ && $(AR) rcs $@ $^
 
-build/$(SONAME): $(LIB_OBJECTS) lib/libiptdev.map
-	$(call say,LD)
-	@$(CC) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script=lib/libiptdev.map \
-		-o $@ $(LIB_OBJECTS) $(LIB_LIBS)
+link_library = $(CC) $(LDFLAGS) -shared -Wl,-z,defs,-soname,$(@F),--version-script=$< \
+	-o $@ $(filter-out $<,$^)
 
-build/libiptdev.so: build/$(SONAME)
-	@ln -sf $(SONAME) $@
-
-build/ipt: $(CLI_OBJECTS) build/libiptdev.a
+build/libiptdev.so.1: lib/libiptdev.map $(call objects,$(DEV_SOURCES))
 	$(call say,LD)
-	@$(CC) $(LDFLAGS) -o $@ $^ -lipt -ldw -lelf $(LIB_LIBS)
+	@$(link_library) $(DEV_LIBS)
+
+# It has its own hidden copy of the walker, so that libiptdev exports nothing internal.
+build/libiptflow.so.1: lib/libiptflow.map $(call objects,$(FLOW_SOURCES)) build/libiptdev.a
+	$(call say,LD)
+	@$(link_library) $(FLOW_LIBS)
+
+build/%.so: build/%.so.1
+	@ln -sf $(<F) $@
+
+build/ipt: $(CLI_OBJECTS) $(ARCHIVES)
+	$(call say,LD)
+	@$(CC) $(LDFLAGS) -o $@ $^ -lipt $(FLOW_LIBS)
 
 build/examples/%: examples/%.c include/iptdev.h uapi/ipt.h build/libiptdev.so
 	$(call say,CC)
@@ -93,7 +106,7 @@ help:
 	@echo 'make install   the command, library and manual (PREFIX, DESTDIR); also uninstall'
 	@echo 'make dkms-install  the module, through DKMS; also dkms-uninstall'
 	@echo 'make deb       Debian packages of both, in build/'
-	@echo 'make tools     build/ipt and libiptdev'
+	@echo 'make tools     build/ipt, libiptdev and libiptflow'
 	@echo 'make examples  the programs in examples/'
 
 -include $(shell find build/obj -name '*.d' 2>/dev/null)

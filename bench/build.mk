@@ -14,11 +14,11 @@ bench-driver-programs: $(addprefix build/bench/,costs load reader)
 
 build/bench/costs build/bench/reader: build/bench/%: build/obj/bench/%.o $(METER) build/libiptdev.a
 	$(call say,LD)
-	@$(CC) $(LDFLAGS) -o $@ $^ $(LIB_LIBS)
+	@$(CC) $(LDFLAGS) -o $@ $^ $(DEV_LIBS)
 
 build/bench/peers: build/obj/bench/peers.o build/libiptdev.a
 	$(call say,LD)
-	@$(CC) $(LDFLAGS) -o $@ $^ -lipt -lelf $(LIB_LIBS)
+	@$(CC) $(LDFLAGS) -o $@ $^ -lipt -lelf $(DEV_LIBS)
 
 # Static, so that raw trace decodes with this one file.
 build/bench/load: build/obj/bench/load.o $(METER)

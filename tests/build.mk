@@ -26,7 +26,7 @@ build/tests/%_test: build/obj/sanitized/tests/host/%_test.o $(SANITIZED)
 
 $(BIN)/guest-tests: $(GUEST_OBJECTS) tests/guest/workloads.S build/libiptdev.a
 	$(call say,LD)
-	@$(CC) -o $@ $^ -lipt $(LIB_LIBS)
+	@$(CC) -o $@ $^ -lipt $(DEV_LIBS)
 
 # The tests count on these programs' calls, so the user's CFLAGS stay out.
 $(BIN)/%: tests/programs/%.c

@@ -15,7 +15,7 @@ build/tests/packet_test: build/obj/sanitized/lib/pt/psb.o
 
 build/tests/reading-tests: $(patsubst %.c,build/obj/sanitized/%.o,$(READING_SOURCES))
 	$(call say,LD)
-	@$(CC) $(SANITIZE) -o $@ $^ -lipt $(LIB_LIBS)
+	@$(CC) $(SANITIZE) -o $@ $^ -lipt $(FLOW_LIBS)
 
 build/obj/fuzzed/%.o: %.c Makefile | build/packages
 	$(call say,CC)
