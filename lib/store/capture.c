@@ -105,6 +105,18 @@ uint64_t ipt_stream_next_seam(const struct ipt_stream *stream, uint64_t offset)
 	return low < stream->seam_count ? stream->seams[low] : stream->trace.size;
 }
 
+const char *ipt_capture_gap_name(unsigned int cause)
+{
+	switch (cause) {
+	case CAPTURE_GAP_OVERWRITTEN:
+		return "overwritten between snapshots";
+	case CAPTURE_GAP_FROZEN:
+		return "frozen for a snapshot";
+	default:
+		return iptdev_gap_name(cause);
+	}
+}
+
 /* Raw trace and a console's log can begin with anything, so the first sign decides. */
 static enum ipt_input_kind kind_of(struct ipt_file *file)
 {

@@ -132,6 +132,14 @@ static inline bool ipt_event_names_task(const struct ipt_event *event)
 	return event->type == IPT_EVENT_SWITCH || event->type == IPT_EVENT_EXEC;
 }
 
+/**
+ * ipt_capture_gap_name() - Put the cause of a stream's gap event into words
+ * @cause: an IPT_GAP_ value, or one of the CAPTURE_GAP_ values that only captures have
+ *
+ * Return: A constant text such as "slow reader". It is never NULL.
+ */
+const char *ipt_capture_gap_name(unsigned int cause);
+
 /* The readers of each kind. The last two read capture->whole. */
 int ipt_capture_read_folder(struct ipt_capture *capture);
 int ipt_capture_read_perf(struct ipt_capture *capture);

@@ -15,8 +15,9 @@
 #define CAPTURE_KERNEL "kernel.elf"
 #define CAPTURE_BINARIES "binaries"
 
-/* A gap's cause that only captures have: history lost between two snapshots. */
-#define CAPTURE_GAP_OVERWRITTEN 0x100
+/* The causes of a gap that only captures have. Both lie between two snapshots of --rearm. */
+#define CAPTURE_GAP_OVERWRITTEN 0x100 /* the ring wrapped, or its events did */
+#define CAPTURE_GAP_FROZEN 0x101 /* tracing was off while a snapshot was saved */
 
 /* JSON has neither 64-bit unsigned numbers nor text that is not UTF-8. */
 json_t *ipt_json_hex(uint64_t value);
