@@ -58,18 +58,22 @@ struct ipt_visible {
  * struct ipt_image - One generation of an address space. All zero is an empty one.
  * @root: its own regions
  * @overlay: regions that lie over those, such as the kernel's; or NULL
+ * @underlay: regions that show only where those two have none; or NULL
  */
 struct ipt_image {
 	const struct ipt_image_node *root;
 	const struct ipt_image_node *overlay;
+	const struct ipt_image_node *underlay;
 };
 
 /**
  * struct ipt_image_pool - The memory that related images share. Start with all zero.
  * @slabs: private to image.c
+ * @generation: private to image.c
  */
 struct ipt_image_pool {
 	struct ipt_image_slab *slabs;
+	uint64_t generation;
 };
 
 /**
@@ -82,6 +86,23 @@ struct ipt_image_pool {
  */
 int ipt_image_map(struct ipt_image_pool *pool, struct ipt_image *image,
 		  const struct ipt_region *region);
+
+/**
+ * ipt_image_amend() - Lay a region over an image, and reuse the memory of what that replaces
+ * @pool: holds @image, and all that it shares memory with
+ * @image: the image. Copies of it that were made since the pool was last sealed become invalid.
+ * @region: must not be empty
+ *
+ * Return: 0, or -ENOMEM with @image as it was.
+ */
+int ipt_image_amend(struct ipt_image_pool *pool, struct ipt_image *image,
+		    const struct ipt_region *region);
+
+/**
+ * ipt_image_pool_seal() - Protect the images that exist from ipt_image_amend()
+ * @pool: their pool. ipt_image_map() seals it too, before it makes its change.
+ */
+void ipt_image_pool_seal(struct ipt_image_pool *pool);
 
 /**
  * ipt_image_pool_free() - Free all images of a pool, but not their regions
