@@ -7,6 +7,7 @@
 #include "file.h"
 #include <iptdev.h>
 #include "lib/dev/maps.h"
+#include "lib/image/excerpts.h"
 #include "lib/pt/timebase.h"
 
 enum ipt_input_kind { INPUT_RAW, INPUT_CAPTURE, INPUT_PERF, INPUT_LOG };
@@ -65,14 +66,6 @@ struct ipt_range_change {
 	size_t count;
 };
 
-/* Kernel code that the input holds itself. Either bytes or name is set. */
-struct ipt_excerpt {
-	uint64_t address;
-	uint64_t size;
-	uint8_t *bytes;
-	char *name;
-};
-
 struct ipt_capture {
 	const char *path;
 	enum ipt_input_kind kind;
@@ -95,6 +88,7 @@ struct ipt_capture {
 	size_t record_count;
 	struct ipt_range_change *range_changes;
 	size_t range_change_count;
+	/* Kernel code that the input holds itself. */
 	struct ipt_excerpt *excerpts;
 	size_t excerpt_count;
 	/* What is wrong with the input but did not keep it from opening. */

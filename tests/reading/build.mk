@@ -24,4 +24,4 @@ build/obj/fuzzed/%.o: %.c Makefile | build/packages
 
 build/tests/fuzz/%: build/obj/fuzzed/tests/fuzz/%_fuzz.o $(FUZZED)
 	$(call say,LD)
-	@clang $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ -ljansson -ldw -lelf
+	@clang $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(FLOW_LIBS)

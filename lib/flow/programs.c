@@ -1,0 +1,420 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Loading only sorts the records by program. A program's files are opened and its generations
+ * made when it is first asked for, because an input can describe many processes that never run.
+ *
+ * A generation's image has three layers. The root is the program's mappings, each laid over
+ * those before it, on top of what the parent had at the fork. The overlay is the code that all
+ * programs have in common. The underlay has the program's oldest mapping of each address: a
+ * mapping can be noticed after its code has run, so it counts from the start unless it replaces
+ * another. All layers are shared, so a fork or a new generation copies no mappings.
+ */
+#include <search.h>
+
+#include "lib/base/array.h"
+#include "programs.h"
+#include "programs_files.h"
+
+/* A mapping or a fork in a program's life. */
+struct change {
+	/* The number of the record that tells of it. */
+	size_t record;
+	/* The program that the fork began, or NULL for a mapping. */
+	struct program *child;
+};
+
+struct program {
+	/* It has no generations until they have been made. */
+	struct ipt_program public;
+	uint64_t since;
+	struct change *changes;
+	size_t change_count;
+	/* NULL unless it began with the fork of a known program. */
+	struct program *parent;
+	/* What the parent had at the fork. It is set when the parent's generations are made. */
+	struct ipt_image inherited;
+	/* Leads back down from an ancestor, while ipt_programs_at() works. */
+	struct program *descendant;
+};
+
+/* The programs that have had one pid, in order of time. */
+struct process {
+	int pid;
+	struct program **programs;
+	size_t count;
+};
+
+struct ipt_programs {
+	struct ipt_code_files files;
+	struct ipt_image_pool pool;
+	/* One for each record. Its path is NULL until its file has been looked for. */
+	struct ipt_region *regions;
+	/* The segments of the kernel and of the user's files, and the image of them. */
+	struct ipt_region *common_regions;
+	size_t common_count;
+	struct ipt_image common;
+	/* A tree of struct process, for tsearch(). */
+	void *processes;
+	uint32_t program_count;
+	/* Stands for every process that the input does not know. */
+	struct program unknown;
+	bool is_loaded;
+	int load_error;
+};
+
+int ipt_programs_open(struct ipt_programs **programs, struct ipt_capture *capture)
+{
+	*programs = calloc(1, sizeof(**programs));
+	if (!*programs)
+		return ipt_fail_memory();
+	(*programs)->files.capture = capture;
+	(*programs)->files.binaries.may_download = true;
+	(*programs)->unknown.public.name = "";
+	return 0;
+}
+
+static void free_process(void *node)
+{
+	struct process *process = node;
+
+	for (size_t n = 0; n < process->count; n++) {
+		free(process->programs[n]->public.generations);
+		free(process->programs[n]->changes);
+		free(process->programs[n]);
+	}
+	free(process->programs);
+	free(process);
+}
+
+void ipt_programs_close(struct ipt_programs *programs)
+{
+	if (!programs)
+		return;
+	free(programs->unknown.public.generations);
+	tdestroy(programs->processes, free_process);
+	free(programs->common_regions);
+	free(programs->regions);
+	ipt_image_pool_free(&programs->pool);
+	ipt_code_files_free(&programs->files);
+	free(programs);
+}
+
+int ipt_programs_add_elf(struct ipt_programs *programs, const char *path, uint64_t base)
+{
+	if (programs->is_loaded)
+		return ipt_fail(-EBUSY, "%s: files must be named before decoding begins", path);
+	return ipt_code_files_add(&programs->files, path, base);
+}
+
+static int add_common(struct ipt_programs *programs, struct ipt_binary *binary, uint64_t bias,
+		      const char *name)
+{
+	for (size_t n = 0; n < binary->segment_count; n++) {
+		const struct ipt_segment *segment = &binary->segments[n];
+		uint64_t start = segment->address + bias;
+		struct ipt_region *region;
+
+		if (start + segment->size <= start)
+			continue;
+		region = IPT_APPEND(programs->common_regions, programs->common_count);
+		if (!region)
+			return ipt_fail_memory();
+		*region = (struct ipt_region){ .start = start,
+					       .end = start + segment->size,
+					       .offset = segment->offset,
+					       .path = name,
+					       .build_id = "" };
+		ipt_region_set_binary(region, binary);
+	}
+	return 0;
+}
+
+/* The user's files lie over the kernel's code, and each over those that were named before it. */
+static int load_common(struct ipt_programs *programs, char **warning)
+{
+	struct ipt_code_files *files = &programs->files;
+	int error = ipt_code_files_open_kernel(files, warning);
+
+	if (!error && files->kernel)
+		error = add_common(programs, files->kernel, 0, "[kernel]");
+	for (size_t n = 0; !error && n < files->given_count; n++) {
+		const struct ipt_given_file *file = &files->given[n];
+
+		if (file->is_common)
+			error = add_common(programs, file->binary, file->bias, file->binary->path);
+	}
+	for (size_t n = 0; !error && n < programs->common_count; n++)
+		if (ipt_image_amend(&programs->pool, &programs->common,
+				    &programs->common_regions[n]))
+			error = ipt_fail_memory();
+	return error;
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+	const struct process *a = left, *b = right;
+
+	return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+static struct process *find_process(struct ipt_programs *programs, int pid)
+{
+	struct process key = { .pid = pid };
+	struct process **found = tfind(&key, &programs->processes, compare_pids);
+
+	return found ? *found : NULL;
+}
+
+/* Returns the last program of @pid that began by @tsc, or else its first; or NULL. */
+static struct program *find_program(struct ipt_programs *programs, int pid, uint64_t tsc)
+{
+	const struct process *process = find_process(programs, pid);
+	size_t low = 0, high = process ? process->count : 0;
+
+	if (!high)
+		return NULL;
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (process->programs[middle]->since <= tsc)
+			low = middle;
+		else
+			high = middle;
+	}
+	return process->programs[low];
+}
+
+static struct process *add_process(struct ipt_programs *programs, int pid)
+{
+	struct process *process = calloc(1, sizeof(*process));
+
+	if (!process)
+		return NULL;
+	process->pid = pid;
+	if (tsearch(process, &programs->processes, compare_pids))
+		return process;
+	free(process);
+	return NULL;
+}
+
+static struct program *begin_program(struct ipt_programs *programs, int pid, uint64_t tsc,
+				     const char *name)
+{
+	struct program *program = calloc(1, sizeof(*program)), **slot;
+	struct process *process = find_process(programs, pid);
+
+	if (!process)
+		process = add_process(programs, pid);
+	slot = program && process ? IPT_APPEND(process->programs, process->count) : NULL;
+	if (!slot) {
+		free(program);
+		return NULL;
+	}
+	program->public.number = ++programs->program_count;
+	program->public.name = name;
+	program->since = tsc;
+	*slot = program;
+	return program;
+}
+
+static bool add_change(struct program *program, size_t record, struct program *child)
+{
+	struct change *change = IPT_APPEND(program->changes, program->change_count);
+
+	if (change)
+		*change = (struct change){ record, child };
+	return change;
+}
+
+static bool maps_something(const struct ipt_record *record)
+{
+	return record->type == RECORD_MAP && record->mapping.start < record->mapping.end;
+}
+
+/* Returns false without memory. */
+static bool load_record(struct ipt_programs *programs, size_t number)
+{
+	const struct ipt_record *record = &programs->files.capture->records[number];
+	struct program *program, *parent;
+
+	if (record->type == RECORD_EXEC)
+		return begin_program(programs, record->pid, record->tsc, record->mapping.path);
+	if (record->type == RECORD_FORK) {
+		parent = find_program(programs, record->parent, UINT64_MAX);
+		program = begin_program(programs, record->pid, record->tsc,
+					parent ? parent->public.name : "");
+		if (!program)
+			return false;
+		program->parent = parent;
+		return !parent || add_change(parent, number, program);
+	}
+	program = find_program(programs, record->pid, UINT64_MAX);
+	if (!program)
+		program = begin_program(programs, record->pid, 0, "");
+	if (!program)
+		return false;
+	if (record->type == RECORD_NAME)
+		program->public.name = record->mapping.path;
+	return !maps_something(record) || add_change(program, number, NULL);
+}
+
+static int load_records(struct ipt_programs *programs)
+{
+	size_t count = programs->files.capture->record_count;
+
+	programs->regions = calloc(count + 1, sizeof(*programs->regions));
+	if (!programs->regions)
+		return ipt_fail_memory();
+	for (size_t n = 0; n < count; n++)
+		if (!load_record(programs, n))
+			return ipt_fail_memory();
+	return 0;
+}
+
+int ipt_programs_load(struct ipt_programs *programs, char **warning)
+{
+	*warning = NULL;
+	if (programs->is_loaded)
+		return programs->load_error ? ipt_fail_memory() : 0;
+	programs->is_loaded = true;
+	programs->load_error = load_records(programs);
+	if (!programs->load_error)
+		programs->load_error = load_common(programs, warning);
+	return programs->load_error;
+}
+
+const struct ipt_region *ipt_programs_region(struct ipt_programs *programs, size_t record)
+{
+	const struct ipt_record *source = &programs->files.capture->records[record];
+	struct ipt_region *region = &programs->regions[record];
+
+	if (!maps_something(source) ||
+	    (!region->path && ipt_code_files_find(&programs->files, source, region)))
+		return NULL;
+	return region;
+}
+
+static bool has_same_code(const struct ipt_region *a, const struct ipt_region *b)
+{
+	return a->binary == b->binary && !strcmp(a->path, b->path) &&
+	       (!a->binary || a->start - a->offset == b->start - b->offset);
+}
+
+static bool replaces_code(const struct ipt_image *image, const struct ipt_region *region)
+{
+	struct ipt_visible old = { .end = region->start };
+
+	while (old.end < region->end && ipt_image_next(image, old.end, &old) &&
+	       old.start < region->end)
+		if (!has_same_code(old.region, region))
+			return true;
+	return false;
+}
+
+static bool add_generation(struct ipt_program *program, struct iptflow_code code)
+{
+	struct iptflow_code *added = IPT_APPEND(program->generations, program->generation_count);
+
+	if (added)
+		*added = code;
+	return added;
+}
+
+/* Makes the generations with only their roots, and gives each child what it inherits. */
+static bool replay_changes(struct ipt_programs *programs, struct program *program)
+{
+	struct iptflow_code code = { .image = program->inherited };
+
+	for (size_t n = 0; n < program->change_count; n++) {
+		const struct change *change = &program->changes[n];
+		uint64_t tsc = programs->files.capture->records[change->record].tsc;
+		const struct ipt_region *region;
+
+		if (change->child) {
+			change->child->inherited = code.image;
+			ipt_image_pool_seal(&programs->pool);
+			continue;
+		}
+		region = ipt_programs_region(programs, change->record);
+		if (!region)
+			return false;
+		if (tsc > code.since && tsc > program->since &&
+		    replaces_code(&code.image, region)) {
+			if (!add_generation(&program->public, code))
+				return false;
+			ipt_image_pool_seal(&programs->pool);
+			code.since = tsc;
+		}
+		if (ipt_image_amend(&programs->pool, &code.image, region))
+			return false;
+	}
+	return add_generation(&program->public, code);
+}
+
+static bool add_layers(struct ipt_programs *programs, struct program *program)
+{
+	struct ipt_program *public = &program->public;
+	struct ipt_image oldest = {};
+
+	/* The last generation's root has every mapping, so one alone needs no underlay. */
+	for (size_t n = program->change_count; public->generation_count > 1 && n--;) {
+		const struct change *change = &program->changes[n];
+
+		if (!change->child &&
+		    ipt_image_amend(&programs->pool, &oldest, &programs->regions[change->record]))
+			return false;
+	}
+	for (size_t n = 0; n < public->generation_count; n++) {
+		public->generations[n].image.overlay = programs->common.root;
+		public->generations[n].image.underlay = oldest.root;
+	}
+	return true;
+}
+
+static int make_generations(struct ipt_programs *programs, struct program *program)
+{
+	if (replay_changes(programs, program) && add_layers(programs, program))
+		return 0;
+	free(program->public.generations);
+	program->public.generations = NULL;
+	program->public.generation_count = 0;
+	return ipt_fail_memory();
+}
+
+const struct ipt_program *ipt_programs_at(struct ipt_programs *programs, int pid, uint64_t tsc)
+{
+	struct program *program = find_program(programs, pid, tsc), *next;
+
+	if (!program)
+		program = &programs->unknown;
+	if (program->public.generations)
+		return &program->public;
+	/* Ancestors come first. A chain of forks can be too long to recurse through. */
+	program->descendant = NULL;
+	for (next = program; next->parent && !next->parent->public.generations; next = next->parent)
+		next->parent->descendant = next;
+	for (; next; next = next->descendant)
+		if (make_generations(programs, next))
+			return NULL;
+	return &program->public;
+}
+
+const struct iptflow_code *ipt_program_code(const struct ipt_program *program, uint64_t tsc)
+{
+	size_t low = 0, high = program->generation_count;
+
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (program->generations[middle].since <= tsc)
+			low = middle;
+		else
+			high = middle;
+	}
+	return &program->generations[low];
+}
+
+struct ipt_binary *ipt_programs_kernel(const struct ipt_programs *programs)
+{
+	return programs->files.kernel;
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "topa/types.h"
+#include "lib/base/array.h"
+#include "lib/image/kernel.h"
+#include "lib/store/capture_format.h"
+#include "lib/store/perf_format.h"
+#include "programs_files.h"
+
+#define PAGE 4096
+
+static bool is_mapped_by_input(const struct ipt_capture *capture, const struct ipt_binary *binary)
+{
+	for (size_t n = 0; n < capture->record_count && binary->build_id[0]; n++)
+		if (!strcmp(capture->records[n].build_id, binary->build_id))
+			return true;
+	return false;
+}
+
+int ipt_code_files_add(struct ipt_code_files *files, const char *path, uint64_t base)
+{
+	struct ipt_given_file file = { .is_common = true }, *added;
+	int error;
+
+	if (base != IPTFLOW_ANY_BASE && base % PAGE)
+		return ipt_fail(-EINVAL,
+				"'%#" PRIx64 "' is not a page's address, such as 0x555555554000",
+				base);
+	file.binary = ipt_binaries_open(&files->binaries, path);
+	error = ipt_binary_check(file.binary);
+	if (error)
+		return error;
+	if (base != IPTFLOW_ANY_BASE)
+		file.bias = base - file.binary->base / PAGE * PAGE;
+	else if (is_mapped_by_input(files->capture, file.binary))
+		file.is_common = false;
+	else if (!file.binary->base)
+		return ipt_fail(
+			-EINVAL,
+			"%s can be loaded anywhere, and %s does not map it, so say where: FILE:BASE",
+			path, files->capture->path);
+	added = IPT_APPEND(files->given, files->given_count);
+	if (!added)
+		return ipt_fail_memory();
+	*added = file;
+	return 0;
+}
+
+/* A log has the kernel's code as excerpts, and perf as a kcore. Both are made an ELF file. */
+static int convert_kernel(struct ipt_code_files *files)
+{
+	struct ipt_capture *capture = files->capture;
+	char kallsyms[PATH_MAX], kcore[PATH_MAX];
+	int fd, error;
+
+	snprintf(kallsyms, sizeof(kallsyms), "%s/" PERF_KCORE_FOLDER "/kallsyms", capture->path);
+	snprintf(kcore, sizeof(kcore), "%s/" PERF_KCORE_FOLDER "/kcore", capture->path);
+	if (!capture->excerpt_count && (capture->kind != INPUT_PERF || access(kcore, F_OK)))
+		return 0;
+	fd = memfd_create("kernel", MFD_CLOEXEC);
+	if (fd < 0)
+		return ipt_fail_errno("a file in memory for the kernel's code");
+	error = capture->excerpt_count ?
+			ipt_excerpts_save(fd, capture->excerpts, capture->excerpt_count) :
+			ipt_kernel_save_text(fd, kallsyms, kcore);
+	if (!error) {
+		files->kernel = ipt_binary_open_fd(fd);
+		error = files->kernel ? 0 : ipt_fail_memory();
+	}
+	close(fd);
+	return error;
+}
+
+int ipt_code_files_open_kernel(struct ipt_code_files *files, char **warning)
+{
+	const struct ipt_capture *capture = files->capture;
+	char path[PATH_MAX];
+	int error;
+
+	if (capture->kind == INPUT_CAPTURE) {
+		snprintf(path, sizeof(path), "%s/" CAPTURE_KERNEL, capture->path);
+		files->kernel = ipt_binary_open(path);
+		error = files->kernel ? 0 : ipt_fail_memory();
+	} else {
+		error = convert_kernel(files);
+	}
+	if (files->kernel && !files->kernel->segment_count) {
+		ipt_binary_close(files->kernel);
+		files->kernel = NULL;
+	}
+	if (!error || error == -ENOMEM)
+		return error;
+	if (asprintf(warning, "%s: %s", capture->path, iptdev_error()) >= 0)
+		return 0;
+	*warning = NULL;
+	return ipt_fail_memory();
+}
+
+void ipt_region_set_binary(struct ipt_region *region, struct ipt_binary *binary)
+{
+	region->binary = binary;
+	if (region->offset >= binary->size) {
+		region->problem = "it is shorter than its mapping";
+		return;
+	}
+	region->problem = NULL;
+	region->bytes = binary->bytes + region->offset;
+	region->size = topa_min(binary->size - region->offset, region->end - region->start);
+}
+
+/*
+ * The functions named try_ return 1 if they have given @region its file, 0 if the search must
+ * go on, or -ENOMEM. Of the problems that come up, @region keeps the first.
+ */
+static int try_binary(struct ipt_region *region, struct ipt_binary *binary)
+{
+	const char *problem;
+
+	if (!binary)
+		return ipt_fail_memory();
+	problem = binary->problem;
+	if (!problem && *region->build_id && strcmp(region->build_id, binary->build_id) != 0)
+		problem = "it has been rebuilt since the recording (its build id differs)";
+	if (!problem)
+		ipt_region_set_binary(region, binary);
+	else if (!region->problem)
+		region->problem = problem;
+	return !problem;
+}
+
+static int try_given(struct ipt_code_files *files, struct ipt_region *region)
+{
+	for (size_t n = files->given_count; n-- && *region->build_id;)
+		if (!strcmp(files->given[n].binary->build_id, region->build_id))
+			return try_binary(region, files->given[n].binary);
+	return 0;
+}
+
+static int try_path(struct ipt_code_files *files, struct ipt_region *region, const char *path)
+{
+	return try_binary(region, ipt_binaries_open(&files->binaries, path));
+}
+
+/* perf record keeps a copy of each file under ~/.debug. */
+static int try_perf_cache(struct ipt_code_files *files, struct ipt_region *region, const char *name)
+{
+	const char *home = getenv("HOME"), *id = region->build_id;
+	char path[PATH_MAX];
+
+	if (!home || strlen(id) < 3 || id[strspn(id, "0123456789abcdef")])
+		return 0;
+	snprintf(path, sizeof(path), "%s/.debug/.build-id/%.2s/%s/%s", home, id, id + 2, name);
+	return access(path, R_OK) ? 0 : try_path(files, region, path);
+}
+
+static int try_own_vdso(struct ipt_code_files *files, struct ipt_region *region)
+{
+	if (!files->vdso) {
+		size_t size;
+		const void *bytes = ipt_own_vdso(&size);
+		int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+		if (fd >= 0)
+			ipt_write_all(fd, bytes, size);
+		files->vdso = ipt_binary_open_fd(fd);
+		if (fd >= 0)
+			close(fd);
+	}
+	return try_binary(region, files->vdso);
+}
+
+int ipt_code_files_find(struct ipt_code_files *files, const struct ipt_record *record,
+			struct ipt_region *region)
+{
+	const struct ipt_mapping *mapping = &record->mapping;
+	const char *path = mapping->path;
+	struct ipt_region found = { .start = mapping->start,
+				    .end = mapping->end,
+				    .offset = mapping->offset,
+				    .path = path,
+				    .build_id = record->build_id };
+	/* A 32-bit process has another vDSO than this one. */
+	bool is_vdso = !strcmp(path, "[vdso]") && mapping->start > UINT32_MAX;
+	int result = try_given(files, &found);
+
+	if (!result && *record->copy)
+		result = try_path(files, &found, record->copy);
+	/* perf calls anonymous memory "//anon". */
+	if (!result && path[0] == '/' && path[1] != '/')
+		result = try_path(files, &found, path);
+	if (!result)
+		result = try_perf_cache(files, &found, is_vdso ? "vdso" : "elf");
+	/* Raw trace has mappings only as the span of a live process. */
+	if (!result && is_vdso &&
+	    (files->capture->kind == INPUT_PERF || files->capture->kind == INPUT_RAW))
+		result = try_own_vdso(files, &found);
+	if (result < 0)
+		return result;
+	if (!result && !found.problem)
+		found.problem = "its code is not in a file";
+	*region = found;
+	return 0;
+}
+
+void ipt_code_files_free(struct ipt_code_files *files)
+{
+	ipt_binary_close(files->vdso);
+	ipt_binary_close(files->kernel);
+	free(files->given);
+	ipt_binaries_free(&files->binaries);
+}

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <search.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "lib/base/array.h"
+#include "lib/dev/maps.h"
+#include "binary.h"
+#include "debug.h"
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_addresses(const void *left, const void *right)
+{
+	const struct ipt_segment *a = left, *b = right;
+
+	return ORDER(a->address, b->address);
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+	const struct ipt_segment *a = left, *b = right;
+
+	return ORDER(a->offset, b->offset);
+}
+
+static int read_segments(struct ipt_binary *binary)
+{
+	struct ipt_segment *segment;
+	GElf_Phdr header;
+	size_t size;
+
+	binary->base = UINT64_MAX;
+	for (int n = 0; gelf_getphdr(binary->elf, n, &header); n++) {
+		if (header.p_type != PT_LOAD)
+			continue;
+		if (header.p_vaddr < binary->base)
+			binary->base = header.p_vaddr;
+		if (!(header.p_flags & PF_X) || header.p_vaddr + header.p_filesz <= header.p_vaddr)
+			continue;
+		segment = IPT_APPEND(binary->segments, binary->segment_count);
+		if (!segment)
+			return -ENOMEM;
+		*segment = (struct ipt_segment){ header.p_offset, header.p_filesz, header.p_vaddr };
+	}
+	if (!binary->segment_count)
+		return 0;
+	size = binary->segment_count * sizeof(*segment);
+	binary->segments_by_offset = malloc(size);
+	if (!binary->segments_by_offset)
+		return -ENOMEM;
+	memcpy(binary->segments_by_offset, binary->segments, size);
+	qsort(binary->segments, binary->segment_count, sizeof(*segment), compare_addresses);
+	qsort(binary->segments_by_offset, binary->segment_count, sizeof(*segment), compare_offsets);
+	return 0;
+}
+
+static void read_build_id(struct ipt_binary *binary)
+{
+	const unsigned char *id;
+	ssize_t length = dwelf_elf_gnu_build_id(binary->elf, (const void **)&id);
+
+	for (ssize_t n = 0; n < length && 2 * n + 2 < (ssize_t)sizeof(binary->build_id); n++)
+		snprintf(binary->build_id + 2 * n, 3, "%02x", id[n]);
+}
+
+/* The file stays mapped and needs no descriptor, so a process can have any number open. */
+static int map_file(struct ipt_binary *binary, int fd)
+{
+	elf_version(EV_CURRENT);
+	binary->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	if (elf_kind(binary->elf) != ELF_K_ELF || elf_cntl(binary->elf, ELF_C_FDREAD)) {
+		binary->problem = "not an ELF file";
+		elf_end(binary->elf);
+		binary->elf = NULL;
+		return 0;
+	}
+	binary->bytes = (const uint8_t *)elf_rawfile(binary->elf, &binary->size);
+	read_build_id(binary);
+	return read_segments(binary);
+}
+
+/* If @fd is negative, errno says why the file could not be opened. */
+static struct ipt_binary *new_binary(const char *path, int fd)
+{
+	const char *problem = fd < 0 ? strerror(errno) : NULL;
+	struct ipt_binary *binary = calloc(1, sizeof(*binary));
+
+	if (!binary)
+		return NULL;
+	binary->problem = problem;
+	binary->path = strdup(path);
+	if (binary->path && (problem || !map_file(binary, fd)))
+		return binary;
+	ipt_binary_close(binary);
+	return NULL;
+}
+
+struct ipt_binary *ipt_binary_open(const char *path)
+{
+	/* A recorded path can lead to a FIFO or a terminal by now. */
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct ipt_binary *binary = new_binary(path, fd);
+
+	if (fd >= 0)
+		close(fd);
+	return binary;
+}
+
+struct ipt_binary *ipt_binary_open_fd(int fd)
+{
+	return new_binary("", fd);
+}
+
+void ipt_binary_close(struct ipt_binary *binary)
+{
+	if (!binary)
+		return;
+	ipt_symbols_free(&binary->symbols);
+	ipt_debug_free(binary->debug);
+	elf_end(binary->elf);
+	free(binary->segments_by_offset);
+	free(binary->segments);
+	free(binary->path);
+	free(binary);
+}
+
+int ipt_binary_check(const struct ipt_binary *binary)
+{
+	if (!binary)
+		return ipt_fail_memory();
+	if (binary->segment_count)
+		return 0;
+	return ipt_fail(-ENOEXEC, "%s: %s", binary->path,
+			binary->problem ? binary->problem : "it holds no code");
+}
+
+static int compare_files(const void *left, const void *right)
+{
+	const struct stat *a = &((const struct ipt_binary *)left)->identity;
+	const struct stat *b = &((const struct ipt_binary *)right)->identity;
+
+	if (a->st_ino != b->st_ino)
+		return ORDER(a->st_ino, b->st_ino);
+	if (a->st_dev != b->st_dev)
+		return ORDER(a->st_dev, b->st_dev);
+	if (a->st_ctim.tv_sec != b->st_ctim.tv_sec)
+		return ORDER(a->st_ctim.tv_sec, b->st_ctim.tv_sec);
+	return ORDER(a->st_ctim.tv_nsec, b->st_ctim.tv_nsec);
+}
+
+/* Each path of a file has a binary of its own, because a debug file is looked for beside it. */
+static int compare_files_and_paths(const void *left, const void *right)
+{
+	const struct ipt_binary *a = left, *b = right;
+	int order = compare_files(a, b);
+
+	return order ? order : strcmp(a->path, b->path);
+}
+
+struct ipt_binary *ipt_binaries_open(struct ipt_binaries *binaries, const char *path)
+{
+	struct ipt_binary key = { .path = (char *)path }, *binary, **found;
+	bool exists = !stat(path, &key.identity);
+
+	found = tfind(&key, &binaries->tree, compare_files_and_paths);
+	if (found)
+		return *found;
+	binary = ipt_binary_open(path);
+	if (!binary)
+		return NULL;
+	binary->identity = key.identity;
+	binary->may_download = binaries->may_download;
+	found = exists ? tfind(&key, &binaries->tree, compare_files) : NULL;
+	if (found && binary->bytes && (*found)->size == binary->size)
+		binary->bytes = (*found)->bytes;
+	if (tsearch(binary, &binaries->tree, compare_files_and_paths))
+		return binary;
+	ipt_binary_close(binary);
+	return NULL;
+}
+
+static void close_member(void *binary)
+{
+	ipt_binary_close(binary);
+}
+
+void ipt_binaries_free(struct ipt_binaries *binaries)
+{
+	tdestroy(binaries->tree, close_member);
+	binaries->tree = NULL;
+}
+
+static int compare_offset_to_segment(const void *key, const void *element)
+{
+	const struct ipt_segment *segment = element;
+	uint64_t offset = *(const uint64_t *)key;
+
+	return offset < segment->offset ? -1 : offset - segment->offset >= segment->size;
+}
+
+bool ipt_binary_address(const struct ipt_binary *binary, uint64_t offset, uint64_t *address)
+{
+	const struct ipt_segment *segment = NULL;
+
+	if (binary->segment_count)
+		segment = bsearch(&offset, binary->segments_by_offset, binary->segment_count,
+				  sizeof(*segment), compare_offset_to_segment);
+	if (segment)
+		*address = offset - segment->offset + segment->address;
+	return segment;
+}
+
+const struct ipt_segment *ipt_binary_segment_from(const struct ipt_binary *binary, uint64_t address)
+{
+	size_t low = 0, high = binary->segment_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (binary->segments[middle].address + binary->segments[middle].size <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < binary->segment_count ? &binary->segments[low] : NULL;
+}
+
+const void *ipt_own_vdso(size_t *size)
+{
+	const void *vdso = NULL;
+	struct ipt_maps maps;
+
+	*size = 0;
+	ipt_maps_read(&maps, getpid());
+	for (size_t n = 0; n < maps.count; n++) {
+		if (!strcmp(maps.list[n].path, "[vdso]")) {
+			vdso = (const void *)maps.list[n].start;
+			*size = maps.list[n].end - maps.list[n].start;
+		}
+	}
+	ipt_maps_free(&maps);
+	return vdso;
+}

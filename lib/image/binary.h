@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * ELF files that hold code. Opening one maps it and reads its program headers and build id, and
+ * nothing more. Its names (symbols.h) and lines (debug.h) are read when they are first asked for.
+ *
+ * One thread at a time may use a set of binaries. Any thread may read their bytes.
+ */
+#ifndef IPT_IMAGE_BINARY_H
+#define IPT_IMAGE_BINARY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "symbols.h"
+
+/**
+ * struct ipt_segment - An executable segment of an ELF file
+ * @offset: where it lies in the file
+ * @size: how many of its bytes the file has
+ * @address: its address as linked
+ */
+struct ipt_segment {
+	uint64_t offset;
+	uint64_t size;
+	uint64_t address;
+};
+
+/**
+ * struct ipt_binary - An ELF file, or the reason why a path did not lead to one
+ * @path: as it was given, or "" if the file is only in memory
+ * @problem: why the file cannot be used, or NULL. With a problem, it has no bytes or segments.
+ * @build_id: in hexadecimal, or "" if it has none
+ * @bytes: the whole file. Within a set, one file has one pointer, whatever its path.
+ * @size: the number of @bytes
+ * @segments: its executable segments, in order of address
+ * @segment_count: their number
+ * @base: the lowest address of any segment, executable or not
+ * @may_download: whether the servers in DEBUGINFOD_URLS may be asked for its debug file
+ * @elf: private to this folder, as are the rest
+ * @identity: tells the file from one that has replaced it
+ * @segments_by_offset: @segments in order of offset
+ * @symbols: see ipt_binary_symbols()
+ * @has_symbols: whether @symbols has been read
+ * @debug: what debug.c has found out so far, or NULL
+ */
+struct ipt_binary {
+	char *path;
+	const char *problem;
+	char build_id[65];
+	const uint8_t *bytes;
+	size_t size;
+	struct ipt_segment *segments;
+	size_t segment_count;
+	uint64_t base;
+	bool may_download;
+
+	struct Elf *elf;
+	struct stat identity;
+	struct ipt_segment *segments_by_offset;
+	struct ipt_symbols symbols;
+	bool has_symbols;
+	struct ipt_debug *debug;
+};
+
+/**
+ * struct ipt_binaries - A set of binaries, in which each is opened once. Start with all zero.
+ * @may_download: is given to each binary. Leave it off where a wait would lose trace.
+ * @tree: private to binary.c
+ */
+struct ipt_binaries {
+	bool may_download;
+	void *tree;
+};
+
+/**
+ * ipt_binaries_open() - Get the binary that is at a path now
+ * @binaries: the set, which owns the result
+ * @path: the file. If it has been replaced since an earlier call, the result is a new binary.
+ *
+ * Return: The binary, which can have a problem; or NULL without memory.
+ */
+struct ipt_binary *ipt_binaries_open(struct ipt_binaries *binaries, const char *path);
+
+/**
+ * ipt_binaries_free() - Close all binaries of a set
+ * @binaries: is empty afterwards
+ */
+void ipt_binaries_free(struct ipt_binaries *binaries);
+
+/**
+ * ipt_binary_open() - Open a binary that belongs to no set
+ * @path: the file
+ *
+ * Return: The binary, which can have a problem; or NULL without memory.
+ */
+struct ipt_binary *ipt_binary_open(const char *path);
+
+/**
+ * ipt_binary_open_fd() - Open a binary that has no path and belongs to no set
+ * @fd: the file. It stays the caller's, who may close it at once.
+ *
+ * Return: As ipt_binary_open().
+ */
+struct ipt_binary *ipt_binary_open_fd(int fd);
+
+/**
+ * ipt_binary_close() - Free a binary that belongs to no set, with its names and lines
+ * @binary: may be NULL
+ */
+void ipt_binary_close(struct ipt_binary *binary);
+
+/**
+ * ipt_binary_check() - Check that a binary holds code
+ * @binary: the result of opening one, which may be NULL
+ *
+ * Return: 0, -ENOMEM for NULL, or -ENOEXEC with a message that names the file.
+ */
+int ipt_binary_check(const struct ipt_binary *binary);
+
+/**
+ * ipt_binary_address() - Convert a file offset to an address as linked
+ * @binary: the file
+ * @offset: the offset
+ * @address: receives the address
+ *
+ * Return: false if no executable segment holds @offset.
+ */
+bool ipt_binary_address(const struct ipt_binary *binary, uint64_t offset, uint64_t *address);
+
+/**
+ * ipt_binary_segment_from() - Find the first executable segment that ends after an address
+ * @binary: the file
+ * @address: an address as linked
+ *
+ * Return: The segment, which holds @address or begins after it; or NULL.
+ */
+const struct ipt_segment *ipt_binary_segment_from(const struct ipt_binary *binary,
+						  uint64_t address);
+
+/**
+ * ipt_own_vdso() - Find the calling process's vDSO
+ * @size: receives its size
+ *
+ * Return: Its bytes, which are an ELF file; or NULL if it has none or /proc does not say.
+ */
+const void *ipt_own_vdso(size_t *size);
+
+#endif

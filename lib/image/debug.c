@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * libdwfl reads the DWARF, decompresses it, and finds what dwz has moved to a shared file. The
+ * debug file itself is looked for here, because libdwfl takes FILE.debug unchecked for a binary
+ * without a build id, and does not look at all if the binary has a partial symbol table.
+ */
+#include <elfutils/libdwelf.h>
+#include <elfutils/libdwfl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#include "lib/base/array.h"
+#include "debug.h"
+
+#define SYSTEM_FOLDER "/usr/lib/debug"
+
+/* Addresses that belong to one compilation unit. */
+struct unit_range {
+	uint64_t start;
+	uint64_t end;
+	Dwarf_Die unit;
+};
+
+struct ipt_debug {
+	/* The separate debug file, or NULL. */
+	struct ipt_binary *file;
+	/* NULL until ipt_binary_module() is called. */
+	Dwfl *session;
+	Dwfl_Module *module;
+	uint64_t module_bias;
+	/* In order of address. libdwfl's own index needs .debug_aranges, which clang leaves out. */
+	struct unit_range *ranges;
+	size_t range_count;
+	bool has_ranges;
+	/* What to add to an address as linked to get the DWARF's. */
+	uint64_t dwarf_shift;
+};
+
+static bool belongs_to(const struct ipt_binary *file, const struct ipt_binary *binary)
+{
+	GElf_Word crc;
+
+	if (file->problem)
+		return false;
+	/* A link can have the binary's own name, and then mean the file in another folder. */
+	if (file->size == binary->size && !memcmp(file->bytes, binary->bytes, file->size))
+		return false;
+	if (binary->build_id[0] && file->build_id[0])
+		return !strcmp(binary->build_id, file->build_id);
+	return dwelf_elf_gnu_debuglink(binary->elf, &crc) &&
+	       crc32_z(0, file->bytes, file->size) == crc;
+}
+
+/* Takes the file at this path as the debug file, if it is the first that belongs to @binary. */
+__attribute__((format(printf, 2, 3))) static void try_path(struct ipt_binary *binary,
+							   const char *format, ...)
+{
+	struct ipt_binary *file;
+	char path[PATH_MAX];
+	va_list args;
+	int length;
+
+	if (binary->debug->file)
+		return;
+	va_start(args, format);
+	length = vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	file = length < (int)sizeof(path) ? ipt_binary_open(path) : NULL;
+	if (file && belongs_to(file, binary))
+		binary->debug->file = file;
+	else
+		ipt_binary_close(file);
+}
+
+/* Looks for the file named @link in the places that belong to the folder of @path. */
+static void try_link(struct ipt_binary *binary, const char *path, const char *link)
+{
+	const char *slash = strrchr(path, '/');
+	int length = slash ? (int)(slash + 1 - path) : 0;
+
+	try_path(binary, "%.*s%s", length, path, link);
+	try_path(binary, "%.*s.debug/%s", length, path, link);
+	if (*path == '/')
+		try_path(binary, SYSTEM_FOLDER "%.*s%s", length, path, link);
+}
+
+static void find_debug_file(struct ipt_binary *binary)
+{
+	GElf_Word crc;
+	const char *link = dwelf_elf_gnu_debuglink(binary->elf, &crc), *id = binary->build_id;
+	char real[PATH_MAX];
+
+	if (*binary->path && (*id || link))
+		try_path(binary, "%s.debug", binary->path);
+	if (*id)
+		try_path(binary, SYSTEM_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+	if (!link || !*binary->path)
+		return;
+	try_link(binary, binary->path, link);
+	if (!binary->debug->file && realpath(binary->path, real) && strcmp(real, binary->path) != 0)
+		try_link(binary, real, link);
+}
+
+static struct ipt_debug *debug_of(struct ipt_binary *binary)
+{
+	if (!binary->debug && binary->elf) {
+		binary->debug = calloc(1, sizeof(*binary->debug));
+		if (binary->debug)
+			find_debug_file(binary);
+	}
+	return binary->debug;
+}
+
+const struct ipt_binary *ipt_binary_debug_file(struct ipt_binary *binary)
+{
+	struct ipt_debug *debug = debug_of(binary);
+
+	return debug ? debug->file : NULL;
+}
+
+/* Hands libdwfl a file that is mapped already, since its path can lead elsewhere by now. */
+static int give_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+		    char **path, Elf **elf)
+{
+	const struct ipt_binary *binary = *context;
+	const struct ipt_binary *file = binary->debug->file ? binary->debug->file : binary;
+
+	*path = *file->path ? strdup(file->path) : NULL;
+	/* This only takes a reference. */
+	*elf = elf_begin(-1, ELF_C_READ_MMAP, file->elf);
+	return -1;
+}
+
+/*
+ * With a build id, libdwfl checks every file that it finds. Its last resort is debuginfod, which
+ * asks only the servers in DEBUGINFOD_URLS.
+ */
+static int find_more(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+		     const char *path, const char *link, GElf_Word crc, char **found)
+{
+	const struct ipt_binary *binary = *context;
+
+	if (!binary->may_download || !binary->build_id[0]) {
+		errno = 0;
+		return -1;
+	}
+	return dwfl_standard_find_debuginfo(module, context, name, base, path, link, crc, found);
+}
+
+struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias)
+{
+	static const Dwfl_Callbacks callbacks = { .find_elf = give_elf,
+						  .find_debuginfo = find_more };
+	struct ipt_debug *debug = debug_of(binary);
+	Dwfl_Module *module;
+	void **context;
+
+	if (!debug)
+		return NULL;
+	if (!debug->session) {
+		debug->session = dwfl_begin(&callbacks);
+		if (!debug->session)
+			return NULL;
+		module = dwfl_report_module(debug->session, binary->path, binary->base, UINT64_MAX);
+		if (dwfl_report_end(debug->session, NULL, NULL) || !module)
+			return NULL;
+		dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
+		*context = binary;
+		if (dwfl_module_getelf(module, &debug->module_bias))
+			debug->module = module;
+	}
+	*bias = debug->module_bias;
+	return debug->module;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct unit_range *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+static int compare_address_to_range(const void *key, const void *element)
+{
+	const struct unit_range *range = element;
+	uint64_t address = *(const uint64_t *)key;
+
+	return (address >= range->end) - (address < range->start);
+}
+
+static bool add_ranges(struct ipt_debug *debug, Dwarf_Die *unit)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
+		struct unit_range *range;
+
+		/* The linker moves to 0 what it has dropped. */
+		if (!start || start >= end)
+			continue;
+		range = IPT_APPEND(debug->ranges, debug->range_count);
+		if (!range)
+			return false;
+		*range = (struct unit_range){ start, end, *unit };
+	}
+	return true;
+}
+
+static void read_ranges(struct ipt_binary *binary)
+{
+	struct ipt_debug *debug = binary->debug;
+	uint64_t module_bias, dwarf_bias;
+	Dwfl_Module *module = ipt_binary_module(binary, &module_bias);
+	Dwarf *dwarf = module ? dwfl_module_getdwarf(module, &dwarf_bias) : NULL;
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die entry;
+
+	debug->has_ranges = true;
+	if (!dwarf)
+		return;
+	debug->dwarf_shift = module_bias - dwarf_bias;
+	while (!dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL))
+		if (!add_ranges(debug, &entry))
+			break;
+	if (debug->range_count)
+		qsort(debug->ranges, debug->range_count, sizeof(*debug->ranges), compare_ranges);
+}
+
+const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line)
+{
+	struct ipt_debug *debug = debug_of(binary);
+	struct unit_range *range;
+	Dwarf_Line *entry;
+
+	if (debug && !debug->has_ranges)
+		read_ranges(binary);
+	if (!debug || !debug->range_count)
+		return NULL;
+	address += debug->dwarf_shift;
+	range = bsearch(&address, debug->ranges, debug->range_count, sizeof(*range),
+			compare_address_to_range);
+	entry = range ? dwarf_getsrc_die(&range->unit, address) : NULL;
+	/* Line 0 marks code that the compiler cannot attribute to a line. */
+	if (!entry || dwarf_lineno(entry, line) || !*line)
+		return NULL;
+	return dwarf_linesrc(entry, NULL, NULL);
+}
+
+void ipt_debug_free(struct ipt_debug *debug)
+{
+	if (!debug)
+		return;
+	free(debug->ranges);
+	dwfl_end(debug->session);
+	ipt_binary_close(debug->file);
+	free(debug);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A binary's debugging information: the separate file that can hold it, and source lines. */
+#ifndef IPT_IMAGE_DEBUG_H
+#define IPT_IMAGE_DEBUG_H
+
+#include "binary.h"
+
+/**
+ * ipt_binary_debug_file() - Find the file on this machine that was split off a binary
+ * @binary: the binary
+ *
+ * It is looked for as FILE.debug beside the binary, as in a capture; under the build id in
+ * /usr/lib/debug/.build-id; and under the name in .gnu_debuglink beside the binary, in .debug
+ * there, and under /usr/lib/debug. A file counts only if its build id is the binary's or, where
+ * one of the two has none, its CRC is that in .gnu_debuglink.
+ *
+ * Return: The file, which lasts as long as @binary; or NULL.
+ */
+const struct ipt_binary *ipt_binary_debug_file(struct ipt_binary *binary);
+
+/**
+ * ipt_binary_source() - Find the source line of an instruction
+ * @binary: the binary
+ * @address: the instruction's address as linked
+ * @line: receives the line's number
+ *
+ * Return: The source file's path, which lasts as long as @binary; or NULL if it is not known.
+ */
+const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line);
+
+/**
+ * ipt_binary_module() - Get libdwfl's view of a binary and its debug file
+ * @binary: the binary
+ * @bias: receives what libdwfl adds to an address as linked
+ *
+ * Return: The module, which lasts as long as @binary; or NULL if libdwfl cannot read it.
+ */
+struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias);
+
+/**
+ * ipt_debug_free() - Free what these functions have kept for a binary
+ * @debug: may be NULL
+ */
+void ipt_debug_free(struct ipt_debug *debug);
+
+#endif

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Names the stubs of the procedure linkage table (PLT), which have no symbols. A stub jumps
+ * through a slot of the global offset table (GOT), and the relocation that tells the loader to
+ * fill that slot names the function.
+ */
+#include "lib/base/array.h"
+#include "tables.h"
+
+/* The jumps are 0xff, one of these ModRM bytes, and a 32-bit displacement. */
+#define JUMP_SIZE 6
+/* Relative to the next instruction in 64-bit code, and absolute in 32-bit code. */
+#define MODRM_DIRECT 0x25
+/* Relative to %ebx, in which position-independent 32-bit code keeps the GOT's address. */
+#define MODRM_EBX 0xa3
+
+struct slot {
+	uint64_t address;
+	const char *name;
+};
+
+struct got {
+	/* In order of address. */
+	struct slot *slots;
+	size_t count;
+	/* Where %ebx points. */
+	uint64_t base;
+	bool is_i386;
+};
+
+static int compare_slots(const void *left, const void *right)
+{
+	const struct slot *a = left, *b = right;
+
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+static bool get_relocation(Elf_Data *data, int number, GElf_Rela *relocation)
+{
+	GElf_Rel plain;
+
+	if (!data || data->d_type == ELF_T_RELA)
+		return gelf_getrela(data, number, relocation);
+	if (!gelf_getrel(data, number, &plain))
+		return false;
+	*relocation = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
+	return true;
+}
+
+static int read_relocations(struct got *got, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+{
+	Elf_Scn *table = elf_getscn(elf, header->sh_link);
+	Elf_Data *data, *symbols;
+	GElf_Shdr table_header;
+	GElf_Rela relocation;
+
+	if (!gelf_getshdr(table, &table_header) || table_header.sh_type != SHT_DYNSYM)
+		return 0;
+	data = elf_getdata(section, NULL);
+	symbols = elf_getdata(table, NULL);
+	for (int n = 0; get_relocation(data, n, &relocation); n++) {
+		int number = (int)GELF_R_SYM(relocation.r_info);
+		struct slot *slot;
+		const char *name;
+		GElf_Sym entry;
+
+		if (!number || !gelf_getsym(symbols, number, &entry))
+			continue;
+		name = elf_strptr(elf, table_header.sh_link, entry.st_name);
+		if (!name || !*name)
+			continue;
+		slot = IPT_APPEND(got->slots, got->count);
+		if (!slot)
+			return ipt_fail_memory();
+		*slot = (struct slot){ relocation.r_offset, name };
+	}
+	return 0;
+}
+
+static int read_got(struct got *got, Elf *elf)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	const char *name;
+	GElf_Ehdr file;
+	int error = 0;
+
+	got->is_i386 = gelf_getehdr(elf, &file) && file.e_machine == EM_386;
+	while (!error && (section = ipt_elf_next_section(elf, section, &header, &name))) {
+		if (header.sh_type == SHT_RELA || header.sh_type == SHT_REL)
+			error = read_relocations(got, elf, section, &header);
+		else if (!strcmp(name, ".got.plt") || (!got->base && !strcmp(name, ".got")))
+			got->base = header.sh_addr;
+	}
+	if (got->count)
+		qsort(got->slots, got->count, sizeof(*got->slots), compare_slots);
+	return error;
+}
+
+/* Returns the slot that the stub at @address jumps through, or NULL. */
+static const struct slot *find_slot(const struct got *got, const uint8_t *stub, size_t size,
+				    uint64_t address)
+{
+	for (size_t at = 0; at + JUMP_SIZE <= size; at++) {
+		const struct slot *slot;
+		int32_t displacement;
+		struct slot key;
+
+		if (stub[at] != 0xff)
+			continue;
+		memcpy(&displacement, stub + at + 2, sizeof(displacement));
+		if (stub[at + 1] == MODRM_DIRECT)
+			key.address = got->is_i386 ? (uint32_t)displacement :
+						     address + at + JUMP_SIZE + displacement;
+		else if (stub[at + 1] == MODRM_EBX && got->is_i386)
+			key.address = got->base + displacement;
+		else
+			continue;
+		slot = bsearch(&key, got->slots, got->count, sizeof(key), compare_slots);
+		if (slot)
+			return slot;
+	}
+	return NULL;
+}
+
+static int read_stubs(struct ipt_binary *binary, const struct got *got, Elf_Scn *section,
+		      const GElf_Shdr *header)
+{
+	const Elf_Data *data = elf_getdata(section, NULL);
+	size_t size = header->sh_entsize == 8 ? 8 : 16;
+	int error = 0;
+
+	for (size_t at = 0; !error && data && data->d_buf && at + size <= data->d_size;
+	     at += size) {
+		struct ipt_symbol stub = { .address = header->sh_addr + at, .is_stub = true };
+		const struct slot *slot =
+			find_slot(got, (const uint8_t *)data->d_buf + at, size, stub.address);
+
+		if (!slot)
+			continue;
+		stub.function.size = size;
+		stub.function.symbol = ipt_symbols_text(&binary->symbols, "%s@plt", slot->name);
+		error = stub.function.symbol ? ipt_binary_add_symbol(binary, stub) :
+					       ipt_fail_memory();
+	}
+	return error;
+}
+
+int ipt_binary_read_plt(struct ipt_binary *binary)
+{
+	Elf_Scn *section = NULL;
+	struct got got = {};
+	GElf_Shdr header;
+	const char *name;
+	int error = read_got(&got, binary->elf);
+
+	while (!error && got.count &&
+	       (section = ipt_elf_next_section(binary->elf, section, &header, &name)))
+		if (!strncmp(name, ".plt", 4))
+			error = read_stubs(binary, &got, section, &header);
+	free(got.slots);
+	return error;
+}

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "lib/base/array.h"
+#include "symbols.h"
+
+/* Without this, libiberty declares a basename() that conflicts with libc's. */
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+int ipt_symbols_add(struct ipt_symbols *symbols, const struct ipt_symbol *symbol)
+{
+	struct ipt_symbol *added = IPT_APPEND(symbols->list, symbols->count);
+
+	if (!added)
+		return ipt_fail_memory();
+	*added = *symbol;
+	return 0;
+}
+
+const char *ipt_symbols_text(struct ipt_symbols *symbols, const char *format, ...)
+{
+	char **text = IPT_APPEND(symbols->texts, symbols->text_count);
+	va_list args;
+
+	if (!text)
+		return NULL;
+	va_start(args, format);
+	if (vasprintf(text, format, args) < 0)
+		*text = NULL;
+	va_end(args);
+	return *text;
+}
+
+void ipt_symbols_free(struct ipt_symbols *symbols)
+{
+	for (size_t n = 0; n < symbols->text_count; n++)
+		free(symbols->texts[n]);
+	free(symbols->texts);
+	free(symbols->list);
+	*symbols = (struct ipt_symbols){};
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct ipt_symbol *a = left, *b = right;
+	int order;
+
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
+	order = strcmp(a->function.symbol, b->function.symbol);
+	return order ? order : a->rank - b->rank;
+}
+
+static bool is_better_name(const struct ipt_symbol *a, const struct ipt_symbol *b)
+{
+	if (a->rank != b->rank)
+		return a->rank < b->rank;
+	return strlen(a->function.symbol) < strlen(b->function.symbol);
+}
+
+/* The tables of one file repeat each other. The list is in the order of compare_symbols(). */
+static void drop_repeats(struct ipt_symbols *symbols)
+{
+	struct ipt_symbol *kept = symbols->list;
+
+	for (struct ipt_symbol *at = kept + 1; at < symbols->list + symbols->count; at++)
+		if (at->address != kept->address ||
+		    strcmp(at->function.symbol, kept->function.symbol) != 0)
+			*++kept = *at;
+	symbols->count = kept + 1 - symbols->list;
+}
+
+/* @next is the address of the symbol after the @count aliases, or UINT64_MAX. */
+static void settle_aliases(struct ipt_symbol *aliases, size_t count, uint64_t next)
+{
+	struct ipt_symbol *best = aliases, shown;
+
+	for (struct ipt_symbol *at = aliases; at < aliases + count; at++) {
+		if (at->is_unsized && at->function.size > next - at->address)
+			at->function.size = next - at->address;
+		if (is_better_name(at, best))
+			best = at;
+	}
+	shown = *best;
+	memmove(aliases + 1, aliases, (best - aliases) * sizeof(*aliases));
+	*aliases = shown;
+}
+
+void ipt_symbols_sort(struct ipt_symbols *symbols)
+{
+	struct ipt_symbol *list = symbols->list;
+	size_t first = 0;
+
+	if (!symbols->count)
+		return;
+	qsort(list, symbols->count, sizeof(*list), compare_symbols);
+	drop_repeats(symbols);
+	for (size_t n = 1; n < symbols->count; n++) {
+		if (list[n].address == list[first].address)
+			continue;
+		settle_aliases(list + first, n - first, list[n].address);
+		first = n;
+	}
+	settle_aliases(list + first, symbols->count - first, UINT64_MAX);
+}
+
+/* Returns how many symbols begin before @address. */
+static size_t count_before(const struct ipt_symbols *symbols, uint64_t address)
+{
+	size_t low = 0, high = symbols->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (symbols->list[middle].address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct ipt_symbol *ipt_symbols_find(const struct ipt_symbols *symbols, uint64_t address)
+{
+	size_t count = count_before(symbols, address + 1);
+	struct ipt_symbol *symbol;
+
+	if (!count)
+		return NULL;
+	symbol = &symbols->list[count - 1];
+	if (count > 1 && symbol[-1].address == symbol->address)
+		symbol = &symbols->list[count_before(symbols, symbol->address)];
+	return address - symbol->address < symbol->function.size ? symbol : NULL;
+}
+
+/* Returns the plain form of @name, or NULL. A suffix such as "@plt" is kept. */
+static const char *demangle(struct ipt_symbols *symbols, const char *name)
+{
+	size_t length = strcspn(name, "@");
+	char *bare = strndup(name, length), *plain;
+	const char *text = NULL;
+
+	if (!bare)
+		return NULL;
+	/* Rust's legacy names are valid C++ names too, so Rust is tried first. */
+	plain = rust_demangle(bare, DMGL_NO_OPTS);
+	if (!plain)
+		plain = cplus_demangle_v3(bare, DMGL_PARAMS | DMGL_ANSI);
+	if (plain && *plain)
+		text = ipt_symbols_text(symbols, "%s%s", plain, name + length);
+	free(plain);
+	free(bare);
+	return text;
+}
+
+const struct iptflow_function *ipt_symbol_function(struct ipt_symbols *symbols,
+						   struct ipt_symbol *symbol)
+{
+	struct iptflow_function *function = &symbol->function;
+	const char *name = function->symbol;
+
+	if (!function->name && (!strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2)))
+		function->name = demangle(symbols, name);
+	if (!function->name)
+		function->name = name;
+	return function;
+}
