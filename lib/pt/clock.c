@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The rules of docs/time.md, with one function for each timing packet. */
 #include "topa/types.h"
 #include "clock.h"
 
 #define TMA_CRYSTAL_BITS 16
 #define MTC_BITS 8
-/* The TSC of a PSB+ can overtake MTCs that were due before it. */
+/* The TSC packet of a PSB+ can be written ahead of MTCs that were due earlier: a "slip". */
 #define LONGEST_SLIP_PERIODS 4
-/* Without MTCs, a TSC that runs further ahead of the cycles than this is a sleep. */
+/* Without MTCs, a TSC packet this many ticks later than the estimate shows a sleep. */
 #define SHORTEST_SLEEP 4096
 #define LONGEST_PEEK 4096
 
@@ -31,6 +32,7 @@ uint64_t ipt_clock_mtc_ticks(const struct ipt_clock_settings *settings)
 	       settings->tsc_denominator;
 }
 
+/* Gives the time at @ticks of the crystal after the tick that the latest TMA names. */
 static uint64_t tsc_at(const struct ipt_clock *clock, int64_t ticks)
 {
 	uint64_t distance = ticks < 0 ? -(uint64_t)ticks : (uint64_t)ticks;
@@ -44,6 +46,7 @@ static void advance(struct ipt_clock *clock, uint64_t tsc)
 	clock->tsc = topa_max(clock->tsc, tsc);
 }
 
+/* Makes the next CYC count from @tsc. */
 static void rebase_cycles(struct ipt_clock *clock, uint64_t tsc)
 {
 	clock->cyc_tsc = tsc;
@@ -58,7 +61,7 @@ static void forget_calibration(struct ipt_clock *clock)
 	clock->sampled_ratio = 0;
 }
 
-/* TSC ticks per cycle, or 0. */
+/* Gives the TSC ticks per cycle from the best source that there is, or 0. */
 static double cycle_ratio(const struct ipt_clock *clock)
 {
 	if (clock->measured_ratio > 0)
@@ -68,7 +71,7 @@ static double cycle_ratio(const struct ipt_clock *clock)
 	return clock->settings.cycle_ratio;
 }
 
-/* The value with these low 56 bits that is closest to the clock's. */
+/* A TSC packet has only 56 bits. Gives the value with those that is closest to the present. */
 static uint64_t widen(const struct ipt_clock *clock, uint64_t payload)
 {
 	uint64_t near = clock->tsc ? clock->known_tsc : clock->settings.reference;
@@ -78,6 +81,7 @@ static uint64_t widen(const struct ipt_clock *clock, uint64_t payload)
 	return behind < ahead && behind <= near ? near - behind : near + ahead;
 }
 
+/* Tells whether a TSC packet is too late for MTCs and CYCs to have been running up to it. */
 static bool has_stood_still(const struct ipt_clock *clock, uint64_t tsc, uint64_t period)
 {
 	if (tsc <= clock->tsc)
@@ -100,24 +104,28 @@ static enum ipt_clock_news step_tsc(struct ipt_clock *clock, uint64_t payload)
 		clock->step_back = clock->known_tsc - tsc;
 		clock->tsc = tsc;
 	} else if (tsc < clock->packet_tsc) {
-		/* Two PSBs that are close together, and a slip. */
+		/* This is a step of less than an MTC period, so the estimate only waits. */
 		news = CLOCK_WENT_BACK;
 		clock->step_back = clock->packet_tsc - tsc;
 	} else if (clock->tsc && has_stood_still(clock, tsc, period)) {
 		news = clock->in_psb ? CLOCK_RESUMED : CLOCK_SLEPT;
 	}
-	/* The TSC of a PSB+ can slip past a CYC, so the cycles keep a base that is close. */
+	/*
+	 * The TSC packet of a PSB+ has no CYC of its own, so the next CYC may count from before it.
+	 * Keep the cycles' base in that case, unless it is doubtful or a whole period old.
+	 */
 	if (!clock->in_psb || !clock->cyc_tsc || clock->may_lag || tsc - clock->cyc_tsc >= period)
 		rebase_cycles(clock, tsc);
 	advance(clock, tsc);
 	clock->packet_tsc = tsc;
 	clock->known_tsc = tsc;
 	clock->has_crystal = false;
-	/* The cycle counter may have stood still. */
+	/* The cycle counter may have stood still, which would spoil the running calibration. */
 	clock->measure_tsc = 0;
 	return news;
 }
 
+/* A TMA has the crystal's low bits, and how many TSC ticks ago the crystal last ticked. */
 static void step_tma(struct ipt_clock *clock, uint64_t payload)
 {
 	if (clock->has_crystal || !clock->tsc || !ipt_clock_mtc_ticks(&clock->settings))
@@ -135,8 +143,8 @@ static bool is_close(double a, double b)
 }
 
 /*
- * Takes a sample between two MTCs that each had their CYC. A halt that no packet
- * tells of spoils a sample, so one that surprises has to be confirmed by the next.
+ * Measures the ticks per cycle between two MTCs that each had a CYC right before them. A halt
+ * that no packet tells of spoils a sample, so an unexpected one has to be confirmed by the next.
  */
 static void calibrate(struct ipt_clock *clock, uint64_t tsc)
 {
@@ -155,7 +163,10 @@ static void calibrate(struct ipt_clock *clock, uint64_t tsc)
 	clock->measure_cycles = clock->counts.cycles;
 }
 
-/* How far the crystal has moved from the latest TMA or MTC to the value @crystal. */
+/*
+ * Gives the crystal's ticks from the latest TMA or MTC to the value @crystal. The first MTC after
+ * a TMA can have slipped, and then the result is negative.
+ */
 static int64_t crystal_moved(const struct ipt_clock *clock, uint64_t crystal)
 {
 	uint64_t period = TOPA_BIT(clock->settings.mtc_period), ahead, behind;
@@ -198,9 +209,9 @@ static void step_mtc(struct ipt_clock *clock, uint64_t payload)
 }
 
 /*
- * An estimate that has passed the time of an MTC which has not come waits there for
- * half a period. If it has only run fast, the MTC then finds it on time; if the MTC
- * was dropped, it goes on. One that may be behind already waits only for an eighth.
+ * Holds back an estimate that has passed the time of an MTC which has not come yet, for up to
+ * half a period. If the cycles have only run fast, the MTC then finds the estimate exact. If the
+ * MTC was dropped, the estimate goes on. One that may be too early already waits for an eighth.
  */
 static uint64_t wait_for_mtc(const struct ipt_clock *clock, uint64_t tsc)
 {
@@ -219,7 +230,10 @@ static void step_cyc(struct ipt_clock *clock, uint64_t cycles)
 {
 	double ratio = cycle_ratio(clock), ticks;
 
-	/* Nothing says how many came before the change. Too early is mended by the next MTC. */
+	/*
+	 * Nothing says how many of the cycles came before a change of frequency. Count them all as
+	 * short ones, since the next MTC can correct an early time, but not a late one.
+	 */
 	if (clock->earlier_ratio > 0 && clock->earlier_ratio < ratio)
 		ratio = clock->earlier_ratio;
 	clock->may_lag |= clock->earlier_ratio > 0;
@@ -236,7 +250,7 @@ static void step_cyc(struct ipt_clock *clock, uint64_t cycles)
 	}
 	clock->cyc_tsc += (uint64_t)ticks;
 	clock->cyc_fraction = ticks - (double)(uint64_t)ticks;
-	/* With a threshold, MTCs can pass without a CYC. This one came after them. */
+	/* With a CYC threshold, MTCs can come without a CYC. This CYC is not earlier than they. */
 	if (clock->has_crystal && clock->has_mtc && clock->cyc_tsc < clock->known_tsc)
 		rebase_cycles(clock, clock->known_tsc);
 	advance(clock, clock->has_crystal ? wait_for_mtc(clock, clock->cyc_tsc) : clock->cyc_tsc);

@@ -1,95 +1,161 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The TSC at each place of a stream, from its timing packets. See docs/time.md. */
+/*
+ * Works out the time-stamp counter (TSC) at each place of a stream from its timing packets.
+ *
+ * A TSC packet gives the time itself. The TMA after it ties that time to the crystal clock, whose
+ * ticks the MTC packets count, so those give exact times too. CYC packets count core cycles in
+ * between. The core's frequency varies, so they give only an estimate. docs/time.md has the rules.
+ */
 #ifndef IPTDEV_CLOCK_H
 #define IPTDEV_CLOCK_H
 
 #include <iptdev.h>
 #include "packet.h"
 
-/* Zero stands for what is not known. */
+/**
+ * struct ipt_clock_settings - What the packets do not say. Zero stands for what is not known.
+ * @tsc_numerator: over @tsc_denominator, the TSC ticks of one crystal tick. MTCs need both.
+ * @tsc_denominator: see @tsc_numerator
+ * @has_mtc_period: whether @mtc_period is known. MTCs need that too.
+ * @mtc_period: an MTC comes after every 2 to this power of crystal ticks
+ * @nominal_ratio: the ratio of the TSC to the bus clock, which gives a CBR packet its meaning
+ * @cycle_ratio: TSC ticks per cycle, for when neither MTCs nor a CBR give them
+ * @reference: a TSC value of about the trace's time, for the top 8 bits that packets lack
+ */
 struct ipt_clock_settings {
-	/* TSC ticks per crystal tick. MTCs need these and has_mtc_period. */
 	uint32_t tsc_numerator;
 	uint32_t tsc_denominator;
 	bool has_mtc_period;
 	uint32_t mtc_period;
 	uint32_t nominal_ratio;
-	/* TSC ticks per cycle, for when neither MTCs nor a CBR give them. */
 	double cycle_ratio;
-	/* A TSC value of about the trace's time, for the 8 bits that packets lack. */
 	uint64_t reference;
 };
 
+/**
+ * struct ipt_clock_counts - What a clock has seen so far
+ * @mtc_without_settings: MTCs that were of no use because a setting is not known
+ * @mtc_without_tma: MTCs that were of no use because no TMA had tied them to the TSC
+ * @cyc_without_tsc: CYCs that came before the first TSC packet
+ * @cyc_without_ratio: CYCs that came while the length of a cycle was not known
+ * @mtc_dropped: MTCs that the CPU left out
+ * @cycles: the sum of all CYCs
+ */
 struct ipt_clock_counts {
-	/* Packets that could not be used, by reason. */
 	uint64_t mtc_without_settings;
 	uint64_t mtc_without_tma;
 	uint64_t cyc_without_tsc;
 	uint64_t cyc_without_ratio;
-	/* MTCs that the CPU left out. */
 	uint64_t mtc_dropped;
 	uint64_t cycles;
 };
 
-/* Start with settings set and the rest zero. */
+/**
+ * struct ipt_clock - The time at one place of a stream. Start with @settings set and the rest zero.
+ * @settings: constant
+ * @tsc: the estimate, which is the clock's result. It is 0 up to the first TSC packet.
+ * @cbr: the latest ratio of the core to the bus clock, or 0
+ * @counts: statistics
+ * @step_back: after CLOCK_WENT_BACK, by how many ticks
+ * @packet_tsc: the time of the latest TSC packet
+ * @known_tsc: the latest exact time, from a TSC packet or an MTC
+ * @in_psb: whether a PSB+ is open
+ * @has_crystal: whether a TMA has followed the latest TSC packet, so that MTCs can be used
+ * @edge_tsc: the time of the crystal tick that this TMA names
+ * @ticks: the crystal's ticks from there to the latest MTC
+ * @crystal: the crystal's low bits, from that MTC or else from the TMA
+ * @has_mtc: whether an MTC has followed the TMA
+ * @cyc_tsc: the time from which the next CYC counts
+ * @cyc_fraction: the part of a tick that @cyc_tsc lacks
+ * @after_cyc: whether the latest packet other than a PAD was a CYC
+ * @earlier_ratio: if the frequency has changed since the latest CYC, the shortest cycle that
+ *	there was before, in ticks; else 0
+ * @may_lag: whether @cyc_tsc rests on a CYC that spanned such a change, and so may be too early
+ * @measure_tsc: the time of the MTC at which the running calibration began, or 0
+ * @measure_cycles: the sum of all CYCs at that MTC
+ * @measured_ratio: ticks per cycle by the latest calibration that was accepted, or 0
+ * @sampled_ratio: the same by the latest calibration of all
+ *
+ * It holds no pointer, so a copy is an independent clock.
+ */
 struct ipt_clock {
 	struct ipt_clock_settings settings;
-	/* The estimate; 0 up to the first TSC packet. */
 	uint64_t tsc;
-	/* The core:bus ratio, or 0. */
 	unsigned int cbr;
 	struct ipt_clock_counts counts;
-	/* After CLOCK_WENT_BACK, by how many ticks. */
 	uint64_t step_back;
 
-	/* The latest TSC packet, and the latest time that one or an MTC gave. */
 	uint64_t packet_tsc;
 	uint64_t known_tsc;
 	bool in_psb;
 
-	/* The TSC at the latest TMA's crystal edge, and the crystal's ticks since. */
 	bool has_crystal;
 	uint64_t edge_tsc;
 	int64_t ticks;
-	/* The low bits of the crystal then, and whether they come from an MTC. */
 	uint64_t crystal;
 	bool has_mtc;
 
-	/* The time of the latest CYC, and whether nothing has come since. */
 	uint64_t cyc_tsc;
 	double cyc_fraction;
 	bool after_cyc;
-	/* The lowest ratio that held since, if the frequency has changed; else 0. */
 	double earlier_ratio;
-	/* Whether cyc_tsc rests on a CYC that spanned such a change, and so may be behind. */
 	bool may_lag;
 
-	/* Calibration: where it began and the cycles then, its result, its latest sample. */
 	uint64_t measure_tsc;
 	uint64_t measure_cycles;
 	double measured_ratio;
 	double sampled_ratio;
 };
 
-/* What a TSC packet has shown. */
+/**
+ * enum ipt_clock_news - What a packet has shown. Only a TSC packet gives any but the first.
+ * @CLOCK_STEADY: nothing unusual
+ * @CLOCK_SLEPT: the core's clocks stood still up to this packet
+ * @CLOCK_RESUMED: the same for a packet in a PSB+, which means that tracing was off
+ * @CLOCK_WENT_BACK: the packet is earlier than an exact time before it. If that is by more than
+ *	an MTC period, the estimate falls with it. In no other case does the estimate fall.
+ */
 enum ipt_clock_news {
 	CLOCK_STEADY,
-	/* The clocks stood still up to here; or the packet is in a PSB+, and tracing was off. */
 	CLOCK_SLEPT,
 	CLOCK_RESUMED,
-	/* The only case in which the estimate can fall: if it is by over an MTC period. */
 	CLOCK_WENT_BACK,
 };
 
+/**
+ * ipt_clock_step() - Advance a clock past one packet
+ * @clock: the clock
+ * @packet: the stream's next. Pass every packet, since it matters which follows a CYC.
+ *
+ * Return: What the packet has shown.
+ */
 enum ipt_clock_news ipt_clock_step(struct ipt_clock *clock, const struct ipt_packet *packet);
 
-/* The time of the next TSC or MTC that @reader has close ahead, or 0. */
+/**
+ * ipt_clock_peek() - Find the next exact time, which is an upper bound for the present
+ * @clock: the clock at the place of @reader
+ * @reader: is not moved
+ *
+ * Return: The time of the next TSC packet or usable MTC, but at least the present estimate; or 0
+ * if there is none within 4 KiB.
+ */
 uint64_t ipt_clock_peek(const struct ipt_clock *clock, const struct ipt_packet_reader *reader);
 
-/* TSC ticks between two MTCs, or 0. */
+/**
+ * ipt_clock_mtc_ticks() - Give the time between two MTCs
+ * @settings: the clock's
+ *
+ * Return: That time in TSC ticks, or 0 if a setting is not known.
+ */
 uint64_t ipt_clock_mtc_ticks(const struct ipt_clock_settings *settings);
 
-/* The settings of a live session. */
+/**
+ * ipt_clock_settings_of() - Give the settings for a session that runs on this machine now
+ * @caps: its CPU
+ * @config: its configuration
+ *
+ * Return: The settings, with the present TSC as the reference.
+ */
 struct ipt_clock_settings ipt_clock_settings_of(const struct ipt_caps *caps,
 						const struct ipt_config *config);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The clock as the library's callers get it. */
+/* The iptdev_clock functions, which give the times in the trace of a running session. */
 #include "topa/types.h"
 #include "lib/base/array.h"
 #include "clock.h"
@@ -7,13 +7,21 @@
 
 #define PAIR_PERIOD_MS 100
 
+/**
+ * struct iptdev_clock - The time at the place that the caller has read up to
+ * @clock: gives the TSC
+ * @base: converts that to CLOCK_MONOTONIC, through @pair alone
+ * @pair: a recent reading of both clocks
+ * @ns: the latest result, which a new @pair must not make fall
+ * @backward_steps: how many TSC packets have run backwards
+ * @reader: keeps the packet reader's state from one span to the next
+ */
 struct iptdev_clock {
 	struct ipt_clock clock;
 	struct ipt_timebase base;
 	struct ipt_time_pair pair;
 	uint64_t ns;
 	uint64_t backward_steps;
-	/* Of this, only what has to last from one span to the next. */
 	struct ipt_packet_reader reader;
 };
 
@@ -47,7 +55,7 @@ static void give_time(struct iptdev_clock *clock, struct iptdev_time *time)
 	const struct ipt_clock_counts *counts = &clock->clock.counts;
 	uint64_t tsc = clock->clock.tsc;
 
-	/* The kernel steers CLOCK_MONOTONIC, so an old pair drifts. */
+	/* The kernel adjusts the rate of CLOCK_MONOTONIC, so an old pair has to be replaced. */
 	if (tsc > clock->pair.tsc + (uint64_t)PAIR_PERIOD_MS * clock->base.tsc_khz)
 		clock->pair = ipt_time_pair_now(CLOCK_MONOTONIC);
 	clock->ns = topa_max(clock->ns, ipt_timebase_ns(&clock->base, tsc));

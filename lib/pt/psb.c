@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Finds the places where decoding can start. */
+/* Finds PSB packets, which are the places where decoding can start. */
 #include <immintrin.h>
 #include <string.h>
 
@@ -14,7 +14,7 @@ size_t ipt_find_psb_portable(const uint8_t *data, size_t size)
 
 	if (!found)
 		return size;
-	/* A payload can end in the same two bytes, so the PSB is the run's end. */
+	/* The packet before it can end in the same two bytes, so take the last 16 of the run. */
 	offset = found - data;
 	while (offset + PSB_SIZE + 2 <= size && !memcmp(data + offset + PSB_SIZE, PSB_BYTES, 2))
 		offset += 2;
@@ -22,9 +22,9 @@ size_t ipt_find_psb_portable(const uint8_t *data, size_t size)
 }
 
 /*
- * Every PSB covers one whole word of any grid of 8 bytes, and that word holds the
- * pattern in one of two phases. Gives the first such word from @at on, or the
- * place behind the last whole stride.
+ * However the data is cut into words of 8 bytes, a PSB covers one whole word, which then holds
+ * either 02 82 or 82 02 four times. Gives the offset of the first such word from @at on, or the
+ * offset after the last whole stride if there is none.
  */
 static __attribute__((target("avx2"))) size_t next_candidate(const uint8_t *data, size_t at,
 							     size_t size)
@@ -58,7 +58,7 @@ size_t ipt_find_psb(const uint8_t *data, size_t size)
 		at = next_candidate(data, at, size);
 		if (at + STRIDE > size)
 			break;
-		/* The run that holds the word ends in a PSB, if it is long enough. */
+		/* Find the end of the run of 02 82. If it has 16 bytes, the last 16 are a PSB. */
 		for (size_t end = at + 8 - (data[at] != 0x02);; end += 2) {
 			if (end + 2 <= size && !memcmp(data + end, PSB_BYTES, 2))
 				continue;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A packet's first two bytes nearly always give its type and size, through one
- * table. Since each look-up has to wait for the one before it, several lanes walk
- * stretches of PSB blocks side by side. They count in vector registers, since with
- * counters in memory the lanes wait for each other's stores.
+ * A packet's first two bytes nearly always give its type and size, through one table. But each
+ * look-up has to wait for the one before it. So the trace is cut at PSBs into spans, and several
+ * "lanes" each walk one span, taking turns packet by packet, which the CPU can overlap. The lanes
+ * count in vector registers, since with counters in memory they wait for each other's stores.
  */
 #include <emmintrin.h>
 #include <pthread.h>
@@ -13,15 +13,15 @@
 #include "tally.h"
 
 #define LANES 8
-#define STRETCHES 64
-/* Steps between two looks at the lanes. Their counts have to fit 8 bits. */
+#define SPANS 64
+/* The packets that each lane takes between two checks. Their counts have to fit in 8 bits. */
 #define STEPS 20
 #define LONGEST_IN_TABLE 10
 
 typedef uint8_t counts8 __attribute__((vector_size(16)));
 typedef uint32_t counts32 __attribute__((vector_size(16)));
 
-/* What each element of a vector counts. Behind them come the results in TNTs. */
+/* What each element of a vector counts. The element after these counts the results in TNTs. */
 static const enum ipt_packet_type counted[] = {
 	PACKET_PAD, PACKET_TNT_8, PACKET_TIP, PACKET_TIP_PGE, PACKET_TIP_PGD,
 	PACKET_FUP, PACKET_MODE,  PACKET_PIP, PACKET_TMA,     PACKET_MTC,
@@ -31,23 +31,26 @@ static const enum ipt_packet_type counted[] = {
 #define COUNTED (sizeof(counted) / sizeof(*counted))
 
 static pthread_once_t table_once = PTHREAD_ONCE_INIT;
-/* The number of an increment, times 16, plus the size; 0 for other packets. */
+/*
+ * By a packet's first two bytes: its index in increments[] times 16, plus its size. The entry is 0
+ * for a packet that needs the packet reader. Both tables are constant once they are filled.
+ */
 static uint16_t table[1 << 16];
 static counts8 increments[1 + COUNTED + 7];
 
-struct stretch {
+struct span {
 	struct ipt_packet_reader reader;
-	/* Of the packets that are not in the table. */
+	/* This counts only the packets that are not in the table. */
 	struct ipt_tally tally;
 };
 
 struct walk {
 	const uint8_t *end;
-	struct stretch stretches[STRETCHES];
+	struct span spans[SPANS];
 	size_t count;
 	size_t claimed;
-	/* A lane with no stretch left stands on a packet that is not in the table. */
-	struct stretch *stretch[LANES];
+	/* A lane with no span left stands on a packet that is not in the table. */
+	struct span *span[LANES];
 	const uint8_t *at[LANES];
 	counts32 total[4];
 };
@@ -69,7 +72,7 @@ static uint16_t make_entry(const struct ipt_packet *packet)
 static void fill_table(void)
 {
 	for (unsigned int start = 0; start < 1 << 16; start++) {
-		/* These bytes go on a CYC for too long, so only short ones get an entry. */
+		/* The filling makes a CYC of over two bytes invalid, so it gets no entry. */
 		uint8_t bytes[PSB_SIZE];
 		struct ipt_packet_reader reader = { .data = bytes, .size = sizeof(bytes) };
 		struct ipt_packet packet;
@@ -90,7 +93,7 @@ static size_t entry_at(const uint8_t *at)
 	return table[start];
 }
 
-/* @first and @last are the TSC values of what comes behind all of @tally. */
+/* Adds the first and the last TSC packet of trace that comes after all that @tally has. */
 static void add_tscs(struct ipt_tally *tally, uint64_t first, uint64_t last)
 {
 	if (!tally->packets[PACKET_TSC])
@@ -116,37 +119,37 @@ static bool can_step(const struct walk *walk, const uint8_t *at)
 }
 
 /*
- * Reads what the table cannot, and takes the next stretch at the end of one. A PSB
- * stops a lane, so one that is past its end has met a packet that runs into it.
+ * Brings a lane to a packet that is in the table: reads the others one by one, and takes the next
+ * span at the end of one. Returns false if the trace is malformed. That includes a lane that has
+ * passed its span's end, since the PSB there would have stopped it unless a packet overlaps it.
  */
-static bool tend(struct walk *walk, size_t lane)
+static bool refill_lane(struct walk *walk, size_t lane)
 {
-	struct stretch *stretch = walk->stretch[lane];
+	struct span *span = walk->span[lane];
 	struct ipt_packet packet;
 
-	if (stretch)
-		stretch->reader.offset = walk->at[lane] - stretch->reader.data;
+	if (span)
+		span->reader.offset = walk->at[lane] - span->reader.data;
 	for (;;) {
-		struct ipt_packet_reader *reader = stretch ? &stretch->reader : NULL;
+		struct ipt_packet_reader *reader = span ? &span->reader : NULL;
 
 		if (!reader || reader->offset == reader->size) {
-			stretch = walk->claimed < walk->count ? &walk->stretches[walk->claimed++] :
-								NULL;
-			walk->stretch[lane] = stretch;
+			span = walk->claimed < walk->count ? &walk->spans[walk->claimed++] : NULL;
+			walk->span[lane] = span;
 			walk->at[lane] = (const uint8_t *)PSB_BYTES;
-			if (!stretch)
+			if (!span)
 				return true;
 			continue;
 		}
 		if (reader->offset > reader->size)
 			return false;
 		walk->at[lane] = reader->data + reader->offset;
-		/* Behind a BBP, bytes mean other things. */
+		/* After a BBP, some first bytes begin a BIP, which the table does not know. */
 		if (!reader->item_size && can_step(walk, walk->at[lane]))
 			return true;
 		if (ipt_packet_next(reader, &packet) < 0 || packet.type == PACKET_OVF)
 			return false;
-		ipt_tally_packet(&stretch->tally, &packet);
+		ipt_tally_packet(&span->tally, &packet);
 	}
 }
 
@@ -180,21 +183,20 @@ static void step_lanes(struct walk *walk)
 	walk->total[3] += (counts32)_mm_unpackhi_epi16(high, zero);
 }
 
-static bool walk_stretches(struct walk *walk)
+static bool walk_spans(struct walk *walk)
 {
 	for (;;) {
 		bool is_busy = false;
 
 		for (size_t lane = 0; lane < LANES; lane++) {
-			const struct stretch *stretch = walk->stretch[lane];
+			const struct span *span = walk->span[lane];
 			const uint8_t *at = walk->at[lane];
-			bool goes_on = stretch &&
-				       at < stretch->reader.data + stretch->reader.size &&
+			bool goes_on = span && at < span->reader.data + span->reader.size &&
 				       can_step(walk, at);
 
-			if (!goes_on && !tend(walk, lane))
+			if (!goes_on && !refill_lane(walk, lane))
 				return false;
-			is_busy |= walk->stretch[lane] != NULL;
+			is_busy |= walk->span[lane] != NULL;
 		}
 		if (!is_busy)
 			return true;
@@ -218,15 +220,15 @@ bool ipt_tally_blocks(struct ipt_tally *tally, const uint8_t *data, size_t size)
 
 	pthread_once(&table_once, fill_table);
 	for (size_t begin = 0, end; begin < size; begin = end) {
-		end = topa_min(begin + size / STRETCHES + 1, size);
+		end = topa_min(begin + size / SPANS + 1, size);
 		end += ipt_find_psb(data + end, size - end);
-		walk.stretches[walk.count++].reader =
+		walk.spans[walk.count++].reader =
 			(struct ipt_packet_reader){ .data = data + begin, .size = end - begin };
 	}
-	if (!walk_stretches(&walk))
+	if (!walk_spans(&walk))
 		return false;
 	for (size_t n = 0; n < walk.count; n++)
-		add_tally(tally, &walk.stretches[n].tally);
+		add_tally(tally, &walk.spans[n].tally);
 	for (size_t n = 0; n < COUNTED; n++)
 		tally->packets[counted[n]] += walk.total[n / 4][n % 4];
 	tally->tnt_bits += walk.total[COUNTED / 4][COUNTED % 4];

@@ -4,7 +4,7 @@
 
 #define NS_PER_MS 1000000
 
-/* The closest of a few, since the reader can be preempted inside one. */
+/* The caller can be preempted between the two readings, so take the fastest of three tries. */
 struct ipt_time_pair ipt_time_pair_now(clockid_t clock)
 {
 	struct ipt_time_pair pair = {};
@@ -59,6 +59,7 @@ static uint64_t side(const struct ipt_time_pair *pair, bool ns)
 	return ns ? pair->ns : pair->tsc;
 }
 
+/* Converts either way, along the line through the two pairs that lie around @value. */
 static uint64_t convert(const struct ipt_timebase *base, uint64_t value, bool from_ns)
 {
 	struct ipt_time_pair slope = { base->tsc_khz, NS_PER_MS }, origin = {};
