@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -17,6 +18,18 @@
 void (*before_test)(void);
 void (*after_test)(void);
 
+/*
+ * What a test and its children have done, in memory that they share with the runner. An exit
+ * status cannot tell that: the code under test may call exit() itself, and a test may never
+ * look at the status of a child.
+ */
+struct outcome {
+	bool has_returned;
+	bool has_skipped;
+	bool has_failed;
+};
+
+static struct outcome *outcome;
 static struct test *tests, **last_link = &tests;
 static const struct test *running;
 static char current_case[256];
@@ -48,12 +61,15 @@ void fail_at(const char *file, int line, const char *format, ...)
 	vprintf(format, args);
 	va_end(args);
 	printf("\n# case: %s; errno %d; IPT_SEED=%" PRIu64 "\n", current_case, error, seed);
+	if (outcome)
+		outcome->has_failed = true;
 	_exit(EXIT_FAILURE);
 }
 
 void skip_test(const char *why)
 {
 	printf("skip %s: %s\n", running->name, why);
+	outcome->has_skipped = true;
 	_exit(EXIT_SKIPPED);
 }
 
@@ -105,6 +121,7 @@ static __noreturn void run_here(const struct test *test)
 	test->run();
 	if (after_test)
 		after_test();
+	outcome->has_returned = true;
 	exit(EXIT_SUCCESS);
 }
 
@@ -116,24 +133,45 @@ double seconds_now(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* Returns the wait status of the test's process, or -1. */
+static int run_apart(const struct test *test, struct outcome *result)
+{
+	int status = -1;
+	pid_t pid;
+
+	outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		       -1, 0);
+	if (outcome == MAP_FAILED)
+		return -1;
+	pid = fork();
+	if (!pid)
+		run_here(test);
+	if (pid > 0)
+		waitpid(pid, &status, 0);
+	*result = *outcome;
+	if (pid > 0)
+		kill(-pid, SIGKILL);
+	munmap(outcome, sizeof(*outcome));
+	return status;
+}
+
 static bool passes(const struct test *test)
 {
 	double start = seconds_now();
-	pid_t pid = fork();
-	int status = -1;
+	struct outcome result = {};
+	int status = run_apart(test, &result);
+	bool has_passed = !status && result.has_returned && !result.has_failed;
 
-	if (!pid)
-		run_here(test);
-	if (pid > 0) {
-		waitpid(pid, &status, 0);
-		kill(-pid, SIGKILL);
-	}
-	if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIPPED)
+	if (result.has_skipped && !result.has_failed && WIFEXITED(status) &&
+	    WEXITSTATUS(status) == EXIT_SKIPPED)
 		return true;
+	/* The test may have left half a line. */
 	if (WIFSIGNALED(status))
-		printf("# %s; IPT_SEED=%" PRIu64 "\n", strsignal(WTERMSIG(status)), seed);
-	printf("%sok %s (%.1f s)\n", status ? "not " : "", test->name, seconds_now() - start);
-	return !status;
+		printf("\n# %s; IPT_SEED=%" PRIu64 "\n", strsignal(WTERMSIG(status)), seed);
+	else if (!has_passed && !result.has_failed)
+		printf("\n# It exited with %d; IPT_SEED=%" PRIu64 "\n", WEXITSTATUS(status), seed);
+	printf("%sok %s (%.1f s)\n", has_passed ? "" : "not ", test->name, seconds_now() - start);
+	return has_passed;
 }
 
 static bool is_chosen(const char *name, char **parts)

@@ -3,7 +3,7 @@
  * Tests in C. Each runs in a process of its own, and gives one line: "ok NAME",
  * "not ok NAME" or "skip NAME: WHY". Arguments select tests by a part of their name,
  * or leave them out if they begin with a '-'. A name that holds "only_by_name" has to
- * be selected.
+ * be selected. A test passes if it returns, and no check has failed in it or in a child of it.
  */
 #ifndef IPT_CHECK_H
 #define IPT_CHECK_H

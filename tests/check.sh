@@ -2,15 +2,18 @@
 # shellcheck shell=bash
 #
 # Tests in shell, with the output of check.h. Each is a function named test_*,
-# and runs under set -e in an empty folder of its own.
+# and runs under set -e in an empty folder of its own. It passes if it returns 0
+# and none of its subshells has called fail.
 
 fail() {
 	echo "$*"
+	[ -z "${test_folder-}" ] || : >"$test_folder.failed"
 	exit 1
 }
 
 skip() {
 	echo "$*"
+	: >"$test_folder.skipped"
 	exit 77
 }
 
@@ -50,36 +53,46 @@ calls_of() {
 	grep -Ec "^($duration)?[ 0-9]*$1\$" "${2-out}" || true
 }
 
+# run_test NAME: counts a failure in failed_tests. The exit status alone would not tell a
+# test's end from an early exit 0, or a skip from a command that gives 77. Marks do.
 run_test() {
-	local name=$1 start=${EPOCHREALTIME/[.,]/} folder status test_pid tenths
+	local name=$1 start=${EPOCHREALTIME/[.,]/} test_folder status test_pid tenths
 
-	folder=$(mktemp -d)
+	test_folder=$(mktemp -d) || exit
 	(
 		set -eEo pipefail
 		test_pid=$BASHPID
 		trap '[ "$BASHPID" != "$test_pid" ] || echo "line $LINENO: $BASH_COMMAND failed"' ERR
-		cd "$folder"
+		cd "$test_folder"
 		"$name"
-	) >"$folder.log" 2>&1
+		: >"$test_folder.returned"
+	) >"$test_folder.log" 2>&1
 	status=$?
 	tenths=$(((${EPOCHREALTIME/[.,]/} - start) / 100000))
-	if [ "$status" = 77 ]; then
-		echo "skip ${name#test_}: $(tail -n 1 "$folder.log")"
+	[ ! -e "$test_folder.failed" ] || status=1
+	if [ "$status" = 77 ] && [ -e "$test_folder.skipped" ]; then
+		echo "skip ${name#test_}: $(tail -n 1 "$test_folder.log")"
 	else
-		[ "$status" = 0 ] || { sed 's/^/# /' "$folder.log" && printf 'not '; }
+		if [ "$status" != 0 ] || [ ! -e "$test_folder.returned" ]; then
+			# Unlike sed, awk ends the last line even if the test did not.
+			awk '{ print "# " $0 }' "$test_folder.log"
+			printf 'not '
+			failed_tests=$((failed_tests + 1))
+		fi
 		echo "ok ${name#test_} ($((tenths / 10)).$((tenths % 10)) s)"
 	fi
-	rm -rf "$folder" "$folder.log"
+	rm -rf "$test_folder" "$test_folder".{log,failed,skipped,returned}
 }
 
 # run_tests [WORD]...: runs the tests whose names hold one of the words, or all.
-# A word that begins with a '-' leaves tests out.
+# A word that begins with a '-' leaves tests out. Returns 1 if a test has failed.
+# Call it outside of any condition, where the tests would run without set -e.
 run_tests() {
-	local names name word by_default by_name
+	local names name word by_default by_name failed_tests=0
 
-	names=$(compgen -A function test_)
+	names=$(compgen -A function test_) || { echo "not ok suite_has_a_test" && return 1; }
 	for word; do
-		[[ $names == *"${word#-}"* ]] || echo "not ok some_test_is_named_${word#-}"
+		[[ $names == *"${word#-}"* ]] || { echo "not ok some_test_is_named_${word#-}" && failed_tests=1; }
 	done
 	for name in $names; do
 		by_default=yes by_name=''
@@ -93,4 +106,5 @@ run_tests() {
 			run_test "$name"
 		fi
 	done
+	[ "$failed_tests" = 0 ]
 }

@@ -35,6 +35,10 @@ test_kexec_ends_tracing_and_the_next_kernel_can_trace() {
 	shows 'ok stale_error'
 }
 
+test_no_test_has_failed_on_the_console() {
+	equal "$(grep -aF '] not ok ' "$console")" ''
+}
+
 test_reboot_ends_tracing() {
 	witnessed 2
 	shows 'reboot: Restarting system'

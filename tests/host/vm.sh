@@ -29,6 +29,19 @@ test_kernel_backtrace_fails_the_run() {
 	contains err 'the kernel reported a problem'
 }
 
+test_crashing_test_program_fails_the_run() {
+	mkdir -p tests/guest build/tests/bin
+	cp "$IPT_TOP"/tests/{check,runner}.sh tests
+	cp "$IPT_TOP/tests/guest/run" tests/guest
+	touch build/ipt build/tests/bin/marker
+	printf '%s\n' '#!/bin/sh' 'printf "ok first\nhalf a line"' 'kill -SEGV $$' >build/tests/bin/guest-tests
+	chmod +x build/tests/bin/guest-tests
+	echo 'test_second() { true; }' >tests/guest/later.sh
+	exits 1 vm --no-module -- tests/guest/run c later
+	equal "$(grep -Eo '^(not )?ok [^(]*' out | xargs)" \
+		'ok first not ok guest-tests_ends_cleanly: status 139 ok second'
+}
+
 test_unknown_fault_is_bad_usage() {
 	exits 2 vm --fault early -- true
 	contains err 'late-pmi'

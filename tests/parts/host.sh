@@ -8,8 +8,9 @@ part() {
 	local program
 
 	for program in build/tests/*_test; do
-		"$program" || echo "not ok ${program##*/}_ends_cleanly"
+		run_program "$program"
 	done
+	shell_tests runners
 	shell_tests tools
 	shell_tests packets
 	shell_tests mutants

@@ -5,7 +5,7 @@
 seconds=15
 
 part() {
-	build/tests/reading-tests || echo "not ok reading_tests_end_cleanly"
+	run_program build/tests/reading-tests
 	shell_tests captures
 	shell_tests fuzz
 }
