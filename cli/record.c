@@ -113,12 +113,12 @@ static void tend_channels(void)
 	if (reason == IPT_STOP_PRIVILEGE)
 		warn("tracing ends here: the program has gained privileges, or cannot be read");
 	/* One CPU's stop is the whole recording's. */
-	if (reason || recording.failure || (triggered && is_snapshot()))
+	if (triggered && recording.rearms && recording.has_started)
+		snapshot_save_and_rearm();
+	else if (reason || recording.failure || (triggered && is_snapshot()))
 		finish_tracing();
 	else if (!is_snapshot())
 		channels_drain();
-	if (triggered && recording.rearms && recording.has_started && !recording.failure)
-		channels_start();
 }
 
 static void wait_for_work(struct pollfd *descriptors)
@@ -252,7 +252,7 @@ static uint64_t report_gaps(void)
 			warn("%" PRIu64 " gap%s (%s), the first in cpu%d.pt at offset %" PRIu64,
 			     count, count == 1 ? "" : "s",
 			     cause == GAP_IN_CPU ? "overflow inside the CPU" :
-						   iptdev_gap_name(cause),
+						   ipt_capture_gap_name(cause),
 			     recording.gaps[cause].cpu, recording.gaps[cause].offset);
 		total += count;
 	}
@@ -326,7 +326,8 @@ const struct command record_command = {
 		"  --lossless            make the target wait when the ring is full\n"
 		"  --snapshot            keep only the newest trace, and write it at the end, on\n"
 		"                        SIGUSR2, or at a stop filter\n"
-		"  --rearm               go on after a snapshot, and append the next\n"
+		"  --rearm               go on after a snapshot, and append the next; what runs\n"
+		"                        while one is saved is lost, and marked as a gap\n"
 		"  --filter SPEC         [filter|start|stop] WHAT [/ SIZE or END] [@FILE], where\n"
 		"                        WHAT is a function, a file, FIRST-LAST or [MODULE]\n"
 		"  --kernel, --no-user   trace the kernel too, or only the kernel\n"

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "lib/store/audit.h"
-#include "lib/store/capture_format.h"
 #include "cli/progress.h"
 #include "finding.h"
 #include "input.h"
@@ -30,10 +29,7 @@ void warn_at(const struct ipt_stream *stream, uint64_t offset, const char *text)
 
 const char *describe_gap(const struct ipt_event *gap)
 {
-	return describe_loss(gap->tsc, gap->end_tsc,
-			     gap->cause == CAPTURE_GAP_OVERWRITTEN ?
-				     "overwritten between snapshots" :
-				     iptdev_gap_name(gap->cause));
+	return describe_loss(gap->tsc, gap->end_tsc, ipt_capture_gap_name(gap->cause));
 }
 
 const char *describe_overflow(uint64_t from_tsc, uint64_t to_tsc)

@@ -7,11 +7,12 @@
 #include <signal.h>
 
 #include "lib/store/capture.h"
+#include "lib/store/capture_format.h"
 #include "lib/store/capture_write.h"
 #include "cli/cli.h"
 #include "cli/code/binary.h"
 
-#define GAP_CAUSES 16
+#define GAP_CAUSES (CAPTURE_GAP_FROZEN + 1)
 /* In place of a cause: an OVF that is the CPU's own. */
 #define GAP_IN_CPU 0
 
@@ -19,14 +20,12 @@
 struct channel {
 	struct iptdev *session;
 	struct ipt_stream_writer *stream;
-	/* In a snapshot: the position up to which the file has the trace. */
-	uint64_t position;
 	bool is_drained;
 	/* Where the file is about to get OVFs that events have explained. */
 	uint64_t *marked;
 	size_t marked_count;
-	/* In a snapshot: when the latest one in the file was frozen. */
-	uint64_t frozen_tsc;
+	/* In a snapshot: when tracing went on after the latest one, or 0. */
+	uint64_t rearmed_tsc;
 	/* The file's last block, which the index does not have yet. */
 	struct ipt_block block;
 };
@@ -101,6 +100,7 @@ const char *copies_save_binary(const struct binary *binary);
 
 /* snapshot.c: freezes all channels, and writes their history. */
 void snapshot_save(void);
+void snapshot_save_and_rearm(void);
 
 /* mappings.c */
 /* Notes the TSC beside CLOCK_MONOTONIC, if it is @due or the last note is old. */

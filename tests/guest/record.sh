@@ -266,6 +266,90 @@ test_rearmed_snapshots_are_appended() {
 	equal "$(calls_of marker) $(calls_of after)" '3 4'
 }
 
+# events_of STREAM: a line of numbers for each event: the cause and type, the position, two times.
+events_of() {
+	od -An -v -w32 -tu8 "$1.events" | while read -r head position from to; do
+		echo "$((head >> 16 & 0xffff)):$((head & 0xffff)) $position $from $to"
+	done
+}
+
+# was_frozen_once CAPTURE COMMAND...: each stream has one such gap, and these commands say so.
+was_frozen_once() {
+	local trace command
+
+	for trace in "$1"/cpu*.pt; do
+		equal "$(events_of "${trace%.pt}" | awk '$1 == "257:1" && $3 && $3 < $4' | wc -l)" 1
+	done
+	for command in "${@:2}"; do
+		# shellcheck disable=SC2086 # It is several words.
+		exits 1 ipt $command "$1"
+		grep -Eq 'gap at [0-9.]+ of up to [0-9.]+ [mu]?s: frozen for a snapshot' err
+		equal "$(grep -vc 'frozen for a snapshot' err)" 0
+	done
+}
+
+# record_stopped CAPTURE ARGUMENT...: returns once the command, on CPU 1, has stopped itself.
+record_stopped() {
+	taskset -c 1 ipt record -o "$1" --snapshot --rearm "${@:2}" 2>log &
+	recorder=$!
+	wait_until test -s "$1/capture.json"
+	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	wait_until is_stopped "$target"
+}
+
+has_frozen_gap() {
+	events_of "$1" | awk '$1 == "257:1" { found = 1 } END { exit !found }'
+}
+
+test_rearmed_signal_leaves_a_gap_on_every_cpu() {
+	record_stopped capture -- actor 'marker*3' stop 'after*4'
+	kill -USR2 "$recorder"
+	wait_until has_frozen_gap capture/cpu1
+	kill -CONT "$target"
+	wait "$recorder"
+	contains log 'gaps (frozen for a snapshot)'
+	was_frozen_once capture check decode 'decode -C 0' calls
+	equal "$(calls_of marker) $(calls_of after)" '3 4'
+}
+
+# CPU 0 reaches the trigger, and the history of CPU 1 is cut back to that time.
+test_rearmed_trigger_leaves_a_gap_where_another_cpu_is_cut() {
+	needs ip_filtering
+	exits 0 ipt record -o capture --snapshot --rearm --ring 32M --mtc 9 --filter 'stop trigger, before' -- actor race
+	was_frozen_once capture 'decode --count -C 1'
+	[ "$(cat out)" -ge 100000 ]
+}
+
+has_exited() {
+	grep -q '^State:.*zombie' "/proc/$1/status"
+}
+
+# The recorder is stopped until the target is gone, so the calls after the trigger are lost.
+test_rearmed_trigger_leaves_a_gap_if_the_target_exits_while_frozen() {
+	local trigger
+
+	needs ip_filtering
+	# With an address for its filter, the recorder does not hold the target through ptrace.
+	setarch -R ipt record -o probe -- actor trigger
+	trigger=$(ipt decode probe | awk '$2 == "trigger" { print $1 }')
+	record_stopped capture --filter "stop 0x$trigger/1" -- setarch -R actor stop 'marker*3' trigger 'after*4' rest
+	kill -STOP "$recorder"
+	kill -CONT "$target"
+	wait_until has_exited "$target"
+	kill -CONT "$recorder"
+	wait "$recorder"
+	was_frozen_once capture check decode calls
+	equal "$(calls_of marker) $(calls_of trigger) $(calls_of after)" '3 1 0'
+	# The target has rested for two seconds inside the gap.
+	equal "$(grep -Ec 'of up to ([2-9]|[1-9][0-9]+)\.[0-9]+ s:' err)" "$(wc -l <err)"
+}
+
+test_rearmed_recording_without_a_trigger_has_no_gap() {
+	exits 0 ipt record -o capture --snapshot --rearm -- actor 'marker*3'
+	exits 0 ipt calls capture
+	equal "$(calls_of marker)" 3
+}
+
 test_status_is_the_commands_and_no_capture_is_overwritten() {
 	exits 3 ipt record -- sh -c 'exit 3'
 	exits 0 ipt record -- true
