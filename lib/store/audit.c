@@ -1,25 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * As long as the next block of the index matches the next bytes, that is all. Where
- * it does not, the bytes up to the next PSB are looked up among all blocks.
+ * Walks the trace and its index side by side. While the next block of the index matches the next
+ * bytes, that needs no memory. Where it does not, the bytes up to the next PSB are looked up by
+ * their checksum among all blocks, which tells a moved block from a damaged one.
  */
-#include "topa/types.h"
-#include "lib/base/array.h"
-#include "audit.h"
 #include <iptdev.h>
+
+#include "audit.h"
+#include "lib/base/array.h"
 #include "lib/pt/packet.h"
+#include "topa/types.h"
 
 #define NONE UINT64_MAX
 
+/* A block's content, and its number in the index. */
 struct key {
 	uint32_t crc32c;
 	uint32_t length;
 	uint64_t number;
 };
 
-enum fate { UNSEEN, SEEN, BLAMED };
+/* A block has not been found yet; has been found whole; or has been reported as damaged. */
+enum block_state { UNSEEN, SEEN, DAMAGED };
 
-/* The blocks from first on; for FLAW_MISSING, those of them that never turn up. */
+/*
+ * A flaw of @count blocks from number @first on. Flaws are reported only at the end, since a
+ * block that was noted as missing can still turn up later.
+ */
 struct finding {
 	enum ipt_flaw_kind kind;
 	uint64_t offset;
@@ -33,13 +40,13 @@ struct audit {
 	struct ipt_window trace;
 	struct ipt_window index;
 	uint64_t count;
-	/* The next byte, the block that should be there, and the furthest block reached. */
+	/* The next byte, the block that should be there, and the block after the furthest found. */
 	uint64_t offset;
 	uint64_t expected;
 	uint64_t reached;
-	/* From the first mismatch on: all blocks by content, and what became of each. */
+	/* NULL until the first mismatch: all blocks sorted by content, and the state of each. */
 	struct key *keys;
-	uint8_t *fates;
+	uint8_t *states;
 	struct finding *findings;
 	size_t finding_count;
 	uint8_t trace_buffer[1 << 17];
@@ -67,14 +74,14 @@ static uint32_t checksum(struct audit *audit, uint64_t offset, uint64_t length)
 	return crc;
 }
 
-/* The length of the expected block if it lies at @offset, or else 0. */
-static uint64_t match(struct audit *audit, uint64_t offset)
+/* Returns the length of the expected block if it lies at @offset, or else 0. */
+static uint64_t match_expected(struct audit *audit, uint64_t offset)
 {
 	struct ipt_block block = block_at(audit, audit->expected);
 
 	if (audit->expected == audit->count || block.length > audit->trace.file->size - offset)
 		return 0;
-	/* One huge block would otherwise be summed again from every PSB. */
+	/* No block has a PSB inside. Without this, a huge one would be summed from every PSB. */
 	if (audit->keys && block.length > sizeof(audit->trace_buffer) &&
 	    ipt_window_next_psb(&audit->trace, offset + 1, offset + block.length) <
 		    offset + block.length)
@@ -96,8 +103,8 @@ static int compare_keys(const void *left, const void *right)
 static int sort_blocks(struct audit *audit)
 {
 	audit->keys = calloc(audit->count + 1, sizeof(*audit->keys));
-	audit->fates = calloc(audit->count + 1, 1);
-	if (!audit->keys || !audit->fates)
+	audit->states = calloc(audit->count + 1, 1);
+	if (!audit->keys || !audit->states)
 		return ipt_fail_memory();
 	for (uint64_t n = 0; n < audit->count; n++) {
 		struct ipt_block block = block_at(audit, n);
@@ -105,12 +112,15 @@ static int sort_blocks(struct audit *audit)
 		audit->keys[n] = (struct key){ block.crc32c, block.length, n };
 	}
 	qsort(audit->keys, audit->count, sizeof(*audit->keys), compare_keys);
-	memset(audit->fates, SEEN, audit->expected);
+	memset(audit->states, SEEN, audit->expected);
 	return 0;
 }
 
-/* Among blocks with these bytes: the first from the expected one on, or else the last. */
-static uint64_t look_up(struct audit *audit, uint64_t length)
+/*
+ * Returns the number of the block that has the next @length bytes as its content, or NONE.
+ * Among several it is the first from the expected one on, or else the last.
+ */
+static uint64_t find_by_content(struct audit *audit, uint64_t length)
 {
 	struct key key = { checksum(audit, audit->offset, length), length, audit->expected };
 	uint64_t low = 0, high = audit->count;
@@ -130,7 +140,8 @@ static uint64_t look_up(struct audit *audit, uint64_t length)
 	return NONE;
 }
 
-static int note(struct audit *audit, struct finding finding)
+/* Adds @finding at the current offset, or extends the last one if this continues it. */
+static int add_finding(struct audit *audit, struct finding finding)
 {
 	struct finding *last = audit->finding_count ? &audit->findings[audit->finding_count - 1] :
 						      NULL;
@@ -150,52 +161,54 @@ static int note(struct audit *audit, struct finding finding)
 	return 0;
 }
 
-static int skip_to(struct audit *audit, uint64_t number)
+/* Notes the blocks between the furthest one found and block @number as missing. */
+static int note_skipped_blocks(struct audit *audit, uint64_t number)
 {
 	uint64_t first = audit->reached;
 
 	if (number <= first)
 		return 0;
 	audit->reached = number;
-	return note(audit, (struct finding){ FLAW_MISSING, 0, first, number - first, 0 });
+	return add_finding(audit, (struct finding){ FLAW_MISSING, 0, first, number - first, 0 });
 }
 
-/* Block @number stands at the offset, whole. */
+/* The next @length bytes are block @number. */
 static int take_block(struct audit *audit, uint64_t number, uint64_t length)
 {
-	int error = skip_to(audit, number);
+	int error = note_skipped_blocks(audit, number);
 
 	if (!error && number < audit->reached) {
-		bool again = audit->fates[number] == SEEN;
+		bool again = audit->states[number] == SEEN;
 
-		error = note(audit, (struct finding){ again ? FLAW_REPEATED : FLAW_REORDERED, 0,
-						      number, 1, length });
+		error = add_finding(audit, (struct finding){ again ? FLAW_REPEATED : FLAW_REORDERED,
+							     0, number, 1, length });
 	}
-	if (audit->fates)
-		audit->fates[number] = SEEN;
+	if (audit->states)
+		audit->states[number] = SEEN;
 	audit->expected = number + 1;
 	audit->reached = topa_max(audit->reached, audit->expected);
 	return error;
 }
 
+/* The next @length bytes are no block of the index. */
 static int take_unknown(struct audit *audit, uint64_t length)
 {
 	uint64_t number = audit->expected;
 
 	if (number == audit->count)
-		return note(audit, (struct finding){ FLAW_UNLISTED, 0, number, 0, length });
-	if (match(audit, audit->offset + length))
-		return note(audit, (struct finding){ FLAW_FOREIGN, 0, number, 0, length });
-	if (audit->fates[number] == UNSEEN)
-		audit->fates[number] = BLAMED;
+		return add_finding(audit, (struct finding){ FLAW_UNLISTED, 0, number, 0, length });
+	if (match_expected(audit, audit->offset + length))
+		return add_finding(audit, (struct finding){ FLAW_FOREIGN, 0, number, 0, length });
+	if (audit->states[number] == UNSEEN)
+		audit->states[number] = DAMAGED;
 	audit->expected++;
 	audit->reached = topa_max(audit->reached, audit->expected);
-	return note(audit, (struct finding){ FLAW_DAMAGED, 0, number, 1, length });
+	return add_finding(audit, (struct finding){ FLAW_DAMAGED, 0, number, 1, length });
 }
 
 static int take_next(struct audit *audit)
 {
-	uint64_t length = match(audit, audit->offset), number = audit->expected;
+	uint64_t length = match_expected(audit, audit->offset), number = audit->expected;
 	int error = length || audit->keys ? 0 : sort_blocks(audit);
 
 	if (error)
@@ -204,7 +217,7 @@ static int take_next(struct audit *audit)
 		length = ipt_window_next_psb(&audit->trace, audit->offset + 1,
 					     audit->trace.file->size) -
 			 audit->offset;
-		number = look_up(audit, length);
+		number = find_by_content(audit, length);
 	}
 	error = number == NONE ? take_unknown(audit, length) : take_block(audit, number, length);
 	audit->offset += length;
@@ -227,10 +240,11 @@ static void report(struct audit *audit, struct finding finding)
 	audit->auditor->flaw(&flaw, audit->auditor->context);
 }
 
+/* Reports those of the finding's blocks that have not turned up anywhere. */
 static void report_missing(struct audit *audit, struct finding finding)
 {
 	for (uint64_t n = finding.first, end = n + finding.count; n < end; n++) {
-		for (finding.first = n; n < end && (!audit->fates || audit->fates[n] == UNSEEN);)
+		for (finding.first = n; n < end && (!audit->states || audit->states[n] == UNSEEN);)
 			n++;
 		finding.count = n - finding.first;
 		if (finding.count)
@@ -239,7 +253,7 @@ static void report_missing(struct audit *audit, struct finding finding)
 }
 
 /* Each block has to begin where the one before it ends. */
-static bool index_adds_up(struct audit *audit)
+static bool index_is_contiguous(struct audit *audit)
 {
 	uint64_t position = 0;
 
@@ -255,14 +269,14 @@ static bool index_adds_up(struct audit *audit)
 	return true;
 }
 
-static int compare(struct audit *audit)
+static int compare_all(struct audit *audit)
 {
 	int error = 0;
 
 	while (!error && audit->offset < audit->trace.file->size)
 		error = take_next(audit);
 	if (!error)
-		error = skip_to(audit, audit->count);
+		error = note_skipped_blocks(audit, audit->count);
 	for (size_t n = 0; n < audit->finding_count && !error; n++) {
 		if (audit->findings[n].kind == FLAW_MISSING)
 			report_missing(audit, audit->findings[n]);
@@ -283,9 +297,9 @@ int ipt_audit(struct ipt_file *trace, struct ipt_file *index, const struct ipt_a
 	audit->trace = IPT_WINDOW(trace, audit->trace_buffer);
 	audit->index = IPT_WINDOW(index, audit->index_buffer);
 	audit->count = index->size / sizeof(struct ipt_block);
-	error = index_adds_up(audit) ? compare(audit) : 0;
+	error = index_is_contiguous(audit) ? compare_all(audit) : 0;
 	free(audit->findings);
-	free(audit->fates);
+	free(audit->states);
 	free(audit->keys);
 	free(audit);
 	return error;

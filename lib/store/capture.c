@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Tells the kinds of input apart, and keeps what they have in common. */
+/* Opens an input: tells its kind, calls that kind's reader, and owns what the reader adds. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -68,7 +68,7 @@ struct ipt_event ipt_stream_event(struct ipt_stream *stream, size_t number)
 {
 	struct ipt_event event;
 
-	/* Streams move while their array grows. */
+	/* The window points into the stream, which moves when the array of streams grows. */
 	if (stream->event_window.file != &stream->events)
 		stream->event_window = IPT_WINDOW(&stream->events, stream->event_buffer);
 	ipt_window_copy(&stream->event_window, number * sizeof(event), &event, sizeof(event));
@@ -117,8 +117,11 @@ const char *ipt_capture_gap_name(unsigned int cause)
 	}
 }
 
-/* Raw trace and a console's log can begin with anything, so the first sign decides. */
-static enum ipt_input_kind kind_of(struct ipt_file *file)
+/*
+ * Raw trace and a console log can both begin with any bytes. So the file is a log if a crash
+ * log begins in it before the first PSB.
+ */
+static enum ipt_input_kind detect_kind(struct ipt_file *file)
 {
 	uint8_t buffer[1 << 16];
 	struct ipt_window window = IPT_WINDOW(file, buffer);
@@ -154,7 +157,7 @@ static int read_file(struct ipt_capture *capture, int fd)
 
 	if (error)
 		return error;
-	capture->kind = kind_of(&capture->whole);
+	capture->kind = detect_kind(&capture->whole);
 	if (capture->kind == INPUT_PERF)
 		error = ipt_capture_read_perf(capture);
 	else if (capture->kind == INPUT_LOG)
@@ -167,7 +170,7 @@ static int read_file(struct ipt_capture *capture, int fd)
 	return error;
 }
 
-/* perf record --kcore writes a folder too. */
+/* A folder is a capture, unless it is one that perf record --kcore has written. */
 static int read_folder(struct ipt_capture *capture, int folder)
 {
 	int fd = -1;
@@ -183,7 +186,7 @@ int ipt_capture_open(struct ipt_capture *capture, const char *path)
 {
 	bool is_stdin = !strcmp(path, "-");
 	int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	struct stat about = {};
+	struct stat status = {};
 
 	*capture = (struct ipt_capture){
 		.path = is_stdin ? "standard input" : path,
@@ -191,10 +194,10 @@ int ipt_capture_open(struct ipt_capture *capture, const char *path)
 	};
 	if (fd < 0)
 		return ipt_fail_errno(capture->path);
-	fstat(fd, &about);
-	if (S_ISDIR(about.st_mode))
+	fstat(fd, &status);
+	if (S_ISDIR(status.st_mode))
 		return read_folder(capture, fd);
-	if (!S_ISCHR(about.st_mode))
+	if (!S_ISCHR(status.st_mode))
 		return read_file(capture, fd);
 	close(fd);
 	return ipt_fail(-EINVAL, "%s is a device; record it to a file first", capture->path);

@@ -1,79 +1,136 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Any input, in one form: a capture, a perf.data file, a console's log or raw trace. */
+/*
+ * Any input in one form, whether it is a capture, a perf.data file, a console log or raw trace.
+ *
+ * An input is a set of streams of PT bytes, and the sideband that decoding needs: who ran where
+ * in each stream, and what each process had mapped when. The trace stays in its files.
+ */
 #ifndef IPTDEV_CAPTURE_H
 #define IPTDEV_CAPTURE_H
 
-#include "lib/pt/clock.h"
-#include "file.h"
 #include <iptdev.h>
+
+#include "file.h"
 #include "lib/dev/maps.h"
 #include "lib/image/excerpts.h"
+#include "lib/pt/clock.h"
 #include "lib/pt/timebase.h"
 
 enum ipt_input_kind { INPUT_RAW, INPUT_CAPTURE, INPUT_PERF, INPUT_LOG };
 
-/* A task event that has only a time. The task runs from some moment behind earliest. */
+/**
+ * struct ipt_timed_event - A task event of perf's, which has a time but no position yet
+ * @event: the event. ipt_capture_place_events() fills in its position.
+ * @earliest: the task began to run at some time after this; 0 for the start of the stream
+ */
 struct ipt_timed_event {
 	struct ipt_event event;
 	uint64_t earliest;
 };
 
+/**
+ * struct ipt_stream - The trace of one CPU or one thread
+ * @name: for messages
+ * @cpu: its CPU, or -1 if it is not one CPU's
+ * @pid: the process that runs before the first task event, or 0 if that is not known
+ * @tid: the thread that does, or 0
+ * @trace: the PT bytes. An offset in the stream is an offset in this file.
+ * @recorded_size: the size that the input gives for @trace, or its real size if it gives none
+ * @index: an array of struct ipt_block. Its name is NULL if the input has no checksums.
+ * @events: an array of struct ipt_event, in order of position
+ * @seams: rising offsets at which trace is missing although no OVF packet says so
+ * @seam_count: their number
+ * @entry: if not 0, the offset from which a crash log holds the code that ran
+ * @entry_address: the instruction that runs at @entry
+ * @timed: task events that are not in @events yet, in order of time
+ * @timed_count: their number
+ */
 struct ipt_stream {
 	char *name;
-	/* -1 if it is not one CPU's. */
 	int cpu;
-	/* Who runs before the first task event; 0 if that is not known. */
 	int pid;
 	int tid;
 	struct ipt_file trace;
-	/* The size that the description gives it, or its own if that gives none. */
 	uint64_t recorded_size;
-	/* Arrays of struct ipt_block, with no name if there is none, and of struct ipt_event. */
 	struct ipt_file index;
 	struct ipt_file events;
-	/* Rising offsets at which trace is missing without an OVF. */
 	uint64_t *seams;
 	size_t seam_count;
-	/* If not 0, the code from before this offset is lacking, and this address runs there. */
 	uint64_t entry;
 	uint64_t entry_address;
-	/* For ipt_capture_place_events(). */
 	struct ipt_timed_event *timed;
 	size_t timed_count;
 
+	/* private: the cache of ipt_stream_event(). */
 	struct ipt_window event_window;
 	uint8_t event_buffer[1 << 12];
 };
 
 enum ipt_record_type { RECORD_EXEC, RECORD_FORK, RECORD_NAME, RECORD_MAP };
 
-/* A change to a process. Its texts are never NULL. */
+/**
+ * struct ipt_record - A change to a process. Its texts are never NULL, and the capture owns them.
+ * @type: an exec, a fork, a new name or a new executable mapping
+ * @pid: the process
+ * @parent: for a fork, the process whose mappings it inherits
+ * @tsc: when it happened, or 0 if that is not known
+ * @mapping: the new mapping. For an exec or a new name, only its path is set, and is the name.
+ * @build_id: that of the mapped file in hexadecimal, or ""
+ * @copy: the path of the input's own copy of the mapped file, or ""
+ */
 struct ipt_record {
 	enum ipt_record_type type;
 	int pid;
 	int parent;
 	uint64_t tsc;
-	/* For an exec or a new name, the path is the name. */
 	struct ipt_mapping mapping;
 	char *build_id;
-	/* The path of the input's own copy of the file, or "". */
 	char *copy;
 };
 
+/**
+ * struct ipt_range_change - The address filters that were in force from some time on
+ * @tsc: that time
+ * @ranges: the filters
+ * @count: how many of @ranges are in use
+ */
 struct ipt_range_change {
 	uint64_t tsc;
 	struct ipt_range ranges[IPT_MAX_RANGES];
 	size_t count;
 };
 
+/**
+ * struct ipt_capture - An open input. Numbers are 0 where the input does not give them.
+ * @path: its name, for messages
+ * @kind: what it was read from
+ * @is_complete: whether the recording ended in order
+ * @failure: why it did not; "" or NULL if the input does not say
+ * @family: the traced CPU's family
+ * @model: its model
+ * @stepping: its stepping
+ * @flags: the IPT_TRACE_ flags of the recording
+ * @clock: how to turn timing packets into TSC values
+ * @timebase: how to turn TSC values into nanoseconds
+ * @streams: the trace
+ * @stream_count: the number of @streams
+ * @records: the changes to processes, in order of time
+ * @record_count: their number
+ * @range_changes: the address filters, in order of time
+ * @range_change_count: their number
+ * @excerpts: the kernel code and symbols of a crash log
+ * @excerpt_count: their number
+ * @complaints: a line for each thing that is wrong with the input but did not keep it from opening
+ * @complaint_count: their number
+ * @harmless_count: how many of the complaints are no error
+ * @whole: unless the input is a capture, the one file of which the streams are parts
+ */
 struct ipt_capture {
 	const char *path;
 	enum ipt_input_kind kind;
-	/* Whether the recording ended in order, and if not, why, or "". */
 	bool is_complete;
 	char *failure;
 
-	/* Zero where the input does not say. */
 	uint32_t family;
 	uint32_t model;
 	uint32_t stepping;
@@ -83,44 +140,91 @@ struct ipt_capture {
 
 	struct ipt_stream *streams;
 	size_t stream_count;
-	/* Each in order of time. */
 	struct ipt_record *records;
 	size_t record_count;
 	struct ipt_range_change *range_changes;
 	size_t range_change_count;
-	/* Kernel code that the input holds itself. */
 	struct ipt_excerpt *excerpts;
 	size_t excerpt_count;
-	/* What is wrong with the input but did not keep it from opening. */
 	char **complaints;
 	size_t complaint_count;
-	/* How many of those are no error. */
 	size_t harmless_count;
 
-	/* The file that streams are parts of. */
 	struct ipt_file whole;
 };
 
-/* @path can be "-", and must outlive the capture. Close it after a failure too. */
+/**
+ * ipt_capture_open() - Open an input of any kind, and read all of it but the trace
+ * @capture: receives the input. Close it after a failure too.
+ * @path: a folder, a file, or "-" for standard input. It must outlive @capture.
+ *
+ * Return: 0 or a negative errno.
+ */
 int ipt_capture_open(struct ipt_capture *capture, const char *path);
+
+/**
+ * ipt_capture_close() - Close an input's files and free all that it owns
+ * @capture: is left all zero
+ */
 void ipt_capture_close(struct ipt_capture *capture);
 
-/* Turns the streams' timed events into events with positions. It reads all trace. */
+/**
+ * ipt_capture_place_events() - Give positions to the task events that have only a time
+ * @capture: the input
+ *
+ * This reads all trace of each stream that has timed events, and fills in the stream's events.
+ * A second call does nothing.
+ *
+ * Return: 0 or a negative errno.
+ */
 int ipt_capture_place_events(struct ipt_capture *capture);
 
+/**
+ * ipt_stream_event_count() - Count a stream's events
+ * @stream: the stream
+ *
+ * Return: The number of whole events in its file.
+ */
 static inline size_t ipt_stream_event_count(const struct ipt_stream *stream)
 {
 	return stream->events.size / sizeof(struct ipt_event);
 }
 
+/**
+ * ipt_stream_event() - Read one of a stream's events
+ * @stream: the stream
+ * @number: below ipt_stream_event_count()
+ *
+ * Context: One thread at a time for each stream, since reads go through the stream's cache.
+ * Return: The event. If it cannot be read it is all zero, and @stream->events.error is set.
+ */
 struct ipt_event ipt_stream_event(struct ipt_stream *stream, size_t number);
 
-/* The number of the first event at or behind @offset, or their count. */
+/**
+ * ipt_stream_find_event() - Find the first event at or after an offset
+ * @stream: the stream
+ * @offset: an offset in its trace
+ *
+ * Context: As ipt_stream_event().
+ * Return: The event's number, or ipt_stream_event_count() if there is none.
+ */
 size_t ipt_stream_find_event(struct ipt_stream *stream, uint64_t offset);
 
-/* The first seam behind @offset, or the stream's size. */
+/**
+ * ipt_stream_next_seam() - Find where the unbroken trace around an offset ends
+ * @stream: the stream
+ * @offset: an offset in its trace
+ *
+ * Return: The first seam after @offset, or the size of the trace.
+ */
 uint64_t ipt_stream_next_seam(const struct ipt_stream *stream, uint64_t offset);
 
+/**
+ * ipt_event_names_task() - Tell whether an event says which thread runs from its position on
+ * @event: the event
+ *
+ * Return: true for a switch or an exec.
+ */
 static inline bool ipt_event_names_task(const struct ipt_event *event)
 {
 	return event->type == IPT_EVENT_SWITCH || event->type == IPT_EVENT_EXEC;
@@ -134,18 +238,65 @@ static inline bool ipt_event_names_task(const struct ipt_event *event)
  */
 const char *ipt_capture_gap_name(unsigned int cause);
 
-/* The readers of each kind. The last two read capture->whole. */
+/* The rest is for the readers of each kind of input, in this folder. */
+
+/**
+ * ipt_capture_read_folder() - Fill in an input from the capture folder at its path
+ * @capture: as ipt_capture_open() has prepared it
+ *
+ * Return: 0 or a negative errno.
+ */
 int ipt_capture_read_folder(struct ipt_capture *capture);
+
+/**
+ * ipt_capture_read_perf() - Fill in an input from a perf.data file
+ * @capture: as ipt_capture_open() has prepared it, with the file in @capture->whole
+ *
+ * Return: 0; -ENOTSUP if the file has no Intel PT trace; or another negative errno.
+ */
 int ipt_capture_read_perf(struct ipt_capture *capture);
+
+/**
+ * ipt_capture_read_log() - Fill in an input from the last crash log in a console's output
+ * @capture: as ipt_capture_open() has prepared it, with the text in @capture->whole. That is
+ *	replaced by a temporary file of the decoded bytes.
+ *
+ * Return: 0 or a negative errno.
+ */
 int ipt_capture_read_log(struct ipt_capture *capture);
 
+/* What the module puts before each line of a crash log. */
 #define LOG_PREFIX "ipt: log "
 
-/* For those readers. These return NULL, or an error, only without memory. */
+/**
+ * ipt_capture_add_stream() - Append an empty stream to an input that is being read
+ * @capture: the input. Its earlier streams may move.
+ * @cpu: the stream's CPU, or -1
+ * @format: its name, as for printf()
+ * @...: the arguments of @format
+ *
+ * Return: The stream, or NULL without memory.
+ */
 struct ipt_stream *ipt_capture_add_stream(struct ipt_capture *capture, int cpu, const char *format,
 					  ...) __attribute__((format(printf, 3, 4)));
-/* Takes over the record's texts, of which a NULL is the failure to make one. */
+
+/**
+ * ipt_capture_add_record() - Append a change to a process to an input that is being read
+ * @capture: the input, which takes over the record's texts even on failure
+ * @record: a NULL among its texts counts as an allocation that failed
+ *
+ * Return: 0 or -ENOMEM.
+ */
 int ipt_capture_add_record(struct ipt_capture *capture, struct ipt_record record);
+
+/**
+ * ipt_capture_complain() - Note a fault of an input that does not keep it from opening
+ * @capture: the input
+ * @format: one line, as for printf()
+ * @...: the arguments of @format
+ *
+ * Return: 0 or -ENOMEM.
+ */
 int ipt_capture_complain(struct ipt_capture *capture, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Reads a capture's folder. */
+/* Reads a capture folder: its description, the files of its streams, and its mappings. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -13,10 +13,11 @@
 #define LONGEST_LINE (1 << 16)
 #define MOST_STREAMS 8192
 
+/* Opens the capture's file @name. O_NONBLOCK keeps a FIFO of that name from hanging the call. */
 static int open_member(const struct ipt_capture *capture, const char *name, struct ipt_file *file)
 {
 	char path[PATH_MAX];
-	struct stat about;
+	struct stat status;
 	int fd;
 
 	if (strchr(name, '/'))
@@ -25,13 +26,13 @@ static int open_member(const struct ipt_capture *capture, const char *name, stru
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
 		return ipt_fail_errno(path);
-	if (!fstat(fd, &about) && S_ISREG(about.st_mode))
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode))
 		return ipt_file_adopt(file, fd, path);
 	close(fd);
 	return ipt_fail(-EINVAL, "%s is not a regular file", path);
 }
 
-static int check_events(struct ipt_stream *stream)
+static int check_event_order(struct ipt_stream *stream)
 {
 	uint64_t position = 0;
 
@@ -67,7 +68,7 @@ static int open_stream(struct ipt_capture *capture, json_t *entry)
 		error = ipt_capture_complain(capture, "%s; %s cannot be verified", iptdev_error(),
 					     trace);
 	stream->recorded_size = recorded < 0 ? stream->trace.size : (uint64_t)recorded;
-	return error ? error : check_events(stream);
+	return error ? error : check_event_order(stream);
 }
 
 static int load_description(struct ipt_capture *capture, json_t **description)
@@ -120,7 +121,7 @@ static int check_format(const struct ipt_capture *capture, json_t *description)
 	return 0;
 }
 
-static int use_description(struct ipt_capture *capture, json_t *description)
+static int parse_description(struct ipt_capture *capture, json_t *description)
 {
 	struct ipt_clock_settings *clock = &capture->clock;
 	json_error_t problem;
@@ -173,11 +174,11 @@ static int add_ranges(struct ipt_capture *capture, const json_t *ranges, uint64_
 	return 0;
 }
 
-/* The path of the copy that a map record names, if it lies inside the capture. */
-static char *copy_of(const struct ipt_capture *capture, const json_t *line,
-		     const struct ipt_mapping *mapping)
+/* Returns the path of the mapped file's copy, or "" if the capture does not hold one. */
+static char *path_of_copy(const struct ipt_capture *capture, const json_t *line,
+			  const struct ipt_mapping *mapping)
 {
-	/* A 32-bit program has another vDSO. */
+	/* The capture has a copy of the 64-bit vDSO only, and that lies above 4 GiB. */
 	bool is_vdso = mapping->path && !strcmp(mapping->path, "[vdso]") &&
 		       mapping->start > UINT32_MAX;
 	char *name = is_vdso ? strdup(CAPTURE_VDSO) : ipt_json_get_bytes(line, "copy"), *path;
@@ -192,8 +193,8 @@ static char *copy_of(const struct ipt_capture *capture, const json_t *line,
 	return path;
 }
 
-/* A type that is not known here is left for the versions that know it. */
-static int use_line(struct ipt_capture *capture, const json_t *line, const char *type)
+/* Adds one line of mappings.jsonl. An unknown type is skipped, as a later ipt may write it. */
+static int parse_mapping_line(struct ipt_capture *capture, const json_t *line, const char *type)
 {
 	struct ipt_record record = {
 		.pid = (int)json_integer_value(json_object_get(line, "pid")),
@@ -221,7 +222,7 @@ static int use_line(struct ipt_capture *capture, const json_t *line, const char 
 		return 0;
 	record.mapping.path = ipt_json_get_bytes(line, record.type == RECORD_MAP ? "path" : "name");
 	record.build_id = ipt_json_get_bytes(line, "build_id");
-	record.copy = copy_of(capture, line, &record.mapping);
+	record.copy = path_of_copy(capture, line, &record.mapping);
 	return ipt_capture_add_record(capture, record);
 }
 
@@ -232,7 +233,7 @@ static bool is_blank(const uint8_t *text, size_t length)
 	return !length;
 }
 
-static int read_lines(struct ipt_capture *capture, struct ipt_file *file)
+static int read_mapping_lines(struct ipt_capture *capture, struct ipt_file *file)
 {
 	uint8_t buffer[2 * LONGEST_LINE];
 	struct ipt_window window = IPT_WINDOW(file, buffer);
@@ -251,7 +252,7 @@ static int read_lines(struct ipt_capture *capture, struct ipt_file *file)
 		type = json_string_value(json_object_get(line, "type"));
 		/* A recording that was cut short can end in half a line. */
 		if (type)
-			error = use_line(capture, line, type);
+			error = parse_mapping_line(capture, line, type);
 		else if ((newline || offset < file->size) && !is_blank(text, length))
 			error = ipt_fail(-EINVAL, "%s, line %llu: this is not a record", file->name,
 					 (unsigned long long)number);
@@ -260,14 +261,14 @@ static int read_lines(struct ipt_capture *capture, struct ipt_file *file)
 	return file->error ? file->error : error;
 }
 
-/* The packets can still be read without the mappings. */
+/* A failure is only a complaint, since the packets can be read without the mappings. */
 static int read_mappings(struct ipt_capture *capture)
 {
 	struct ipt_file file = {};
 	int error = open_member(capture, CAPTURE_MAPPINGS, &file);
 
 	if (!error)
-		error = read_lines(capture, &file);
+		error = read_mapping_lines(capture, &file);
 	ipt_file_close(&file);
 	return error ? ipt_capture_complain(capture, "%s", iptdev_error()) : 0;
 }
@@ -281,7 +282,7 @@ int ipt_capture_read_folder(struct ipt_capture *capture)
 	if (!error)
 		error = check_format(capture, description);
 	if (!error)
-		error = use_description(capture, description);
+		error = parse_description(capture, description);
 	json_decref(description);
 	return error ? error : read_mappings(capture);
 }

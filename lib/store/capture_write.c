@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Writes a capture folder. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,8 +12,8 @@
 #include <unistd.h>
 
 #include "capture_write.h"
-#include "lib/base/error.h"
 #include "file.h"
+#include "lib/base/error.h"
 
 #define DESCRIPTION_DRAFT CAPTURE_DESCRIPTION ".new"
 #define NAME_SIZE 32
@@ -54,7 +55,7 @@ int ipt_capture_write_file(struct ipt_capture_writer *capture, const char *name,
 	return error;
 }
 
-/* Gives the text with a newline behind it, in place of the NUL. */
+/* Returns @json as a text of *@size bytes that ends in a newline, and has no NUL. */
 static char *dump_line(const json_t *json, size_t flags, size_t *size)
 {
 	char *text = json_dumps(json, flags);
@@ -68,6 +69,7 @@ static char *dump_line(const json_t *json, size_t flags, size_t *size)
 	return text;
 }
 
+/* The rename lets a reader see the old description or the new one, and never half of one. */
 static int write_description(struct ipt_capture_writer *capture)
 {
 	size_t size;
@@ -81,8 +83,8 @@ static int write_description(struct ipt_capture_writer *capture)
 	return error;
 }
 
-static const char *stream_file(char *name, const struct ipt_stream_writer *stream,
-			       const char *suffix)
+static const char *stream_file_name(char *name, const struct ipt_stream_writer *stream,
+				    const char *suffix)
 {
 	snprintf(name, NAME_SIZE, "cpu%d.%s", stream->cpu, suffix);
 	return name;
@@ -146,13 +148,15 @@ static int add_stream(struct ipt_capture_writer *capture, int cpu)
 	char trace[NAME_SIZE], events[NAME_SIZE], index[NAME_SIZE];
 
 	*stream = (struct ipt_stream_writer){ .cpu = cpu };
-	stream->trace_fd = ipt_capture_create_file(capture, stream_file(trace, stream, "pt"));
+	stream->trace_fd = ipt_capture_create_file(capture, stream_file_name(trace, stream, "pt"));
 	if (stream->trace_fd < 0)
 		return stream->trace_fd;
-	stream->events_fd = ipt_capture_create_file(capture, stream_file(events, stream, "events"));
+	stream->events_fd =
+		ipt_capture_create_file(capture, stream_file_name(events, stream, "events"));
 	if (stream->events_fd < 0)
 		return stream->events_fd;
-	stream->index_fd = ipt_capture_create_file(capture, stream_file(index, stream, "blocks"));
+	stream->index_fd =
+		ipt_capture_create_file(capture, stream_file_name(index, stream, "blocks"));
 	if (stream->index_fd < 0)
 		return stream->index_fd;
 	if (json_array_append_new(json_object_get(capture->description, "streams"),
@@ -200,7 +204,7 @@ int ipt_capture_write_trace(struct ipt_capture_writer *capture, struct ipt_strea
 	if (written == size)
 		return 0;
 	return ipt_fail(-errno, "%s/%s ends at offset %" PRIu64 ": %s", capture->folder,
-			stream_file(name, stream, "pt"), stream->size, strerror(errno));
+			stream_file_name(name, stream, "pt"), stream->size, strerror(errno));
 }
 
 int ipt_capture_write_events(struct ipt_capture_writer *capture, struct ipt_stream_writer *stream,
@@ -212,7 +216,7 @@ int ipt_capture_write_events(struct ipt_capture_writer *capture, struct ipt_stre
 	    count * sizeof(*events))
 		return 0;
 	return ipt_fail(-errno, "%s/%s ends at offset %" PRIu64 ", for lack of its events: %s",
-			capture->folder, stream_file(name, stream, "pt"), stream->size,
+			capture->folder, stream_file_name(name, stream, "pt"), stream->size,
 			strerror(errno));
 }
 
@@ -225,7 +229,7 @@ int ipt_capture_write_blocks(struct ipt_capture_writer *capture, struct ipt_stre
 	if (ipt_write_all(stream->index_fd, blocks, size) == size)
 		return 0;
 	return ipt_fail(-errno, "%s/%s ends at offset %" PRIu64 ", for lack of its index: %s",
-			capture->folder, stream_file(name, stream, "pt"), stream->size,
+			capture->folder, stream_file_name(name, stream, "pt"), stream->size,
 			strerror(errno));
 }
 
@@ -251,7 +255,7 @@ int ipt_capture_finish(struct ipt_capture_writer *capture, const char *failure)
 		const struct ipt_stream_writer *stream = &capture->streams[n];
 
 		if (close(stream->trace_fd) || close(stream->events_fd) || close(stream->index_fd))
-			return fail_file(capture, stream_file(name, stream, "pt"));
+			return fail_file(capture, stream_file_name(name, stream, "pt"));
 		json_object_set_new(json_array_get(streams, n), "size",
 				    json_integer((json_int_t)stream->size));
 		json_object_set_new(json_array_get(streams, n), "overwritten",
@@ -265,13 +269,13 @@ int ipt_capture_finish(struct ipt_capture_writer *capture, const char *failure)
 	return write_description(capture);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *where)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
 {
 	remove(path);
 	return 0;
 }
 
-/* The folder was empty when the capture was made in it. */
+/* All in the folder is the capture's, because ipt_capture_create() found it empty. */
 void ipt_capture_discard(struct ipt_capture_writer *capture)
 {
 	char path[PATH_MAX];

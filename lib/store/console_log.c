@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Reads what the module prints at a panic. docs/panic.md has the format. */
+/* Reads the crash log that the module prints on the console. docs/panic.md has the format. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,17 +14,18 @@
 
 struct log {
 	struct ipt_capture *capture;
-	/* The streams are parts of this. */
+	/* The decoded trace of all CPUs. Each stream is a list of extents of it. */
 	struct ipt_file bytes;
-	/* Of the latest report: the CPU being printed, its stream, its next offset, its sum. */
+	/* The stream whose lines are being read, the offset that is due next, and its CRC. */
 	struct ipt_stream *stream;
 	uint64_t offset;
 	uint32_t crc;
 	/* The bytes of that stream before the first line that is missing. */
 	uint64_t unbroken;
-	bool is_inside;
+	bool has_begun;
 	bool has_ended;
 
+	/* The current line, after its prefix, and its words. */
 	char line[LONGEST_LINE + 1];
 	char *words[MOST_WORDS];
 	size_t count;
@@ -38,7 +39,7 @@ static bool read_number(const char *text, int base, uint64_t *value)
 	return isxdigit((unsigned char)*text) && !*end;
 }
 
-/* What follows "@key=" among the line's words, or "". */
+/* Returns what follows "@key=" among the line's words, or "". */
 static const char *value_of(const struct log *log, const char *key)
 {
 	size_t length = strlen(key);
@@ -49,15 +50,15 @@ static const char *value_of(const struct log *log, const char *key)
 	return "";
 }
 
-/* The @index-th of the numbers in a value such as 6/94/3, or 0. */
-static uint32_t part_of(const char *text, unsigned int index)
+/* Returns number @index, counted from 0, of a value such as 6/94/3; or 0 if it has fewer. */
+static uint32_t number_in(const char *text, unsigned int index)
 {
 	for (; index && text; index--)
 		text = strchr(text, '/') ? strchr(text, '/') + 1 : NULL;
 	return text ? strtoul(text, NULL, 10) : 0;
 }
 
-/* In place. Returns the number of bytes, or 0 if @text is not base64. */
+/* Decodes @text in place. Returns the number of bytes, or 0 if @text is not base64. */
 static size_t decode_base64(char *text)
 {
 	static const char digits[] =
@@ -78,27 +79,27 @@ static size_t decode_base64(char *text)
 	return size;
 }
 
-static int use_begin(struct log *log)
+static int parse_begin(struct log *log)
 {
 	struct ipt_capture *capture = log->capture;
-	uint32_t version = part_of(value_of(log, "version"), 0);
+	uint32_t version = number_in(value_of(log, "version"), 0);
 
 	if (version != 1)
 		return ipt_fail(-ENOTSUP, "%s has a report of version %u; this ipt reads 1",
 				capture->path, version);
-	capture->family = part_of(value_of(log, "cpu"), 0);
-	capture->model = part_of(value_of(log, "cpu"), 1);
-	capture->stepping = part_of(value_of(log, "cpu"), 2);
+	capture->family = number_in(value_of(log, "cpu"), 0);
+	capture->model = number_in(value_of(log, "cpu"), 1);
+	capture->stepping = number_in(value_of(log, "cpu"), 2);
 	capture->flags = strtoul(value_of(log, "flags"), NULL, 16);
 	capture->clock = (struct ipt_clock_settings){
-		.tsc_numerator = part_of(value_of(log, "tsc_ratio"), 0),
-		.tsc_denominator = part_of(value_of(log, "tsc_ratio"), 1),
+		.tsc_numerator = number_in(value_of(log, "tsc_ratio"), 0),
+		.tsc_denominator = number_in(value_of(log, "tsc_ratio"), 1),
 		.has_mtc_period = capture->flags & IPT_TRACE_MTC,
-		.mtc_period = part_of(value_of(log, "mtc_period"), 0) & 15,
-		.nominal_ratio = part_of(value_of(log, "nominal_ratio"), 0),
+		.mtc_period = number_in(value_of(log, "mtc_period"), 0) & 15,
+		.nominal_ratio = number_in(value_of(log, "nominal_ratio"), 0),
 	};
-	capture->timebase.tsc_khz = part_of(value_of(log, "tsc_khz"), 0);
-	log->is_inside = true;
+	capture->timebase.tsc_khz = number_in(value_of(log, "tsc_khz"), 0);
+	log->has_begun = true;
 	return 0;
 }
 
@@ -116,7 +117,7 @@ static int choose_stream(struct log *log, uint64_t cpu)
 }
 
 /* Consoles drop and garble lines. Where one is missing, the stream has a seam. */
-static int use_trace(struct log *log)
+static int parse_trace(struct log *log)
 {
 	size_t size = log->count == 4 ? decode_base64(log->words[3]) : 0;
 	struct ipt_stream *stream;
@@ -144,7 +145,8 @@ static int use_trace(struct log *log)
 	return error ? error : ipt_file_append(&log->bytes, log->words[3], size);
 }
 
-static int use_stream(struct log *log)
+/* The line after a CPU's trace gives its size and checksum, and says if any is missing. */
+static int parse_stream(struct log *log)
 {
 	const char *missing = value_of(log, "missing");
 	uint64_t cpu, size, crc, entry;
@@ -172,7 +174,7 @@ static int use_stream(struct log *log)
 	return 0;
 }
 
-static int use_code(struct log *log)
+static int parse_code(struct log *log)
 {
 	size_t size = log->count == 3 ? decode_base64(log->words[2]) : 0;
 	struct ipt_excerpt *excerpt;
@@ -190,7 +192,7 @@ static int use_code(struct log *log)
 	return 0;
 }
 
-static int use_symbol(struct log *log)
+static int parse_symbol(struct log *log)
 {
 	struct ipt_excerpt *excerpt;
 	uint64_t address, size;
@@ -205,15 +207,15 @@ static int use_symbol(struct log *log)
 	return excerpt->name ? 0 : ipt_fail_memory();
 }
 
-static int use_line(struct log *log, char *text)
+static int parse_line(struct log *log, char *text)
 {
 	static const struct {
 		const char *word;
-		int (*use)(struct log *log);
-	} kinds[] = { { "trace", use_trace },
-		      { "stream", use_stream },
-		      { "code", use_code },
-		      { "symbol", use_symbol } };
+		int (*parse)(struct log *log);
+	} kinds[] = { { "trace", parse_trace },
+		      { "stream", parse_stream },
+		      { "code", parse_code },
+		      { "symbol", parse_symbol } };
 
 	log->count = 0;
 	for (char *word; log->count < MOST_WORDS && (word = strsep(&text, " \t"));)
@@ -222,15 +224,15 @@ static int use_line(struct log *log, char *text)
 	if (!log->count)
 		return 0;
 	if (!strcmp(log->words[0], "begin"))
-		return log->is_inside ? 0 : use_begin(log);
+		return log->has_begun ? 0 : parse_begin(log);
 	log->has_ended = !strcmp(log->words[0], "end");
 	for (size_t n = 0; n < sizeof(kinds) / sizeof(*kinds); n++)
 		if (!strcmp(log->words[0], kinds[n].word))
-			return kinds[n].use(log);
+			return kinds[n].parse(log);
 	return 0;
 }
 
-/* The offset of the next line that begins with @start, past its prefix; or the file's size. */
+/* Returns the offset of the next @start, whatever the console put before it; or the file's size. */
 static uint64_t find_line(struct ipt_window *window, uint64_t offset, const char *start)
 {
 	size_t length = strlen(start), size;
@@ -259,7 +261,7 @@ static int read_report(struct log *log, struct ipt_window *window)
 		offset += strlen(LOG_PREFIX);
 		ipt_window_copy(window, offset, line, LONGEST_LINE);
 		line[strcspn(line, "\r\n")] = '\0';
-		error = use_line(log, line);
+		error = parse_line(log, line);
 	}
 	return error;
 }

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Files, temporary files and windows on them. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "topa/types.h"
-#include "lib/base/array.h"
 #include "file.h"
+#include "lib/base/array.h"
 #include "lib/pt/packet.h"
+#include "topa/types.h"
 
 size_t ipt_write_all(int fd, const void *data, size_t size)
 {
@@ -60,7 +61,7 @@ int ipt_file_append(struct ipt_file *file, const void *data, size_t size)
 	return written == size ? 0 : fail_temporary();
 }
 
-static int spool(struct ipt_file *file, int fd, const char *name)
+static int copy_to_temporary(struct ipt_file *file, int fd, const char *name)
 {
 	int error = ipt_file_create(file, name);
 	char chunk[1 << 16];
@@ -73,16 +74,16 @@ static int spool(struct ipt_file *file, int fd, const char *name)
 
 int ipt_file_adopt(struct ipt_file *file, int fd, const char *name)
 {
-	struct stat about;
+	struct stat status;
 	int error;
 
 	*file = (struct ipt_file){};
-	if (fstat(fd, &about)) {
+	if (fstat(fd, &status)) {
 		error = ipt_fail_errno(name);
-	} else if (!S_ISREG(about.st_mode) || !about.st_size || lseek(fd, 0, SEEK_CUR) > 0) {
-		error = spool(file, fd, name);
+	} else if (!S_ISREG(status.st_mode) || !status.st_size || lseek(fd, 0, SEEK_CUR) > 0) {
+		error = copy_to_temporary(file, fd, name);
 	} else {
-		*file = (struct ipt_file){ .name = strdup(name), .fd = fd, .size = about.st_size };
+		*file = (struct ipt_file){ .name = strdup(name), .fd = fd, .size = status.st_size };
 		if (file->name)
 			return 0;
 		error = ipt_fail_memory();
@@ -115,8 +116,8 @@ void ipt_file_close(struct ipt_file *file)
 	*file = (struct ipt_file){};
 }
 
-/* Where @offset lies in the descriptor. Cuts @size to what follows it there. */
-static uint64_t locate(const struct ipt_file *file, uint64_t offset, size_t *size)
+/* Returns where @offset lies in the descriptor, and cuts *@size to the end of its extent. */
+static uint64_t map_offset(const struct ipt_file *file, uint64_t offset, size_t *size)
 {
 	size_t low = 0, high = file->extent_count;
 
@@ -139,7 +140,7 @@ int ipt_file_read(const struct ipt_file *file, uint64_t offset, void *to, size_t
 {
 	for (size_t done = 0; done < size;) {
 		size_t part = size - done;
-		uint64_t at = locate(file, offset + done, &part);
+		uint64_t at = map_offset(file, offset + done, &part);
 		ssize_t got = pread(file->fd, (char *)to + done, part, (off_t)at);
 
 		if (got < 0 && errno != EINTR)
@@ -151,7 +152,7 @@ int ipt_file_read(const struct ipt_file *file, uint64_t offset, void *to, size_t
 	return 0;
 }
 
-static void fill(struct ipt_window *window, uint64_t offset)
+static void fill_window(struct ipt_window *window, uint64_t offset)
 {
 	struct ipt_file *file = window->file;
 	int error;
@@ -170,18 +171,18 @@ const uint8_t *ipt_window_at(struct ipt_window *window, uint64_t offset, size_t 
 	offset = topa_min(offset, window->file->size);
 	least = topa_min(least, window->file->size - offset);
 	if (offset < window->offset || offset + least > window->offset + window->size)
-		fill(window, offset);
+		fill_window(window, offset);
 	*size = window->offset + window->size - offset;
 	return window->buffer + (offset - window->offset);
 }
 
 void ipt_window_copy(struct ipt_window *window, uint64_t offset, void *to, size_t size)
 {
-	size_t there;
-	const uint8_t *data = ipt_window_at(window, offset, size, &there);
+	size_t available;
+	const uint8_t *data = ipt_window_at(window, offset, size, &available);
 
 	memset(to, 0, size);
-	memcpy(to, data, topa_min(size, there));
+	memcpy(to, data, topa_min(size, available));
 }
 
 uint64_t ipt_window_next_psb(struct ipt_window *window, uint64_t from, uint64_t end)
@@ -192,7 +193,7 @@ uint64_t ipt_window_next_psb(struct ipt_window *window, uint64_t from, uint64_t 
 
 		size = topa_min(size, end - from);
 		found = ipt_find_psb(data, size);
-		/* At the window's edge, the pattern may go on. */
+		/* A PSB is the last 16 bytes of its pattern, which may go on after the window. */
 		if (found + PSB_SIZE + 2 <= size || from + size == end)
 			return from + found;
 		from += topa_min(found, size - PSB_SIZE);

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture_format.h"
 #include <iptdev.h>
+
+#include "capture_format.h"
 
 static const struct {
 	const char *key;
@@ -61,6 +62,7 @@ uint64_t ipt_json_get_hex(const json_t *object, const char *key)
 	return text ? strtoull(text, NULL, 16) : 0;
 }
 
+/* Returns NULL if the result is not UTF-8, which cannot happen with @high_bytes. */
 static json_t *percent_encode(const char *text, bool high_bytes)
 {
 	char *encoded = malloc(3 * strlen(text) + 1), *to = encoded;

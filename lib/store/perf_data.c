@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The streams and the settings of a perf.data file, in its file or its pipe form. */
+/*
+ * Reads the streams and the settings of a perf.data file, in its file form or its pipe form.
+ *
+ * One pass over the records collects the pieces of trace, and notes where the sideband lies.
+ * The pieces are then joined into streams, and perf_tasks.c reads the sideband in order of time.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -14,16 +19,19 @@ struct event {
 	struct perf_event_attr attr;
 };
 
+/* What is known of a stream while its pieces are joined. */
 struct source {
+	/* perf's number for it. */
 	uint32_t index;
-	/* Where the latest piece ends in perf's own count, and the losses that it reported. */
+	/* Positions in perf's AUX ring: the end of the latest piece, and where trace was lost. */
 	uint64_t end;
 	uint64_t *losses;
 	size_t loss_count;
 	size_t losses_passed;
 };
 
-struct owner {
+/* One of an event's ids, and the layout of the sample id in that event's records. */
+struct event_id {
 	uint64_t id;
 	uint64_t sample_type;
 };
@@ -32,12 +40,12 @@ struct parser {
 	struct perf_reader reader;
 	struct event *events;
 	size_t event_count;
-	/* Which event has which id. It is sorted when the first record needs it. */
-	struct owner *owners;
-	size_t owner_count;
+	/* The ids of all events. They are sorted when the first record needs them. */
+	struct event_id *event_ids;
+	size_t event_id_count;
 	size_t sorted_count;
 	struct perf_pt_info info;
-	/* For each of the capture's streams. */
+	/* One for each of the capture's streams. */
 	struct source *sources;
 	size_t source_count;
 	struct perf_auxtrace *pieces;
@@ -77,48 +85,50 @@ static int add_event(struct parser *parser, uint64_t offset, size_t size, struct
 
 	/* No file has more ids than it has room for, however its sections overlap. */
 	if (parser->event_count == MOST_EVENTS || !fits(parser, ids) ||
-	    parser->owner_count + ids.size / 8 > topa_min(window->file->size / 8, 1 << 22))
+	    parser->event_id_count + ids.size / 8 > topa_min(window->file->size / 8, 1 << 22))
 		return fail_at(parser, offset);
 	event = IPT_APPEND(parser->events, parser->event_count);
 	if (!event)
 		return ipt_fail_memory();
 	ipt_window_copy(window, offset, &event->attr, topa_min(size, sizeof(event->attr)));
 	for (uint64_t n = 0; n < ids.size / 8; n++) {
-		struct owner *owner = IPT_APPEND(parser->owners, parser->owner_count);
+		struct event_id *event_id = IPT_APPEND(parser->event_ids, parser->event_id_count);
 
-		if (!owner)
+		if (!event_id)
 			return ipt_fail_memory();
-		ipt_window_copy(window, ids.offset + 8 * n, &owner->id, 8);
-		owner->sample_type = event->attr.sample_type;
+		ipt_window_copy(window, ids.offset + 8 * n, &event_id->id, 8);
+		event_id->sample_type = event->attr.sample_type;
 	}
 	return 0;
 }
 
-static int compare_owners(const void *left, const void *right)
+static int compare_event_ids(const void *left, const void *right)
 {
-	const struct owner *a = left, *b = right;
+	const struct event_id *a = left, *b = right;
 
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-/* Where events differ in their sample ids, each id ends in its event's. */
+/* Returns the layout of the sample id before @end. If layouts differ, its last word is an id. */
 static uint64_t sample_type_of(struct parser *parser, const uint64_t *end)
 {
 	uint64_t type = parser->events[0].attr.sample_type;
-	const struct owner *owner;
+	const struct event_id *event_id;
 
-	if (!(type & PERF_SAMPLE_IDENTIFIER) || !parser->owner_count)
+	if (!(type & PERF_SAMPLE_IDENTIFIER) || !parser->event_id_count)
 		return type;
 	if (!parser->sorted_count) {
-		qsort(parser->owners, parser->owner_count, sizeof(*owner), compare_owners);
-		parser->sorted_count = parser->owner_count;
+		qsort(parser->event_ids, parser->event_id_count, sizeof(*event_id),
+		      compare_event_ids);
+		parser->sorted_count = parser->event_id_count;
 	}
-	owner = bsearch(&(struct owner){ .id = end[-1] }, parser->owners, parser->sorted_count,
-			sizeof(*owner), compare_owners);
-	return owner ? owner->sample_type : type;
+	event_id = bsearch(&(struct event_id){ .id = end[-1] }, parser->event_ids,
+			   parser->sorted_count, sizeof(*event_id), compare_event_ids);
+	return event_id ? event_id->sample_type : type;
 }
 
-static struct perf_origin origin_of(struct parser *parser)
+/* Reads the sample id at the end of the loaded record. */
+static struct perf_origin read_origin(struct parser *parser)
 {
 	const union perf_record *record = &parser->reader.record;
 	const uint64_t *start = (const uint64_t *)record + 1, *at;
@@ -150,7 +160,7 @@ static int add_note(struct parser *parser, uint64_t offset)
 
 	if (!note)
 		return ipt_fail_memory();
-	*note = (struct perf_note){ offset, origin_of(parser) };
+	*note = (struct perf_note){ offset, read_origin(parser) };
 	return 0;
 }
 
@@ -164,7 +174,7 @@ static int add_offset(uint64_t **offsets, size_t *count, uint64_t offset)
 	return 0;
 }
 
-/* A piece keeps the place of its bytes in its reference. */
+/* Keeps the loaded AUXTRACE record, with the file offset of its bytes in place of its reference. */
 static int add_piece(struct parser *parser, uint64_t offset)
 {
 	struct perf_auxtrace *piece = IPT_APPEND(parser->pieces, parser->piece_count);
@@ -178,7 +188,7 @@ static int add_piece(struct parser *parser, uint64_t offset)
 	return 0;
 }
 
-/* The text behind a 32-bit length, such as "GenuineIntel,6,78,3". */
+/* The feature is a 32-bit length and then a text such as "GenuineIntel,6,78,3". */
 static void read_cpuid(struct parser *parser, uint64_t offset)
 {
 	struct ipt_capture *capture = parser->reader.capture;
@@ -190,7 +200,7 @@ static void read_cpuid(struct parser *parser, uint64_t offset)
 		*parts[n] = strtoul(at + 1, &at, 10);
 }
 
-static int use_record(struct parser *parser, uint64_t offset)
+static int parse_record(struct parser *parser, uint64_t offset)
 {
 	struct perf_reader *reader = &parser->reader;
 	const union perf_record *record = &reader->record;
@@ -234,8 +244,8 @@ static int use_record(struct parser *parser, uint64_t offset)
 	}
 }
 
-/* What was written before a perf that was killed is still of use. */
-static int stop_short(struct parser *parser, uint64_t offset)
+/* A damaged record ends the file. That is only a complaint if some trace came before it. */
+static int stop_at_damage(struct parser *parser, uint64_t offset)
 {
 	if (!parser->piece_count)
 		return fail_at(parser, offset);
@@ -252,15 +262,15 @@ static int read_records(struct parser *parser, uint64_t at, uint64_t end)
 		int error;
 
 		if (!ipt_perf_load(&parser->reader, at, end))
-			return stop_short(parser, at);
+			return stop_at_damage(parser, at);
 		size = record->header.size;
 		if (record->header.type == PERF_USER_AUXTRACE)
 			trailing = record->auxtrace.size;
 		else if (record->header.type == PERF_USER_TRACING_DATA)
 			trailing = (uint32_t)record->auxtrace.size;
 		if (trailing > end - at - size)
-			return stop_short(parser, at);
-		error = use_record(parser, at);
+			return stop_at_damage(parser, at);
+		error = parse_record(parser, at);
 		if (error)
 			return error;
 		at += size + trailing;
@@ -315,7 +325,7 @@ static int read_all(struct parser *parser)
 	}
 	if (error)
 		return error;
-	/* perf writes the size of the data last. */
+	/* perf writes the size of the data last, so it is 0 if perf was killed. */
 	parser->reader.capture->is_complete = header.data.size;
 	if (!header.data.size)
 		return read_records(parser, header.data.offset, window->file->size);
@@ -323,7 +333,7 @@ static int read_all(struct parser *parser)
 	return error ? error : read_features(parser, &header);
 }
 
-static void use_settings(struct parser *parser)
+static void copy_settings(struct parser *parser)
 {
 	struct ipt_capture *capture = parser->reader.capture;
 	const struct perf_pt_info *info = &parser->info;
@@ -354,7 +364,7 @@ static void use_settings(struct parser *parser)
 	}
 }
 
-/* A truncated AUX record gives the end of the trace before the loss. */
+/* Collects the stream's truncated AUX records. Trace was lost after the end of each. */
 static int find_losses(struct parser *parser, struct source *source,
 		       const struct perf_auxtrace *first)
 {
@@ -401,6 +411,7 @@ static int add_seam(struct ipt_stream *stream, uint64_t offset)
 	return add_offset(&stream->seams, &stream->seam_count, offset);
 }
 
+/* Appends @piece to stream @number, with a seam wherever trace is missing. */
 static int join_piece(struct parser *parser, size_t number, const struct perf_auxtrace *piece)
 {
 	struct ipt_capture *capture = parser->reader.capture;
@@ -459,7 +470,7 @@ static int parse(struct parser *parser)
 		error = ipt_capture_complain(capture,
 					     "%s: its mappings are compressed; record without -z",
 					     capture->path);
-	use_settings(parser);
+	copy_settings(parser);
 	if (!error)
 		error = join_pieces(parser);
 	return error ? error : ipt_perf_use_notes(&parser->reader);
@@ -479,7 +490,7 @@ int ipt_capture_read_perf(struct ipt_capture *capture)
 		free(parser->sources[n].losses);
 	free(parser->sources);
 	free(parser->pieces);
-	free(parser->owners);
+	free(parser->event_ids);
 	free(parser->events);
 	free(parser->reader.build_ids);
 	free(parser->reader.notes);

@@ -13,16 +13,29 @@
 #define PERF_PIPE_HEADER_SIZE 16
 #define PERF_KCORE_FOLDER "kcore_dir"
 
+/**
+ * struct perf_section - A part of the file
+ * @offset: where it begins
+ * @size: its bytes
+ */
 struct perf_section {
 	uint64_t offset;
 	uint64_t size;
 };
 
-/* Behind the data stands a section for each bit that is set in features. */
+/**
+ * struct perf_file_header - The start of a file. One that went through a pipe has two fields.
+ * @magic: PERF_MAGIC
+ * @size: that of this header, or PERF_PIPE_HEADER_SIZE
+ * @attr_size: the size of an entry of @attrs
+ * @attrs: for each event, a struct perf_event_attr and then the section of its ids
+ * @data: the records
+ * @unused: a table that perf no longer writes
+ * @features: for each bit that is set, a struct perf_section follows the data
+ */
 struct perf_file_header {
 	char magic[8];
 	uint64_t size;
-	/* Each entry of attrs is a perf_event_attr, and the section of its ids. */
 	uint64_t attr_size;
 	struct perf_section attrs;
 	struct perf_section data;
@@ -62,7 +75,29 @@ struct perf_file_header {
 #define PERF_PT_EVENT_TRACE (1ULL << 31)
 #define PERF_PT_NO_TNT (1ULL << 55)
 
-/* The address filters follow, as a padded text in the syntax of perf record. */
+/**
+ * struct perf_pt_info - PERF_USER_AUXTRACE_INFO: how the trace was recorded
+ * @header: the record's type and size
+ * @type: PERF_AUXTRACE_INTEL_PT
+ * @reserved: zero
+ * @pmu_type: the type of the intel_pt event
+ * @time_shift: as in struct perf_event_mmap_page
+ * @time_mult: as in struct perf_event_mmap_page
+ * @time_zero: as in struct perf_event_mmap_page
+ * @has_time_zero: whether those three are valid
+ * @tsc_bit: the mask of the tsc term in the event's config
+ * @noretcomp_bit: that of the noretcomp term
+ * @switch_kind: which records tell of task switches, or 0 if none do
+ * @is_snapshot: whether the pieces of trace are snapshots, which do not join up
+ * @is_per_cpu: whether a stream is a CPU's and not a thread's
+ * @mtc_bit: the mask of the mtc term
+ * @mtc_period_bits: that of the mtc_period term
+ * @tsc_numerator: as in struct ipt_caps
+ * @tsc_denominator: as in struct ipt_caps
+ * @cyc_bit: the mask of the cyc term
+ * @nominal_ratio: as in struct ipt_caps
+ * @filter_length: that of the address filters, which follow as padded text in perf record's syntax
+ */
 struct perf_pt_info {
 	struct perf_event_header header;
 	uint32_t type;
@@ -76,7 +111,17 @@ struct perf_pt_info {
 	uint64_t filter_length;
 };
 
-/* The bytes of one piece of a stream follow this record, padded to 8. */
+/**
+ * struct perf_auxtrace - PERF_USER_AUXTRACE: one piece of a stream, whose bytes follow the record
+ * @header: the record's type and size, without those bytes
+ * @size: their number, padded to a multiple of 8
+ * @offset: the position of the first in perf's AUX ring
+ * @reference: the TSC at about the time when perf copied them
+ * @index: the number of the stream
+ * @tid: its thread, or -1
+ * @cpu: its CPU, or -1
+ * @reserved: zero
+ */
 struct perf_auxtrace {
 	struct perf_event_header header;
 	uint64_t size, offset, reference;
@@ -85,32 +130,73 @@ struct perf_auxtrace {
 	uint32_t reserved;
 };
 
-/* The records below end in a padded text, if they name one, and their sample id. */
+/**
+ * struct perf_mmap - PERF_RECORD_MMAP: a new mapping. A padded path and the sample id follow.
+ * @header: the record's type and size
+ * @pid: the process, or -1 for the kernel
+ * @tid: the thread
+ * @address: where the mapping begins
+ * @length: its bytes
+ * @offset: where it begins in the file
+ */
 struct perf_mmap {
 	struct perf_event_header header;
 	int32_t pid, tid;
 	uint64_t address, length, offset;
 };
 
+/**
+ * struct perf_mmap2 - PERF_RECORD_MMAP2: the same with more fields before the path
+ * @mmap: the shared fields
+ * @build_id_size: the bytes of @build_id in use
+ * @reserved: zero
+ * @build_id: that of the file. Without PERF_RECORD_MISC_MMAP_BUILD_ID, this and the two fields
+ *	before it hold the device and the inode instead.
+ * @protection: PROT_ bits
+ * @flags: MAP_ bits
+ */
 struct perf_mmap2 {
 	struct perf_mmap mmap;
-	/* With PERF_RECORD_MISC_MMAP_BUILD_ID; otherwise the device and the inode. */
 	uint8_t build_id_size, reserved[3], build_id[20];
 	uint32_t protection, flags;
 };
 
-/* Also the layout of ITRACE_START, and of SWITCH_CPU_WIDE with the other task. */
+/**
+ * struct perf_comm - PERF_RECORD_COMM: a task's new name. The padded name and the sample id follow.
+ * @header: the record's type and size
+ * @pid: the process
+ * @tid: the thread
+ *
+ * PERF_RECORD_ITRACE_START has this layout without a name. So has PERF_RECORD_SWITCH_CPU_WIDE,
+ * in which the task is the other one of the switch.
+ */
 struct perf_comm {
 	struct perf_event_header header;
 	int32_t pid, tid;
 };
 
+/**
+ * struct perf_fork - PERF_RECORD_FORK: a new task. The sample id follows.
+ * @header: the record's type and size
+ * @pid: its process
+ * @parent: the process that made it, which is @pid for a new thread
+ * @tid: the new task
+ * @parent_tid: the thread that made it
+ * @time: by perf's clock
+ */
 struct perf_fork {
 	struct perf_event_header header;
 	int32_t pid, parent, tid, parent_tid;
 	uint64_t time;
 };
 
+/**
+ * struct perf_aux - PERF_RECORD_AUX: the kernel has added trace to a ring. The sample id follows.
+ * @header: the record's type and size
+ * @offset: the position of that trace in the ring
+ * @size: its bytes
+ * @flags: PERF_AUX_FLAG_TRUNCATED means that trace was lost after it
+ */
 struct perf_aux {
 	struct perf_event_header header;
 	uint64_t offset, size, flags;
@@ -118,6 +204,14 @@ struct perf_aux {
 
 #define PERF_BUILD_ID_HAS_SIZE (1 << 15)
 
+/**
+ * struct perf_build_id - The build id of a file, whose padded path follows
+ * @header: the entry's size, and PERF_BUILD_ID_HAS_SIZE in its misc
+ * @pid: the machine, which is -1 for the host
+ * @build_id: the id
+ * @size: its bytes, with PERF_BUILD_ID_HAS_SIZE; otherwise it has 20
+ * @reserved: zero
+ */
 struct perf_build_id {
 	struct perf_event_header header;
 	int32_t pid;

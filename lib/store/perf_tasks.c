@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The processes, mappings and task switches of a perf.data file. */
+/* Reads the processes, mappings and task switches of a perf.data file, in order of time. */
 #include <stdio.h>
 
 #include "topa/types.h"
@@ -16,7 +16,7 @@ struct tasks {
 	struct known_file *files;
 	size_t file_count;
 	/* For each stream: when its CPU's latest task was switched out, or 0. */
-	uint64_t *left_at;
+	uint64_t *switched_out_tsc;
 };
 
 static char *format_build_id(const uint8_t *id, size_t size)
@@ -73,8 +73,9 @@ static char *build_id_of(const struct tasks *tasks, const char *path)
 static int add_mapping(struct tasks *tasks, uint64_t tsc)
 {
 	const union perf_record *record = &tasks->reader->record;
-	bool is_long = record->header.type == PERF_RECORD_MMAP2;
-	const char *path = record->bytes + (is_long ? sizeof(record->mmap2) : sizeof(record->mmap));
+	bool is_mmap2 = record->header.type == PERF_RECORD_MMAP2;
+	const char *path =
+		record->bytes + (is_mmap2 ? sizeof(record->mmap2) : sizeof(record->mmap));
 	const struct perf_mmap *map = &record->mmap;
 
 	if ((record->header.misc & PERF_RECORD_MISC_MMAP_DATA) || map->pid <= 0)
@@ -100,7 +101,7 @@ static int add_process(struct tasks *tasks, struct ipt_record record, const char
 }
 
 /* A stream of one thread learns its process from any record that names both. */
-static void name_process(struct ipt_capture *capture, int pid, int tid)
+static void set_process_of_thread(struct ipt_capture *capture, int pid, int tid)
 {
 	for (size_t n = 0; n < capture->stream_count; n++)
 		if (capture->streams[n].tid == tid && tid > 0)
@@ -108,8 +109,10 @@ static void name_process(struct ipt_capture *capture, int pid, int tid)
 }
 
 /*
- * perf writes that a task has come in only after it has started that task's tracing.
- * So a task counts as running from when the one before it left.
+ * Adds a task event of @type to the streams that it concerns. A @type of 0 is a switch out.
+ *
+ * perf records a switch in only after it has started the task's tracing. So a task counts as
+ * running from the time when the one before it was switched out.
  */
 static int add_switch(struct tasks *tasks, const struct perf_origin *origin, uint64_t tsc,
 		      uint16_t type)
@@ -124,7 +127,7 @@ static int add_switch(struct tasks *tasks, const struct perf_origin *origin, uin
 				      origin->cpu != stream->cpu)
 			continue;
 		if (!type) {
-			tasks->left_at[n] = tsc;
+			tasks->switched_out_tsc[n] = tsc;
 			continue;
 		}
 		timed = IPT_APPEND(stream->timed, stream->timed_count);
@@ -134,15 +137,15 @@ static int add_switch(struct tasks *tasks, const struct perf_origin *origin, uin
 						   .cpu = origin->cpu,
 						   .tsc = tsc,
 						   .task = { origin->pid, origin->tid } };
-		timed->earliest = tasks->left_at[n];
+		timed->earliest = tasks->switched_out_tsc[n];
 		if (type == IPT_EVENT_EXEC || (!timed->earliest && stream->timed_count > 1))
 			timed->earliest = tsc;
-		tasks->left_at[n] = 0;
+		tasks->switched_out_tsc[n] = 0;
 	}
 	return 0;
 }
 
-static int use_comm(struct tasks *tasks, const struct perf_origin *origin, uint64_t tsc)
+static int add_comm(struct tasks *tasks, const struct perf_origin *origin, uint64_t tsc)
 {
 	const struct perf_comm *comm = &tasks->reader->record.comm;
 	bool is_exec = comm->header.misc & PERF_RECORD_MISC_COMM_EXEC;
@@ -151,13 +154,13 @@ static int use_comm(struct tasks *tasks, const struct perf_origin *origin, uint6
 				     .tsc = tsc };
 	int error = 0;
 
-	name_process(tasks->reader->capture, comm->pid, comm->tid);
+	set_process_of_thread(tasks->reader->capture, comm->pid, comm->tid);
 	if (comm->pid == comm->tid)
 		error = add_process(tasks, record, (const char *)(comm + 1));
 	return error || !is_exec ? error : add_switch(tasks, origin, tsc, IPT_EVENT_EXEC);
 }
 
-static int use_note(struct tasks *tasks, struct perf_origin origin)
+static int add_sideband_record(struct tasks *tasks, struct perf_origin origin)
 {
 	struct ipt_capture *capture = tasks->reader->capture;
 	const union perf_record *record = &tasks->reader->record;
@@ -170,10 +173,10 @@ static int use_note(struct tasks *tasks, struct perf_origin origin)
 	case PERF_RECORD_MMAP2:
 		return add_mapping(tasks, tsc);
 	case PERF_RECORD_COMM:
-		return use_comm(tasks, &origin, tsc);
+		return add_comm(tasks, &origin, tsc);
 	case PERF_RECORD_FORK:
-		name_process(capture, record->fork.pid, record->fork.tid);
-		/* perf marks so the forks that it makes up for tasks older than itself. */
+		set_process_of_thread(capture, record->fork.pid, record->fork.tid);
+		/* Skip new threads, and the forks that perf makes up for older tasks. */
 		if (record->fork.pid == record->fork.parent ||
 		    (record->header.misc & PERF_RECORD_MISC_FORK_EXEC))
 			return 0;
@@ -210,20 +213,21 @@ int ipt_perf_use_notes(struct perf_reader *reader)
 {
 	struct tasks tasks = {
 		.reader = reader,
-		.left_at = calloc(reader->capture->stream_count + 1, sizeof(*tasks.left_at)),
+		.switched_out_tsc =
+			calloc(reader->capture->stream_count + 1, sizeof(*tasks.switched_out_tsc)),
 	};
-	int error = tasks.left_at ? read_build_ids(&tasks) : ipt_fail_memory();
+	int error = tasks.switched_out_tsc ? read_build_ids(&tasks) : ipt_fail_memory();
 
 	if (reader->note_count)
 		qsort(reader->notes, reader->note_count, sizeof(*reader->notes), compare_notes);
 	for (size_t n = 0; n < reader->note_count && !error; n++)
 		if (ipt_perf_load(reader, reader->notes[n].offset, UINT64_MAX))
-			error = use_note(&tasks, reader->notes[n].origin);
+			error = add_sideband_record(&tasks, reader->notes[n].origin);
 	for (size_t n = 0; n < tasks.file_count; n++) {
 		free(tasks.files[n].path);
 		free(tasks.files[n].build_id);
 	}
 	free(tasks.files);
-	free(tasks.left_at);
+	free(tasks.switched_out_tsc);
 	return error;
 }

@@ -3,8 +3,11 @@
 #include "lib/base/array.h"
 #include "scan.h"
 
-/* The packets of a PSB+ tell of state, and a FUP belongs with the TIP behind it. */
-static int place(struct ipt_scan *scan)
+/*
+ * An event goes before the first packet of execution whose time is no earlier than its own. It
+ * never goes inside a PSB+, which only restates the state, or between a FUP and its TIP.
+ */
+static int place_stream_events(struct ipt_scan *scan)
 {
 	struct ipt_stream *stream = scan->stream;
 	int error = ipt_file_create(&stream->events, stream->name);
@@ -13,13 +16,13 @@ static int place(struct ipt_scan *scan)
 	size_t next = 0;
 
 	while (!error && next < stream->timed_count && (result = ipt_scan_next(scan))) {
-		bool is_bound = after_fup;
+		bool follows_fup = after_fup;
 
 		if (result != SCAN_PACKET || !ipt_packet_is_flow(&scan->packet) ||
 		    scan->clock.in_psb)
 			continue;
 		after_fup = scan->packet.type == PACKET_FUP;
-		if (is_bound &&
+		if (follows_fup &&
 		    (scan->packet.type == PACKET_TIP || scan->packet.type == PACKET_TIP_PGD))
 			continue;
 		for (; !error && next < stream->timed_count &&
@@ -47,7 +50,7 @@ int ipt_capture_place_events(struct ipt_capture *capture)
 		if (!stream->timed_count || stream->events.name)
 			continue;
 		ipt_scan_begin(scan, capture, stream, 0);
-		error = place(scan);
+		error = place_stream_events(scan);
 	}
 	free(scan);
 	return error;

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Feeds a stream's file to the packet reader and the clock, one window at a time. */
 #include <errno.h>
 #include <string.h>
 
 #include "topa/types.h"
 #include "scan.h"
 
-/* The reader always has this much ahead of it, for a packet and for ipt_clock_peek(). */
+/* The window is refilled when fewer bytes are left, so that ipt_clock_peek() can look ahead. */
 #define AHEAD 4096
-/* Around damage, blocks are counted in stretches of this size, so few are read one by one. */
-#define LITTLE (16 << 10)
+/* Near damage, blocks are tallied this many bytes at a time, so few are left to read slowly. */
+#define SMALL_TALLY (16 << 10)
 
 static void move_to(struct ipt_scan *scan, uint64_t offset, size_t least)
 {
@@ -29,7 +30,7 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 	scan->window = IPT_WINDOW(&stream->trace, scan->buffer);
 	scan->base = offset;
 	scan->end = ipt_stream_next_seam(stream, offset);
-	/* A gap can come before the first PSB, and is not to be skipped with its OVF. */
+	/* A stream can begin with the OVF of a gap, which a search for a PSB would pass over. */
 	if (!offset) {
 		move_to(scan, 0, 2 * AHEAD);
 		scan->in_sync = scan->reader.size >= OVF_SIZE &&
@@ -78,7 +79,7 @@ enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
 			return SCAN_SKIP;
 	}
 	result = read_packet(scan);
-	/* What a seam has cut is part of its loss. */
+	/* A packet that a seam has cut is part of that loss, and no error of its own. */
 	if (result == SCAN_CUT_PACKET && scan->end < scan->stream->trace.size) {
 		scan->skipped = scan->end - scan->offset;
 		move_to(scan, scan->end, 0);
@@ -87,8 +88,8 @@ enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
 	return result;
 }
 
-/* The offset of a PSB near the end of @data, or 0. */
-static size_t late_psb(const uint8_t *data, size_t size)
+/* Returns the offset of a PSB near the end of @data, or 0. */
+static size_t find_late_psb(const uint8_t *data, size_t size)
 {
 	for (size_t reach = 2 * AHEAD;; reach *= 4) {
 		size_t from = size - topa_min(reach, size - PSB_SIZE);
@@ -105,8 +106,8 @@ bool ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally)
 {
 	struct ipt_packet_reader *reader = &scan->reader;
 	uint64_t offset = ipt_scan_position(scan);
-	bool is_careful = offset < scan->failed_whole;
-	size_t most = is_careful ? LITTLE : sizeof(scan->buffer), size;
+	bool is_near_damage = offset < scan->failed_whole;
+	size_t most = is_near_damage ? SMALL_TALLY : sizeof(scan->buffer), size;
 
 	if (offset < scan->failed_little || !scan->in_sync ||
 	    reader->size - reader->offset < PSB_SIZE ||
@@ -114,9 +115,9 @@ bool ipt_scan_tally(struct ipt_scan *scan, struct ipt_tally *tally)
 		return false;
 	move_to(scan, offset, most);
 	most = topa_min(most, reader->size);
-	size = late_psb(reader->data, most);
+	size = find_late_psb(reader->data, most);
 	if (!size || !ipt_tally_blocks(tally, reader->data, size)) {
-		*(is_careful ? &scan->failed_little : &scan->failed_whole) =
+		*(is_near_damage ? &scan->failed_little : &scan->failed_whole) =
 			offset + (size ? size : most);
 		return false;
 	}
