@@ -21,11 +21,27 @@
 extern "C" {
 #endif
 
-/* The calling thread's last failure, as one line that names the cause. */
+/**
+ * iptdev_error() - Explain the calling thread's last failure
+ *
+ * Return: One line that names the cause. The thread's next failure overwrites it.
+ */
 const char *iptdev_error(void);
 
-/* The names of an IPT_GAP_ cause and an IPT_STOP_ reason. Never NULL. */
+/**
+ * iptdev_gap_name() - Put the cause of a gap into words
+ * @cause: an IPT_GAP_ value
+ *
+ * Return: A constant text such as "slow reader". It is never NULL.
+ */
 const char *iptdev_gap_name(unsigned int cause);
+
+/**
+ * iptdev_stop_name() - Put the reason for a stop into words
+ * @reason: an IPT_STOP_ value
+ *
+ * Return: A constant text such as "target exit". It is never NULL.
+ */
 const char *iptdev_stop_name(unsigned int reason);
 
 /* Sessions */
@@ -35,142 +51,280 @@ struct iptdev;
 /* In place of a CPU number: follow one thread, wherever it runs. */
 #define IPTDEV_THREAD (-1)
 
-/* What @cpu offers, without taking anything. The caller sets caps->size. */
+/**
+ * iptdev_caps() - Ask what a CPU offers, without claiming its trace unit
+ * @cpu: its number, or IPTDEV_THREAD for what all CPUs offer
+ * @caps: receives the answer. The caller sets its size.
+ *
+ * Return: 0; -ENOENT without the module; -EACCES without access to the device; or another
+ * negative errno.
+ */
 int iptdev_caps(int cpu, struct ipt_caps *caps);
 
-/*
- * Opens, configures and maps a session. @config may be NULL, for user mode with
- * a 4 MiB ring; its size field must be set. Errors: -ENOENT without the module,
- * -EACCES without access to the device, and those of IPT_IOC_CONFIGURE.
+/**
+ * iptdev_open() - Open, configure and map a session
+ * @session: receives the session, or NULL on failure
+ * @cpu: the CPU to trace, or IPTDEV_THREAD
+ * @config: with its size set; or NULL for user mode with a 4 MiB ring
+ *
+ * Return: 0, an error of iptdev_caps(), or one of iptdev_configure().
  */
 int iptdev_open(struct iptdev **session, int cpu, const struct ipt_config *config);
 
-/* The session ends once forked children have closed it too. NULL is fine. */
+/**
+ * iptdev_close() - Unmap and close a session
+ * @session: may be NULL. Its spans become invalid.
+ *
+ * The session ends once forked children have closed it too.
+ */
 void iptdev_close(struct iptdev *session);
 
-/* Changes the configuration. On failure the old one stays. */
+/**
+ * iptdev_configure() - Change a session's configuration
+ * @session: the session. While it runs, only its ranges can change.
+ * @config: with its size set. It is copied.
+ *
+ * Return: 0, or an error of IPT_IOC_CONFIGURE, after which the old configuration stays.
+ */
 int iptdev_configure(struct iptdev *session, const struct ipt_config *config);
 
-/* The configuration in force, with the sizes that the driver chose. */
+/**
+ * iptdev_config() - Get the configuration in force
+ * @session: the session
+ *
+ * Return: The session's own copy, with the sizes that the driver chose.
+ */
 const struct ipt_config *iptdev_config(const struct iptdev *session);
 
-/* The driver's live status page. */
+/**
+ * iptdev_status() - Get the driver's status page
+ * @session: the session
+ *
+ * Return: Memory that the driver keeps up to date for as long as @session is open.
+ */
 const struct ipt_status *iptdev_status(const struct iptdev *session);
 
-/* For poll(). It stays the session's. */
+/**
+ * iptdev_fd() - Get the descriptor of a session, for poll()
+ * @session: the session
+ *
+ * Return: A descriptor that the caller must not close.
+ */
 int iptdev_fd(const struct iptdev *session);
 
-/*
- * Points a stopped session at thread @pid, or, if it is a CPU's, at process @pid
- * and its descendants. 0 is the caller. Without this call, a thread session
- * follows the thread that first starts it and a CPU's traces everything.
+/**
+ * iptdev_follow() - Choose the task that a session traces
+ * @session: one that is not running
+ * @pid: a thread; or for a CPU's session, a process with its descendants. 0 is the caller.
+ * @flags: 0 or IPT_FOLLOW_FROM_EXEC
+ *
+ * Without this call, a thread session follows the thread that first starts it, and a CPU's
+ * session traces everything.
+ *
+ * Return: 0 or an error of IPT_IOC_FOLLOW.
  */
 int iptdev_follow(struct iptdev *session, pid_t pid, unsigned int flags);
 
-/* Starting a frozen snapshot arms it again. Stopping twice is fine. */
+/**
+ * iptdev_start() - Start tracing, and keep what is unread
+ * @session: one that is not running. A frozen snapshot is armed again.
+ *
+ * Return: 0; -EALREADY if it is running; -ESRCH if its task has exited; -EBUSY if another
+ * session is in the way; or another error of IPT_IOC_START.
+ */
 int iptdev_start(struct iptdev *session);
+
+/**
+ * iptdev_stop() - Stop tracing, and make all of the trace readable
+ * @session: the session, which may have stopped already
+ *
+ * Return: 0 or a negative errno.
+ */
 int iptdev_stop(struct iptdev *session);
 
-/* Makes all that the CPU has traced so far readable. */
+/**
+ * iptdev_flush() - Make all that the CPU has traced so far readable
+ * @session: the session
+ *
+ * Return: 0 or a negative errno.
+ */
 int iptdev_flush(struct iptdev *session);
 
 /* Reading */
 
-/* Contiguous trace, inside the session's mapping. */
+/**
+ * struct iptdev_span - Contiguous bytes of trace
+ * @data: the bytes. Those that the library hands out lie in the session's mapping.
+ * @size: their number
+ * @position: the position of the first in the session's trace
+ */
 struct iptdev_span {
 	const uint8_t *data;
 	size_t size;
-	/* The position of data[0]. */
 	uint64_t position;
 };
 
-/*
- * Waits up to @timeout_ms, or for ever if that is negative, and gives all unread
- * trace. Returns 1 if there is some, or with an empty span if events have to be
- * taken first; 0 once a stopped trace has been read to its end; -EAGAIN if the time
- * ran out; and -EINTR after a signal.
+/**
+ * iptdev_read() - Wait for trace, and get all that is unread
+ * @session: the session
+ * @span: receives the trace, which stays unread until iptdev_consume()
+ * @timeout_ms: how long to wait; 0 for not at all, or negative for ever
+ *
+ * Return: 1 if there is trace, or with an empty span if events have to be taken first; 0 once a
+ * stopped trace has been read to its end; -EAGAIN if the time ran out; -EINTR after a signal; or
+ * another negative errno.
  */
 int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms);
 
-/* Gives the first @size unread bytes back to the driver. */
+/**
+ * iptdev_consume() - Give bytes that have been read back to the driver
+ * @session: the session
+ * @size: how many of the unread bytes, from the first on
+ *
+ * Return: 0; -EINVAL if fewer are unread; or another negative errno.
+ */
 int iptdev_consume(struct iptdev *session, size_t size);
 
-/*
- * Takes the next event, and returns 1, or 0 if there is none. After
- * iptdev_read(), the events for all of its span are there.
+/**
+ * iptdev_next_event() - Take the next event, without waiting
+ * @session: the session
+ * @event: receives the event
+ *
+ * After iptdev_read(), the events for all of its span are there.
+ *
+ * Return: 1, or 0 if there is none.
  */
 int iptdev_next_event(struct iptdev *session, struct ipt_event *event);
 
 /* Runs */
 
-/* Drops what is unread and starts a run, which begins with a PSB. */
+/**
+ * iptdev_run_begin() - Drop what is unread and start a run, which begins with a PSB
+ * @session: one that is not running
+ *
+ * Return: As iptdev_start().
+ */
 int iptdev_run_begin(struct iptdev *session);
 
-/*
- * Ends the run and gives its bytes, valid until the session next starts. If it
- * outgrew the ring or lost trace otherwise, returns -EOVERFLOW, and @span is
- * what there is.
+/**
+ * iptdev_run_end() - Stop a run and get its trace
+ * @session: the session
+ * @span: receives the trace, which is valid until the session next starts
+ *
+ * Return: 0; -EOVERFLOW if the run outgrew the ring or lost trace otherwise, and then @span is
+ * what there is; or another negative errno.
  */
 int iptdev_run_end(struct iptdev *session, struct iptdev_span *span);
 
 /* Snapshots */
 
-/*
- * Freezes a session in snapshot mode, and gives its history from the oldest PSB
- * on, valid until the session next starts. All below span->position is gone.
+/**
+ * iptdev_snapshot() - Freeze a session and get its history
+ * @session: one in snapshot mode
+ * @span: receives the trace from the oldest PSB on, which is valid until the session next starts.
+ *	All before its position is gone.
+ *
+ * Return: 0; -EINVAL in another mode; or another negative errno.
  */
 int iptdev_snapshot(struct iptdev *session, struct iptdev_span *span);
 
 /* Checksums */
 
-/* The CRC32C of @data, going on from @crc, which is 0 at first. */
+/**
+ * iptdev_crc32c() - Compute the checksum that struct ipt_block holds
+ * @crc: the CRC of the bytes before @data, or 0
+ * @data: the bytes
+ * @size: their number
+ *
+ * Return: The CRC32C of the earlier bytes and @data together.
+ */
 uint32_t iptdev_crc32c(uint32_t crc, const void *data, size_t size);
 
-/*
- * Has the driver cut the trace from position @start up to @end at each PSB, and
- * sum each piece in the ring. Returns how many of the @room entries it filled. A
- * first piece that begins with no PSB goes on from @seed. Errors: -ESTALE if the
- * trace has been consumed or overwritten, -ERANGE if it is not there yet.
+/**
+ * iptdev_blocks() - Have the driver cut trace at each PSB, and checksum each block in the ring
+ * @session: the session
+ * @start: the position of the first byte
+ * @end: the position after the last
+ * @seed: the CRC to go on from if no PSB is at @start
+ * @blocks: receives the blocks
+ * @room: the number of entries in @blocks
+ *
+ * Return: The number of entries filled in; -ESTALE if the trace has been consumed or
+ * overwritten; -ERANGE if it is not there yet; or another negative errno.
  */
 int iptdev_blocks(struct iptdev *session, uint64_t start, uint64_t end, uint32_t seed,
 		  struct ipt_block *blocks, size_t room);
 
-/*
- * Holds the caller's @copy against blocks that were summed with seed 0. At the first
- * that differs or is not all there, sets @bad, which may be NULL, and returns -EBADMSG.
+/**
+ * iptdev_verify_blocks() - Compare a copy of trace with the driver's checksums
+ * @blocks: from iptdev_blocks() with a seed of 0
+ * @count: their number
+ * @copy: the caller's bytes, with the position that they had in the trace
+ * @bad: receives the first block that differs or is not all in @copy. May be NULL.
+ *
+ * Return: 0, or -EBADMSG if there is such a block.
  */
 int iptdev_verify_blocks(const struct ipt_block *blocks, size_t count,
 			 const struct iptdev_span *copy, struct ipt_block *bad);
 
-/* Does both for all of @copy. Call it before those bytes are consumed. */
+/**
+ * iptdev_verify() - Compare a copy of trace with the ring
+ * @session: one that has not consumed those bytes yet
+ * @copy: as for iptdev_verify_blocks()
+ * @bad: as for iptdev_verify_blocks()
+ *
+ * Return: 0, an error of iptdev_blocks(), or -EBADMSG if the copy differs.
+ */
 int iptdev_verify(struct iptdev *session, const struct iptdev_span *copy, struct ipt_block *bad);
 
 /* Time */
 
 struct iptdev_clock;
 
+/**
+ * struct iptdev_time - The time at one place of a stream
+ * @tsc: in ticks of the time-stamp counter
+ * @monotonic_ns: by CLOCK_MONOTONIC
+ * @lost_mtc: how many MTC packets so far could not be used
+ * @lost_cyc: how many CYC packets so far could not be used
+ * @backward_steps: how many TSC packets so far gave an earlier time than the one before
+ * @reserved: zero
+ */
 struct iptdev_time {
 	uint64_t tsc;
 	uint64_t monotonic_ns;
-	/* Totals: packets that could not be used, and TSC packets that ran backwards. */
 	uint64_t lost_mtc;
 	uint64_t lost_cyc;
 	uint64_t backward_steps;
 	uint64_t reserved[3];
 };
 
-/*
- * A clock for one stream that this machine traces with @config. @cycle_ratio is 0,
- * or the TSC ticks per cycle to assume where the trace does not give them.
+/**
+ * iptdev_clock_open() - Make a clock for one stream that this machine traces
+ * @clock: receives the clock
+ * @caps: the traced CPU
+ * @config: the session's configuration
+ * @cycle_ratio: TSC ticks per cycle to assume where the trace does not give them, or 0
+ *
+ * Return: 0 or a negative errno.
  */
 int iptdev_clock_open(struct iptdev_clock **clock, const struct ipt_caps *caps,
 		      const struct ipt_config *config, double cycle_ratio);
+
+/**
+ * iptdev_clock_close() - Free a clock
+ * @clock: may be NULL
+ */
 void iptdev_clock_close(struct iptdev_clock *clock);
 
-/*
- * Moves @span past the next packet that changes the time, gives that time and
- * returns 1; or to its end, and returns 0. At a malformed packet it moves to the next
- * PSB and returns -EILSEQ. Time falls only where backward_steps rises.
+/**
+ * iptdev_clock_next() - Read up to the next packet that changes the time
+ * @clock: the clock of the stream
+ * @span: the stream's next bytes. It is advanced past those that were read.
+ * @time: receives the new time. That falls only where its backward_steps rises.
+ *
+ * Return: 1; 0 if @span has ended first; or -EILSEQ at a malformed packet, and then @span has
+ * been advanced to the next PSB.
  */
 int iptdev_clock_next(struct iptdev_clock *clock, struct iptdev_span *span,
 		      struct iptdev_time *time);

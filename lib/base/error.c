@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Keeps the text of each thread's last failure. */
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "error.h"
 #include <iptdev.h>
+
+#include "error.h"
 
 static __thread char text[512];
 

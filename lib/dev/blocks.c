@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The driver's checksums, and a reader's copy held against them. */
+/* Gets the driver's checksums of the ring, and compares a reader's copy with them. */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/ioctl.h>
 
-#include "topa/types.h"
 #include "lib/base/error.h"
 #include "session.h"
+#include "topa/types.h"
 
-#define BATCH 256
+#define BLOCKS_PER_CALL 256
 
 int iptdev_blocks(struct iptdev *session, uint64_t start, uint64_t end, uint32_t seed,
 		  struct ipt_block *blocks, size_t room)
@@ -54,11 +54,11 @@ int iptdev_verify_blocks(const struct ipt_block *blocks, size_t count,
 int iptdev_verify(struct iptdev *session, const struct iptdev_span *copy, struct ipt_block *bad)
 {
 	uint64_t at = copy->position, end = at + copy->size;
-	struct ipt_block blocks[BATCH];
+	struct ipt_block blocks[BLOCKS_PER_CALL];
 	int error = 0;
 
 	while (at < end && !error) {
-		int count = iptdev_blocks(session, at, end, 0, blocks, BATCH);
+		int count = iptdev_blocks(session, at, end, 0, blocks, BLOCKS_PER_CALL);
 
 		if (count <= 0)
 			return count;

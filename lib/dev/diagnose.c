@@ -1,24 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Explains why a trace device did not open. */
-#include <cpuid.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "lib/base/error.h"
 #include "session.h"
 #include "topa/caps.h"
 
-static struct topa_leaf read_leaf(__u32 number, __u32 subleaf)
+/* Other architectures have no CPUID. All zeros say that the CPU is not Intel's. */
+static struct topa_leaf read_cpuid(__u32 number, __u32 subleaf)
 {
-	struct topa_leaf leaf;
+	struct topa_leaf leaf = {};
 
+#ifdef __x86_64__
 	__cpuid_count(number, subleaf, leaf.eax, leaf.ebx, leaf.ecx, leaf.edx);
+#endif
 	return leaf;
 }
 
-static bool file_has(const char *path, const char *word)
+static bool first_line_has(const char *path, const char *word)
 {
 	FILE *file = fopen(path, "re");
 	char line[128];
@@ -35,8 +40,9 @@ static bool demands_signed_modules(void)
 {
 	const char *lockdown = "/sys/kernel/security/lockdown";
 
-	return file_has("/sys/module/module/parameters/sig_enforce", "Y") ||
-	       file_has(lockdown, "[integrity]") || file_has(lockdown, "[confidentiality]");
+	return first_line_has("/sys/module/module/parameters/sig_enforce", "Y") ||
+	       first_line_has(lockdown, "[integrity]") ||
+	       first_line_has(lockdown, "[confidentiality]");
 }
 
 int ipt_fail_open(const char *path, int cpu)
@@ -54,7 +60,7 @@ int ipt_fail_open(const char *path, int cpu)
 		return ipt_fail(-ENOENT,
 				"there is no %s: CPU %d does not exist or has never been online",
 				path, cpu);
-	support = topa_caps_read(&caps, read_leaf);
+	support = topa_caps_read(&caps, read_cpuid);
 	if (support != TOPA_SUPPORTED)
 		return ipt_fail(-ENOENT, "%s; scripts/vm runs commands on an emulated one",
 				topa_support_text(support));

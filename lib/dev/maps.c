@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Parses /proc/PID/maps. */
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ static void unescape(char *path)
 	}
 }
 
+/* Skips a line that is not of an executable mapping. Returns false only without memory. */
 static bool add_line(struct ipt_maps *maps, char *line)
 {
 	struct ipt_mapping mapping, *list;

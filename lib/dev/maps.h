@@ -6,21 +6,43 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/**
+ * struct ipt_mapping - Executable memory of a process
+ * @start: its first address
+ * @end: the address after its last
+ * @offset: where @start lies in the file
+ * @path: the file, a name in brackets such as [vdso], or ""
+ */
 struct ipt_mapping {
 	uint64_t start;
 	uint64_t end;
 	uint64_t offset;
-	/* A file, a name in brackets such as [vdso], or empty. */
 	char *path;
 };
 
+/**
+ * struct ipt_maps - All executable mappings of a process. All zero is an empty list.
+ * @list: in order of address
+ * @count: their number
+ */
 struct ipt_maps {
 	struct ipt_mapping *list;
 	size_t count;
 };
 
-/* @pid can be any thread. On failure @maps is empty. */
+/**
+ * ipt_maps_read() - List what a process has mapped now
+ * @maps: receives the list, which is empty after a failure
+ * @pid: the process, or any of its threads
+ *
+ * Return: 0 or a negative errno.
+ */
 int ipt_maps_read(struct ipt_maps *maps, pid_t pid);
+
+/**
+ * ipt_maps_free() - Free a list of mappings, with its paths
+ * @maps: is left empty
+ */
 void ipt_maps_free(struct ipt_maps *maps);
 
 #endif

@@ -7,31 +7,35 @@
 #include "lib/pt/packet.h"
 #include "session.h"
 
-static void give_span(const struct iptdev *session, struct iptdev_span *span, uint64_t from,
-		      uint64_t to)
+static void set_span(const struct iptdev *session, struct iptdev_span *span, uint64_t from,
+		     uint64_t to)
 {
 	span->data = session->trace + from % session->config.ring_size;
 	span->size = to - from;
 	span->position = from;
 }
 
-static uint64_t later(uint64_t a, uint64_t b)
+static uint64_t max_position(uint64_t a, uint64_t b)
 {
 	return a > b ? a : b;
 }
 
-static uint64_t tail_of(const struct iptdev *session)
+/* Returns the first unread position that the driver has not overwritten. */
+static uint64_t first_unread(const struct iptdev *session)
 {
-	return later(session->reader->tail, load_acquire(&session->status->oldest));
+	return max_position(session->reader->tail, load_acquire(&session->status->oldest));
 }
 
-/* Returns as iptdev_read() does, without waiting. */
-static int look(const struct iptdev *session, struct iptdev_span *span)
+/*
+ * Returns as iptdev_read() does, without waiting. The state is loaded before the head, so that
+ * the head of a stopped session is final. A snapshot can be read only once it is frozen.
+ */
+static int peek_unread(const struct iptdev *session, struct iptdev_span *span)
 {
 	bool stopped = load_acquire(&session->status->state) == IPT_STATE_STOPPED;
-	uint64_t tail = tail_of(session);
+	uint64_t tail = first_unread(session);
 
-	give_span(session, span, tail, load_acquire(&session->status->head));
+	set_span(session, span, tail, load_acquire(&session->status->head));
 	if (!stopped && session->config.mode == IPT_MODE_SNAPSHOT)
 		span->size = 0;
 	if (span->size)
@@ -42,14 +46,14 @@ static int look(const struct iptdev *session, struct iptdev_span *span)
 int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms)
 {
 	struct pollfd wait = { .fd = session->fd, .events = POLLIN | POLLPRI };
-	int found = look(session, span);
+	int found = peek_unread(session, span);
 
 	while (found == -EAGAIN && timeout_ms) {
 		if (poll(&wait, 1, timeout_ms) < 0)
 			return ipt_fail_errno("waiting for trace");
 		if (wait.revents & POLLERR)
 			return ipt_fail(-EDEADLK, "a thread cannot read its own lossless trace");
-		found = look(session, span);
+		found = peek_unread(session, span);
 		/* Nothing more may come until the caller has taken the events. */
 		if (found == -EAGAIN && (wait.revents & POLLPRI))
 			return 1;
@@ -59,10 +63,10 @@ int iptdev_read(struct iptdev *session, struct iptdev_span *span, int timeout_ms
 	return found == -EAGAIN ? ipt_fail(-EAGAIN, "no trace has arrived") : found;
 }
 
-/* A paused driver would otherwise notice the room only at its next tick. */
-static int offer_room(struct iptdev *session)
+/* Tells a paused driver that there is room. It would otherwise notice only at its next tick. */
+static int resume_if_paused(struct iptdev *session)
 {
-	/* Pairs with the driver's: it sees the new tail, or we see the pause. */
+	/* Pairs with the driver's full barrier: it sees the new tail, or we see the pause. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	if (load_acquire(&session->status->state) != IPT_STATE_PAUSED)
 		return 0;
@@ -71,13 +75,13 @@ static int offer_room(struct iptdev *session)
 
 int iptdev_consume(struct iptdev *session, size_t size)
 {
-	uint64_t tail = tail_of(session);
+	uint64_t tail = first_unread(session);
 
 	if (size > load_acquire(&session->status->head) - tail)
 		return ipt_fail(-EINVAL, "cannot consume %zu bytes: fewer are unread", size);
 	/* Pairs with the driver's acquire load, before it reuses the bytes. */
 	store_release(&session->reader->tail, tail + size);
-	return offer_room(session);
+	return resume_if_paused(session);
 }
 
 int iptdev_next_event(struct iptdev *session, struct ipt_event *event)
@@ -86,11 +90,12 @@ int iptdev_next_event(struct iptdev *session, struct ipt_event *event)
 	uint64_t tail;
 
 	do {
-		tail = later(session->reader->event_tail, load_acquire(&status->event_oldest));
+		tail = max_position(session->reader->event_tail,
+				    load_acquire(&status->event_oldest));
 		if (tail >= load_acquire(&status->event_head))
 			return 0;
 		*event = session->events[tail % session->config.event_count];
-		/* Pairs with the driver's barrier: a snapshot may have overtaken us. */
+		/* Pairs with the driver's barrier: a snapshot may have overwritten the event. */
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (tail < load_acquire(&status->event_oldest));
 	store_release(&session->reader->event_tail, tail + 1);
@@ -116,7 +121,7 @@ int iptdev_run_end(struct iptdev *session, struct iptdev_span *span)
 
 	if (load_acquire(&status->state) != IPT_STATE_STOPPED)
 		error = iptdev_stop(session);
-	give_span(session, span, later(status->run_start, status->oldest), status->head);
+	set_span(session, span, max_position(status->run_start, status->oldest), status->head);
 	if (!error &&
 	    (status->run_gaps || span->position != status->run_start || has_overflow(span)))
 		return ipt_fail(-EOVERFLOW,
@@ -135,8 +140,8 @@ int iptdev_snapshot(struct iptdev *session, struct iptdev_span *span)
 	error = iptdev_stop(session);
 	if (error)
 		return error;
-	give_span(session, span, status->oldest, status->head);
+	set_span(session, span, status->oldest, status->head);
 	skipped = ipt_find_psb(span->data, span->size);
-	give_span(session, span, span->position + skipped, status->head);
+	set_span(session, span, span->position + skipped, status->head);
 	return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Opening a session and controlling it. */
+/* Opens, configures, maps, starts and stops a session. reader.c takes the trace out of it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -37,6 +37,7 @@ int iptdev_caps(int cpu, struct ipt_caps *caps)
 	return error;
 }
 
+/* Reports a failed ioctl in the driver's own words, if it gave any. */
 static int fail_refused(const struct ipt_refusal *refusal, const char *what)
 {
 	if (!refusal->field[0])
@@ -98,20 +99,21 @@ int iptdev_open(struct iptdev **session, int cpu, const struct ipt_config *confi
 		.size = sizeof(user_mode),
 		.flags = IPT_TRACE_USER,
 	};
-	struct iptdev *made = calloc(1, sizeof(*made));
+	struct iptdev *opened = calloc(1, sizeof(*opened));
 	int error;
 
 	*session = NULL;
-	if (!made)
+	if (!opened)
 		return ipt_fail_errno("opening a session");
-	made->fd = open_device(cpu);
-	error = made->fd < 0 ? made->fd : iptdev_configure(made, config ? config : &user_mode);
+	opened->fd = open_device(cpu);
+	error = opened->fd < 0 ? opened->fd :
+				 iptdev_configure(opened, config ? config : &user_mode);
 	if (!error)
-		error = map_all(made);
+		error = map_all(opened);
 	if (error)
-		iptdev_close(made);
+		iptdev_close(opened);
 	else
-		*session = made;
+		*session = opened;
 	return error;
 }
 
@@ -158,7 +160,7 @@ int iptdev_follow(struct iptdev *session, pid_t pid, unsigned int flags)
 	return 0;
 }
 
-static const char *start_failure(int error)
+static const char *explain_start_error(int error)
 {
 	switch (error) {
 	case EALREADY:
@@ -183,7 +185,7 @@ static const char *start_failure(int error)
 int ipt_session_start(struct iptdev *session, unsigned long flags)
 {
 	if (ioctl(session->fd, IPT_IOC_START, flags))
-		return ipt_fail(-errno, "cannot start: %s", start_failure(errno));
+		return ipt_fail(-errno, "cannot start: %s", explain_start_error(errno));
 	return 0;
 }
 

@@ -1,9 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The inside of a session, for the files of this folder. */
 #ifndef IPTDEV_SESSION_H
 #define IPTDEV_SESSION_H
 
 #include <iptdev.h>
 
+/**
+ * struct iptdev - An open trace device and its mappings
+ * @fd: the device
+ * @config: the configuration in force, with the sizes that the driver chose
+ * @status: the page that the driver writes
+ * @reader: the page in which the reader says what it has consumed
+ * @events: the event ring, or NULL if the session has none
+ * @trace: the trace ring, mapped twice in a row so that every span of it is contiguous
+ */
 struct iptdev {
 	int fd;
 	struct ipt_config config;
@@ -13,12 +23,26 @@ struct iptdev {
 	const uint8_t *trace;
 };
 
+/* For fields that are shared with the driver. uapi/ipt.h gives the order of the accesses. */
 #define load_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 #define store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
 
+/**
+ * ipt_session_start() - Start a session, and put a refusal into words
+ * @session: the session
+ * @flags: 0 or IPT_START_FRESH
+ *
+ * Return: 0, or an error of IPT_IOC_START.
+ */
 int ipt_session_start(struct iptdev *session, unsigned long flags);
 
-/* Explains why the device at @path did not open, and what to do. */
+/**
+ * ipt_fail_open() - Report why a trace device did not open, and what the user can do
+ * @path: the device. errno must still be that of the failed open().
+ * @cpu: its CPU, or IPTDEV_THREAD
+ *
+ * Return: -errno.
+ */
 int ipt_fail_open(const char *path, int cpu);
 
 #endif
