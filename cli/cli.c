@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Messages, allocation and the parsing of options, for all subcommands. */
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -11,6 +12,7 @@
 #include <wctype.h>
 
 #include <iptdev.h>
+
 #include "cli.h"
 #include "progress.h"
 
@@ -37,7 +39,8 @@ void print_text(FILE *to, const char *text)
 	}
 }
 
-static __printf(1, 0) void report(const char *format, va_list args)
+/* Standard output is flushed first, so that the two keep their order on one terminal. */
+static __printf(1, 0) void print_message(const char *format, va_list args)
 {
 	char *text;
 
@@ -56,7 +59,7 @@ void warn(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	report(format, args);
+	print_message(format, args);
 	va_end(args);
 }
 
@@ -65,7 +68,7 @@ void die(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	report(format, args);
+	print_message(format, args);
 	va_end(args);
 	exit(EXIT_FAILURE);
 }
@@ -75,7 +78,7 @@ void die_usage(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	report(format, args);
+	print_message(format, args);
 	va_end(args);
 	warn("see 'ipt %s%s--help'", current_command ? current_command->name : "",
 	     current_command ? " " : "");
@@ -182,7 +185,7 @@ uint64_t parse_size(const char *option, const char *text)
 	const char *unit;
 	uint64_t value;
 	char *end;
-	bool good = read_leading_number(text, &value, &end);
+	bool is_number = read_leading_number(text, &value, &end);
 
 	end += *end == ' ';
 	unit = *end ? strchr(units, tolower((unsigned char)*end)) : NULL;
@@ -191,7 +194,7 @@ uint64_t parse_size(const char *option, const char *text)
 		end += tolower((unsigned char)end[1]) == 'i' ? 2 : 1;
 	}
 	end += tolower((unsigned char)*end) == 'b';
-	if (!good || *end || !value || value > UINT64_MAX >> shift)
+	if (!is_number || *end || !value || value > UINT64_MAX >> shift)
 		die_usage("%s takes a size such as 65536, 256K or 4M, not '%s'", option, text);
 	return value << shift;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Draws the progress bar. Only the main thread may call these functions. */
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -13,7 +14,7 @@ static struct {
 	const char *title;
 	uint64_t total;
 	uint64_t done;
-	uint64_t due_ms;
+	uint64_t redraw_ms;
 	bool is_wanted;
 	bool is_shown;
 } bar;
@@ -26,12 +27,13 @@ static uint64_t now_ms(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* The other end of a pipe may be a pager, whose screen a bar would spoil. */
 static bool output_may_reach_terminal(void)
 {
-	struct stat about;
+	struct stat status;
 
-	return isatty(STDOUT_FILENO) || fstat(STDOUT_FILENO, &about) || S_ISFIFO(about.st_mode) ||
-	       S_ISSOCK(about.st_mode);
+	return isatty(STDOUT_FILENO) || fstat(STDOUT_FILENO, &status) || S_ISFIFO(status.st_mode) ||
+	       S_ISSOCK(status.st_mode);
 }
 
 void progress_begin(const char *title, uint64_t total, bool prints)
@@ -40,7 +42,7 @@ void progress_begin(const char *title, uint64_t total, bool prints)
 	bar.title = title;
 	bar.total = total;
 	bar.done = 0;
-	bar.due_ms = now_ms() + PERIOD_MS;
+	bar.redraw_ms = now_ms() + PERIOD_MS;
 	bar.is_wanted = total && isatty(STDERR_FILENO) && !(prints && output_may_reach_terminal());
 }
 
@@ -49,9 +51,9 @@ void progress_add(uint64_t done)
 	int percent;
 
 	bar.done += done;
-	if (!bar.is_wanted || now_ms() < bar.due_ms)
+	if (!bar.is_wanted || now_ms() < bar.redraw_ms)
 		return;
-	bar.due_ms = now_ms() + PERIOD_MS;
+	bar.redraw_ms = now_ms() + PERIOD_MS;
 	bar.is_shown = true;
 	percent = bar.done < bar.total ? (int)(100 * bar.done / bar.total) : 100;
 	fprintf(stderr, "\r%s [%-*.*s] %3d%%", bar.title, WIDTH, WIDTH * percent / 100,

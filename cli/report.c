@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Builds and prints JSON reports. */
 #include <locale.h>
 
 #include "cli.h"
@@ -11,7 +12,7 @@ void report_number(json_t *report, const char *key, uint64_t value)
 
 json_t *json_text(const char *text)
 {
-	/* JSON is UTF-8 whatever the user's locale is. Without one, it stays ASCII. */
+	/* JSON is UTF-8 whatever the user's locale is. Without C.UTF-8, the text is kept ASCII. */
 	static locale_t utf8;
 	locale_t before;
 	json_t *string;

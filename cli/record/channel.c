@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The CPUs' sessions, and the way from their rings to the capture. */
+/* Drives each CPU's session, and copies its trace and events from the rings to the capture. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "record.h"
 
 #define EVENT_BATCH 256
-/* Ring bytes for each record of the event ring, and the bounds on their count. */
+/* The event ring gets one record for this many bytes of the trace ring, within these bounds. */
 #define BYTES_PER_EVENT 256
 #define FEWEST_EVENTS 256
 #define MOST_EVENTS 65536
@@ -24,7 +24,7 @@ bool succeeded(int result)
 	return result >= 0;
 }
 
-static void choose_sizes(struct ipt_config *config)
+static void choose_ring_sizes(struct ipt_config *config)
 {
 	uint64_t limit = recording.caps.memory_limit;
 
@@ -45,7 +45,7 @@ static void choose_sizes(struct ipt_config *config)
 
 void channels_open(void)
 {
-	choose_sizes(&recording.config);
+	choose_ring_sizes(&recording.config);
 	recording.channels = must(calloc(recording.cpu_count, sizeof(*recording.channels)));
 	for (size_t n = 0; n < recording.cpu_count; n++) {
 		int error = iptdev_open(&recording.channels[n].session, recording.cpus[n],
@@ -70,7 +70,7 @@ void channels_start(void)
 	for_each_channel(channel) {
 		int error = iptdev_start(channel->session);
 
-		/* A target that has just exited leaves nothing to trace, and no fault. */
+		/* It is no failure if the target has just exited: there is nothing to trace. */
 		channel->is_drained = error;
 		if (error != -ESRCH)
 			succeeded(error);
@@ -98,6 +98,7 @@ static void count_gap(const struct channel *channel, unsigned int cause, uint64_
 	}
 }
 
+/* Counts the OVF packets in @data that no gap event explains. Those are the CPU's own. */
 static void count_overflows(struct channel *channel, const void *data, size_t size)
 {
 	struct ipt_packet_reader reader = { .data = data, .size = size };
@@ -155,7 +156,7 @@ void channel_write_events(struct channel *channel, const struct ipt_event *event
 						   count));
 }
 
-/* Positions equal file offsets, as the sessions start at 0 and nothing is skipped. */
+/* Outside snapshot mode nothing is skipped, so an event's position is its offset in the file. */
 static void drain_events(struct channel *channel)
 {
 	struct ipt_event events[EVENT_BATCH];
@@ -175,7 +176,7 @@ void channels_drain(void)
 		struct iptdev_span span;
 		int found = iptdev_read(channel->session, &span, 0);
 
-		/* Events go first, so that no byte on disk ever lacks its own. */
+		/* Events go first, so that no trace on disk ever lacks its events. */
 		drain_events(channel);
 		channel->is_drained |= !found;
 		channel_write(channel, &span);

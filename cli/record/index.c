@@ -1,18 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Each stream's block index, from the sums that the driver takes in the ring. */
+/*
+ * Writes each stream's block index. The checksums are the driver's, taken in the ring, so they
+ * also reveal a fault in the recorder's own copying.
+ */
 #include "lib/pt/packet.h"
 #include "record.h"
 
-#define BATCH 512
+#define BLOCKS_PER_CALL 512
 
-/* A block is written once the next has begun, since a later piece may go on with it. */
+/*
+ * Adds @piece, which starts at @bytes, to the channel's open block. If it begins with a PSB, it
+ * opens a new block instead. Returns 1 if that has put a complete block in @finished, or else 0.
+ */
 static size_t add_piece(struct channel *channel, const uint8_t *bytes, struct ipt_block piece,
 			struct ipt_block *finished)
 {
 	struct ipt_block *open = &channel->block;
-	bool begins = piece.length >= PSB_SIZE && !memcmp(bytes, PSB_BYTES, PSB_SIZE);
+	bool has_psb = piece.length >= PSB_SIZE && !memcmp(bytes, PSB_BYTES, PSB_SIZE);
 
-	if (!begins) {
+	if (!has_psb) {
 		open->length += piece.length;
 		open->crc32c = piece.crc32c;
 		return 0;
@@ -33,11 +39,11 @@ static void write_blocks(struct channel *channel, const struct ipt_block *blocks
 void index_add(struct channel *channel, const struct iptdev_span *span)
 {
 	uint64_t at = span->position, end = at + span->size;
-	struct ipt_block blocks[BATCH];
+	struct ipt_block blocks[BLOCKS_PER_CALL];
 
 	while (at < end && !recording.failure) {
 		int count = iptdev_blocks(channel->session, at, end, channel->block.crc32c, blocks,
-					  BATCH);
+					  BLOCKS_PER_CALL);
 		size_t finished = 0;
 
 		if (!succeeded(count))
