@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Keeps the filters' address ranges up with the target's mappings. */
+/* Moves the filters' address ranges whenever the target maps their files somewhere. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "filter.h"
 #include "record.h"
 
-/* Where a range waits for its file: the one user page that is never mapped. */
+/* Until its file is mapped, a range lies in the one user page that is never mapped. */
 #define NOWHERE 0x7fffffffffffULL
 
 static struct filter *filters;
@@ -34,6 +34,7 @@ static bool is_name_of(const char *name, const char *path)
 	return !strncmp(base, name, length) && (!base[length] || base[length] == '.');
 }
 
+/* Resolves NAME@[kernel] or NAME@[MODULE]. The kernel spells a module's dashes as underscores. */
 static char *resolve_bracketed(struct filter *filter)
 {
 	char *module = filter->file + 1;
@@ -44,7 +45,7 @@ static char *resolve_bracketed(struct filter *filter)
 	return resolve_in_kernel(filter, strncmp(module, "kernel", 6) != 0 ? module : "");
 }
 
-/* A file that is given by its name alone has to wait until it is mapped. */
+/* Resolves @filter, unless it gives a library by its name alone and so must wait for a mapping. */
 static char *resolve_now(struct filter *filter, const char *program)
 {
 	const char *file = filter->file;
@@ -55,20 +56,20 @@ static char *resolve_now(struct filter *filter, const char *program)
 	if (file && *file == '[')
 		return resolve_bracketed(filter);
 	if (!file && (recording.config.flags & IPT_TRACE_KERNEL) &&
-	    !(program && binary_has_function(binary_open(program), filter->from)))
+	    !(program && resolve_function(open_binary(program), filter->from)))
 		return resolve_in_kernel(filter, NULL);
 	if (!program)
 		return must(strdup(
 			"a file is mapped elsewhere in each process; with -C and -a, give addresses or kernel names"));
 	if (!file && !strcmp(filter->from, base_name(program)) &&
-	    !binary_has_function(binary_open(program), filter->from))
+	    !resolve_function(open_binary(program), filter->from))
 		filter->from = "*";
 	if (!file || (!strchr(file, '/') && !strcmp(file, base_name(program))))
 		file = program;
 	else if (!strchr(file, '/') && access(file, F_OK))
 		return NULL;
 	path = realpath(file, NULL);
-	problem = resolve_in_binary(filter, binary_open(path ? path : file));
+	problem = resolve_in_binary(filter, open_binary(path ? path : file));
 	free(path);
 	return problem;
 }
@@ -135,7 +136,7 @@ bool filters_need_mappings(void)
 
 static void resolve_late(struct filter *filter, const char *path)
 {
-	char *problem = resolve_in_binary(filter, binary_open(path));
+	char *problem = resolve_in_binary(filter, open_binary(path));
 
 	if (problem && !recording.failure &&
 	    asprintf(&recording.failure, "--filter '%s': %s", filter->text, problem) < 0)
@@ -143,7 +144,7 @@ static void resolve_late(struct filter *filter, const char *path)
 	free(problem);
 }
 
-/* Where the filter's first byte is among @maps, or 0. */
+/* Returns the address of the filter's first byte in a process with @maps, or 0. */
 static uint64_t locate(struct filter *filter, const struct ipt_maps *maps)
 {
 	if (!is_in_file(filter))
@@ -177,6 +178,7 @@ static bool covers_code(const struct ipt_range *range, const struct ipt_maps *ma
 	return false;
 }
 
+/* Moves the filter's range to where process @pid has the code. Returns whether it moved. */
 static bool update(struct filter *filter, pid_t pid, const struct ipt_maps *maps)
 {
 	uint64_t first = locate(filter, maps);

@@ -4,51 +4,143 @@
 #define IPT_FILTER_H
 
 #include "lib/dev/maps.h"
-#include "cli/code/binary.h"
+#include "lib/image/binary.h"
 
 enum filter_action { FILTER_TRACE, FILTER_START, FILTER_STOP };
 
+/**
+ * struct filter - One entry of --filter
+ * @text: the whole entry, as typed
+ * @action: what the range does
+ * @from: the function, address or range of addresses, or "*" for a whole file
+ * @to: what follows the slash, a size or a last function; or NULL
+ * @file: what follows the at sign, or NULL
+ * @is_resolved: whether @path, @first and @last are known
+ * @path: the file that holds the code, or NULL if @first and @last are addresses
+ * @first: the first byte, as an offset in @path or as an address
+ * @last: the last byte, likewise
+ * @owner: the process whose mapping of the file @range stands for, or 0
+ * @was_mapped: whether any traced process has mapped the code
+ * @range: its place in the configuration, or NULL for FILTER_START
+ */
 struct filter {
-	/* As typed. Only text is never NULL. */
 	char *text;
 	enum filter_action action;
 	char *from;
 	char *to;
 	char *file;
 
-	/* Once resolved: file offsets if there is a path, else addresses. */
 	bool is_resolved;
 	char *path;
 	uint64_t first;
 	uint64_t last;
 
-	/* The process whose mapping of the file the range stands for. */
 	pid_t owner;
 	bool was_mapped;
 	struct ipt_range *range;
 };
 
-/* spec.c: adds the filters that @text names. False if the last one added is malformed. */
+/* spec.c */
+
+/**
+ * spec_parse() - Split the argument of --filter into filters, without looking up any name
+ * @text: the argument
+ * @filters: an array, to which they are added
+ * @count: its length
+ *
+ * Return: false if the last filter that was added is malformed.
+ */
 bool spec_parse(const char *text, struct filter **filters, size_t *count);
 
-/* resolve.c: these return NULL, or a message that says what is wrong. */
-char *resolve_in_binary(struct filter *filter, struct binary *binary);
+/* resolve.c */
+
+/**
+ * resolve_in_binary() - Resolve a filter to offsets in a file
+ * @filter: a parsed filter
+ * @binary: the file, which must outlive @filter
+ *
+ * Return: NULL, or a message that says what is wrong, for the caller to free.
+ */
+char *resolve_in_binary(struct filter *filter, struct ipt_binary *binary);
+
+/**
+ * resolve_in_kernel() - Resolve a filter to addresses in the running kernel
+ * @filter: a parsed filter
+ * @module: the module to look in, "" for the kernel proper, or NULL for everything
+ *
+ * Return: As resolve_in_binary().
+ */
 char *resolve_in_kernel(struct filter *filter, const char *module);
-/* False unless the filter gives nothing but addresses. */
+
+/**
+ * resolve_addresses() - Resolve a filter that gives nothing but addresses
+ * @filter: a parsed filter
+ * @problem: receives what resolve_in_binary() would return
+ *
+ * Return: false, with nothing done, if the filter names a function or a file.
+ */
 bool resolve_addresses(struct filter *filter, char **problem);
-bool binary_has_function(struct binary *binary, const char *name);
+
+/**
+ * resolve_function() - Look up a function of a file
+ * @binary: the file
+ * @name: the linker's name for the function
+ *
+ * Return: The first function of that name, or NULL.
+ */
+const struct ipt_symbol *resolve_function(struct ipt_binary *binary, const char *name);
 
 /* filter.c */
+
+/**
+ * filters_parse() - Add the filters of one --filter, and exit if one is malformed
+ * @text: the option's argument
+ */
 void filters_parse(const char *text);
-/* Sets the configuration's ranges. @program is the target's file, or NULL. */
+
+/**
+ * filters_prepare() - Resolve what can be resolved now, and set the configuration's ranges
+ * @program: the target's file, or NULL if whole CPUs are traced
+ *
+ * A range in a file matches nothing until filters_update() sees the file mapped. This exits if
+ * a filter cannot be used.
+ */
 void filters_prepare(const char *program);
-/* Whether some filter depends on where a file is mapped. */
+
+/**
+ * filters_need_mappings() - Tell whether the target must be stopped when its mappings change
+ *
+ * Return: true if some filter depends on where a file is mapped, or is a FILTER_START.
+ */
 bool filters_need_mappings(void);
+
+/**
+ * filters_have_start() - Tell whether tracing must wait for a function to be reached
+ *
+ * Return: true if there is a FILTER_START.
+ */
 bool filters_have_start(void);
+
+/**
+ * filters_update() - Move the ranges to where a process has their files, and tell the driver
+ * @pid: the process
+ * @maps: its mappings now
+ */
 void filters_update(pid_t pid, const struct ipt_maps *maps);
-/* Where tracing is to start in a process with @maps, or 0. */
+
+/**
+ * filters_start_address() - Find where tracing is to start in a process
+ * @maps: the process's mappings
+ *
+ * Return: The address, or 0 if there is no FILTER_START or its file is not mapped.
+ */
 uint64_t filters_start_address(const struct ipt_maps *maps);
-/* Warns of each filter whose file never turned up. Returns whether all did. */
+
+/**
+ * filters_report() - Warn of each filter whose code no traced process mapped
+ *
+ * Return: true if there was no warning.
+ */
 bool filters_report(void);
 
 #endif

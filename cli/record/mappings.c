@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* What each traced process has mapped, as it goes into the capture. */
+/* Writes the capture's records of exec, fork and mmap, and keeps what each process has mapped. */
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/code/binary.h"
 #include "filter.h"
 #include "proc.h"
 #include "record.h"
@@ -81,7 +80,7 @@ void mappings_fork(pid_t pid, pid_t parent, uint64_t tsc)
 void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping)
 {
 	bool is_file = mapping->path[0] == '/' && mapping->path[1] != '/';
-	const struct binary *binary = is_file ? binary_open(mapping->path) : NULL;
+	struct ipt_binary *binary = is_file ? open_binary(mapping->path) : NULL;
 	json_t *fields = must(json_pack(
 		"{s:i, s:o, s:o, s:o, s:o, s:s}", "pid", pid, "start", ipt_json_hex(mapping->start),
 		"end", ipt_json_hex(mapping->end), "offset", ipt_json_hex(mapping->offset), "path",
@@ -127,6 +126,7 @@ static bool is_listed(const struct ipt_maps *maps, const struct ipt_mapping *map
 	return false;
 }
 
+/* Records the mappings that /proc shows through thread @tid and did not show last time. */
 static void scan(pid_t pid, pid_t tid, bool afresh, uint64_t tsc)
 {
 	struct process *process;

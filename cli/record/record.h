@@ -6,11 +6,11 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "lib/image/binary.h"
 #include "lib/store/capture.h"
 #include "lib/store/capture_format.h"
 #include "lib/store/capture_write.h"
 #include "cli/cli.h"
-#include "cli/code/binary.h"
 
 #define GAP_CAUSES (CAPTURE_GAP_FROZEN + 1)
 /* In place of a cause: an OVF that is the CPU's own. */
@@ -93,10 +93,32 @@ void index_add_own(struct channel *channel, const void *data, size_t size);
 void index_finish(struct channel *channel);
 
 /* copies.c */
+
+/**
+ * open_binary() - Get the file that is at a path now. Each is read only once.
+ * @path: the file
+ *
+ * Return: The binary, which can have a problem but is never NULL. It lasts until the exit.
+ */
+struct ipt_binary *open_binary(const char *path);
+
+/**
+ * copies_save_vdso() - Copy the vDSO into the capture. All 64-bit processes have the same.
+ */
 void copies_save_vdso(void);
+
+/**
+ * copies_save_kernel() - Copy the running kernel's code and names into the capture, or warn
+ */
 void copies_save_kernel(void);
-/* Gives the copy's name inside the capture. */
-const char *copies_save_binary(const struct binary *binary);
+
+/**
+ * copies_save_binary() - Copy a binary and its debug file into the capture, unless it has them
+ * @binary: from open_binary(), without a problem
+ *
+ * Return: The copy's path inside the capture.
+ */
+const char *copies_save_binary(struct ipt_binary *binary);
 
 /* snapshot.c: freezes all channels, and writes their history. */
 void snapshot_save(void);

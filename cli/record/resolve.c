@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Finds what a filter names, among a file's functions or the kernel's. */
+/* Turns the names in a filter into file offsets, or for the kernel into addresses. */
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/image/kernel.h"
 #include "cli/cli.h"
-#include "cli/code/kernel.h"
 #include "filter.h"
 
 #define MOST_CANDIDATES 8
 #define LONGEST_COMPARED 64
+
+/* The functions that a filter can name, and what messages call their owner. */
+struct scope {
+	const char *name;
+	const struct ipt_symbols *symbols;
+};
 
 static size_t least(size_t a, size_t b)
 {
@@ -40,33 +46,24 @@ static size_t distance(const char *typed, const char *name)
 	return row[length];
 }
 
-/* The symbol tables of a file repeat each other. */
-static bool repeats(const struct binary *binary, const struct symbol *symbol)
+/* Says that there is no function @name, and lists those with the most similar names. */
+static char *unknown(const struct scope *scope, const char *name)
 {
-	for (const struct symbol *at = symbol;
-	     at > binary->symbols && at[-1].offset == symbol->offset; at--)
-		if (!strcmp(at[-1].name, symbol->name))
-			return true;
-	return false;
-}
-
-static char *unknown(const struct binary *binary, const char *name)
-{
-	size_t size, listed = 0,
-		     *distances = must(calloc(binary->symbol_count + 1, sizeof(size_t)));
+	const struct ipt_symbol *list = scope->symbols->list;
+	size_t size, listed = 0, count = scope->symbols->count;
+	size_t *distances = must(calloc(count + 1, sizeof(*distances)));
 	char *text;
 	FILE *out = must(open_memstream(&text, &size));
 
-	fprintf(out, "%s has no function '%s'", binary->path, name);
-	for (size_t n = 0; n < binary->symbol_count; n++)
-		distances[n] = distance(name, binary->symbols[n].name);
+	fprintf(out, "%s has no function '%s'", scope->name, name);
+	for (size_t n = 0; n < count; n++)
+		distances[n] = distance(name, list[n].function.symbol);
 	/* Once there are close ones, those further off would only distract. */
 	for (size_t limit = 0; limit <= LONGEST_COMPARED && (!listed || limit <= 3); limit++)
-		for (size_t n = 0; n < binary->symbol_count && listed < MOST_CANDIDATES; n++)
-			if (distances[n] == limit && !binary->symbols[n].is_stub &&
-			    !repeats(binary, &binary->symbols[n]))
+		for (size_t n = 0; n < count && listed < MOST_CANDIDATES; n++)
+			if (distances[n] == limit && !list[n].is_stub)
 				fprintf(out, "%s%s", listed++ ? ", " : "; candidates: ",
-					binary->symbols[n].name);
+					list[n].function.symbol);
 	if (!listed)
 		fputs("; it has no symbols", out);
 	fclose(out);
@@ -74,67 +71,67 @@ static char *unknown(const struct binary *binary, const char *name)
 	return text;
 }
 
-static bool is_named(const struct binary *binary, const struct symbol *symbol, const char *name)
+/* Returns the first symbol called @name that comes after @previous, which may be NULL. */
+static const struct ipt_symbol *next_named(const struct ipt_symbols *symbols, const char *name,
+					   const struct ipt_symbol *previous)
 {
-	return !strcmp(symbol->name, name) && !repeats(binary, symbol);
+	for (size_t n = previous ? previous + 1 - symbols->list : 0; n < symbols->count; n++)
+		if (!strcmp(symbols->list[n].function.symbol, name))
+			return &symbols->list[n];
+	return NULL;
 }
 
-bool binary_has_function(struct binary *binary, const char *name)
+const struct ipt_symbol *resolve_function(struct ipt_binary *binary, const char *name)
 {
-	binary_read_symbols(binary);
-	for (size_t n = 0; n < binary->symbol_count; n++)
-		if (!strcmp(binary->symbols[n].name, name))
-			return true;
-	return false;
+	return next_named(must(ipt_binary_symbols(binary)), name, NULL);
 }
 
-static char *ambiguous(const struct binary *binary, const char *name)
+/* Says that several functions are called @name, and how to choose each. */
+static char *ambiguous(const struct scope *scope, const char *name)
 {
+	const struct ipt_symbol *symbol = NULL;
 	size_t size, listed = 0;
 	char *text;
 	FILE *out = must(open_memstream(&text, &size));
 
-	fprintf(out, "%s has several functions '%s'; candidates:", binary->path, name);
-	for (size_t n = 0; n < binary->symbol_count; n++) {
-		if (!is_named(binary, &binary->symbols[n], name))
-			continue;
+	fprintf(out, "%s has several functions '%s'; candidates:", scope->name, name);
+	while ((symbol = next_named(scope->symbols, name, symbol))) {
 		listed++;
 		fprintf(out, "%s %s#%zu (at %#" PRIx64 ")", listed > 1 ? "," : "", name, listed,
-			binary->symbols[n].offset);
+			symbol->offset);
 	}
 	fclose(out);
 	return text;
 }
 
-/* @text is a name, with "#N" behind it to choose the Nth of several. */
-static char *find_function(const struct binary *binary, const char *text, uint64_t *first,
+/* Finds a function's first and last byte. @text is NAME, or NAME#N for the Nth of several. */
+static char *find_function(const struct scope *scope, const char *text, uint64_t *first,
 			   uint64_t *last)
 {
 	char *name = must(strndup(text, strcspn(text, "# "))), *problem = NULL;
+	const struct ipt_symbol *symbol = NULL;
 	const char *choice = strchr(text, '#');
 	uint64_t wanted = 1, count = 0;
 
 	if (choice && !read_number(choice + 1, &wanted))
 		wanted = 0;
-	for (size_t n = 0; n < binary->symbol_count; n++) {
-		const struct symbol *symbol = &binary->symbols[n];
-
-		if (is_named(binary, symbol, name) && ++count == wanted) {
+	while ((symbol = next_named(scope->symbols, name, symbol))) {
+		if (++count == wanted) {
 			*first = symbol->offset;
-			*last = symbol->offset + symbol->size - 1;
+			*last = symbol->offset + symbol->function.size - 1;
 		}
 	}
 	if (!choice && strchr(text, ' '))
 		problem = text_of("'%s' is not one name; join filters with commas", text);
 	else if (!count)
-		problem = unknown(binary, name);
+		problem = unknown(scope, name);
 	else if (!wanted || wanted > count || (!choice && count > 1))
-		problem = ambiguous(binary, name);
+		problem = ambiguous(scope, name);
 	free(name);
 	return problem;
 }
 
-/* ADDRESS, or FIRST-LAST. */
+/* Reads ADDRESS or FIRST-LAST. Returns false if @text is neither. */
 static bool read_addresses(const char *text, uint64_t *first, uint64_t *last)
 {
 	char *copy = must(strdup(text)), *rest = copy;
@@ -147,18 +144,18 @@ static bool read_addresses(const char *text, uint64_t *first, uint64_t *last)
 	return good;
 }
 
-/* @binary is NULL if the filter has only numbers. */
-static char *resolve(struct filter *filter, const struct binary *binary)
+/* Sets the filter's first and last byte. @scope is NULL if it may have only numbers. */
+static char *resolve(struct filter *filter, const struct scope *scope)
 {
 	char *problem = NULL;
 	uint64_t size, unused;
 
 	if (!read_addresses(filter->from, &filter->first, &filter->last)) {
-		if (!binary || isdigit((unsigned char)*filter->from))
+		if (!scope || isdigit((unsigned char)*filter->from))
 			return text_of(
 				"'%s' is not an address or a range of them, such as 0x1000-0x1fff",
 				filter->from);
-		problem = find_function(binary, filter->from, &filter->first, &filter->last);
+		problem = find_function(scope, filter->from, &filter->first, &filter->last);
 	} else if (filter->first == filter->last && !filter->to && filter->action == FILTER_TRACE &&
 		   !strchr(filter->from, '-')) {
 		return text_of("an address needs a size or an end: %s/SIZE or %s-LAST",
@@ -169,8 +166,8 @@ static char *resolve(struct filter *filter, const struct binary *binary)
 	} else if (read_number(filter->to, &size)) {
 		filter->last = size ? filter->first + size - 1 : 0;
 	} else {
-		problem = binary ? find_function(binary, filter->to, &unused, &filter->last) :
-				   text_of("'%s' is not a size", filter->to);
+		problem = scope ? find_function(scope, filter->to, &unused, &filter->last) :
+				  text_of("'%s' is not a size", filter->to);
 	}
 	if (!problem && filter->last < filter->first)
 		problem = text_of("it ends before it begins");
@@ -193,18 +190,16 @@ static void take_all(struct filter *filter, uint64_t first, uint64_t end)
 	filter->is_resolved = true;
 }
 
-char *resolve_in_binary(struct filter *filter, struct binary *binary)
+char *resolve_in_binary(struct filter *filter, struct ipt_binary *binary)
 {
-	const struct segment *last;
+	const struct ipt_segment *last;
 
-	if (binary->problem || !binary->segment_count)
-		return text_of("%s: %s", binary->path,
-			       binary->problem ? binary->problem : "it holds no code");
+	if (ipt_binary_check(binary))
+		return text_of("%s", iptdev_error());
 	filter->path = binary->path;
-	if (strcmp(filter->from, "*") != 0) {
-		binary_read_symbols(binary);
-		return resolve(filter, binary);
-	}
+	if (strcmp(filter->from, "*") != 0)
+		return resolve(filter,
+			       &(struct scope){ binary->path, must(ipt_binary_symbols(binary)) });
 	last = &binary->segments[binary->segment_count - 1];
 	take_all(filter, binary->segments[0].offset, last->offset + last->size);
 	return NULL;
@@ -212,17 +207,18 @@ char *resolve_in_binary(struct filter *filter, struct binary *binary)
 
 char *resolve_in_kernel(struct filter *filter, const char *module)
 {
-	static struct binary table;
-	const struct symbol *last;
-	char *problem;
+	struct ipt_symbols symbols = {};
+	struct scope scope = { module && *module ? module : "the kernel", &symbols };
+	const struct ipt_symbol *last;
+	char *problem = NULL;
 
-	table = (struct binary){ .path = module && *module ? (char *)module : "the kernel" };
-	problem = kernel_read_symbols(&table, KALLSYMS, module);
-	if (problem)
-		return problem;
+	if (ipt_kernel_read_symbols(&symbols, IPT_KALLSYMS, module))
+		return text_of("%s", iptdev_error());
+	last = &symbols.list[symbols.count - 1];
 	if (strcmp(filter->from, "*") != 0)
-		return resolve(filter, &table);
-	last = &table.symbols[table.symbol_count - 1];
-	take_all(filter, table.symbols[0].offset, last->offset + last->size);
-	return NULL;
+		problem = resolve(filter, &scope);
+	else
+		take_all(filter, symbols.list[0].address, last->address + last->function.size);
+	ipt_symbols_free(&symbols);
+	return problem;
 }

@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/code/binary.h"
 #include "filter.h"
 #include "proc.h"
 #include "record.h"
@@ -72,15 +71,13 @@ static void forget(pid_t tid)
 static uint64_t find_loader_hook(const struct ipt_maps *maps)
 {
 	for (const struct ipt_mapping *at = maps->list; at < maps->list + maps->count; at++) {
-		struct binary *binary;
+		const struct ipt_symbol *hook;
 
 		if (strncmp(base_name(at->path), "ld-", 3) != 0)
 			continue;
-		binary = binary_open(at->path);
-		binary_read_symbols(binary);
-		for (size_t n = 0; n < binary->symbol_count; n++)
-			if (!strcmp(binary->symbols[n].name, LOADER_HOOK))
-				return at->start + binary->symbols[n].offset - at->offset;
+		hook = resolve_function(open_binary(at->path), LOADER_HOOK);
+		if (hook)
+			return at->start + hook->offset - at->offset;
 	}
 	return 0;
 }
@@ -103,13 +100,14 @@ static void set_breakpoints(struct tracee *tracee)
 	tracee->is_set_up = true;
 }
 
+/* Records a stopped thread's mappings and renews its breakpoints. @afresh is for a new program. */
 static void look_at(struct tracee *tracee, bool afresh)
 {
 	mappings_scan(tracee->pid, tracee->tid, afresh);
 	set_breakpoints(tracee);
 }
 
-/* Which breakpoint a SIGTRAP comes from, or BREAK_COUNT if it is the program's. */
+/* Returns the breakpoint that raised a SIGTRAP, or BREAK_COUNT if the program did. */
 static size_t breakpoint_hit(const struct tracee *tracee)
 {
 	siginfo_t info;
@@ -186,7 +184,7 @@ void tracer_handle(pid_t tid, int status)
 		signal = handle_signal(tracee, signal);
 	if (is_releasing) {
 		ptrace(PTRACE_POKEUSER, tid, DEBUG_REGISTER(DEBUG_CONTROL), 0L);
-		/* A breakpoint's signal may be queued behind this stop, and would kill. */
+		/* A breakpoint's signal may be queued after this stop, and would kill the thread. */
 		if (!has_queued_trap(tid)) {
 			ptrace(PTRACE_DETACH, tid, NULL, event ? 0L : (long)signal);
 			forget(tid);

@@ -5,15 +5,17 @@
 
 static void resolve(struct filter *filter)
 {
-	static struct symbol symbols[] = { { .offset = 0x1000, .size = 16, .name = "parse" },
-					   { .offset = 0x1010, .size = 16, .name = "emit" },
-					   { .offset = 0x1020, .size = 16, .name = "emit" } };
-	static struct segment segment = { 0x1000, 0x30, 0x401000 };
-	static struct binary binary = { .path = "program",
-					.segments = &segment,
-					.segment_count = 1,
-					.symbols = symbols,
-					.symbol_count = ARRAY_SIZE(symbols) };
+	static struct ipt_symbol symbols[] = {
+		{ .offset = 0x1000, .function = { .symbol = "parse", .size = 16 } },
+		{ .offset = 0x1010, .function = { .symbol = "emit", .size = 16 } },
+		{ .offset = 0x1020, .function = { .symbol = "emit", .size = 16 } },
+	};
+	static struct ipt_segment segment = { 0x1000, 0x30, 0x401000 };
+	static struct ipt_binary binary = { .path = "program",
+					    .segments = &segment,
+					    .segment_count = 1,
+					    .symbols = { symbols, ARRAY_SIZE(symbols) },
+					    .has_symbols = true };
 	char *problem = NULL;
 
 	if (!resolve_addresses(filter, &problem))
