@@ -4,9 +4,11 @@
  * debug file itself is looked for here, because libdwfl takes FILE.debug unchecked for a binary
  * without a build id, and does not look at all if the binary has a partial symbol table.
  */
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <limits.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <zlib.h>
@@ -36,6 +38,8 @@ struct ipt_debug {
 	bool has_ranges;
 	/* What to add to an address as linked to get the DWARF's. */
 	uint64_t dwarf_shift;
+	/* The source paths that have been made absolute, as a tree for tsearch(). */
+	void *paths;
 };
 
 static bool belongs_to(const struct ipt_binary *file, const struct ipt_binary *binary)
@@ -134,19 +138,20 @@ static int give_elf(Dwfl_Module *module, void **context, const char *name, Dwarf
 }
 
 /*
- * With a build id, libdwfl checks every file that it finds. Its last resort is debuginfod, which
- * asks only the servers in DEBUGINFOD_URLS.
+ * libdwfl calls this for a debug file that it still lacks, and for dwz's shared file. It checks
+ * what it finds by build id. Its standard search ends in debuginfod, which loads a large library
+ * even if it has no server to ask.
  */
 static int find_more(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
 		     const char *path, const char *link, GElf_Word crc, char **found)
 {
+	const char *servers = secure_getenv("DEBUGINFOD_URLS");
 	const struct ipt_binary *binary = *context;
 
-	if (!binary->may_download || !binary->build_id[0]) {
-		errno = 0;
-		return -1;
-	}
-	return dwfl_standard_find_debuginfo(module, context, name, base, path, link, crc, found);
+	if (binary->may_download && binary->build_id[0] && servers && *servers)
+		return dwfl_standard_find_debuginfo(module, context, name, base, path, link, crc,
+						    found);
+	return dwfl_build_id_find_debuginfo(module, context, name, base, path, link, crc, found);
 }
 
 struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias)
@@ -228,6 +233,29 @@ static void read_ranges(struct ipt_binary *binary)
 		qsort(debug->ranges, debug->range_count, sizeof(*debug->ranges), compare_ranges);
 }
 
+static int compare_paths(const void *left, const void *right)
+{
+	return strcmp(left, right);
+}
+
+/* A relative @path counts from the folder in which @unit was compiled. */
+static const char *absolute_path(struct ipt_debug *debug, Dwarf_Die *unit, const char *path)
+{
+	Dwarf_Attribute attribute;
+	const char *folder;
+	char *joined, **kept;
+
+	if (!path || *path == '/')
+		return path;
+	folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	if (!folder || *folder != '/' || asprintf(&joined, "%s/%s", folder, path) < 0)
+		return path;
+	kept = tsearch(joined, &debug->paths, compare_paths);
+	if (!kept || *kept != joined)
+		free(joined);
+	return kept ? *kept : path;
+}
+
 const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line)
 {
 	struct ipt_debug *debug = debug_of(binary);
@@ -245,13 +273,14 @@ const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *
 	/* Line 0 marks code that the compiler cannot attribute to a line. */
 	if (!entry || dwarf_lineno(entry, line) || !*line)
 		return NULL;
-	return dwarf_linesrc(entry, NULL, NULL);
+	return absolute_path(debug, &range->unit, dwarf_linesrc(entry, NULL, NULL));
 }
 
 void ipt_debug_free(struct ipt_debug *debug)
 {
 	if (!debug)
 		return;
+	tdestroy(debug->paths, free);
 	free(debug->ranges);
 	dwfl_end(debug->session);
 	ipt_binary_close(debug->file);
