@@ -1,29 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The reader's side of the ring: streams, runs and snapshots. */
+/* The reader's side of the ring: unread trace and events. */
 #include <errno.h>
 #include <poll.h>
 
 #include "lib/base/error.h"
-#include "lib/pt/packet.h"
 #include "session.h"
+#include "topa/types.h"
 
-static void set_span(const struct iptdev *session, struct iptdev_span *span, uint64_t from,
-		     uint64_t to)
+struct iptdev_span ipt_session_span(const struct iptdev *session, uint64_t from, uint64_t to)
 {
-	span->data = session->trace + from % session->config.ring_size;
-	span->size = to - from;
-	span->position = from;
-}
-
-static uint64_t max_position(uint64_t a, uint64_t b)
-{
-	return a > b ? a : b;
+	return (struct iptdev_span){ session->trace + from % session->config.ring_size, to - from,
+				     from };
 }
 
 /* Returns the first unread position that the driver has not overwritten. */
 static uint64_t first_unread(const struct iptdev *session)
 {
-	return max_position(session->reader->tail, load_acquire(&session->status->oldest));
+	uint64_t oldest = load_acquire(&session->status->oldest);
+
+	return topa_max(session->reader->tail, oldest);
 }
 
 /*
@@ -35,7 +30,7 @@ static int peek_unread(const struct iptdev *session, struct iptdev_span *span)
 	bool stopped = load_acquire(&session->status->state) == IPT_STATE_STOPPED;
 	uint64_t tail = first_unread(session);
 
-	set_span(session, span, tail, load_acquire(&session->status->head));
+	*span = ipt_session_span(session, tail, load_acquire(&session->status->head));
 	if (!stopped && session->config.mode == IPT_MODE_SNAPSHOT)
 		span->size = 0;
 	if (span->size)
@@ -90,8 +85,8 @@ int iptdev_next_event(struct iptdev *session, struct ipt_event *event)
 	uint64_t tail;
 
 	do {
-		tail = max_position(session->reader->event_tail,
-				    load_acquire(&status->event_oldest));
+		tail = load_acquire(&status->event_oldest);
+		tail = topa_max(tail, session->reader->event_tail);
 		if (tail >= load_acquire(&status->event_head))
 			return 0;
 		*event = session->events[tail % session->config.event_count];
@@ -100,48 +95,4 @@ int iptdev_next_event(struct iptdev *session, struct ipt_event *event)
 	} while (tail < load_acquire(&status->event_oldest));
 	store_release(&session->reader->event_tail, tail + 1);
 	return 1;
-}
-
-int iptdev_run_begin(struct iptdev *session)
-{
-	return ipt_session_start(session, IPT_START_FRESH);
-}
-
-static bool has_overflow(const struct iptdev_span *span)
-{
-	struct ipt_packet_reader reader = { .data = span->data, .size = span->size };
-
-	return ipt_packet_skip_to_ovf(&reader);
-}
-
-int iptdev_run_end(struct iptdev *session, struct iptdev_span *span)
-{
-	const struct ipt_status *status = session->status;
-	int error = 0;
-
-	if (load_acquire(&status->state) != IPT_STATE_STOPPED)
-		error = iptdev_stop(session);
-	set_span(session, span, max_position(status->run_start, status->oldest), status->head);
-	if (!error &&
-	    (status->run_gaps || span->position != status->run_start || has_overflow(span)))
-		return ipt_fail(-EOVERFLOW,
-				"the run is not whole: it outgrew the ring, or lost trace");
-	return error;
-}
-
-int iptdev_snapshot(struct iptdev *session, struct iptdev_span *span)
-{
-	const struct ipt_status *status = session->status;
-	size_t skipped;
-	int error;
-
-	if (session->config.mode != IPT_MODE_SNAPSHOT)
-		return ipt_fail(-EINVAL, "the session is not in snapshot mode");
-	error = iptdev_stop(session);
-	if (error)
-		return error;
-	set_span(session, span, status->oldest, status->head);
-	skipped = ipt_find_psb(span->data, span->size);
-	set_span(session, span, span->position + skipped, status->head);
-	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The inside of a session, for the files of this folder. */
+/* The inside of a session, for libiptdev's own files. */
 #ifndef IPTDEV_SESSION_H
 #define IPTDEV_SESSION_H
 
@@ -35,6 +35,16 @@ struct iptdev {
  * Return: 0, or an error of IPT_IOC_START.
  */
 int ipt_session_start(struct iptdev *session, unsigned long flags);
+
+/**
+ * ipt_session_span() - Find trace in a session's mapping
+ * @session: the session
+ * @from: the position of its first byte
+ * @to: the position after its last, at most a ring later
+ *
+ * Return: The span. The caller must know that the ring still holds it.
+ */
+struct iptdev_span ipt_session_span(const struct iptdev *session, uint64_t from, uint64_t to);
 
 /**
  * ipt_fail_open() - Report why a trace device did not open, and what the user can do
