@@ -12,7 +12,7 @@ GUEST_OBJECTS := $(call objects,tests/check.c $(wildcard tests/guest/*.c))
 test-programs: test-hw-programs
 	@:
 
-test-hw-programs: $(HOST_TESTS) build/tests/walker.steps build/tests/first-c++ \
+test-hw-programs: $(HOST_TESTS) build/tests/walker.steps build/tests/first-c++ build/tests/released \
 	$(addprefix $(BIN)/,guest-tests marker actor walker entries libplugin.so libtwins.so)
 	@:
 
@@ -51,6 +51,10 @@ $(BIN)/walker: tests/programs/walker.c tests/programs/walker.h
 
 build/tests/walker.steps: $(BIN)/single-step $(BIN)/walker
 	@tests/single-step $^ >$@
+
+build/tests/released: tests/released/build | build/libiptdev.so
+	$(call say,CC)
+	@CC='$(CC)' $< $@
 
 build/tests/first-c++: examples/first.c build/libiptdev.so
 	$(call say,CXX)

@@ -369,10 +369,11 @@ test_edge_map_is_the_same_across_aslr_and_preemption() {
 	equal "$(cut -d' ' -f2 maps | sort -u | wc -l) $(cut -d' ' -f4 maps | sort -u | wc -l)" '1 2'
 }
 
-test_examples_do_their_jobs() {
-	local examples=$IPT_TOP/build/examples
+# run_examples FOLDER [PROGRAM]: PROGRAM is another build of first.c.
+run_examples() {
+	local examples=$1
 
-	for first in "$examples/first" "$IPT_TOP/build/tests/first-c++"; do
+	for first in "$examples/first" "${@:2}"; do
 		"$first" >first.pt
 		equal "$(od -An -tx4 -N4 first.pt)" ' 82028202'
 	done
@@ -384,4 +385,13 @@ test_examples_do_their_jobs() {
 	exits 0 "$examples/flight"
 	exits 0 sh -c "$(tail -n 1 out)"
 	equal "$(calls_of slow_path)" 1
+}
+
+test_examples_do_their_jobs() {
+	run_examples "$IPT_TOP/build/examples" "$IPT_TOP/build/tests/first-c++"
+}
+
+test_released_examples_run_on_this_library() {
+	[ -e "$IPT_TOP/build/tests/released/iptdev.h" ] || skip "this clone lacks the release's commit"
+	run_examples "$IPT_TOP/build/tests/released"
 }

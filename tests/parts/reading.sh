@@ -7,5 +7,6 @@ seconds=15
 part() {
 	run_program build/tests/reading-tests
 	shell_tests captures
+	shell_tests released
 	shell_tests fuzz
 }
