@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* A recording in progress, and what its parts call in each other. */
+/*
+ * The state of ipt record, and what its parts call in each other. cli/record.c has the loop.
+ *
+ * All of it runs on one thread. Until tracing starts, a failure ends the program. After that it
+ * goes through succeeded(), so that the capture is still closed in order and says what happened.
+ */
 #ifndef IPT_RECORD_H
 #define IPT_RECORD_H
 
@@ -12,26 +17,57 @@
 #include "lib/store/capture_write.h"
 #include "cli/cli.h"
 
+/* One more than the highest cause of a gap. */
 #define GAP_CAUSES (CAPTURE_GAP_FROZEN + 1)
-/* In place of a cause: an OVF that is the CPU's own. */
+/* The cause under which the CPU's own overflows are counted. */
 #define GAP_IN_CPU 0
 
-/* One CPU's session, and where its bytes go. */
+/**
+ * struct channel - One CPU's session, and the stream that its trace goes to
+ * @session: the session
+ * @stream: the stream
+ * @is_drained: whether the session has stopped and all of its trace has been written
+ * @marked: the offsets of OVF packets still to come whose gap events have been written
+ * @marked_count: their number
+ * @rearmed_tsc: when tracing went on after the latest snapshot, or 0
+ * @block: the stream's last block, which is still growing and not in the index yet
+ */
 struct channel {
 	struct iptdev *session;
 	struct ipt_stream_writer *stream;
 	bool is_drained;
-	/* Where the file is about to get OVFs that events have explained. */
 	uint64_t *marked;
 	size_t marked_count;
-	/* In a snapshot: when tracing went on after the latest one, or 0. */
 	uint64_t rearmed_tsc;
-	/* The file's last block, which the index does not have yet. */
 	struct ipt_block block;
 };
 
+/**
+ * struct recording - Everything about the one recording of this process
+ * @folder: the capture to write
+ * @config: the configuration of every session
+ * @command: the words of the command to run, or NULL
+ * @pid: the running process to trace, or 0
+ * @cpus: the CPUs to trace on
+ * @cpu_count: the number of @cpus, and of @channels
+ * @whole_cpus: whether all that runs on them is traced (-C or -a)
+ * @rearms: --rearm
+ * @saves_binaries: --binaries
+ * @omits_kernel_text: --no-kernel-text
+ * @online: all CPUs that are online
+ * @online_count: their number
+ * @caps: what the traced CPUs offer
+ * @capture: the capture
+ * @channels: one for each of @cpus
+ * @polls_mappings: whether /proc must be read at task events, as neither perf nor ptrace is in use
+ * @has_started: whether tracing has ever started
+ * @child: the command's process, or 0
+ * @has_exited: whether that has ended
+ * @exit_status: its wait status then
+ * @failure: why the recording ends early, or NULL
+ * @gaps: for each cause, how many gaps there are, and the CPU and offset of the first
+ */
 struct recording {
-	/* What was asked for. */
 	const char *folder;
 	struct ipt_config config;
 	char **command;
@@ -48,14 +84,11 @@ struct recording {
 	struct ipt_caps caps;
 	struct ipt_capture_writer capture;
 	struct channel *channels;
-	/* Neither perf nor ptrace reports mappings. */
 	bool polls_mappings;
 	bool has_started;
-	/* The command's process, whether it has ended, and its wait status. */
 	pid_t child;
 	bool has_exited;
 	int exit_status;
-	/* Why recording ended early, or NULL. */
 	char *failure;
 	struct {
 		uint64_t count;
@@ -66,33 +99,102 @@ struct recording {
 
 extern struct recording recording;
 
-/* options.c */
+/* options.c: the command line */
+
+/**
+ * parse_options() - Fill in what was asked for, and the CPUs' capabilities, or die
+ * @argc: the number of arguments
+ * @argv: the arguments, from the word "record" on
+ */
 void parse_options(int argc, char **argv);
 
-/* channel.c */
+/* channel.c: the sessions */
+
+/**
+ * channels_open() - Choose the sizes of the rings and open a session for each CPU, or die
+ */
 void channels_open(void);
+
+/**
+ * channels_follow() - Limit all sessions to one process and its descendants, or die
+ * @pid: the process
+ * @flags: as for iptdev_follow()
+ */
 void channels_follow(pid_t pid, unsigned int flags);
+
+/**
+ * channels_start() - Start all sessions. One that cannot start counts as drained.
+ */
 void channels_start(void);
+
+/**
+ * channels_stop() - Stop all sessions
+ */
 void channels_stop(void);
+
+/**
+ * channels_apply_ranges() - Give all sessions the ranges in recording.config, and note them
+ */
 void channels_apply_ranges(void);
-/* Writes what is unread to the capture. */
+
+/**
+ * channels_drain() - Write all unread events and trace to the capture, without waiting
+ */
 void channels_drain(void);
-/* Writes trace from the channel's ring, which must still hold it. */
+
+/**
+ * channel_write() - Append trace to a channel's stream and to its index
+ * @channel: the channel
+ * @span: trace that its ring still holds
+ */
 void channel_write(struct channel *channel, const struct iptdev_span *span);
-/* Writes an OVF, for a gap whose event has been written. */
+
+/**
+ * channel_write_ovf() - Append the OVF packet of a gap that the recorder itself has found
+ * @channel: a channel to which the gap's event has just been written
+ */
 void channel_write_ovf(struct channel *channel);
-/* Their positions are file offsets. Counts the gaps among them. */
+
+/**
+ * channel_write_events() - Append events to a channel's stream, and count the gaps among them
+ * @channel: the channel
+ * @events: with offsets in the stream as their positions
+ * @count: their number
+ */
 void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count);
-/* Keeps the first failure's message, if @result is negative. */
+
+/**
+ * succeeded() - Check a library call, and keep the message of the recording's first failure
+ * @result: what the call returned
+ *
+ * Return: false if @result is negative. The recording then ends.
+ */
 bool succeeded(int result);
 
-/* index.c: call the first two once the bytes are in the stream's file. */
+/* index.c: the streams' block indexes */
+
+/**
+ * index_add() - Get the driver's checksums of trace that has been written
+ * @channel: the channel
+ * @span: the bytes just appended to its stream, which its ring still holds
+ */
 void index_add(struct channel *channel, const struct iptdev_span *span);
-/* For bytes that were never in the ring. */
+
+/**
+ * index_add_own() - Checksum written bytes that were never in the ring
+ * @channel: the channel
+ * @data: the bytes just appended to its stream. They become part of the last block.
+ * @size: their number
+ */
 void index_add_own(struct channel *channel, const void *data, size_t size);
+
+/**
+ * index_finish() - Write the checksum of a stream's last block
+ * @channel: a channel that gets no more trace
+ */
 void index_finish(struct channel *channel);
 
-/* copies.c */
+/* copies.c: the code that goes into the capture */
 
 /**
  * open_binary() - Get the file that is at a path now. Each is read only once.
@@ -103,66 +205,196 @@ void index_finish(struct channel *channel);
 struct ipt_binary *open_binary(const char *path);
 
 /**
- * copies_save_vdso() - Copy the vDSO into the capture. All 64-bit processes have the same.
+ * copies_save_vdso() - Copy the vDSO, which has no file of its own, into the capture
  */
 void copies_save_vdso(void);
 
 /**
- * copies_save_kernel() - Copy the running kernel's code and names into the capture, or warn
+ * copies_save_kernel() - Copy the running kernel's code into the capture, or warn
  */
 void copies_save_kernel(void);
 
 /**
- * copies_save_binary() - Copy a binary and its debug file into the capture, unless it has them
- * @binary: from open_binary(), without a problem
+ * copies_save_binary() - Copy a mapped file and its debugging information into the capture, once
+ * @binary: the file
  *
- * Return: The copy's path inside the capture.
+ * Return: The copy's path inside the capture, which lasts as long as the program.
  */
 const char *copies_save_binary(struct ipt_binary *binary);
 
-/* snapshot.c: freezes all channels, and writes their history. */
+/* snapshot.c: snapshot mode */
+
+/**
+ * snapshot_save() - Stop all channels for good, and append their history to the capture
+ */
 void snapshot_save(void);
+
+/**
+ * snapshot_save_and_rearm() - Save a snapshot, start again, and mark the time between as a gap
+ */
 void snapshot_save_and_rearm(void);
 
-/* mappings.c */
-/* Notes the TSC beside CLOCK_MONOTONIC, if it is @due or the last note is old. */
+/* mappings.c: the lines of mappings.jsonl */
+
+/**
+ * mappings_note_time() - Write a reading of the TSC beside one of CLOCK_MONOTONIC
+ * @due: whether to do so even if the last is less than a second old
+ */
 void mappings_note_time(bool due);
+
+/**
+ * mappings_exec() - Write that a process has a new, empty address space
+ * @pid: the process
+ * @tsc: from when on
+ * @name: its program's name, or ""
+ */
 void mappings_exec(pid_t pid, uint64_t tsc, const char *name);
+
+/**
+ * mappings_fork() - Write that a new process has a copy of its parent's mappings
+ * @pid: the process
+ * @parent: its parent
+ * @tsc: from when on
+ */
 void mappings_fork(pid_t pid, pid_t parent, uint64_t tsc);
+
+/**
+ * mappings_add() - Write a new executable mapping, with its file's build id and perhaps a copy
+ * @pid: the process
+ * @tsc: from when on
+ * @mapping: the mapping
+ */
 void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping);
+
+/**
+ * mappings_ranges() - Write that the ranges in recording.config are in force from now on
+ */
 void mappings_ranges(void);
+
+/**
+ * mappings_knows() - Tell whether anything has been written about a process
+ * @pid: the process
+ *
+ * Return: true from its first exec, fork or scan up to mappings_forget().
+ */
 bool mappings_knows(pid_t pid);
-/* What the latest mappings_scan() of @pid found. */
+
+/**
+ * mappings_of() - Get what the latest scan of a process found
+ * @pid: the process
+ *
+ * Return: A list that is valid up to its next scan, exec or fork.
+ */
 const struct ipt_maps *mappings_of(pid_t pid);
-/* @pid has been given to a process that is not traced. */
+
+/**
+ * mappings_forget() - Forget a process whose id now belongs to one that is not traced
+ * @pid: the id
+ */
 void mappings_forget(pid_t pid);
-/* Without perf or ptrace, a task event is the only word of a process. */
+
+/**
+ * mappings_notice() - Scan the process of a task event, if recording.polls_mappings and it is due
+ * @event: a switch or an exec
+ */
 void mappings_notice(const struct ipt_event *event);
-/* Notes what /proc shows through thread @tid. @afresh begins a new address space. */
+
+/**
+ * mappings_scan() - Write the mappings in /proc that are new, and place filters in them
+ * @pid: the process
+ * @tid: one of its threads that has not exited
+ * @afresh: whether the process has a new address space
+ */
 void mappings_scan(pid_t pid, pid_t tid, bool afresh);
 
-/* sideband.c: mappings as perf reports them. False if that is not allowed. */
+/* sideband.c: mappings as perf reports them, which stops no task */
+
+/**
+ * sideband_open() - Ask perf for the mappings, forks and execs of the target
+ *
+ * Return: false if perf does not allow that.
+ */
 bool sideband_open(void);
+
+/**
+ * sideband_descriptors() - List what to poll for perf's records
+ * @descriptors: receives the entries. It has room for one for each CPU that is online.
+ *
+ * Return: Their number.
+ */
 size_t sideband_descriptors(struct pollfd *descriptors);
+
+/**
+ * sideband_drain() - Write perf's records up to now to the capture, in order of time
+ */
 void sideband_drain(void);
+
+/**
+ * sideband_close() - Close what sideband_open() has opened, if anything
+ */
 void sideband_close(void);
 
-/* tracer.c: mappings by stopping the target at exec, exit and in its loader. */
+/* tracer.c: mappings by ptrace, which stops the target at exec, at exit and in its loader */
+
+/**
+ * tracer_seize_child() - Begin to watch the command before its exec, or die
+ * @pid: its process
+ */
 void tracer_seize_child(pid_t pid);
+
+/**
+ * tracer_seize_process() - Begin to watch all threads of a running process and its descendants
+ * @pid: the process
+ */
 void tracer_seize_process(pid_t pid);
-/* Deals with a stop or an exit that waitpid() reported. */
+
+/**
+ * tracer_handle() - Deal with a task's stop or exit, and let a stopped one go on
+ * @tid: the task
+ * @status: as from waitpid()
+ */
 void tracer_handle(pid_t tid, int status);
+
+/**
+ * tracer_release() - Detach from every task that is being watched
+ */
 void tracer_release(void);
 
-/* child.c */
-/* Forks a child that waits for child_release() before it runs the command. */
+/* child.c: the command that is run */
+
+/**
+ * child_prepare() - Fork a process that runs the command once it is released, or die
+ * @command: its words, up to a NULL
+ * @mask: the signal mask that the command is to have
+ *
+ * Return: The process's id.
+ */
 pid_t child_prepare(char **command, const sigset_t *mask);
+
+/**
+ * child_release() - Let the process of child_prepare() run the command, or die
+ */
 void child_release(void);
-/* Takes one report from waitpid(), with its @flags. False if there was none. */
+
+/**
+ * reap() - Take one report from waitpid(), about the command or a watched task
+ * @flags: 0 or WNOHANG
+ *
+ * Return: false if there was none.
+ */
 bool reap(int flags);
-/* Waits for the child's exec, and dies as a shell would if that failed. */
+
+/**
+ * child_check_exec() - Wait for the command's exec, and exit as a shell would if that failed
+ */
 void child_check_exec(void);
-/* The file that the command will run. Dies as a shell would if there is none. */
+
+/**
+ * find_program() - Search the PATH for a command, or exit as a shell would
+ * @name: the command's first word
+ *
+ * Return: The file's path, for the caller to free.
+ */
 char *find_program(const char *name);
 
 #endif
