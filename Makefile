@@ -10,7 +10,7 @@ JOBS := -j$(shell nproc)
 objects = $(patsubst %.c,build/obj/%.o,$(1))
 # libiptdev needs only libc and Zydis. What needs files or symbols is in libiptflow.
 DEV_SOURCES := $(wildcard lib/base/*.c lib/dev/*.c lib/pt/*.c lib/image/image.c \
-	lib/image/process.c lib/analysis/cod*.c lib/analysis/coverage.c) topa/caps.c
+	lib/image/process.c lib/analysis/coverage.c) topa/caps.c
 FLOW_SOURCES := $(filter-out $(DEV_SOURCES),$(wildcard lib/*/*.c))
 CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
 DEV_LIBS := -lZydis -pthread

@@ -333,25 +333,61 @@ int iptdev_clock_next(struct iptdev_clock *clock, struct iptdev_span *span,
 
 struct iptdev_coverage;
 
-/*
- * Copies the executable mappings of process @pid (0 for the caller), whose
- * forked children have the same ones. Ranges in @config, which may be NULL, must
- * be those of the sessions whose runs it is given.
+/**
+ * iptdev_coverage_open() - Prepare to turn a process's runs into edge maps
+ * @coverage: receives the result, or NULL on failure
+ * @pid: the process, or 0 for the caller. Its executable mappings are copied, and serve for its
+ *	forked children too.
+ * @config: may be NULL. Its ranges must be those of the sessions that make the runs.
+ *
+ * Return: 0 or a negative errno.
  */
 int iptdev_coverage_open(struct iptdev_coverage **coverage, pid_t pid,
 			 const struct ipt_config *config);
+
+/**
+ * iptdev_coverage_close() - Free the copy of the code, and all that was learnt about it
+ * @coverage: may be NULL
+ */
 void iptdev_coverage_close(struct iptdev_coverage *coverage);
 
-/*
- * Counts the edges of a user-mode run in @map, whose @map_size is a power of two.
- * An edge is the outcome of a conditional branch, or the target of an indirect
- * jump or call. Counters stay at 255. Errors: -EOVERFLOW at a loss of trace,
- * -EFAULT at code outside the mappings, -EILSEQ if trace and code disagree.
+/* Go on after an OVF packet, from the next address that the trace gives. */
+#define IPTDEV_COVERAGE_PAST_GAPS (1U << 0)
+
+/**
+ * iptdev_coverage_set_flags() - Choose how later runs are read
+ * @coverage: the coverage
+ * @flags: IPTDEV_COVERAGE_PAST_GAPS, or 0 as at first
+ *
+ * Return: 0, or -EINVAL for an unknown flag.
+ */
+int iptdev_coverage_set_flags(struct iptdev_coverage *coverage, unsigned int flags);
+
+/**
+ * iptdev_coverage_add() - Count the edges of a run
+ * @coverage: the coverage. One thread at a time may use it.
+ * @run: user-mode trace of 16-bit, 32-bit or 64-bit code
+ * @map: a counter for each edge, which stays at 255. After an error it has the edges before it.
+ * @map_size: a power of two
+ *
+ * An edge is the outcome of a conditional branch, or the target of an indirect jump or call.
+ *
+ * Return: 0, or with IPTDEV_COVERAGE_PAST_GAPS the number of gaps that it went past; otherwise
+ * -EOVERFLOW at a gap; -EFAULT at code outside the mappings, or at an unknown instruction;
+ * -EILSEQ if trace and code disagree.
  */
 int iptdev_coverage_add(struct iptdev_coverage *coverage, const struct iptdev_span *run,
 			uint8_t *map, size_t map_size);
 
-/* The counter of the edge from the branch at @from to @to, whatever ASLR did. */
+/**
+ * iptdev_coverage_index() - Find the counter of an edge, which does not depend on ASLR
+ * @coverage: the coverage
+ * @from: the address of the branch
+ * @to: where it went
+ * @map_size: a power of two
+ *
+ * Return: The counter's index in the map.
+ */
 size_t iptdev_coverage_index(const struct iptdev_coverage *coverage, uint64_t from, uint64_t to,
 			     size_t map_size);
 

@@ -378,6 +378,8 @@ enum iptflow_kind {
 	 * at address if that is not 0. iptflow_describe() interprets cause and value.
 	 */
 	IPTFLOW_NOTE,
+	/* The same for a new address space or instruction set. Only IPTFLOW_RANGES gives this. */
+	IPTFLOW_STATE,
 	/* The thread begins a new program. */
 	IPTFLOW_EXEC,
 	/* A stream begins with bytes from which decoding cannot start. Nothing is lost by that. */
@@ -401,9 +403,14 @@ enum iptflow_cause {
 	IPTFLOW_ERROR_BAD_INSTRUCTION,
 	/* The trace does not fit the code. */
 	IPTFLOW_ERROR_MISMATCH,
-	/* The trace is malformed; or it has bytes from which decoding cannot start. */
+	/* The trace is malformed. */
 	IPTFLOW_ERROR_BAD_TRACE,
+	/*
+	 * Some bytes were passed over: up to a place where decoding can start, or up to their end
+	 * for want of one. An IPTFLOW_SKIP has one of these causes too.
+	 */
 	IPTFLOW_ERROR_NO_START,
+	IPTFLOW_ERROR_NO_RESTART,
 	/* Where execution went depends on what happened before an earlier error. */
 	IPTFLOW_ERROR_UNSURE,
 };
@@ -431,7 +438,7 @@ enum iptflow_branch {
  * @offset: where in its stream a gap, an error or a skip lies
  * @next: where execution went on
  * @end_tsc: when a gap ended
- * @bytes: how many were passed over, for IPTFLOW_SKIP and IPTFLOW_ERROR_NO_START
+ * @bytes: how many were passed over, with IPTFLOW_ERROR_NO_START and _NO_RESTART
  * @tsc: the time of the event or of the range's end, with IPTFLOW_TIMED. Gaps always have it.
  * @count: the number of instructions in a range
  * @cause: see enum iptflow_kind

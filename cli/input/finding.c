@@ -141,7 +141,7 @@ static void report_flaw(const struct ipt_flaw *flaw, void *context)
 
 static void verify_stream(struct ipt_stream *stream, struct inspection *inspection)
 {
-	const struct ipt_auditor auditor = { report_flaw, progress_add, inspection };
+	const struct ipt_auditor auditor = { report_flaw, NULL, inspection };
 	int error;
 
 	inspection->stream = stream;

@@ -1,292 +1,192 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Turns a run into an edge map. Each packet moves along a graph of blocks that
- * is kept from run to run, so an instruction is disassembled once.
+ * Turns runs into edge maps, for libiptdev. The walker finds the edges, and keeps what it has
+ * learnt about the code from run to run. This file says which counter an edge has.
  */
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "code.h"
-#include "lib/base/error.h"
-#include <iptdev.h>
-#include "lib/pt/packet.h"
+#include "lib/base/array.h"
+#include "lib/image/process.h"
+#include "lib/pt/walker.h"
+#include "topa/types.h"
 
-#define RETURN_STACK 64
-/* More direct branches in a row than this are a loop that makes no packets. */
-#define LONGEST_DIRECT_PATH (1U << 20)
+#define GRAPH_BYTES (128 << 20)
+#define MEMO_BYTES (16 << 20)
+/* A memo's entry counts its hits in 32 bits, so they go to the map after this much trace. */
+#define LONGEST_STRETCH (256 << 20)
+
+/* Addresses from start up to end have a location that is this much larger. */
+struct locator {
+	uint64_t start;
+	uint64_t end;
+	uint64_t bias;
+};
 
 struct iptdev_coverage {
-	struct ipt_code code;
-	struct ipt_range filters[IPT_MAX_RANGES];
-	unsigned int filter_count;
+	struct ipt_process_code code;
+	/* For each region, a number made from its file's name. */
+	uint64_t *identities;
+	/* The regions of the latest edge's two ends. */
+	struct locator from, to;
+	struct ipt_edge_hasher hasher;
+	struct ipt_cache cache;
+	struct ipt_walker walker;
 };
 
-struct walk {
-	struct iptdev_coverage *coverage;
-	uint8_t *map;
-	size_t mask;
-	/* Where execution is; NULL while nothing is traced. */
-	struct ipt_code_block *block;
-	/* Results not used yet, because the TIP of an earlier branch is still to come. */
-	uint64_t results;
-	unsigned int result_count;
-	bool in_psb;
-	/* A FUP has said that the next TIP is an interrupt's and not a branch's. */
-	bool interrupted;
-	/* The FUP after a MODE.TSX that is no abort only says where that was. */
-	bool skips_fup;
-	struct ipt_code_block *calls[RETURN_STACK];
-	unsigned int call_count;
-};
-
-static int mismatch(const struct walk *walk)
+static uint64_t mix(uint64_t value)
 {
-	if (walk->block && walk->block->kind == BRANCH_DEAD_END)
-		return ipt_fail(-EFAULT, "the run reaches %#" PRIx64 ", where no code is known",
-				walk->block->address);
-	return ipt_fail(-EILSEQ, "the trace does not fit the code at %#" PRIx64,
-			walk->block ? walk->block->address : 0);
+	value = (value ^ value >> 32) * 0xd6e8feb86659fd93;
+	value = (value ^ value >> 32) * 0xd6e8feb86659fd93;
+	return value ^ value >> 32;
 }
 
-static void count_edge(struct walk *walk, uint64_t edge)
+static uint64_t identify(const char *path)
 {
-	uint8_t *counter = &walk->map[edge & walk->mask];
+	const char *slash = strrchr(path, '/');
+	uint64_t hash = 0;
 
-	*counter += *counter != UINT8_MAX;
-}
-
-static int go_to(struct walk *walk, uint64_t address)
-{
-	walk->block = ipt_code_block(&walk->coverage->code, address);
-	if (walk->block)
-		return 0;
-	ipt_fail_errno("following the run");
-	return -ENOMEM;
-}
-
-static int follow(struct walk *walk, struct ipt_code_block *from, bool taken)
-{
-	int error = 0;
-
-	walk->block = from->successor[taken];
-	if (!walk->block)
-		error = go_to(walk, from->to[taken]);
-	from->successor[taken] = walk->block;
-	return error;
-}
-
-static bool is_traced(const struct iptdev_coverage *coverage, uint64_t address)
-{
-	for (unsigned int n = 0; n < coverage->filter_count; n++)
-		if (address >= coverage->filters[n].first && address <= coverage->filters[n].last)
-			return true;
-	return !coverage->filter_count;
+	for (const char *at = slash ? slash + 1 : path; *at; at++)
+		hash = mix(hash + (unsigned char)*at);
+	return hash;
 }
 
 /*
- * Follows direct branches up to one that needs a packet, or that leaves the
- * filters, or to the block that holds @until.
+ * A number for an address that depends only on its file's name and its offset there, and so not
+ * on ASLR; or 0 outside the code. @recent saves the search if it is for the same region.
  */
-static int run_ahead(struct walk *walk, uint64_t until)
+static uint64_t locate(const struct iptdev_coverage *coverage, struct locator *recent,
+		       uint64_t address)
 {
-	for (unsigned int steps = 0; steps < LONGEST_DIRECT_PATH; steps++) {
-		struct ipt_code_block *block = walk->block;
-		int error;
+	struct ipt_visible visible;
 
-		if ((block->kind != BRANCH_JUMP && block->kind != BRANCH_CALL) ||
-		    (until >= block->start && until <= block->address) ||
-		    !is_traced(walk->coverage, block->to[1]))
-			return 0;
-		if (block->kind == BRANCH_CALL && block->to[1] != block->to[0])
-			walk->calls[walk->call_count++ % RETURN_STACK] = block;
-		error = follow(walk, block, true);
-		if (error)
-			return error;
-	}
-	return mismatch(walk);
+	if (address >= recent->start && address < recent->end)
+		return address + recent->bias;
+	if (!ipt_image_find(&coverage->code.image, address, &visible))
+		return 0;
+	*recent = (struct locator){
+		.start = visible.start,
+		.end = visible.end,
+		.bias = coverage->identities[visible.region - coverage->code.regions] +
+			visible.region->offset - visible.region->start,
+	};
+	return address + recent->bias;
 }
 
-static int use_results(struct walk *walk)
+/* Users keep maps from run to run and from release to release, so this must never change. */
+static uint64_t combine(uint64_t from, uint64_t to)
 {
-	while (walk->result_count) {
-		bool taken = walk->results >> (walk->result_count - 1) & 1;
-		int error;
-
-		if (!walk->block)
-			return mismatch(walk);
-		error = run_ahead(walk, 0);
-		if (error)
-			return error;
-		switch (walk->block->kind) {
-		case BRANCH_CONDITIONAL:
-			count_edge(walk, walk->block->edge[taken]);
-			error = follow(walk, walk->block, taken);
-			break;
-		case BRANCH_RETURN:
-			if (!taken || !walk->call_count)
-				return mismatch(walk);
-			error = follow(walk, walk->calls[--walk->call_count % RETURN_STACK], false);
-			break;
-		case BRANCH_JUMP_INDIRECT:
-		case BRANCH_CALL_INDIRECT:
-		case BRANCH_FAR:
-			return 0;
-		default:
-			return mismatch(walk);
-		}
-		if (error)
-			return error;
-		walk->result_count--;
-	}
-	return 0;
+	return mix(mix(from) + to);
 }
 
-/* Counts the edge of the branch that a TIP or TIP.PGD belongs to. */
-static int leave_block(struct walk *walk, const struct ipt_packet *packet)
+static uint64_t hash_edge(void *context, uint64_t from, uint64_t to)
 {
-	int error = run_ahead(walk, 0);
-	struct ipt_code_block *block = walk->block;
+	struct iptdev_coverage *coverage = context;
 
-	if (error)
-		return error;
-	switch (block->kind) {
-	case BRANCH_CALL_INDIRECT:
-		if (packet->type == PACKET_TIP)
-			walk->calls[walk->call_count++ % RETURN_STACK] = block;
-		/* fall through */
-	case BRANCH_JUMP_INDIRECT:
-		count_edge(walk,
-			   ipt_code_edge(&walk->coverage->code, block->address, packet->payload));
-		return 0;
-	case BRANCH_RETURN:
-		walk->call_count -= walk->call_count && packet->type == PACKET_TIP;
-		return 0;
-	case BRANCH_FAR:
-		return 0;
-	case BRANCH_CONDITIONAL:
-		/* Only a taken branch leaves a range. */
-		count_edge(walk, block->edge[1]);
-		/* fall through */
-	case BRANCH_JUMP:
-	case BRANCH_CALL:
-		return packet->type == PACKET_TIP_PGD ? 0 : mismatch(walk);
-	default:
-		return mismatch(walk);
-	}
+	return combine(locate(coverage, &coverage->from, from),
+		       locate(coverage, &coverage->to, to));
 }
 
-static int take_target(struct walk *walk, const struct ipt_packet *packet)
+size_t iptdev_coverage_index(const struct iptdev_coverage *coverage, uint64_t from, uint64_t to,
+			     size_t map_size)
 {
-	int error = 0;
+	struct locator recent = {};
 
-	if (walk->block && !walk->interrupted)
-		error = leave_block(walk, packet);
-	walk->interrupted = false;
-	walk->block = NULL;
-	if (!error && packet->type == PACKET_TIP)
-		error = go_to(walk, packet->payload);
-	return error ? error : use_results(walk);
+	from = locate(coverage, &recent, from);
+	return combine(from, locate(coverage, &recent, to)) & (map_size - 1);
 }
 
-static int take_fup(struct walk *walk, uint64_t address)
+static int explain(const struct iptflow_item *stop)
 {
-	int error;
-
-	if (walk->in_psb)
-		return go_to(walk, address);
-	if (!walk->block)
-		return 0;
-	error = run_ahead(walk, address);
-	walk->interrupted = !walk->skips_fup;
-	walk->skips_fup = false;
-	return error;
-}
-
-static int step(struct walk *walk, const struct ipt_packet *packet)
-{
-	switch (packet->type) {
-	case PACKET_TNT_8:
-	case PACKET_TNT_64:
-		if (walk->result_count)
-			return mismatch(walk);
-		walk->results = packet->payload;
-		walk->result_count = packet->count;
-		return use_results(walk);
-	case PACKET_TIP:
-	case PACKET_TIP_PGD:
-		return take_target(walk, packet);
-	case PACKET_TIP_PGE:
-		return go_to(walk, packet->payload);
-	case PACKET_FUP:
-		return take_fup(walk, packet->payload);
-	case PACKET_MODE:
-		walk->skips_fup = !walk->in_psb && (packet->payload & 0xe2) == 0x20;
-		return 0;
-	case PACKET_PSB:
-		walk->call_count = 0;
-		walk->block = NULL;
-		/* fall through */
-	case PACKET_PSBEND:
-		walk->in_psb = packet->type == PACKET_PSB;
-		return 0;
-	case PACKET_OVF:
+	switch (stop->cause) {
+	case IPTFLOW_GAP_OVERFLOW:
 		return ipt_fail(-EOVERFLOW, "the run has lost trace");
+	case IPTFLOW_ERROR_NO_CODE:
+		return ipt_fail(-EFAULT, "the run reaches %#" PRIx64 ", where no code is known",
+				stop->address);
+	case IPTFLOW_ERROR_BAD_INSTRUCTION:
+		return ipt_fail(-EFAULT, "the run reaches an unknown instruction at %#" PRIx64,
+				stop->address);
+	case IPTFLOW_ERROR_BAD_TRACE:
+		return ipt_fail(-EILSEQ, "there is no packet at offset %" PRIu64 " of the run",
+				stop->offset);
 	default:
-		return 0;
+		return ipt_fail(-EILSEQ, "the trace does not fit the code at %#" PRIx64,
+				stop->address);
 	}
 }
 
 int iptdev_coverage_add(struct iptdev_coverage *coverage, const struct iptdev_span *run,
 			uint8_t *map, size_t map_size)
 {
-	struct ipt_packet_reader reader = { .data = run->data, .size = run->size };
-	struct walk walk = { .coverage = coverage, .map = map, .mask = map_size - 1 };
-	struct ipt_packet packet;
-	int result;
+	struct ipt_walker *walker = &coverage->walker;
+	int error = 0;
 
 	if (!map_size || (map_size & (map_size - 1)))
 		return ipt_fail(-EINVAL, "the map's size, %zu, is not a power of two", map_size);
-	while ((result = ipt_packet_next(&reader, &packet)) > 0) {
-		result = step(&walk, &packet);
-		if (result)
-			return result;
-	}
-	return result ? ipt_fail(-EILSEQ, "there is no packet at offset %zu of the run",
-				 reader.offset) :
-			0;
+	walker->path.map = (struct ipt_edge_map){ map, map_size - 1 };
+	ipt_walker_begin(walker, run->data, run->size, 0);
+	for (size_t done = 0; done < run->size && !error; done += LONGEST_STRETCH)
+		error = ipt_walker_run(walker, done + LONGEST_STRETCH);
+	if (error)
+		return error == -ENOMEM ? ipt_fail_memory() : explain(&walker->stop);
+	return (int)topa_min(walker->state.gaps, INT32_MAX);
 }
 
-size_t iptdev_coverage_index(const struct iptdev_coverage *coverage, uint64_t from, uint64_t to,
-			     size_t map_size)
+int iptdev_coverage_set_flags(struct iptdev_coverage *coverage, unsigned int flags)
 {
-	return ipt_code_edge(&coverage->code, from, to) & (map_size - 1);
+	if (flags & ~IPTDEV_COVERAGE_PAST_GAPS)
+		return ipt_fail(-EINVAL, "coverage has no flags %#x",
+				flags & ~IPTDEV_COVERAGE_PAST_GAPS);
+	coverage->walker.settings.stops_at_gap = !(flags & IPTDEV_COVERAGE_PAST_GAPS);
+	return 0;
+}
+
+static int prepare(struct iptdev_coverage *coverage, pid_t pid, const struct ipt_config *config)
+{
+	struct ipt_filters filters = {};
+	struct ipt_walker *walker = &coverage->walker;
+	int error = ipt_process_code_copy(&coverage->code, pid);
+
+	if (error)
+		return error;
+	coverage->identities = calloc(coverage->code.maps.count + 1, sizeof(uint64_t));
+	if (!coverage->identities)
+		return ipt_fail_memory();
+	for (size_t n = 0; n < coverage->code.maps.count; n++)
+		coverage->identities[n] = identify(coverage->code.regions[n].path);
+	if (config)
+		filters = ipt_filters_of(config->ranges, config->range_count);
+	coverage->hasher = (struct ipt_edge_hasher){ hash_edge, coverage };
+	coverage->cache.graph_bytes = GRAPH_BYTES;
+	coverage->cache.memo_bytes = MEMO_BYTES;
+	coverage->cache.hasher = &coverage->hasher;
+	walker->settings.stops_at_error = true;
+	walker->settings.stops_at_gap = true;
+	walker->path.output = OUTPUT_EDGES;
+	walker->path.cache = &coverage->cache;
+	ipt_walker_set_code(walker, &coverage->code.image, &filters);
+	return 0;
 }
 
 int iptdev_coverage_open(struct iptdev_coverage **coverage, pid_t pid,
 			 const struct ipt_config *config)
 {
 	struct iptdev_coverage *made = calloc(1, sizeof(*made));
-	int error;
+	int error = made ? prepare(made, pid ? pid : getpid(), config) : ipt_fail_memory();
 
-	*coverage = NULL;
-	if (!made)
-		return ipt_fail_errno("opening coverage");
-	for (unsigned int n = 0; config && n < config->range_count && n < IPT_MAX_RANGES; n++)
-		if (config->ranges[n].type == IPT_RANGE_FILTER)
-			made->filters[made->filter_count++] = config->ranges[n];
-	error = ipt_code_open(&made->code, pid ? pid : getpid());
 	if (error)
 		iptdev_coverage_close(made);
-	else
-		*coverage = made;
+	*coverage = error ? NULL : made;
 	return error;
 }
 
 void iptdev_coverage_close(struct iptdev_coverage *coverage)
 {
-	if (coverage)
-		ipt_code_close(&coverage->code);
+	if (!coverage)
+		return;
+	ipt_cache_free(&coverage->cache);
+	ipt_process_code_free(&coverage->code);
+	free(coverage->identities);
 	free(coverage);
 }

@@ -2,9 +2,13 @@
 #include <errno.h>
 #include <string.h>
 
+#include "errata.h"
 #include "packet.h"
 
 #define EXTENDED 0x02
+#define OVF_OPCODE 0xf3
+/* The byte after a TMA's crystal value, and the bits above its fast counter. */
+#define TMA_RESERVED 0xfe00ff0000ULL
 
 /* By second byte. A size of 0 marks a byte that starts no packet. */
 static const struct {
@@ -62,6 +66,12 @@ static int read_extended(struct ipt_packet_reader *reader, struct ipt_packet *pa
 	switch (packet->type) {
 	case PACKET_TNT_64:
 		return unpack_tnt(packet, packet->payload);
+	case PACKET_TMA:
+		if (!(packet->payload & TMA_RESERVED))
+			return 1;
+		if (reader->errata & ERRATUM_SKZ84)
+			return take(reader, packet, PACKET_PAD, size + 1, size + 1);
+		return -EILSEQ;
 	case PACKET_MNT:
 		return at[2] == 0x88 ? 1 : -EILSEQ;
 	case PACKET_PSB:
@@ -109,6 +119,9 @@ static int read_cyc(const struct ipt_packet_reader *reader, struct ipt_packet *p
 	const uint8_t *at = reader->data + reader->offset;
 	bool more = at[0] & 4;
 
+	if (more && (reader->errata & ERRATUM_SKD007) && reader->size - reader->offset > 2 &&
+	    at[1] == EXTENDED && at[2] == OVF_OPCODE)
+		return take(reader, packet, PACKET_PAD, 1, 1);
 	*packet = (struct ipt_packet){ .type = PACKET_CYC, .size = 1, .payload = at[0] >> 3 };
 	for (unsigned int shift = 5; more; shift += 7) {
 		if (packet->size == reader->size - reader->offset)
@@ -193,8 +206,8 @@ static size_t find_ovf_bytes(const uint8_t *data, size_t from, size_t size)
 {
 	const uint8_t *at = data + from, *end = data + size;
 
-	while (end - at > 1 && (at = memchr(at + 1, 0xf3, end - at - 1)))
-		if (at[-1] == 0x02)
+	while (end - at > 1 && (at = memchr(at + 1, OVF_OPCODE, end - at - 1)))
+		if (at[-1] == EXTENDED)
 			return at - 1 - data;
 	return size;
 }

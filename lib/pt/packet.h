@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Splits trace into packets. */
+/* Splits Intel PT trace into packets (SDM vol. 3, "Trace Packets and Data Types"). */
 #ifndef IPTDEV_PACKET_H
 #define IPTDEV_PACKET_H
 
@@ -47,48 +47,117 @@ enum ipt_packet_type {
 	PACKET_TYPES,
 };
 
+/**
+ * struct ipt_packet - One packet
+ * @type: its type
+ * @size: its length in bytes
+ * @payload: the bytes after its header. For a TIP or FUP it is the whole address, for a TNT the
+ *	results with the oldest highest, and for a CYC the count.
+ * @count: the number of results in a TNT. For a TIP or FUP it is the IPBytes field, and 0 means
+ *	that there is no address.
+ */
 struct ipt_packet {
 	enum ipt_packet_type type;
 	unsigned int size;
-	/*
-	 * The bytes behind the header, except: the whole address for TIP and FUP,
-	 * the results with the oldest highest for TNT, and the count for CYC.
-	 */
 	uint64_t payload;
-	/* Results in a TNT; for TIP and FUP, IPBytes, 0 meaning no address. */
 	unsigned int count;
 };
 
-/* Start with data and size set and the rest zero. */
+/**
+ * struct ipt_packet_reader - A place in some trace. Set the first three fields, and zero the rest.
+ * @data: the trace
+ * @size: its length
+ * @errata: the ERRATUM_ bits of the CPU that wrote it
+ * @offset: where the next packet begins
+ * @last_ip: the address that the next compressed one refers to
+ * @item_size: the payload size of a BIP while inside a block, else 0
+ */
 struct ipt_packet_reader {
 	const uint8_t *data;
 	size_t size;
+	unsigned int errata;
 	size_t offset;
 	uint64_t last_ip;
-	/* The payload size of a BIP while inside a block, else 0. */
 	unsigned int item_size;
 };
 
-/*
- * Reads the packet at the offset and moves past it. Returns 1, or 0 at the end;
- * -ENODATA if the data ends inside the packet, and -EILSEQ if it is not one.
+/**
+ * ipt_packet_next() - Read the packet at the reader's offset, and move past it
+ * @reader: stays where it is after an error
+ * @packet: receives the packet. What an erratum has made useless comes as a long PAD.
+ *
+ * Return: 1; 0 at the end; -ENODATA if the data ends inside the packet; -EILSEQ if it is not one.
  */
 int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet);
 
+/**
+ * ipt_packet_skip_pads() - Move past any PADs, faster than by reading them
+ * @reader: between two packets
+ */
+static inline void ipt_packet_skip_pads(struct ipt_packet_reader *reader)
+{
+	size_t offset = reader->offset;
+
+	while (offset < reader->size && !reader->data[offset])
+		offset++;
+	reader->offset = offset;
+}
+
+/**
+ * ipt_packet_name() - Name a type of packet
+ * @type: the type
+ *
+ * Return: The manual's name for it, such as "TIP.PGE".
+ */
 const char *ipt_packet_name(enum ipt_packet_type type);
 
-/* The offset of the first PSB, or @size if there is none. */
+/**
+ * ipt_find_psb() - Find the first place at which decoding can start
+ * @data: the trace
+ * @size: its length
+ *
+ * Return: The offset of the first PSB, or @size if there is none.
+ */
 size_t ipt_find_psb(const uint8_t *data, size_t size);
-/* What that does on a CPU without AVX2. */
+
+/**
+ * ipt_find_psb_portable() - Do what ipt_find_psb() does, without vector instructions
+ * @data: the trace
+ * @size: its length
+ *
+ * Return: As ipt_find_psb().
+ */
 size_t ipt_find_psb_portable(const uint8_t *data, size_t size);
 
-/* Whether it is a TNT, or has an address of execution. */
+/**
+ * ipt_packet_is_flow() - Tell the packets that say where execution went
+ * @packet: the packet
+ *
+ * Return: true for a TNT, a FUP and each kind of TIP.
+ */
 static inline bool ipt_packet_is_flow(const struct ipt_packet *packet)
 {
 	return packet->type >= PACKET_TNT_8 && packet->type <= PACKET_FUP;
 }
 
-/* Moves the reader, which is between two packets, past the next OVF, if there is one. */
+/**
+ * ipt_packet_is_timing() - Tell the packets that can come whether or not anything is traced
+ * @packet: the packet
+ *
+ * Return: true for TSC, TMA, MTC, CYC and CBR, and for PAD.
+ */
+static inline bool ipt_packet_is_timing(const struct ipt_packet *packet)
+{
+	return packet->type == PACKET_PAD ||
+	       (packet->type >= PACKET_TSC && packet->type <= PACKET_CBR);
+}
+
+/**
+ * ipt_packet_skip_to_ovf() - Move a reader past the next OVF
+ * @reader: between two packets
+ *
+ * Return: false if there is none, or a malformed packet comes first.
+ */
 bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader);
 
 #endif

@@ -222,7 +222,7 @@ static int take_next(struct audit *audit)
 	error = number == NONE ? take_unknown(audit, length) : take_block(audit, number, length);
 	audit->offset += length;
 	if (audit->auditor->progress)
-		audit->auditor->progress(length);
+		audit->auditor->progress(length, audit->auditor->context);
 	return error;
 }
 

@@ -49,7 +49,7 @@ struct ipt_flaw {
  */
 struct ipt_auditor {
 	void (*flaw)(const struct ipt_flaw *flaw, void *context);
-	void (*progress)(uint64_t bytes);
+	void (*progress)(uint64_t bytes, void *context);
 	void *context;
 };
 

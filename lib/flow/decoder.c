@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "decoder.h"
+#include "lib/base/array.h"
+#include "lib/pt/errata.h"
+#include "topa/types.h"
+
+/* A memo pays only while it fits the CPU's cache. */
+#define MEMO_BYTES (3 << 20)
+
+/* The decoding of one piece. Offsets count from the piece's begin. */
+struct job {
+	struct ipt_decoder *decoder;
+	const struct ipt_piece *piece;
+	struct ipt_filters filters;
+	/* Which of the piece's own items the reader gets. */
+	enum ipt_outbox_filter filter;
+	/* Whether the walker has not reached the piece's own packets yet. */
+	bool is_early;
+	const struct iptflow_code *code;
+	/* These run ahead of the walker, to find the offsets at which code was replaced. */
+	struct ipt_packet_reader ahead;
+	struct ipt_clock clock;
+};
+
+void ipt_decoder_init(struct ipt_decoder *decoder, const struct ipt_capture *capture,
+		      struct ipt_outbox *outbox, size_t cache_bytes)
+{
+	struct ipt_walker *walker = &decoder->walker;
+
+	decoder->capture = capture;
+	decoder->outbox = outbox;
+	decoder->cache.graph_bytes = cache_bytes / 2;
+	decoder->cache.memo_bytes = MEMO_BYTES;
+	ipt_errata_of(capture->family, capture->model, &walker->settings.errata);
+	walker->settings.clock = capture->clock;
+	walker->settings.returns_are_tips = capture->flags & IPT_TRACE_NO_RET_COMPRESSION;
+	walker->path.sink = &outbox->sink;
+	walker->path.cache = &decoder->cache;
+}
+
+void ipt_decoder_free(struct ipt_decoder *decoder)
+{
+	ipt_cache_free(&decoder->cache);
+	free(decoder->bytes);
+}
+
+static struct ipt_filters filters_at(const struct ipt_capture *capture, uint64_t tsc)
+{
+	size_t low = 0, high = capture->range_change_count;
+
+	if (!high)
+		return (struct ipt_filters){};
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (capture->range_changes[middle].tsc <= tsc)
+			low = middle;
+		else
+			high = middle;
+	}
+	return ipt_filters_of(capture->range_changes[low].ranges,
+			      capture->range_changes[low].count);
+}
+
+/*
+ * Code is replaced in a system call, well before the new code runs and well after the old has.
+ * The clock lags by up to an MTC period, so this asks about a little later than @tsc. Without
+ * MTCs the clock is of no use, and the whole piece gets the code that its end has.
+ */
+static const struct iptflow_code *code_at(const struct job *job, const struct ipt_program *program,
+					  uint64_t tsc)
+{
+	uint64_t period = ipt_clock_mtc_ticks(&job->decoder->capture->clock);
+
+	if (!period || !tsc)
+		return ipt_program_code(program, job->piece->end_tsc);
+	return ipt_program_code(program, tsc + topa_min(2 * period, UINT64_MAX - tsc));
+}
+
+static void open_batch(struct job *job)
+{
+	ipt_outbox_open(job->decoder->outbox, job->piece->thread, job->code,
+			job->is_early ? KEEP_NONE : job->filter);
+}
+
+static void change_code(struct job *job, const struct iptflow_code *code)
+{
+	if (code == job->code)
+		return;
+	job->code = code;
+	open_batch(job);
+	ipt_walker_set_code(&job->decoder->walker, &code->image, &job->filters);
+}
+
+/* Decodes up to @limit. What comes before the piece's own packets only sets up the state. */
+static int run_to(struct job *job, size_t limit)
+{
+	size_t own = job->piece->from - job->piece->begin;
+	struct ipt_walker *walker = &job->decoder->walker;
+
+	if (job->is_early) {
+		int error = ipt_walker_run(walker, topa_min(limit, own));
+
+		walker->path.count = 0;
+		if (error || limit < own)
+			return error;
+		job->is_early = false;
+		open_batch(job);
+	}
+	return ipt_walker_run(walker, limit);
+}
+
+/*
+ * Finds the next place before @limit at which execution may go on in new code: after a PSB+, or
+ * at a TIP.PGE. job->clock then has its time.
+ */
+static size_t next_restart(struct job *job, size_t limit)
+{
+	struct ipt_packet_reader *ahead = &job->ahead;
+	struct ipt_packet packet;
+
+	while (ahead->offset < limit) {
+		if (ipt_packet_next(ahead, &packet) < 0) {
+			ahead->offset++;
+			ahead->offset += ipt_find_psb(ahead->data + ahead->offset,
+						      ahead->size - ahead->offset);
+			continue;
+		}
+		ipt_clock_step(&job->clock, &packet);
+		if (packet.type == PACKET_PSBEND)
+			return ahead->offset;
+		if (packet.type == PACKET_TIP_PGE)
+			return ahead->offset - packet.size;
+	}
+	return limit;
+}
+
+/* Decodes up to @limit, while @program runs. */
+static int run_program(struct job *job, const struct ipt_program *program, size_t limit)
+{
+	const struct ipt_piece *piece = job->piece;
+	const struct iptflow_code *last = code_at(job, program, piece->end_tsc);
+	/* A piece's time is that of its own first packet, and says nothing of those before. */
+	const struct iptflow_code *first = piece->tsc && !piece->turns ?
+						   code_at(job, program, piece->tsc) :
+						   program->generations;
+	size_t offset;
+	int error = 0;
+
+	change_code(job, first == last ? last : code_at(job, program, job->clock.tsc));
+	while (first != last && !error && (offset = next_restart(job, limit)) < limit) {
+		const struct iptflow_code *code = code_at(job, program, job->clock.tsc);
+
+		if (code == job->code)
+			continue;
+		error = run_to(job, offset);
+		change_code(job, code);
+	}
+	return error ? error : run_to(job, limit);
+}
+
+static int run_turns(struct job *job)
+{
+	const struct ipt_piece *piece = job->piece;
+	struct ipt_walker *walker = &job->decoder->walker;
+	const struct ipt_stream *stream = piece->stream;
+	int error = 0;
+
+	/* A crash log can lack the code for the start of its stream. */
+	if (!piece->begin && stream->entry >= PSB_SIZE && stream->entry <= walker->reader.size) {
+		change_code(job, code_at(job, piece->program, piece->tsc));
+		ipt_walker_enter(walker, stream->entry, stream->entry_address);
+	}
+	for (size_t n = 0; n + 1 < piece->turn_count && !error; n++)
+		error = run_program(job, piece->turns[n].program,
+				    piece->turns[n + 1].offset - piece->begin);
+	if (!error)
+		error = run_program(job, piece->program, piece->to - piece->begin);
+	return error ? error : ipt_walker_finish(walker);
+}
+
+static int read_bytes(struct ipt_decoder *decoder, const struct ipt_piece *piece)
+{
+	size_t size = piece->end - piece->begin;
+
+	if (size > decoder->room) {
+		free(decoder->bytes);
+		decoder->bytes = malloc(2 * size);
+		decoder->room = decoder->bytes ? 2 * size : 0;
+		if (!decoder->bytes)
+			return ipt_fail_memory();
+	}
+	return ipt_file_read(&piece->stream->trace, piece->begin, decoder->bytes, size);
+}
+
+static int decode(struct job *job)
+{
+	static const enum ipt_output outputs[] = {
+		[IPTFLOW_RANGES] = OUTPUT_RANGES,
+		[IPTFLOW_TRANSFERS] = OUTPUT_TRANSFERS,
+		[IPTFLOW_COUNTS] = OUTPUT_COUNT,
+	};
+	struct ipt_decoder *decoder = job->decoder;
+	const struct iptflow_selection *selection = decoder->outbox->selection;
+	struct ipt_walker *walker = &decoder->walker;
+	const struct ipt_piece *piece = job->piece;
+	int error = read_bytes(decoder, piece);
+	bool is_inside = ipt_selects_time(selection, piece->tsc, piece->tsc) &&
+			 ipt_selects_time(selection, piece->end_tsc, piece->end_tsc);
+
+	if (error)
+		return error;
+	/* At the edge of a window each range's time decides, whatever the detail is. */
+	job->filter = is_inside ? KEEP_ALL : KEEP_SELECTED;
+	walker->path.output = is_inside ? outputs[decoder->outbox->detail] : OUTPUT_RANGES;
+	walker->settings.is_timed = !is_inside || (walker->path.output != OUTPUT_COUNT &&
+						   (selection->flags & IPTFLOW_TIMED));
+	walker->settings.may_be_cut = piece->ending != ENDS_IN_ORDER;
+	ipt_walker_begin(walker, decoder->bytes, piece->end - piece->begin, piece->begin);
+	job->filters = filters_at(decoder->capture, piece->tsc);
+	job->ahead = walker->reader;
+	job->clock.settings = decoder->capture->clock;
+	return run_turns(job) ? ipt_fail_memory() : 0;
+}
+
+int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
+{
+	struct job job = { .decoder = decoder,
+			   .piece = piece,
+			   .is_early = piece->begin < piece->from };
+	const struct iptflow_code *code = code_at(&job, piece->program, piece->tsc);
+	struct ipt_outbox *outbox = decoder->outbox;
+	uint64_t count;
+	int error;
+
+	ipt_outbox_open(outbox, piece->thread, code, KEEP_ALL);
+	if (piece->has_skipped)
+		ipt_outbox_add(outbox,
+			       (struct iptflow_item){
+				       .kind = piece->is_first ? IPTFLOW_SKIP : IPTFLOW_ERROR,
+				       .cause = piece->from < piece->to ? IPTFLOW_ERROR_NO_START :
+									  IPTFLOW_ERROR_NO_RESTART,
+				       .offset = piece->start,
+				       .bytes = piece->from - piece->start,
+			       });
+	if (piece->is_exec)
+		ipt_outbox_add(outbox,
+			       (struct iptflow_item){ .kind = IPTFLOW_EXEC, .tsc = piece->tsc });
+	if (piece->from < piece->to) {
+		outbox->count = 0;
+		error = decode(&job);
+		if (error)
+			return error;
+		ipt_outbox_open(outbox, piece->thread, job.code, KEEP_ALL);
+		count = job.filter == KEEP_ALL ? decoder->walker.path.count : outbox->count;
+		if (count && outbox->detail == IPTFLOW_COUNTS)
+			ipt_outbox_add(outbox, (struct iptflow_item){ .kind = IPTFLOW_COUNT,
+								      .value = count });
+	}
+	if (piece->ending != ENDS_IN_ORDER)
+		ipt_outbox_add(outbox, ipt_piece_gap(piece));
+	return 0;
+}

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Opens and closes an input, and answers questions about it that need no decoding. */
+#include <stdio.h>
+
+#include "input.h"
+#include "lib/base/array.h"
+#include "lib/pt/insn.h"
+#include "times.h"
+
+/* The TSC runs at about the nominal ratio times the frequency of the bus. */
+#define BUS_KHZ 100000
+#define KNOWN_SETTINGS (2 * IPTFLOW_SET_PERF_CLOCK - 1)
+
+const char *iptflow_error(void)
+{
+	return iptdev_error();
+}
+
+int ipt_copy_sized(void *ours, size_t size, const void *theirs, const char *name)
+{
+	uint32_t their_size;
+
+	memset(ours, 0, size);
+	if (!theirs)
+		return 0;
+	memcpy(&their_size, theirs, sizeof(their_size));
+	if (their_size < size)
+		return ipt_fail(-EINVAL, "struct %s needs its size set to %zu, not %u", name, size,
+				their_size);
+	for (size_t n = size; n < their_size; n++)
+		if (((const uint8_t *)theirs)[n])
+			return ipt_fail(-EINVAL, "struct %s sets a field that this library lacks",
+					name);
+	memcpy(ours, theirs, size);
+	return 0;
+}
+
+int ipt_flow_warn(struct iptflow *flow, char *text)
+{
+	char **slot;
+
+	if (!text)
+		return ipt_fail_memory();
+	for (size_t n = 0; n < flow->warning_count; n++) {
+		if (!strcmp(flow->warnings[n], text)) {
+			free(text);
+			return 0;
+		}
+	}
+	slot = IPT_APPEND(flow->warnings, flow->warning_count);
+	if (!slot) {
+		free(text);
+		return ipt_fail_memory();
+	}
+	*slot = text;
+	return 0;
+}
+
+const char *iptflow_next_warning(struct iptflow *flow)
+{
+	return flow->warnings_taken < flow->warning_count ? flow->warnings[flow->warnings_taken++] :
+							    NULL;
+}
+
+static int check_settings(const struct iptflow_settings *settings)
+{
+	if ((settings->given & ~KNOWN_SETTINGS) || settings->reserved)
+		return ipt_fail(-EINVAL, "the settings have a bit that this library lacks");
+	if (settings->mtc_period > 15 || settings->time_shift > 32 ||
+	    settings->range_count > IPT_MAX_RANGES || !(settings->cycle_ratio >= 0))
+		return ipt_fail(
+			-EINVAL,
+			"the settings need an mtc_period up to 15, a time_shift up to 32, up to 4 ranges and a cycle_ratio from 0 up");
+	return 0;
+}
+
+static int replace_ranges(struct ipt_capture *capture, const struct iptflow_settings *settings)
+{
+	struct ipt_range_change *change;
+
+	capture->range_change_count = 0;
+	change = IPT_APPEND(capture->range_changes, capture->range_change_count);
+	if (!change)
+		return ipt_fail_memory();
+	change->count = settings->range_count;
+	memcpy(change->ranges, settings->ranges, sizeof(change->ranges));
+	return 0;
+}
+
+static int apply_settings(struct ipt_capture *capture, const struct iptflow_settings *settings)
+{
+	struct ipt_clock_settings *clock = &capture->clock;
+	struct ipt_timebase *base = &capture->timebase;
+
+	if (settings->given & IPTFLOW_SET_CPU) {
+		capture->family = settings->family;
+		capture->model = settings->model;
+		capture->stepping = settings->stepping;
+	}
+	if (settings->given & IPTFLOW_SET_MTC_PERIOD) {
+		clock->has_mtc_period = true;
+		clock->mtc_period = settings->mtc_period;
+	}
+	if (settings->given & IPTFLOW_SET_NOMINAL_RATIO)
+		clock->nominal_ratio = settings->nominal_ratio;
+	if (settings->given & IPTFLOW_SET_TSC_NUMERATOR)
+		clock->tsc_numerator = settings->tsc_numerator;
+	if (settings->given & IPTFLOW_SET_TSC_DENOMINATOR)
+		clock->tsc_denominator = settings->tsc_denominator;
+	clock->cycle_ratio = settings->cycle_ratio;
+	if (settings->given & IPTFLOW_SET_TSC_KHZ) {
+		free(base->pairs);
+		*base = (struct ipt_timebase){ .tsc_khz = settings->tsc_khz };
+	}
+	if (settings->given & IPTFLOW_SET_PERF_CLOCK)
+		ipt_timebase_set_perf(base, settings->time_zero, settings->time_mult,
+				      settings->time_shift);
+	if (!base->tsc_khz)
+		base->tsc_khz = clock->nominal_ratio * BUS_KHZ;
+	return settings->range_count ? replace_ranges(capture, settings) : 0;
+}
+
+static int require_psb(struct iptflow *flow)
+{
+	struct ipt_capture *capture = &flow->capture;
+	uint8_t buffer[1 << 14];
+
+	for (size_t n = 0; n < capture->stream_count; n++) {
+		struct ipt_window window = IPT_WINDOW(&capture->streams[n].trace, buffer);
+
+		if (ipt_window_next_psb(&window, 0, window.file->size) < window.file->size)
+			return 0;
+	}
+	if (!iptflow_size(flow, NULL))
+		return ipt_fail(-ENODATA, "%s %s", capture->path,
+				capture->kind == INPUT_RAW ? "is empty" : "holds no trace");
+	return ipt_fail(-ENODATA,
+			"%s holds no PSB packet: it is too short to decode, or not Intel PT",
+			capture->path);
+}
+
+static bool has_fine_time(const struct ipt_capture *capture)
+{
+	return ipt_clock_mtc_ticks(&capture->clock) || (capture->flags & IPT_TRACE_CYC) ||
+	       capture->clock.cycle_ratio > 0 ||
+	       (capture->kind == INPUT_RAW && !capture->flags && capture->clock.nominal_ratio);
+}
+
+int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings *settings)
+{
+	static const enum iptflow_input_kind kinds[] = {
+		[INPUT_RAW] = IPTFLOW_INPUT_RAW,
+		[INPUT_CAPTURE] = IPTFLOW_INPUT_CAPTURE,
+		[INPUT_PERF] = IPTFLOW_INPUT_PERF,
+		[INPUT_LOG] = IPTFLOW_INPUT_LOG,
+	};
+	struct ipt_capture *capture = &flow->capture;
+	int error = capture->kind == INPUT_CAPTURE ? 0 : require_psb(flow);
+
+	if (!error && settings)
+		error = apply_settings(capture, settings);
+	if (!error)
+		error = ipt_first_tsc(capture, &flow->info.first_tsc);
+	if (error)
+		return error;
+	flow->info.name = capture->path;
+	flow->info.kind = kinds[capture->kind];
+	flow->info.stream_count = capture->stream_count;
+	flow->info.tsc_khz = capture->timebase.tsc_khz;
+	flow->info.has_fine_time = flow->info.first_tsc && has_fine_time(capture);
+	return ipt_programs_open(&flow->programs, capture);
+}
+
+int iptflow_open(struct iptflow **flow, const char *path, const struct iptflow_settings *settings)
+{
+	struct iptflow_settings ours;
+	struct iptflow *made;
+	int error = ipt_copy_sized(&ours, sizeof(ours), settings, "iptflow_settings");
+
+	*flow = NULL;
+	if (!error)
+		error = check_settings(&ours);
+	if (error)
+		return error;
+	made = calloc(1, sizeof(*made));
+	if (!made)
+		return ipt_fail_memory();
+	made->path = strdup(path);
+	error = made->path ? ipt_capture_open(&made->capture, made->path) : ipt_fail_memory();
+	if (!error)
+		error = ipt_flow_finish_opening(made, &ours);
+	if (error)
+		iptflow_close(made);
+	else
+		*flow = made;
+	return error;
+}
+
+void iptflow_close(struct iptflow *flow)
+{
+	if (!flow)
+		return;
+	for (size_t n = 0; n < flow->warning_count; n++)
+		free(flow->warnings[n]);
+	free(flow->warnings);
+	ipt_threads_free(&flow->threads);
+	ipt_names_free(&flow->names);
+	ipt_programs_close(flow->programs);
+	ipt_capture_close(&flow->capture);
+	free(flow->path);
+	free(flow);
+}
+
+int iptflow_add_elf(struct iptflow *flow, const char *path, uint64_t base)
+{
+	if (flow->has_read)
+		return ipt_fail(-EBUSY, "%s comes too late: the input has been read", path);
+	return ipt_programs_add_elf(flow->programs, path, base);
+}
+
+int ipt_flow_load_code(struct iptflow *flow)
+{
+	char *warning = NULL;
+	int error = ipt_programs_load(flow->programs, &warning);
+
+	flow->has_read = true;
+	if (error) {
+		free(warning);
+		return error;
+	}
+	return warning ? ipt_flow_warn(flow, warning) : 0;
+}
+
+const struct iptflow_info *iptflow_info(const struct iptflow *flow)
+{
+	return &flow->info;
+}
+
+uint64_t iptflow_size(const struct iptflow *flow, const struct iptflow_selection *selection)
+{
+	uint64_t size = 0;
+
+	for (size_t n = 0; n < flow->capture.stream_count; n++)
+		if (ipt_selects_stream(selection, &flow->capture.streams[n]))
+			size += flow->capture.streams[n].trace.size;
+	return size;
+}
+
+static bool has_thread(struct ipt_stream *stream, int tid)
+{
+	if (stream->tid && stream->tid == tid)
+		return true;
+	for (size_t n = 0; n < ipt_stream_event_count(stream); n++) {
+		struct ipt_event event = ipt_stream_event(stream, n);
+
+		if (ipt_event_names_task(&event) && event.task.tid == tid)
+			return true;
+	}
+	return false;
+}
+
+int iptflow_check_selection(struct iptflow *flow, const struct iptflow_selection *selection)
+{
+	struct ipt_capture *capture = &flow->capture;
+	bool has_cpu = false, has_tid = false;
+	struct iptflow_selection ours;
+	int error = ipt_copy_sized(&ours, sizeof(ours), selection, "iptflow_selection");
+
+	if (error)
+		return error;
+	if (ours.flags & ~(IPTFLOW_TIMED | IPTFLOW_ONE_CPU | IPTFLOW_ONE_THREAD))
+		return ipt_fail(-EINVAL, "the selection has a flag that this library lacks");
+	if (ours.flags & IPTFLOW_ONE_THREAD) {
+		if (capture->kind == INPUT_RAW || capture->kind == INPUT_LOG)
+			return ipt_fail(-EINVAL,
+					"only a capture or a perf.data file names threads");
+		error = ipt_capture_place_events(capture);
+	}
+	for (size_t n = 0; n < capture->stream_count && !error; n++) {
+		if (!ipt_selects_stream(&ours, &capture->streams[n]))
+			continue;
+		has_cpu = true;
+		if ((ours.flags & IPTFLOW_ONE_THREAD) && !has_tid)
+			has_tid = has_thread(&capture->streams[n], ours.tid);
+	}
+	if (!error && (ours.flags & IPTFLOW_ONE_CPU) && !has_cpu)
+		return ipt_fail(-ENOENT, "%s has no stream of CPU %d", capture->path, ours.cpu);
+	if (!error && (ours.flags & IPTFLOW_ONE_THREAD) && !has_tid)
+		return ipt_fail(-ENOENT, "%s has no thread %d", capture->path, ours.tid);
+	return error;
+}
+
+unsigned int iptflow_instruction_size(const struct iptflow_code *code, uint64_t address,
+				      unsigned int isa)
+{
+	struct ipt_insn insn;
+
+	return isa > MODE_64 || ipt_insn_at(&insn, &code->image, address, isa) ? 0 : insn.size;
+}
+
+struct iptflow_place iptflow_locate(struct iptflow *flow, const struct iptflow_code *code,
+				    uint64_t address)
+{
+	return ipt_names_locate(&flow->names, code, address);
+}
+
+const char *iptflow_source(struct iptflow *flow, const struct iptflow_code *code, uint64_t address,
+			   int *line)
+{
+	return ipt_names_source(code, address, line);
+}

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What an open input is inside libiptflow, and what its parts share. */
+#ifndef IPT_FLOW_INPUT_H
+#define IPT_FLOW_INPUT_H
+
+#include <iptflow.h>
+
+#include "names.h"
+#include "programs.h"
+#include "threads.h"
+
+/**
+ * struct iptflow - An open input
+ * @capture: its streams and records, with the caller's settings applied
+ * @info: its description
+ * @path: the copy of the caller's path that @capture refers to
+ * @programs: the code of its processes
+ * @has_read: whether the code has been loaded, so that no file can be added
+ * @names: the cache of names
+ * @threads: those that readers have met
+ * @warnings: doubts for the caller
+ * @warning_count: their number
+ * @warnings_taken: how many of them the caller has had
+ * @description: the text of iptflow_describe()
+ */
+struct iptflow {
+	struct ipt_capture capture;
+	struct iptflow_info info;
+	char *path;
+	struct ipt_programs *programs;
+	bool has_read;
+	struct ipt_names names;
+	struct ipt_threads threads;
+	char **warnings;
+	size_t warning_count;
+	size_t warnings_taken;
+	char description[4400];
+};
+
+/**
+ * ipt_flow_finish_opening() - Complete an input whose capture has been filled in
+ * @flow: the input
+ * @settings: the caller's, or NULL
+ *
+ * Return: As iptflow_open().
+ */
+int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings *settings);
+
+/**
+ * ipt_flow_load_code() - Make an input's programs ready for use. Later calls do nothing.
+ * @flow: the input
+ *
+ * Return: 0 or a negative errno.
+ */
+int ipt_flow_load_code(struct iptflow *flow);
+
+/**
+ * ipt_flow_warn() - Keep a doubt for iptflow_next_warning(), unless it has been kept before
+ * @flow: the input
+ * @text: the doubt, which this takes over; or NULL if there was no memory for it
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int ipt_flow_warn(struct iptflow *flow, char *text);
+
+/**
+ * ipt_copy_sized() - Copy a struct that begins with its size, and may be of another release
+ * @ours: receives the fields that both releases have, and zeros for the rest
+ * @size: the size of @ours, which is also the least that the caller's may have
+ * @theirs: the caller's struct, or NULL for all zeros
+ * @name: the struct's name, for a message
+ *
+ * Return: 0, or -EINVAL if it is too small or sets a field that this release lacks.
+ */
+int ipt_copy_sized(void *ours, size_t size, const void *theirs, const char *name);
+
+/**
+ * ipt_selects_stream() - Apply a selection's choice of CPU
+ * @selection: may be NULL
+ * @stream: the stream
+ *
+ * Return: Whether the stream is to be read.
+ */
+static inline bool ipt_selects_stream(const struct iptflow_selection *selection,
+				      const struct ipt_stream *stream)
+{
+	return !selection || !(selection->flags & IPTFLOW_ONE_CPU) || stream->cpu == selection->cpu;
+}
+
+/**
+ * ipt_selects_thread() - Apply a selection's choice of thread
+ * @selection: the selection
+ * @tid: the thread
+ *
+ * Return: Whether the thread is to be read.
+ */
+static inline bool ipt_selects_thread(const struct iptflow_selection *selection, int tid)
+{
+	return !(selection->flags & IPTFLOW_ONE_THREAD) || tid == selection->tid;
+}
+
+/**
+ * ipt_selects_time() - Apply a selection's window
+ * @selection: the selection
+ * @from_tsc: the start of a time span
+ * @to_tsc: its end
+ *
+ * Return: Whether any of the span is to be read.
+ */
+static inline bool ipt_selects_time(const struct iptflow_selection *selection, uint64_t from_tsc,
+				    uint64_t to_tsc)
+{
+	return to_tsc >= selection->from_tsc &&
+	       (!selection->to_tsc || from_tsc <= selection->to_tsc);
+}
+
+#endif

@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/array.h"
+#include "plan.h"
+#include "topa/types.h"
+
+/* CPUs write a PSB at least every 64 KiB. */
+#define LONGEST_PIECE (4 << 20)
+/* Enough for a PSB+ and the packet after it, or for the packets of one event. */
+#define LOOK_AHEAD 2048
+
+/* How far one stream has been cut. */
+struct cursor {
+	struct ipt_stream *stream;
+	struct ipt_window window;
+	uint64_t offset;
+	size_t next_event;
+	int pid;
+	int tid;
+	uint64_t tsc;
+	bool is_first;
+	/* In a perf.data file tasks change between PSBs: the latest PSB, and who ran since. */
+	uint64_t psb;
+	struct ipt_turn *turns;
+	size_t turn_count;
+	/* The next piece, if there is one. */
+	bool has_piece;
+	struct ipt_piece piece;
+	uint8_t buffer[1 << 13];
+};
+
+struct ipt_plan {
+	struct iptflow *flow;
+	uint64_t piece_size;
+	size_t count;
+	struct cursor cursors[];
+};
+
+/* The time in the PSB+ at @offset, or @otherwise. */
+static uint64_t time_of_psb(const struct ipt_plan *plan, struct cursor *cursor, uint64_t offset,
+			    uint64_t otherwise)
+{
+	struct ipt_clock clock = { .settings = plan->flow->capture.clock };
+	struct ipt_packet_reader reader = {};
+	struct ipt_packet packet;
+
+	reader.data = ipt_window_at(&cursor->window, offset, LOOK_AHEAD, &reader.size);
+	while (!clock.tsc && ipt_packet_next(&reader, &packet) > 0 && packet.type != PACKET_PSBEND)
+		ipt_clock_step(&clock, &packet);
+	return clock.tsc ? clock.tsc : otherwise;
+}
+
+/* Whether these bytes are only what a CPU can write between an enable and its PSB. */
+static bool is_only_timing(struct cursor *cursor, uint64_t from, uint64_t to)
+{
+	while (from < to) {
+		struct ipt_packet_reader reader = {};
+		struct ipt_packet packet;
+
+		reader.data = ipt_window_at(&cursor->window, from, PSB_SIZE, &reader.size);
+		reader.size = topa_min(reader.size, to - from);
+		if (ipt_packet_next(&reader, &packet) <= 0 || !ipt_packet_is_timing(&packet))
+			return false;
+		ipt_packet_skip_pads(&reader);
+		from += reader.offset;
+	}
+	return true;
+}
+
+/* The next event that ends a piece. Its position is UINT64_MAX if there is none. */
+static struct ipt_event peek_event(struct cursor *cursor)
+{
+	for (; cursor->next_event < ipt_stream_event_count(cursor->stream); cursor->next_event++) {
+		struct ipt_event event = ipt_stream_event(cursor->stream, cursor->next_event);
+
+		if (ipt_event_names_task(&event) || event.type == IPT_EVENT_GAP)
+			return event;
+	}
+	return (struct ipt_event){ .position = UINT64_MAX };
+}
+
+/* Applies the task events up to the cursor, and gives the event that comes after them. */
+static struct ipt_event take_task_events(struct cursor *cursor, struct ipt_piece *piece)
+{
+	for (;; cursor->next_event++) {
+		struct ipt_event event = peek_event(cursor);
+
+		if (event.position > cursor->offset || event.type == IPT_EVENT_GAP)
+			return event;
+		piece->is_exec = event.type == IPT_EVENT_EXEC ||
+				 (piece->is_exec && event.task.tid == cursor->tid);
+		piece->is_switch = true;
+		cursor->pid = event.task.pid;
+		cursor->tid = event.task.tid;
+		cursor->tsc = event.tsc;
+	}
+}
+
+/* Chooses where decoding begins: at a PSB before the piece, or at its first. */
+static void find_begin(struct cursor *cursor, struct ipt_piece *piece, uint64_t limit)
+{
+	uint64_t start = cursor->offset, end = topa_min(start + PSB_SIZE, limit);
+
+	piece->start = start;
+	if (cursor->turn_count) {
+		uint64_t psb = ipt_window_last_psb(&cursor->window, cursor->psb, end);
+
+		cursor->psb = psb < end ? psb : cursor->psb;
+		if (start - cursor->psb < LONGEST_PIECE) {
+			piece->begin = cursor->psb;
+			piece->from = start;
+			return;
+		}
+		cursor->turn_count = 0;
+	}
+	piece->from = ipt_window_next_psb(&cursor->window, start, limit);
+	piece->begin = piece->from;
+	piece->has_skipped = !is_only_timing(cursor, start, piece->from);
+	cursor->psb = piece->from;
+}
+
+/* Keeps the turns since the PSB at the piece's beginning, and gives the piece a copy. */
+static int add_turn(struct cursor *cursor, struct ipt_piece *piece)
+{
+	struct ipt_turn *turn = IPT_APPEND(cursor->turns, cursor->turn_count);
+	size_t first = 0, size;
+
+	if (!turn)
+		return ipt_fail_memory();
+	*turn = (struct ipt_turn){ piece->from, piece->program };
+	while (first + 1 < cursor->turn_count && cursor->turns[first + 1].offset <= piece->begin)
+		first++;
+	cursor->turn_count -= first;
+	size = cursor->turn_count * sizeof(*turn);
+	memmove(cursor->turns, cursor->turns + first, size);
+	piece->turns = calloc(cursor->turn_count + 1, sizeof(*turn));
+	if (!piece->turns)
+		return ipt_fail_memory();
+	memcpy(piece->turns, cursor->turns, size);
+	piece->turn_count = cursor->turn_count;
+	return 0;
+}
+
+/* Ends the piece at @limit, or at a PSB before that if it would be long. */
+static void find_end(const struct ipt_plan *plan, struct cursor *cursor, struct ipt_piece *piece,
+		     uint64_t limit)
+{
+	piece->to = limit;
+	if (limit - piece->from > plan->piece_size * 3 / 2)
+		piece->to = ipt_window_next_psb(&cursor->window, piece->from + plan->piece_size,
+						topa_min(limit, piece->from + LONGEST_PIECE));
+	piece->end = topa_min(piece->to + LOOK_AHEAD, limit);
+	piece->end_tsc = piece->to < limit ? time_of_psb(plan, cursor, piece->to, UINT64_MAX) :
+					     UINT64_MAX;
+}
+
+static int find_thread(struct iptflow *flow, const struct cursor *cursor, struct ipt_piece *piece)
+{
+	/* Without times, the program that ran last is the best guess. */
+	piece->program =
+		ipt_programs_at(flow->programs, cursor->pid, piece->tsc ? piece->tsc : UINT64_MAX);
+	if (!piece->program)
+		return ipt_fail_memory();
+	piece->thread = ipt_threads_get(&flow->threads,
+					&(struct iptflow_thread){
+						.program = piece->program->number,
+						.pid = cursor->pid,
+						.tid = cursor->tid,
+						.name = piece->program->name,
+						.stream = cursor->stream - flow->capture.streams,
+						.cpu = cursor->stream->cpu,
+						.stream_name = cursor->stream->name,
+					});
+	return piece->thread ? 0 : ipt_fail_memory();
+}
+
+/* Says what follows the piece, and moves the cursor past that. */
+static void find_ending(struct cursor *cursor, struct ipt_piece *piece, uint64_t seam,
+			const struct ipt_event *event)
+{
+	uint64_t size = cursor->stream->trace.size;
+
+	cursor->offset = piece->to;
+	cursor->is_first = piece->to == seam || (cursor->is_first && piece->from == piece->to);
+	if (piece->to == seam && seam < size)
+		piece->ending = ENDS_AT_SEAM;
+	if (piece->to < event->position || event->position >= size)
+		return;
+	piece->end_tsc = event->tsc;
+	if (event->type == IPT_EVENT_GAP) {
+		piece->ending = ENDS_IN_GAP;
+		piece->gap = *event;
+		cursor->offset = topa_min(topa_max(piece->to, event->position + OVF_SIZE), size);
+		cursor->next_event++;
+	}
+}
+
+static int cut_piece(const struct ipt_plan *plan, struct cursor *cursor)
+{
+	struct ipt_stream *stream = cursor->stream;
+	uint64_t seam = ipt_stream_next_seam(stream, cursor->offset), limit;
+	struct ipt_piece *piece = &cursor->piece;
+	struct ipt_event event;
+	bool ends_between_psbs;
+	int error;
+
+	*piece = (struct ipt_piece){ .stream = stream, .is_first = cursor->is_first };
+	event = take_task_events(cursor, piece);
+	cursor->has_piece = cursor->offset < stream->trace.size ||
+			    (event.type == IPT_EVENT_GAP && event.position < stream->trace.size);
+	if (!cursor->has_piece)
+		return 0;
+	limit = topa_max(topa_min(event.position, seam), cursor->offset);
+	find_begin(cursor, piece, limit);
+	if (!piece->is_switch && piece->from < limit)
+		cursor->tsc = time_of_psb(plan, cursor, piece->begin, cursor->tsc);
+	piece->tsc = cursor->tsc;
+	error = find_thread(plan->flow, cursor, piece);
+	if (error)
+		return error;
+	find_end(plan, cursor, piece, limit);
+	ends_between_psbs = plan->flow->capture.kind == INPUT_PERF && piece->to == limit &&
+			    limit < seam && piece->begin < limit;
+	if (ends_between_psbs)
+		piece->end = topa_min(limit + LOOK_AHEAD, seam);
+	if (ends_between_psbs || piece->begin < piece->from)
+		error = add_turn(cursor, piece);
+	if (!ends_between_psbs)
+		cursor->turn_count = 0;
+	find_ending(cursor, piece, seam, &event);
+	return error;
+}
+
+int ipt_plan_open(struct ipt_plan **plan, struct iptflow *flow,
+		  const struct iptflow_selection *selection, uint64_t piece_size)
+{
+	struct ipt_capture *capture = &flow->capture;
+	int error = ipt_capture_place_events(capture);
+	struct ipt_plan *made;
+
+	*plan = NULL;
+	if (!error)
+		error = ipt_flow_load_code(flow);
+	if (error)
+		return error;
+	made = calloc(1, sizeof(*made) + capture->stream_count * sizeof(*made->cursors));
+	if (!made)
+		return ipt_fail_memory();
+	made->flow = flow;
+	made->piece_size = piece_size;
+	for (size_t n = 0; n < capture->stream_count && !error; n++) {
+		struct ipt_stream *stream = &capture->streams[n];
+		struct cursor *cursor = &made->cursors[made->count];
+
+		if (!ipt_selects_stream(selection, stream))
+			continue;
+		made->count++;
+		cursor->stream = stream;
+		cursor->window = IPT_WINDOW(&stream->trace, cursor->buffer);
+		cursor->pid = stream->pid;
+		cursor->tid = stream->tid;
+		cursor->is_first = true;
+		error = cut_piece(made, cursor);
+	}
+	if (error)
+		ipt_plan_close(made);
+	else
+		*plan = made;
+	return error;
+}
+
+int ipt_plan_next(struct ipt_plan *plan, struct ipt_piece *piece)
+{
+	struct cursor *first = NULL;
+	int error;
+
+	for (struct cursor *at = plan->cursors; at < plan->cursors + plan->count; at++)
+		if (at->has_piece && (!first || at->piece.tsc < first->piece.tsc))
+			first = at;
+	if (!first)
+		return 0;
+	*piece = first->piece;
+	error = cut_piece(plan, first);
+	if (error)
+		free(piece->turns);
+	return error ? error : 1;
+}
+
+void ipt_plan_close(struct ipt_plan *plan)
+{
+	for (size_t n = 0; plan && n < plan->count; n++) {
+		free(plan->cursors[n].turns);
+		free(plan->cursors[n].piece.turns);
+	}
+	free(plan);
+}
+
+struct iptflow_item ipt_piece_gap(const struct ipt_piece *piece)
+{
+	struct iptflow_item gap = { .kind = IPTFLOW_GAP,
+				    .cause = IPTFLOW_GAP_RECORDER,
+				    .offset = piece->to };
+
+	if (piece->ending == ENDS_IN_GAP) {
+		gap.cause = piece->gap.cause;
+		gap.offset = piece->gap.position;
+		gap.tsc = piece->gap.tsc;
+		gap.end_tsc = piece->gap.end_tsc;
+	}
+	return gap;
+}

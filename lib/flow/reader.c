@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A reader: takes the selected pieces from a plan, has a pool decode them, and gives batches. */
+#include <stdio.h>
+
+#include "lib/base/array.h"
+#include "lib/pt/errata.h"
+#include "pool.h"
+#include "topa/types.h"
+
+/* Counting is so fast that smaller pieces would spend their time on handing over. */
+#define COUNTED_PIECE_SIZE (256 << 10)
+
+struct iptflow_reader {
+	struct iptflow_selection selection;
+	struct ipt_plan *plan;
+	struct ipt_pool *pool;
+	/* How much trace is still to be left out, for the selection's last_bytes. */
+	uint64_t early_bytes;
+	const struct ipt_parcel *parcel;
+	size_t next_batch;
+};
+
+static bool is_early(struct iptflow_reader *reader, const struct ipt_piece *piece)
+{
+	uint64_t size = piece->to - piece->start;
+
+	if (reader->early_bytes <= size) {
+		reader->early_bytes = 0;
+		return false;
+	}
+	reader->early_bytes -= size;
+	return true;
+}
+
+static int next_selected_piece(void *context, struct ipt_piece *piece)
+{
+	struct iptflow_reader *reader = context;
+	const struct iptflow_selection *selection = &reader->selection;
+	int result;
+
+	while ((result = ipt_plan_next(reader->plan, piece)) > 0) {
+		bool is_late_enough = !is_early(reader, piece);
+
+		if (is_late_enough && ipt_selects_thread(selection, piece->thread->tid) &&
+		    ipt_selects_time(selection, piece->tsc, piece->end_tsc))
+			break;
+		if (selection->progress)
+			selection->progress(piece->to - piece->start, selection->context);
+		/* A gap may have swallowed any thread's trace, so it stays without its piece. */
+		if (is_late_enough && piece->ending == ENDS_IN_GAP &&
+		    ipt_selects_time(selection, piece->gap.tsc, piece->gap.end_tsc)) {
+			piece->start = piece->to;
+			piece->from = piece->to;
+			piece->begin = piece->to;
+			piece->has_skipped = false;
+			piece->is_exec = false;
+			break;
+		}
+		free(piece->turns);
+	}
+	return result;
+}
+
+static int check_input(struct iptflow *flow)
+{
+	const struct ipt_capture *capture = &flow->capture;
+	unsigned int errata;
+	char *warning;
+
+	if (capture->flags & IPT_TRACE_NO_TNT)
+		return ipt_fail(
+			-ENOTSUP,
+			"%s was recorded without TNT packets, so its code cannot be followed",
+			capture->path);
+	if (!capture->family || ipt_errata_of(capture->family, capture->model, &errata))
+		return 0;
+	if (asprintf(&warning,
+		     "the decoder does not know CPU %u/%u/%u, so it cannot allow for its errata",
+		     capture->family, capture->model, capture->stepping) < 0)
+		warning = NULL;
+	return ipt_flow_warn(flow, warning);
+}
+
+static int start(struct iptflow_reader *reader, struct iptflow *flow, enum iptflow_detail detail)
+{
+	const struct iptflow_selection *selection = &reader->selection;
+	const struct ipt_pool_client client = {
+		.capture = &flow->capture,
+		.selection = selection,
+		.detail = detail,
+		.job_size = detail == IPTFLOW_COUNTS ? COUNTED_PIECE_SIZE : USUAL_PIECE_SIZE,
+		.next_piece = next_selected_piece,
+		.context = reader,
+	};
+	uint64_t size = iptflow_size(flow, selection);
+	int error = ipt_plan_open(&reader->plan, flow, selection, client.job_size);
+
+	if (selection->last_bytes)
+		reader->early_bytes = size - topa_min(size, selection->last_bytes);
+	return error ? error : ipt_pool_open(&reader->pool, &client);
+}
+
+int iptflow_reader_open(struct iptflow_reader **reader, struct iptflow *flow,
+			const struct iptflow_selection *selection, enum iptflow_detail detail)
+{
+	struct iptflow_reader *made;
+	int error = iptflow_check_selection(flow, selection);
+
+	*reader = NULL;
+	if (!error && (unsigned int)detail > IPTFLOW_COUNTS)
+		error = ipt_fail(-EINVAL, "there is no detail %d", detail);
+	if (!error)
+		error = check_input(flow);
+	if (error)
+		return error;
+	made = calloc(1, sizeof(*made));
+	if (!made)
+		return ipt_fail_memory();
+	if (selection)
+		made->selection = *selection;
+	error = start(made, flow, detail);
+	if (error)
+		iptflow_reader_close(made);
+	else
+		*reader = made;
+	return error;
+}
+
+int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch)
+{
+	while (!reader->parcel || reader->next_batch == reader->parcel->batch_count) {
+		int result = ipt_pool_next(reader->pool, &reader->parcel);
+
+		reader->next_batch = 0;
+		if (result <= 0) {
+			reader->parcel = NULL;
+			return result;
+		}
+	}
+	*batch = reader->parcel->batches[reader->next_batch++];
+	return 1;
+}
+
+void iptflow_reader_close(struct iptflow_reader *reader)
+{
+	if (!reader)
+		return;
+	ipt_pool_close(reader->pool);
+	ipt_plan_close(reader->plan);
+	free(reader);
+}

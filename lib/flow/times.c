@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "input.h"
+#include "lib/base/array.h"
+#include "lib/store/scan.h"
+#include "times.h"
+#include "topa/types.h"
+
+#define NS_PER_US 1000
+#define NS_PER_MS 1000000
+#define NS_PER_S 1000000000ULL
+
+int ipt_first_tsc(struct ipt_capture *capture, uint64_t *tsc)
+{
+	struct ipt_scan *scan = malloc(sizeof(*scan));
+
+	if (!scan)
+		return ipt_fail_memory();
+	*tsc = 0;
+	for (size_t n = 0; n < capture->stream_count; n++) {
+		ipt_scan_begin(scan, capture, &capture->streams[n], 0);
+		while (!scan->clock.tsc && ipt_scan_next(scan) &&
+		       scan->packet.type != PACKET_PSBEND)
+			;
+		if (scan->clock.tsc && (!*tsc || scan->clock.tsc < *tsc))
+			*tsc = scan->clock.tsc;
+	}
+	free(scan);
+	return 0;
+}
+
+int iptflow_last_tsc(struct iptflow *flow, const struct iptflow_selection *selection, uint64_t *tsc)
+{
+	struct ipt_capture *capture = &flow->capture;
+	struct ipt_scan *scan = malloc(sizeof(*scan));
+
+	if (!scan)
+		return ipt_fail_memory();
+	*tsc = 0;
+	for (size_t n = 0; n < capture->stream_count; n++) {
+		struct ipt_stream *stream = &capture->streams[n];
+		uint64_t psb = stream->trace.size;
+
+		if (!ipt_selects_stream(selection, stream))
+			continue;
+		ipt_scan_begin(scan, capture, stream, 0);
+		/* The last PSB+ may have been cut short of its TSC, so begin one earlier. */
+		for (int back = 0; back < 2; back++)
+			psb = ipt_window_last_psb(&scan->window, 0, psb);
+		ipt_scan_begin(scan, capture, stream, psb);
+		while (ipt_scan_next(scan))
+			;
+		*tsc = topa_max(*tsc, scan->clock.tsc);
+	}
+	free(scan);
+	return 0;
+}
+
+uint64_t iptflow_ns(const struct iptflow *flow, uint64_t tsc)
+{
+	return ipt_timebase_ns(&flow->capture.timebase, tsc);
+}
+
+uint64_t iptflow_tsc(const struct iptflow *flow, uint64_t ns)
+{
+	uint64_t tsc = ipt_timebase_tsc(&flow->capture.timebase, ns);
+
+	/* Both conversions round down. */
+	for (int n = 0; n < 64 && iptflow_ns(flow, tsc) < ns; n++)
+		tsc++;
+	return tsc;
+}
+
+/*
+ * Writes @value with a point before its last @decimals digits, and then @unit. A listing has one
+ * of these on each line, where printf() would take most of the time.
+ */
+static struct iptflow_time_text format_decimal(uint64_t value, int decimals, const char *unit)
+{
+	struct iptflow_time_text out;
+	char reversed[24], *at = out.text;
+	int count = 0;
+
+	for (; value || count <= decimals; value /= 10)
+		reversed[count++] = (char)('0' + value % 10);
+	while (count--) {
+		*at++ = reversed[count];
+		if (count == decimals && decimals)
+			*at++ = '.';
+	}
+	do
+		*at++ = *unit;
+	while (*unit++);
+	return out;
+}
+
+struct iptflow_time_text iptflow_format_time(const struct iptflow *flow, uint64_t tsc)
+{
+	if (!tsc)
+		return (struct iptflow_time_text){ "?" };
+	return flow->info.tsc_khz ? format_decimal(iptflow_ns(flow, tsc), 9, "") :
+				    format_decimal(tsc, 0, "");
+}
+
+struct iptflow_time_text iptflow_format_duration(const struct iptflow *flow, uint64_t from_tsc,
+						 uint64_t to_tsc)
+{
+	uint64_t ns = 0;
+
+	if (!flow->info.tsc_khz)
+		return format_decimal(to_tsc > from_tsc ? to_tsc - from_tsc : 0, 0, " ticks");
+	if (to_tsc > from_tsc)
+		ns = iptflow_ns(flow, to_tsc) - iptflow_ns(flow, from_tsc);
+	if (ns >= NS_PER_S)
+		return format_decimal(ns / NS_PER_MS, 3, " s");
+	return ns >= NS_PER_MS ? format_decimal(ns / NS_PER_US, 3, " ms") :
+				 format_decimal(ns, 3, " us");
+}

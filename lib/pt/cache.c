@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "cache.h"
+
+void ipt_cache_clear_slot(struct ipt_cache_slot *slot)
+{
+	ipt_graph_clear(&slot->graph);
+	ipt_memo_clear(&slot->memo);
+}
+
+static struct ipt_cache_slot *find_fitting(struct ipt_cache *cache, const struct ipt_image *image)
+{
+	struct ipt_cache_slot *slots = cache->slots;
+
+	for (size_t n = 0; n < CACHE_SLOTS; n++)
+		if (slots[n].used && slots[n].image.root == image->root &&
+		    slots[n].image.overlay == image->overlay)
+			return &slots[n];
+	for (size_t n = 0; n < CACHE_SLOTS; n++)
+		if (slots[n].used && ipt_graph_fits(&slots[n].graph, image))
+			return &slots[n];
+	return NULL;
+}
+
+/* Empties the oldest slots but @kept, until the others are within their bound. */
+static void trim(struct ipt_cache *cache, const struct ipt_cache_slot *kept)
+{
+	for (;;) {
+		struct ipt_cache_slot *oldest = NULL;
+		size_t bytes = 0;
+
+		for (size_t n = 0; n < CACHE_SLOTS; n++) {
+			struct ipt_cache_slot *slot = &cache->slots[n];
+
+			if (slot == kept || !slot->used)
+				continue;
+			bytes += ipt_graph_bytes(&slot->graph) + ipt_memo_bytes(&slot->memo);
+			if (!oldest || slot->used < oldest->used)
+				oldest = slot;
+		}
+		if (!oldest || bytes <= cache->graph_bytes)
+			return;
+		ipt_cache_clear_slot(oldest);
+		oldest->used = 0;
+	}
+}
+
+struct ipt_cache_slot *ipt_cache_choose(struct ipt_cache *cache, const struct ipt_image *image)
+{
+	struct ipt_cache_slot *slot = find_fitting(cache, image);
+
+	if (!slot) {
+		slot = cache->slots;
+		for (size_t n = 1; n < CACHE_SLOTS; n++)
+			if (cache->slots[n].used < slot->used)
+				slot = &cache->slots[n];
+		ipt_cache_clear_slot(slot);
+		slot->graph.hasher = cache->hasher;
+	}
+	slot->image = *image;
+	slot->used = ++cache->choices;
+	trim(cache, slot);
+	return slot;
+}
+
+void ipt_cache_free(struct ipt_cache *cache)
+{
+	for (size_t n = 0; n < CACHE_SLOTS; n++) {
+		ipt_cache_clear_slot(&cache->slots[n]);
+		cache->slots[n].used = 0;
+	}
+}

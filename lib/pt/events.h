@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The part of the walker that emits events, and that deals with the packets which tell of
+ * something other than a branch: modes, transactions, PTWRITE, power and Event Trace.
+ *
+ * Such a packet comes before the trace has said where it happened. So its item waits as a note
+ * until the path has got there.
+ */
+#ifndef IPT_PT_EVENTS_H
+#define IPT_PT_EVENTS_H
+
+#include "walker.h"
+
+/**
+ * ipt_events_emit() - Emit an event at the present time, if the walker's output has such events
+ * @walker: the walker
+ * @item: the event
+ */
+void ipt_events_emit(struct ipt_walker *walker, struct iptflow_item item);
+
+/**
+ * ipt_events_emit_notes() - Emit the notes that wait
+ * @walker: the walker
+ * @address: where they happened, or 0
+ */
+void ipt_events_emit_notes(struct ipt_walker *walker, uint64_t address);
+
+/**
+ * ipt_events_lose_way() - Report a gap or an error, and forget all that was open
+ * @walker: has no node afterwards, or has stopped if its settings say so
+ * @item: an IPTFLOW_GAP or an IPTFLOW_ERROR. Its offset is set to that of the packet in use.
+ */
+void ipt_events_lose_way(struct ipt_walker *walker, struct iptflow_item item);
+
+/**
+ * ipt_events_check_move() - Report the failure of a move as an error
+ * @walker: the walker
+ * @move: how the move ended
+ *
+ * Return: true if it was MOVE_DONE.
+ */
+bool ipt_events_check_move(struct ipt_walker *walker, enum ipt_move move);
+
+/**
+ * ipt_events_take_mode() - Use the payload of a MODE.Exec
+ * @walker: the walker
+ * @payload: the payload
+ * @is_event: false inside a PSB+, where it only repeats the state
+ */
+void ipt_events_take_mode(struct ipt_walker *walker, uint8_t payload, bool is_event);
+
+/**
+ * ipt_events_take_packet() - Use a packet that is no TNT, TIP, FUP, PSB, OVF or timing packet
+ * @walker: the walker
+ * @packet: the packet
+ */
+void ipt_events_take_packet(struct ipt_walker *walker, const struct ipt_packet *packet);
+
+#endif

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The basic blocks that a trace has reached, so that each instruction is disassembled once.
+ *
+ * A node is the instructions from some address up to the first branch, or to the first
+ * instruction with a role, or to the last that begins within NODE_SPAN bytes. Nodes can
+ * overlap. They refer to each other by number, and number 0 is no node.
+ *
+ * A node starts as a stub that has only its address and mode, and is disassembled when
+ * execution first passes through it. A stub whose code is missing stays a stub. So the graph
+ * depends only on the bytes that it has read, and serves every image that has those.
+ *
+ * The fields that counting needs lie apart from the addresses, four nodes to a cache line.
+ */
+#ifndef IPT_PT_GRAPH_H
+#define IPT_PT_GRAPH_H
+
+#include "insn.h"
+
+#define NODE_SPAN 64
+/* The most that a node takes, with the room that growing leaves free. */
+#define GRAPH_BYTES_PER_NODE 112
+/* In place of an enum iptflow_branch: the node has not been disassembled. */
+#define NODE_STUB 0xff
+
+/**
+ * struct ipt_node - A basic block
+ * @next: [1] is where a taken or direct branch leads, or the next instruction if the node ends
+ *	in no branch. [0] is the instruction after a conditional branch or a near call.
+ * @branch: the enum iptflow_branch of the last instruction, or NODE_STUB
+ * @count: the number of instructions
+ * @last_offset: how far the last instruction lies from the first
+ * @last_size: its length
+ * @role: its enum ipt_insn_role
+ * @mode: the enum ipt_mode in which the node runs
+ */
+struct ipt_node {
+	uint32_t next[2];
+	uint8_t branch;
+	uint8_t count;
+	uint8_t last_offset;
+	uint8_t last_size;
+	uint8_t role;
+	uint8_t mode;
+} __attribute__((aligned(16)));
+
+/**
+ * struct ipt_node_layout - Where a node's instructions lie
+ * @start: the first one's address
+ * @offsets: bit N is set if one begins N bytes after that
+ */
+struct ipt_node_layout {
+	uint64_t start;
+	uint64_t offsets;
+};
+
+/**
+ * struct ipt_edge_hasher - How a user of coverage numbers an edge
+ * @hash: gives the number of the edge from the branch at @from to @to. Only its low 56 bits count.
+ * @context: passed to @hash
+ */
+struct ipt_edge_hasher {
+	uint64_t (*hash)(void *context, uint64_t from, uint64_t to);
+	void *context;
+};
+
+/**
+ * struct ipt_graph - The nodes. Start with all zero, and @hasher if edges are wanted.
+ * @hasher: numbers the edges, or is NULL
+ * @nodes: by number. Adding a node can move this array and the next two.
+ * @layouts: by number
+ * @edges: by number, the hashes of a conditional branch's two edges. Only with a @hasher.
+ * @count: the numbers in use, with 0
+ * @room: the length of the arrays
+ * @index: a hash table from address and mode to number, with twice @room entries
+ * @sources: the stretches of code that have been read, in order of address
+ * @source_count: their number
+ */
+struct ipt_graph {
+	const struct ipt_edge_hasher *hasher;
+	struct ipt_node *nodes;
+	struct ipt_node_layout *layouts;
+	uint64_t (*edges)[2];
+	uint32_t count;
+	uint32_t room;
+	uint32_t *index;
+	struct ipt_graph_source *sources;
+	size_t source_count;
+};
+
+/**
+ * ipt_graph_node() - Find the node that begins at an address, or add a stub for it
+ * @graph: the graph
+ * @address: the first instruction
+ * @mode: how it runs
+ *
+ * Return: The node's number, or 0 without memory.
+ */
+uint32_t ipt_graph_node(struct ipt_graph *graph, uint64_t address, enum ipt_mode mode);
+
+/**
+ * ipt_graph_disassemble() - Turn a stub into a node, and add stubs for its successors
+ * @graph: the graph
+ * @image: one that the graph fits
+ * @number: the stub
+ *
+ * Return: 0; -ENODATA if @image has no code there; -EILSEQ if its first instruction is not
+ * known; or -ENOMEM. After an error it is still a stub.
+ */
+int ipt_graph_disassemble(struct ipt_graph *graph, const struct ipt_image *image, uint32_t number);
+
+/**
+ * ipt_graph_fits() - Check that an image has all the code that a graph was built from
+ * @graph: the graph
+ * @image: the image
+ *
+ * Return: true if the graph is right for @image.
+ */
+bool ipt_graph_fits(const struct ipt_graph *graph, const struct ipt_image *image);
+
+/**
+ * ipt_graph_bytes() - Measure a graph
+ * @graph: the graph
+ *
+ * Return: The memory that it holds.
+ */
+size_t ipt_graph_bytes(const struct ipt_graph *graph);
+
+/**
+ * ipt_graph_clear() - Drop all nodes and free their memory
+ * @graph: keeps its hasher, and can be used again
+ */
+void ipt_graph_clear(struct ipt_graph *graph);
+
+#endif

@@ -1,0 +1,510 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <string.h>
+
+#include "lib/base/compiler.h"
+#include "path.h"
+#include "topa/types.h"
+
+/* An open range is ended at this many instructions, so that its count cannot overflow. */
+#define LONGEST_RANGE (1U << 30)
+
+struct ipt_filters ipt_filters_of(const struct ipt_range *ranges, size_t count)
+{
+	struct ipt_filters filters = {};
+
+	for (size_t n = 0; n < topa_min(count, IPT_MAX_RANGES); n++)
+		if (ranges[n].type == IPT_RANGE_FILTER)
+			filters.ranges[filters.count++] = ranges[n];
+	return filters;
+}
+
+static bool is_traced(const struct ipt_filters *filters, uint64_t address)
+{
+	for (unsigned int n = 0; n < filters->count; n++)
+		if (address >= filters->ranges[n].first && address <= filters->ranges[n].last)
+			return true;
+	return !filters->count;
+}
+
+static uint64_t digest_of(const struct ipt_filters *filters)
+{
+	uint64_t digest = filters->count;
+
+	for (unsigned int n = 0; n < filters->count; n++) {
+		digest = __builtin_bswap64((digest + filters->ranges[n].first) * GOLDEN_RATIO);
+		digest = __builtin_bswap64((digest + filters->ranges[n].last) * GOLDEN_RATIO);
+	}
+	return digest;
+}
+
+/* Changes to the graph that the cache has for @image; or if that is NULL, empties the graph. */
+static enum ipt_move change_graph(struct ipt_path *path, const struct ipt_image *image)
+{
+	struct {
+		uint32_t *number;
+		uint64_t address;
+		enum ipt_mode mode;
+	} held[CALL_ROOM + 1];
+	size_t count = 0;
+
+	ipt_path_end_range(path);
+	for (unsigned int n = path->top; path->calls[n]; n--)
+		held[count++].number = &path->calls[n];
+	if (path->node)
+		held[count++].number = &path->node;
+	for (size_t n = 0; n < count; n++) {
+		held[n].address = path->slot->graph.layouts[*held[n].number].start;
+		held[n].mode = path->slot->graph.nodes[*held[n].number].mode;
+	}
+	if (path->slot)
+		ipt_memo_count_edges(&path->slot->memo, &path->map);
+	if (image)
+		path->slot = ipt_cache_choose(path->cache, image);
+	else
+		ipt_cache_clear_slot(path->slot);
+	for (size_t n = 0; n < count; n++) {
+		*held[n].number = ipt_graph_node(&path->slot->graph, held[n].address, held[n].mode);
+		if (!*held[n].number) {
+			path->node = 0;
+			ipt_path_forget_calls(path);
+			return MOVE_NO_MEMORY;
+		}
+	}
+	return MOVE_DONE;
+}
+
+enum ipt_move ipt_path_set_code(struct ipt_path *path, const struct ipt_image *image,
+				const struct ipt_filters *filters)
+{
+	enum ipt_move move = change_graph(path, image);
+	uint64_t digest = digest_of(filters);
+
+	path->image = *image;
+	path->filters = *filters;
+	/* Where a TIP.PGD without an address leaves the code depends on the filters. */
+	if (path->slot->filters != digest)
+		ipt_memo_clear(&path->slot->memo);
+	path->slot->filters = digest;
+	return move;
+}
+
+enum ipt_move ipt_path_renew_graph(struct ipt_path *path)
+{
+	return change_graph(path, NULL);
+}
+
+static inline struct iptflow_item *new_item(struct ipt_sink *sink)
+{
+	if (unlikely(sink->next == sink->end))
+		sink->flush(sink);
+	return sink->next++;
+}
+
+/* Emits the open range and node @number as one range, which goes on at @next. */
+static inline void emit_range(struct ipt_path *path, uint32_t number, unsigned int count,
+			      uint64_t next)
+{
+	const struct ipt_graph *graph = &path->slot->graph;
+	const struct ipt_node *node = &graph->nodes[number];
+
+	*new_item(path->sink) = (struct iptflow_item){
+		.address = graph->layouts[path->open_range ? path->open_range : number].start,
+		.last = graph->layouts[number].start + node->last_offset,
+		.next = next,
+		.tsc = path->tsc,
+		.count = path->open_count + count,
+		.kind = IPTFLOW_RANGE,
+		.branch = node->branch,
+		.last_size = node->last_size,
+		.isa = node->mode,
+	};
+	path->open_range = 0;
+	path->open_count = 0;
+}
+
+void ipt_path_end_range(struct ipt_path *path)
+{
+	if (path->open_range)
+		emit_range(path, path->open_last, 0, ipt_path_address(path));
+}
+
+void ipt_path_emit(struct ipt_path *path, struct iptflow_item item)
+{
+	ipt_path_end_range(path);
+	*new_item(path->sink) = item;
+}
+
+void ipt_path_drop_old_calls(struct ipt_path *path)
+{
+	memmove(path->calls + 1, path->calls + 1 + path->top - COMPRESSED_CALLS,
+		COMPRESSED_CALLS * sizeof(*path->calls));
+	path->top = COMPRESSED_CALLS;
+}
+
+static inline void open_call(struct ipt_path *path, uint32_t returns_to)
+{
+	if (unlikely(path->top >= CALL_ROOM - 1))
+		ipt_path_drop_old_calls(path);
+	path->calls[++path->top] = returns_to;
+}
+
+/* Runs the path's node. Execution goes on at node @next, or if that is 0, at address @target. */
+static __always_inline void run_node(struct ipt_path *path, enum ipt_output output, uint32_t next,
+				     uint64_t target)
+{
+	const struct ipt_graph *graph = &path->slot->graph;
+	uint32_t number = path->node;
+	const struct ipt_node *node = &graph->nodes[number];
+
+	path->count += node->count;
+	path->node = next;
+	if (output == OUTPUT_TRANSFERS && node->branch <= IPTFLOW_CONDITIONAL && next &&
+	    path->open_count < LONGEST_RANGE) {
+		path->open_range = path->open_range ? path->open_range : number;
+		path->open_count += node->count;
+		path->open_last = number;
+	} else if (output >= OUTPUT_TRANSFERS) {
+		emit_range(path, number, node->count, next ? graph->layouts[next].start : target);
+	}
+}
+
+static enum ipt_move disassemble(struct ipt_path *path, uint32_t number)
+{
+	switch (ipt_graph_disassemble(&path->slot->graph, &path->image, number)) {
+	case 0:
+		return MOVE_DONE;
+	case -ENODATA:
+		return MOVE_NO_CODE;
+	case -EILSEQ:
+		return MOVE_BAD_INSN;
+	default:
+		return MOVE_NO_MEMORY;
+	}
+}
+
+static inline bool is_direct(const struct ipt_node *node)
+{
+	return node->branch == IPTFLOW_NO_BRANCH || node->branch == IPTFLOW_JUMP ||
+	       node->branch == IPTFLOW_CALL;
+}
+
+/* Gives node @number disassembled, as the next of *@steps in a row that the trace is silent on. */
+static inline enum ipt_move visit(struct ipt_path *path, uint32_t number, uint32_t *steps,
+				  const struct ipt_node **node)
+{
+	struct ipt_graph *graph = &path->slot->graph;
+	enum ipt_move move = MOVE_DONE;
+
+	/* More steps than nodes are a loop that only an interrupt could leave. */
+	if (unlikely(++*steps > graph->count))
+		return MOVE_MISMATCH;
+	if (unlikely(graph->nodes[number].branch == NODE_STUB))
+		move = disassemble(path, number);
+	*node = &graph->nodes[number];
+	return move;
+}
+
+static __always_inline void run_direct(struct ipt_path *path, enum ipt_output output,
+				       const struct ipt_node *node)
+{
+	if (node->branch == IPTFLOW_CALL)
+		open_call(path, node->next[0]);
+	run_node(path, output, node->next[1], 0);
+}
+
+/* Runs up to the next branch that needs the trace, and gives the node that ends in it. */
+static __always_inline enum ipt_move run_ahead(struct ipt_path *path, enum ipt_output output,
+					       const struct ipt_node **node)
+{
+	for (uint32_t steps = 0;;) {
+		enum ipt_move move = visit(path, path->node, &steps, node);
+
+		if (move || !is_direct(*node))
+			return move;
+		run_direct(path, output, *node);
+	}
+}
+
+static inline bool take_result(struct ipt_path *path)
+{
+	bool taken = path->results >> 63;
+
+	path->results <<= 1;
+	path->result_count--;
+	path->tsc = path->fact_tsc;
+	return taken;
+}
+
+/*
+ * Follows conditional branches for as long as they come in a row. This is the decoder's
+ * innermost loop, so it keeps the state in registers and never branches on an outcome.
+ */
+static __always_inline void run_conditionals(struct ipt_path *path, enum ipt_output output)
+{
+	const struct ipt_graph *graph = &path->slot->graph;
+	const struct ipt_node *nodes = graph->nodes;
+	uint64_t *edge = path->new_edges + path->new_edge_count;
+	uint64_t(*edges)[2] = graph->edges;
+	uint32_t number = path->node, last, count = 0;
+	unsigned int left = path->result_count;
+	uint64_t results = path->results;
+
+	do {
+		uint64_t taken = results >> 63;
+
+		results <<= 1;
+		count += nodes[number].count;
+		if (output == OUTPUT_EDGES)
+			*edge++ = edges[number][taken];
+		last = number;
+		number = nodes[number].next[taken];
+	} while (--left && nodes[number].branch == IPTFLOW_CONDITIONAL);
+
+	if (output == OUTPUT_EDGES)
+		path->new_edge_count = edge - path->new_edges;
+	if (output == OUTPUT_TRANSFERS) {
+		path->open_range = path->open_range ? path->open_range : path->node;
+		path->open_count += count;
+		path->open_last = last;
+		path->tsc = path->fact_tsc;
+	}
+	path->count += count;
+	path->node = number;
+	path->results = results;
+	path->result_count = left;
+}
+
+static __always_inline enum ipt_move use_results(struct ipt_path *path, enum ipt_output output)
+{
+	if (output == OUTPUT_TRANSFERS && path->open_count >= LONGEST_RANGE)
+		ipt_path_end_range(path);
+	while (path->result_count) {
+		const struct ipt_node *node;
+		enum ipt_move move = run_ahead(path, output, &node);
+
+		if (move)
+			return move;
+		if (node->branch == IPTFLOW_CONDITIONAL && output != OUTPUT_RANGES) {
+			run_conditionals(path, output);
+		} else if (node->branch == IPTFLOW_CONDITIONAL) {
+			run_node(path, output, node->next[take_result(path)], 0);
+		} else if (node->branch == IPTFLOW_RETURN) {
+			/* A compressed return always counts as taken. */
+			if (!(path->results >> 63))
+				return MOVE_MISMATCH;
+			if (!path->calls[path->top])
+				return MOVE_NO_CALLER;
+			take_result(path);
+			run_node(path, output, path->calls[path->top--], 0);
+		} else {
+			break;
+		}
+	}
+	return MOVE_DONE;
+}
+
+enum ipt_move ipt_path_use_results(struct ipt_path *path)
+{
+	/* Each output gets a loop of its own, without the tests for the others. */
+	switch (path->output) {
+	case OUTPUT_COUNT:
+		return use_results(path, OUTPUT_COUNT);
+	case OUTPUT_EDGES:
+		return use_results(path, OUTPUT_EDGES);
+	case OUTPUT_TRANSFERS:
+		return use_results(path, OUTPUT_TRANSFERS);
+	default:
+		return use_results(path, OUTPUT_RANGES);
+	}
+}
+
+/* Notes the edge from the indirect jump or call that ends the path's node, if one does. */
+static void add_indirect_edge(struct ipt_path *path, const struct ipt_node *node, uint64_t target)
+{
+	const struct ipt_edge_hasher *hasher = path->slot->graph.hasher;
+
+	if (path->output == OUTPUT_EDGES &&
+	    (node->branch == IPTFLOW_JUMP_INDIRECT || node->branch == IPTFLOW_CALL_INDIRECT))
+		path->new_edges[path->new_edge_count++] = hasher->hash(
+			hasher->context, ipt_path_address(path) + node->last_offset, target);
+}
+
+enum ipt_move ipt_path_use_target(struct ipt_path *path, uint64_t target)
+{
+	uint32_t next = ipt_graph_node(&path->slot->graph, target, path->mode);
+	const struct ipt_node *node;
+	enum ipt_move move = next ? run_ahead(path, path->output, &node) : MOVE_NO_MEMORY;
+
+	if (move)
+		return move;
+	if (node->branch == IPTFLOW_CONDITIONAL)
+		return MOVE_MISMATCH;
+	add_indirect_edge(path, node, target);
+	if (node->branch == IPTFLOW_CALL_INDIRECT)
+		open_call(path, node->next[0]);
+	/* Every near return ends a call, wherever it goes (SDM, "Indirect Transfer Compression"). */
+	if (node->branch == IPTFLOW_RETURN && path->calls[path->top])
+		path->top--;
+	else if (node->branch == IPTFLOW_RETURN)
+		path->has_dropped_call = true;
+	path->tsc = path->fact_tsc;
+	run_node(path, path->output, next, 0);
+	return MOVE_DONE;
+}
+
+/* Whether a node that needs nothing from the trace is the one at which tracing went off. */
+static bool is_exit(const struct ipt_path *path, const struct ipt_node *node, uint64_t target)
+{
+	uint64_t next = path->slot->graph.layouts[node->next[1]].start;
+
+	if (node->branch == IPTFLOW_NO_BRANCH)
+		return !target && node->role == ROLE_MOV_CR3;
+	/* By erratum SKL014, a direct branch can leave the filters without saying where to. */
+	return target ? next == target : !is_traced(&path->filters, next);
+}
+
+enum ipt_move ipt_path_leave(struct ipt_path *path, uint64_t target)
+{
+	const struct ipt_graph *graph = &path->slot->graph;
+	const struct ipt_node *node;
+
+	if (path->result_count)
+		return MOVE_MISMATCH;
+	for (uint32_t steps = 0;; run_direct(path, path->output, node)) {
+		enum ipt_move move = visit(path, path->node, &steps, &node);
+
+		if (move)
+			return move;
+		if (!is_direct(node) || is_exit(path, node, target))
+			break;
+	}
+	add_indirect_edge(path, node, target);
+	/* The CPU checks the filters at taken branches, so without an address it was taken. */
+	if (node->branch == IPTFLOW_CONDITIONAL && path->output == OUTPUT_EDGES)
+		path->new_edges[path->new_edge_count++] =
+			graph->edges[path->node][target != graph->layouts[node->next[0]].start];
+	if (!target && is_direct(node))
+		target = graph->layouts[node->next[1]].start;
+	/* The TIP.PGD comes as the branch retires, and the time belongs to the event after it. */
+	run_node(path, path->output, 0, target);
+	return MOVE_DONE;
+}
+
+enum ipt_move ipt_path_place(struct ipt_path *path, uint64_t address)
+{
+	ipt_path_end_range(path);
+	path->node = ipt_graph_node(&path->slot->graph, address, path->mode);
+	return path->node ? MOVE_DONE : MOVE_NO_MEMORY;
+}
+
+/* Whether an instruction of node @number begins at @address. */
+static bool holds(const struct ipt_graph *graph, uint32_t number, uint64_t address)
+{
+	uint64_t offset = address - graph->layouts[number].start;
+
+	return !offset || (offset < NODE_SPAN && graph->layouts[number].offsets & TOPA_BIT(offset));
+}
+
+/* Runs the instructions of the path's node that lie before @address, of which there are some. */
+static enum ipt_move run_part(struct ipt_path *path, uint64_t address)
+{
+	struct ipt_graph *graph = &path->slot->graph;
+	struct ipt_node_layout layout = graph->layouts[path->node];
+	uint64_t offsets = layout.offsets & (TOPA_BIT(address - layout.start) - 1);
+	uint64_t last = layout.start + 63 - __builtin_clzll(offsets);
+	uint32_t next = ipt_graph_node(graph, address, graph->nodes[path->node].mode);
+
+	if (!next)
+		return MOVE_NO_MEMORY;
+	path->count += __builtin_popcountll(offsets);
+	if (path->output >= OUTPUT_TRANSFERS) {
+		struct iptflow_item *range;
+
+		emit_range(path, path->node, __builtin_popcountll(offsets), address);
+		range = path->sink->next - 1;
+		range->last = last;
+		range->last_size = address - last;
+		range->branch = IPTFLOW_NO_BRANCH;
+	}
+	path->node = next;
+	return MOVE_DONE;
+}
+
+enum ipt_move ipt_path_reach(struct ipt_path *path, uint64_t address)
+{
+	const struct ipt_node *node;
+
+	if (path->result_count)
+		return MOVE_MISMATCH;
+	for (uint32_t steps = 0; ipt_path_address(path) != address;
+	     run_direct(path, path->output, node)) {
+		enum ipt_move move = visit(path, path->node, &steps, &node);
+
+		if (move)
+			return move;
+		if (holds(&path->slot->graph, path->node, address))
+			return run_part(path, address);
+		if (!is_direct(node))
+			return MOVE_MISMATCH;
+	}
+	return MOVE_DONE;
+}
+
+bool ipt_path_can_reach(struct ipt_path *path, uint64_t address)
+{
+	const struct ipt_node *node;
+
+	for (uint32_t number = path->node, steps = 0; !path->result_count; number = node->next[1]) {
+		enum ipt_move move = visit(path, number, &steps, &node);
+
+		if (holds(&path->slot->graph, number, address))
+			return true;
+		if (move || !is_direct(node))
+			break;
+	}
+	return false;
+}
+
+uint64_t ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role)
+{
+	const struct ipt_graph *graph = &path->slot->graph;
+	uint32_t number = path->node, steps = 0;
+	const struct ipt_node *node;
+
+	for (;; number = node->next[1]) {
+		if (path->result_count || visit(path, number, &steps, &node) || !is_direct(node))
+			return 0;
+		if (node->role == role)
+			break;
+	}
+	while (steps--)
+		run_direct(path, path->output, &graph->nodes[path->node]);
+	return graph->layouts[number].start + node->last_offset;
+}
+
+enum ipt_insn_role ipt_path_next_role(struct ipt_path *path)
+{
+	const struct ipt_node *node;
+	uint32_t steps = 0;
+
+	return visit(path, path->node, &steps, &node) || node->count > 1 ? ROLE_NONE : node->role;
+}
+
+void ipt_path_run_out(struct ipt_path *path)
+{
+	const struct ipt_node *node;
+
+	if (!run_ahead(path, path->output, &node))
+		run_node(path, path->output, 0, 0);
+	ipt_path_end_range(path);
+	path->node = 0;
+}
+
+bool ipt_path_expects_return(const struct ipt_path *path, uint64_t address)
+{
+	for (unsigned int n = path->top; path->calls[n]; n--)
+		if (path->slot->graph.layouts[path->calls[n]].start == address)
+			return true;
+	return false;
+}
