@@ -2,8 +2,7 @@
 #include <inttypes.h>
 
 #include "topa/types.h"
-#include "cli/input/finding.h"
-#include "cli/input/input.h"
+#include "cli/input/packets.h"
 #include "progress.h"
 #include "report.h"
 
@@ -34,14 +33,14 @@ static void check_stream(struct ipt_stream *stream)
 	enum ipt_scan_result result;
 	uint64_t counted = 0;
 
-	ipt_scan_begin(&scan, &input, stream, 0);
+	ipt_scan_begin(&scan, &input->capture, stream, 0);
 	while ((result = ipt_scan_next(&scan))) {
 		const char *text;
 		enum finding finding = finding_of(&scan, result, &text);
 
 		findings[finding]++;
 		if (finding)
-			warn_at(stream, scan.offset, text);
+			warn_at(stream->name, scan.offset, text);
 		if (result != SCAN_PACKET)
 			continue;
 		if (first_psb_offset == UINT64_MAX && scan.packet.type == PACKET_PSB)
@@ -60,7 +59,7 @@ static void report_if(json_t *report, const char *key, bool is_known, uint64_t v
 	json_object_set_new(report, key, is_known ? json_integer((json_int_t)value) : json_null());
 }
 
-static json_t *make_report(const struct verdict *verdict)
+static json_t *make_report(const struct iptflow_verdict *verdict)
 {
 	json_t *report = json_object(), *blocks = json_object(), *packets = json_object();
 	bool has_tsc = total.packets[PACKET_TSC];
@@ -101,7 +100,7 @@ static void print_numbers(json_t *table, int indent)
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = { { "json", no_argument, NULL, 1 }, {} };
-	struct verdict verdict;
+	struct iptflow_verdict verdict;
 	bool wants_json = false;
 	json_t *report;
 

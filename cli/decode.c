@@ -1,38 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* ipt decode: prints or counts the instructions that ran, or the branches that were taken. */
 #include <inttypes.h>
 
-#include "cli/flow/walk.h"
+#include "cli/input/label.h"
+#include "cli/input/listing.h"
 
 enum { OPTION_COUNT = 1, OPTION_BRANCHES, OPTION_TIME, OPTION_LINES };
 
-static bool wants_time;
+static bool wants_count, wants_branches;
 static uint64_t instructions;
 
-/* The branch that the latest run ended in. The next run shows where it went. */
-struct last_branch {
-	const struct view *view;
-	uint64_t address;
-	/* For a conditional one, where it goes if it is not taken. */
-	uint64_t next;
-	uint64_t tsc;
-};
-
-/* For each stream. */
-static struct last_branch *branches;
-
-static void count_step(const struct runner *runner, const struct view *view,
-		       const struct step *step)
+static void begin_line(const struct iptflow_thread *thread, uint64_t tsc)
 {
-	instructions += step->other;
-}
-
-static void begin_line(const struct runner *runner, uint64_t tsc)
-{
-	static struct time_text time = { "?" };
+	static struct iptflow_time_text time = { "?" };
 	static uint64_t time_tsc;
 
-	print_runner(runner);
-	if (!wants_time)
+	print_thread(thread);
+	if (!(selection.flags & IPTFLOW_TIMED))
 		return;
 	if (tsc != time_tsc)
 		time = format_time(tsc);
@@ -41,99 +25,124 @@ static void begin_line(const struct runner *runner, uint64_t tsc)
 	fputs_unlocked("  ", stdout);
 }
 
-/* printf() would take most of the time. */
-static void print_spot(struct spot *spot)
+/* Prints the address and its label. printf() would take most of the time. */
+static void print_address(const struct iptflow_code *code, uint64_t address)
 {
 	char text[18] = { [16] = ' ', [17] = ' ' };
 
 	for (int n = 0; n < 16; n++)
-		text[n] = "0123456789abcdef"[spot->address >> (60 - 4 * n) & 15];
+		text[n] = "0123456789abcdef"[address >> (60 - 4 * n) & 15];
 	fwrite_unlocked(text, 1, sizeof(text), stdout);
-	spot_print(spot);
+	print_label(code, address);
 }
 
-static void print_run(const struct runner *runner, const struct view *view, const struct step *run)
+static unsigned int instruction_size(const struct iptflow_code *code, uint64_t address, uint8_t isa)
 {
-	uint64_t address = run->address;
+	struct label *label = label_at(code, address);
 
-	for (unsigned int left = run->count; left; left--) {
-		struct spot *spot = spot_measure(view, left == 1 ? run->other : address, run->bits);
+	if (!label->size || label->isa != isa) {
+		label->isa = isa;
+		label->size = iptflow_instruction_size(code, address, isa);
+	}
+	return label->size;
+}
 
-		address += spot->size;
-		if (!walk_shows_line())
-			continue;
-		begin_line(runner, run->tsc);
-		print_spot(spot);
-		putchar_unlocked('\n');
+static void print_instructions(const struct iptflow_batch *batch, const struct iptflow_item *range)
+{
+	uint64_t address = range->address;
+
+	for (uint32_t left = range->count; left; left--) {
+		if (listing_shows_line()) {
+			begin_line(batch->thread, range->tsc);
+			print_address(batch->code, address);
+			putchar_unlocked('\n');
+		}
+		if (left > 1)
+			address += instruction_size(batch->code, address, range->isa);
 	}
 }
 
-static void print_event(const struct runner *runner, const struct view *view,
-			const struct step *step)
+static void print_branch(const struct iptflow_batch *batch, const struct iptflow_item *range)
 {
-	if (step->kind == STEP_ENABLE || step->kind == STEP_DISABLE || !walk_shows_remarks())
+	bool is_taken = range->branch != IPTFLOW_CONDITIONAL ||
+			range->next != range->last + range->last_size;
+
+	if (range->branch == IPTFLOW_NO_BRANCH || !range->next || !is_taken ||
+	    !listing_shows_line())
 		return;
-	begin_line(runner, step->tsc);
-	if (step->kind == STEP_INTERRUPT) {
+	begin_line(batch->thread, range->tsc);
+	print_address(batch->code, range->last);
+	fputs_unlocked(" => ", stdout);
+	print_address(batch->code, range->next);
+	putchar_unlocked('\n');
+}
+
+static void print_event(const struct iptflow_batch *batch, const struct iptflow_item *event)
+{
+	if (!listing_shows_remarks())
+		return;
+	begin_line(batch->thread, event->tsc);
+	if (event->kind == IPTFLOW_INTERRUPT) {
 		fputs("[interrupt or fault at ", stdout);
-		print_spot(spot_at(view, step->address));
+		print_address(batch->code, event->address);
 		puts("]");
-	} else if (step->kind == STEP_PTWRITE) {
-		printf("[ptwrite %#" PRIx64 "]\n", step->other);
 	} else {
-		puts("[stop range]");
+		print_remark(iptflow_describe(input, batch->code, event));
 	}
 }
 
-static void print_step(const struct runner *runner, const struct view *view,
-		       const struct step *step)
+static void take_problem(const struct iptflow_batch *batch, const struct iptflow_item *item)
 {
-	if (step->kind == STEP_RUN)
-		print_run(runner, view, step);
-	else
-		print_event(runner, view, step);
+	const char *text = listing_report(batch->thread, batch->code, item);
+
+	if (item->kind != IPTFLOW_SKIP && !wants_count && listing_shows_remarks())
+		print_remark(text);
 }
 
-static void print_branch_step(const struct runner *runner, const struct view *view,
-			      const struct step *step)
+static void take_item(const struct iptflow_batch *batch, const struct iptflow_item *item)
 {
-	struct last_branch *branch = &branches[runner->stream - input.streams];
-	const struct spot *last;
-
-	if (step->kind == STEP_PTWRITE) {
-		print_event(runner, view, step);
-		return;
+	switch (item->kind) {
+	case IPTFLOW_RANGE:
+		if (wants_branches)
+			print_branch(batch, item);
+		else
+			print_instructions(batch, item);
+		break;
+	case IPTFLOW_COUNT:
+		instructions += item->value;
+		break;
+	case IPTFLOW_INTERRUPT:
+	case IPTFLOW_STOP:
+	case IPTFLOW_VALUE:
+	case IPTFLOW_TRANSACTION_BEGIN:
+	case IPTFLOW_TRANSACTION_COMMIT:
+	case IPTFLOW_TRANSACTION_ABORT:
+	case IPTFLOW_NOTE:
+		print_event(batch, item);
+		break;
+	case IPTFLOW_SKIP:
+	case IPTFLOW_GAP:
+	case IPTFLOW_ERROR:
+		take_problem(batch, item);
+		break;
+	default:
+		break;
 	}
-	if (branch->address && step->address && step->kind != STEP_ENABLE &&
-	    step->address != branch->next && walk_shows_line()) {
-		begin_line(runner, branch->tsc);
-		print_spot(spot_at(branch->view, branch->address));
-		fputs_unlocked(" => ", stdout);
-		print_spot(spot_at(view, step->address));
-		putchar_unlocked('\n');
-	}
-	branch->address = 0;
-	if (step->kind != STEP_RUN) {
-		print_event(runner, view, step);
-		return;
-	}
-	last = spot_measure(view, step->other, step->bits);
-	branch->view = view;
-	branch->address = last->branch ? last->address : 0;
-	branch->next = last->branch == BRANCHES_IF ? last->address + last->size : 0;
-	branch->tsc = step->tsc;
 }
 
-static void print_restart(const struct runner *runner, const char *why)
+static void read_all(void)
 {
-	branches[runner->stream - input.streams].address = 0;
-	if (why && walk_shows_remarks())
-		print_remark(why);
-}
+	struct iptflow_reader *reader;
+	struct iptflow_batch batch;
 
-static void forget_branches(void)
-{
-	memset(branches, 0, input.stream_count * sizeof(*branches));
+	check(iptflow_reader_open(&reader, input, &selection,
+				  wants_count ? IPTFLOW_COUNTS : IPTFLOW_RANGES));
+	while (check(iptflow_read(reader, &batch))) {
+		for (size_t n = 0; n < batch.count; n++)
+			take_item(&batch, &batch.items[n]);
+		check_output();
+	}
+	iptflow_reader_close(reader);
 }
 
 static int run(int argc, char **argv)
@@ -145,26 +154,18 @@ static int run(int argc, char **argv)
 		{ "lines", no_argument, NULL, OPTION_LINES },
 		{},
 	};
-	struct visitor visitor = { EVERY_RUN,  false,	      true,
-				   print_step, print_restart, forget_branches };
-	bool wants_count = false;
 	int status;
 
-	for (int option; (option = walk_option(argc, argv, options)) != -1;) {
+	for (int option; (option = input_option(argc, argv, options, LISTING_OPTIONS)) != -1;) {
 		wants_count |= option == OPTION_COUNT;
-		wants_time |= option == OPTION_TIME;
-		spots_show_lines |= option == OPTION_LINES;
-		if (option == OPTION_BRANCHES)
-			visitor.step = print_branch_step;
+		wants_branches |= option == OPTION_BRANCHES;
+		selection.flags |= option == OPTION_TIME ? IPTFLOW_TIMED : 0;
+		labels_have_lines |= option == OPTION_LINES;
 	}
-	if (wants_count && (when.last || visitor.step != print_step))
+	if (wants_count && (last_lines || wants_branches))
 		die_usage("--count counts instructions, so it excludes --branches and --last N");
-	visitor.is_timed = wants_time;
-	if (wants_count)
-		visitor = (struct visitor){ .detail = ONLY_COUNTS, .step = count_step };
-	walk_open(argc, argv);
-	branches = must(calloc(input.stream_count + 1, sizeof(*branches)));
-	status = walk(&visitor);
+	input_open(argc, argv);
+	status = listing_run(read_all, !wants_count);
 	if (wants_count)
 		printf("%" PRIu64 "\n", instructions);
 	return status;
@@ -179,6 +180,6 @@ const struct command decode_command = {
 		"  --count            print only the number of instructions\n"
 		"  --branches         print only the branches that were taken, FROM => TO\n"
 		"  --time             begin each line with its time\n"
-		"  --lines            add source files and lines\n" WALK_HELP,
+		"  --lines            add source files and lines\n" LISTING_HELP,
 	.run = run,
 };

@@ -2,9 +2,7 @@
 #include <inttypes.h>
 
 #include "topa/types.h"
-#include "cli/input/finding.h"
-#include "cli/input/input.h"
-#include "cli/input/when.h"
+#include "cli/input/packets.h"
 #include "progress.h"
 
 enum { OPTION_TIME = 1 };
@@ -95,7 +93,7 @@ static uint64_t dump_from(struct ipt_stream *stream, uint64_t offset, uint64_t h
 	uint64_t count = 0;
 	size_t next_event = 0;
 
-	ipt_scan_begin(&scan, &input, stream, offset);
+	ipt_scan_begin(&scan, &input->capture, stream, offset);
 	while ((result = ipt_scan_next(&scan))) {
 		enum finding finding;
 		const char *text;
@@ -105,7 +103,8 @@ static uint64_t dump_from(struct ipt_stream *stream, uint64_t offset, uint64_t h
 			progress_reach(&offset, scan.offset);
 		}
 		tid = follow_events(&next_event, tid);
-		if (!when_overlaps(scan.clock.tsc, scan.clock.tsc) || !input_wants_thread(tid))
+		if (!ipt_selects_time(&selection, scan.clock.tsc, scan.clock.tsc) ||
+		    !ipt_selects_thread(&selection, tid))
 			continue;
 		if (count < hidden) {
 			count += result == SCAN_PACKET;
@@ -131,13 +130,13 @@ static void dump_last(struct ipt_stream *stream)
 	uint64_t size = stream->trace.size, start, count;
 
 	for (uint64_t reach = 1 << 16;; reach *= 8) {
-		ipt_scan_begin(&scan, &input, stream, 0);
+		ipt_scan_begin(&scan, &input->capture, stream, 0);
 		start = reach < size ? ipt_window_next_psb(&scan.window, size - reach, size) : 0;
 		count = dump_from(stream, start, UINT64_MAX);
-		if (count >= when.last || !start)
+		if (count >= last_lines || !start)
 			break;
 	}
-	dump_from(stream, start, count - topa_min(count, when.last));
+	dump_from(stream, start, count - topa_min(count, last_lines));
 }
 
 static int run(int argc, char **argv)
@@ -147,13 +146,13 @@ static int run(int argc, char **argv)
 	while (input_option(argc, argv, options, TAKES_WINDOW) != -1)
 		wants_time = true;
 	input_open(argc, argv);
-	input_find_threads();
+	check(ipt_capture_place_events(&input->capture));
 	progress_begin("reading", input_size(), true);
 	for_each_stream(stream) {
 		putchar('[');
 		print_text(stdout, stream->name);
 		puts("]");
-		if (when.last)
+		if (last_lines)
 			dump_last(stream);
 		else
 			dump_from(stream, 0, 0);

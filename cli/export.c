@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "cli/export/export.h"
+#include "cli/input/label.h"
+#include "lib/store/file.h"
 #include "progress.h"
 
 enum { OPTION_FORMAT = 1, OPTION_FORCE, OPTION_LINES };
@@ -18,6 +20,8 @@ static const struct format {
 static char *draft;
 static const char *path;
 static int fd;
+char **old_argv;
+int old_argc;
 
 static void remove_draft(void)
 {
@@ -83,11 +87,12 @@ static void check_choice(const struct format *format)
 {
 	if (format->write == export_perfetto)
 		return;
-	if (when.last)
+	if (last_lines)
 		die_usage(
 			"--last N counts calls, so it needs --format perfetto; it takes a time too");
-	if (input.kind == INPUT_PERF && (when_is_limited() || !input_wants_thread(-1) ||
-					 (format->write == export_perf && input_has_chosen_cpu())))
+	if (iptflow_info(input)->kind == IPTFLOW_INPUT_PERF &&
+	    (window_is_limited() || (selection.flags & IPTFLOW_ONE_THREAD) ||
+	     (format->write == export_perf && (selection.flags & IPTFLOW_ONE_CPU))))
 		die_usage(
 			"a perf.data file can be cut down only to a timeline, or to one CPU's raw trace");
 	if (format->write == export_perf && lseek(fd, 0, SEEK_CUR))
@@ -110,24 +115,26 @@ static int run(int argc, char **argv)
 	int status;
 	FILE *out;
 
-	for (int option; (option = walk_option(argc, argv, options)) != -1;) {
+	for (int option; (option = input_option(argc, argv, options, LISTING_OPTIONS)) != -1;) {
 		if (option == OPTION_FORMAT)
 			format = parse_format(optarg);
 		else if (option == 'o')
 			path = optarg;
 		may_replace |= option == OPTION_FORCE;
-		spots_show_lines |= option == OPTION_LINES;
+		labels_have_lines |= option == OPTION_LINES;
 	}
 	if (!format || !path || !*path)
 		die_usage("say what to write: --format perf|perfetto|raw -o FILE");
-	walk_open(argc, argv);
+	old_argc = argc;
+	old_argv = argv;
+	input_open(argc, argv);
 	out = open_output(may_replace);
 	check_choice(format);
 	progress_begin("writing", input_size(), !draft);
 	status = format->write(out);
 	if (fclose(out) || close(fd))
 		die("%s: %s", path, strerror(errno));
-	if (draft && format->write == export_perf && regions_kernel())
+	if (draft && format->write == export_perf && export_perf_needs_folder())
 		export_perf_folder(draft, path);
 	else if (draft && rename(draft, path))
 		die("%s: %s", path, strerror(errno));
@@ -145,6 +152,6 @@ const struct command export_command = {
 		"  raw       the trace's bytes, one task's time on a CPU after the other\n\n"
 		"  -o FILE            the file to write, or - for standard output\n"
 		"  --force            replace FILE if it exists\n"
-		"  --lines            perfetto: add source files and lines\n" WALK_HELP,
+		"  --lines            perfetto: add source files and lines\n" LISTING_HELP,
 	.run = run,
 };

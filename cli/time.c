@@ -2,9 +2,7 @@
 #include <inttypes.h>
 
 #include "topa/types.h"
-#include "cli/input/finding.h"
-#include "cli/input/input.h"
-#include "cli/input/when.h"
+#include "cli/input/packets.h"
 #include "progress.h"
 #include "report.h"
 
@@ -99,12 +97,12 @@ static struct timing time_stream(struct ipt_stream *stream)
 	enum ipt_scan_result result;
 	uint64_t counted = 0;
 
-	ipt_scan_begin(&scan, &input, stream, 0);
+	ipt_scan_begin(&scan, &input->capture, stream, 0);
 	for (unsigned int cbr = 0; (result = ipt_scan_next(&scan)); cbr = scan.clock.cbr) {
 		const char *text;
 
 		if (finding_of(&scan, result, &text) > FOUND_SKIP && problems++ < MOST_MESSAGES)
-			warn_at(stream, scan.offset, text);
+			warn_at(stream->name, scan.offset, text);
 		if (result != SCAN_PACKET)
 			continue;
 		take_packet(&timing, cbr);
@@ -119,13 +117,15 @@ static struct timing time_stream(struct ipt_stream *stream)
 /* From the cycles if there are any, and otherwise from the CBRs; 0 if neither will do. */
 static double effective_mhz(const struct timing *timing)
 {
-	double tsc_mhz = input.timebase.tsc_khz / 1e3, cbr = scan.clock.cbr;
+	double tsc_mhz = input->capture.timebase.tsc_khz / 1e3, cbr = scan.clock.cbr;
 
 	if (timing->counts.cycles && timing->running)
 		return (double)timing->counts.cycles / (double)timing->running * tsc_mhz;
 	if (timing->with_cbr)
 		cbr = timing->cbr_sum / (double)timing->with_cbr;
-	return cbr * (input.clock.nominal_ratio ? tsc_mhz / input.clock.nominal_ratio : 100);
+	return cbr * (input->capture.clock.nominal_ratio ?
+			      tsc_mhz / input->capture.clock.nominal_ratio :
+			      100);
 }
 
 static void print_stretches(const char *title, const struct stretches *stretches, uint64_t start)
@@ -147,7 +147,7 @@ static void print_timing(const struct timing *timing)
 		printf("  span              %s, from %s to %s (%s clock)\n",
 		       format_span(timing->first, timing->last).text,
 		       format_time(timing->first).text, format_time(timing->last).text,
-		       ipt_timebase_name(&input.timebase));
+		       ipt_timebase_name(&input->capture.timebase));
 	else
 		puts("  span              unknown: there are no TSC packets");
 	if (mhz > 0)
@@ -170,8 +170,9 @@ static void print_timing(const struct timing *timing)
 /* null where ticks cannot be turned into nanoseconds. */
 static void report_ns(json_t *report, const char *key, uint64_t from, uint64_t to)
 {
-	if (to && input.timebase.tsc_khz)
-		report_number(report, key, ns_at(to) - (from ? ns_at(from) : 0));
+	if (to && input->capture.timebase.tsc_khz)
+		report_number(report, key,
+			      iptflow_ns(input, to) - (from ? iptflow_ns(input, from) : 0));
 	else
 		json_object_set_new(report, key, json_null());
 }
@@ -234,8 +235,9 @@ static int run(int argc, char **argv)
 			print_timing(&timing);
 	}
 	if (wants_json)
-		print_json(json_pack("{s:s, s:O}", "clock", ipt_timebase_name(&input.timebase),
-				     "streams", streams));
+		print_json(json_pack("{s:s, s:O}", "clock",
+				     ipt_timebase_name(&input->capture.timebase), "streams",
+				     streams));
 	json_decref(streams);
 	if (lacks_settings)
 		warn("MTC packets need --mtc-freq, --cpuid-0x15.eax and --cpuid-0x15.ebx");

@@ -3,30 +3,54 @@
 #ifndef IPT_EXPORT_H
 #define IPT_EXPORT_H
 
-#include <stdio.h>
-
-#include "cli/flow/walk.h"
+#include "cli/input/listing.h"
 
 /* Above every real id: the threads that stand for streams that name none. */
 #define FIRST_STREAM_ID 0x40000000
 
+/**
+ * export_perf() - Write a perf.data file
+ * @out: a new file, in which it seeks
+ *
+ * Return: The exit status.
+ */
 int export_perf(FILE *out);
-int export_perfetto(FILE *out);
-int export_raw(FILE *out);
 
-/* perf_filter.c: the input's address ranges as perf record takes them. The caller frees it. */
-char *export_perf_filters(void);
+/**
+ * export_perf_needs_folder() - Tell whether perf needs more than the file of export_perf()
+ *
+ * Return: true if the input has the kernel's code.
+ */
+bool export_perf_needs_folder(void);
 
-/* perf_kernel.c: makes a folder at @path, of the perf.data file @data and the kernel's code. */
+/**
+ * export_perf_folder() - Make a folder like that of perf record --kcore, with the kernel's code
+ * @data: the finished perf.data file, which is moved into it
+ * @path: the folder
+ */
 void export_perf_folder(const char *data, const char *path);
 
-/* raw.c */
-void copy_bytes(FILE *out, const struct ipt_file *file, uint64_t from, uint64_t to);
-
-/*
- * Gives the next piece that was asked for. Its bytes end at *@end, which takes in
- * the OVF of its gap; the gap is reported, and counted in *@gaps.
+/**
+ * export_perf_filters() - Write the input's address ranges as perf record takes them
+ *
+ * Return: The text, for the caller to free.
  */
-bool next_exported_piece(struct piece *piece, uint64_t *end, uint64_t *gaps);
+char *export_perf_filters(void);
+
+/**
+ * export_perfetto() - Write a timeline of the calls, as JSON trace events
+ * @out: the file
+ *
+ * Return: The exit status.
+ */
+int export_perfetto(FILE *out);
+
+/**
+ * export_raw() - Write the trace's bytes
+ * @out: the file
+ *
+ * Return: The exit status.
+ */
+int export_raw(FILE *out);
 
 #endif

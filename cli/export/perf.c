@@ -8,8 +8,9 @@
 
 #include "lib/store/perf_format.h"
 #include "topa/types.h"
-#include "cli/input/finding.h"
 #include "export.h"
+#include "lib/image/binary.h"
+#include "pieces.h"
 
 /* Any number does for the PMU's type. */
 #define PMU_TYPE 8
@@ -26,8 +27,9 @@ struct sample_id {
 struct task {
 	int id;
 	uint32_t index;
-	const struct space *space;
-	const struct view *view;
+	/* What perf has last been told of it. */
+	const struct ipt_program *program;
+	const struct iptflow_code *code;
 };
 
 static FILE *out;
@@ -64,7 +66,7 @@ static void set_time(uint64_t tsc)
 /* perf has one linear function for the whole file. */
 static void choose_timebase(void)
 {
-	const struct ipt_timebase *given = &input.timebase;
+	const struct ipt_timebase *given = &input->capture.timebase;
 	double ns_per_tick = given->tsc_khz ? 1e6 / given->tsc_khz : 1;
 	uint32_t shift = 31;
 
@@ -103,13 +105,13 @@ static void write_info(void)
 		.mtc_bit = PERF_PT_MTC,
 		.mtc_period_bits = 15 << PERF_PT_MTC_PERIOD_SHIFT,
 		.cyc_bit = PERF_PT_CYC,
-		.nominal_ratio = input.clock.nominal_ratio,
+		.nominal_ratio = input->capture.clock.nominal_ratio,
 		.filter_length = length,
 	};
 
-	if (ipt_clock_mtc_ticks(&input.clock)) {
-		info.tsc_numerator = input.clock.tsc_numerator;
-		info.tsc_denominator = input.clock.tsc_denominator;
+	if (ipt_clock_mtc_ticks(&input->capture.clock)) {
+		info.tsc_numerator = input->capture.clock.tsc_numerator;
+		info.tsc_denominator = input->capture.clock.tsc_denominator;
 	}
 	fwrite(&info, sizeof(info), 1, out);
 	if (length) {
@@ -134,19 +136,20 @@ static uint64_t make_config(void)
 		{ IPT_TRACE_NO_TNT, PERF_PT_NO_TNT },
 		{ IPT_TRACE_NO_BRANCHES, PERF_PT_BRANCHES },
 	};
-	uint64_t config = PERF_PT_PASS_THROUGH | PERF_PT_BRANCHES | (first_tsc() ? PERF_PT_TSC : 0);
+	uint64_t config = PERF_PT_PASS_THROUGH | PERF_PT_BRANCHES |
+			  (input->info.first_tsc ? PERF_PT_TSC : 0);
 
-	if (input.clock.has_mtc_period)
-		config |= PERF_PT_MTC | input.clock.mtc_period << PERF_PT_MTC_PERIOD_SHIFT;
+	if (input->capture.clock.has_mtc_period)
+		config |= PERF_PT_MTC | input->capture.clock.mtc_period << PERF_PT_MTC_PERIOD_SHIFT;
 	for (size_t n = 0; n < ARRAY_SIZE(bits); n++)
-		if (input.flags & bits[n].flag)
+		if (input->capture.flags & bits[n].flag)
 			config ^= bits[n].bit;
 	return config;
 }
 
 static void write_event(void)
 {
-	uint32_t levels = input.flags & (IPT_TRACE_USER | IPT_TRACE_KERNEL);
+	uint32_t levels = input->capture.flags & (IPT_TRACE_USER | IPT_TRACE_KERNEL);
 	struct perf_section ids = { sizeof(struct perf_file_header), sizeof(uint64_t) };
 	struct perf_event_attr attr = {
 		.type = PMU_TYPE,
@@ -180,10 +183,10 @@ static void write_event_name(void)
 	fwrite(&update, sizeof(update), 1, out);
 }
 
-static void write_span(const struct span *span)
+static void write_mapping(const struct ipt_visible *span)
 {
-	const struct region *region = span->region;
-	const struct binary *binary = region->binary;
+	const struct ipt_region *region = span->region;
+	const struct ipt_binary *binary = region->binary;
 	char *path = binary ? realpath(binary->path, NULL) : NULL;
 	struct perf_mmap2 record = {
 		.mmap = { { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0 },
@@ -191,7 +194,7 @@ static void write_span(const struct span *span)
 			  sample.tid,
 			  span->start,
 			  span->end - span->start,
-			  region->mapping.offset + (span->start - region->mapping.start) },
+			  region->offset + (span->start - region->start) },
 		.protection = PROT_READ | PROT_EXEC,
 		.flags = MAP_PRIVATE,
 	};
@@ -207,17 +210,21 @@ static void write_span(const struct span *span)
 	free(path);
 }
 
-static void write_view(const struct view *view)
+/* Writes the mappings in user space that @code has, and that @before does not. */
+static void write_code(const struct iptflow_code *code, const struct iptflow_code *before)
 {
-	for (size_t n = 0; n < view->count; n++)
-		if ((int64_t)view->spans[n].start >= 0)
-			write_span(&view->spans[n]);
+	struct ipt_visible now = {}, then;
+
+	while (ipt_image_next(&code->image, now.end, &now) && (int64_t)now.start >= 0)
+		if (!before || !ipt_image_find(&before->image, now.start, &then) ||
+		    then.region != now.region)
+			write_mapping(&now);
 }
 
 /* perf takes the kernel's place from this. */
 static void write_kernel(void)
 {
-	const struct binary *kernel = regions_kernel();
+	const struct ipt_binary *kernel = ipt_programs_kernel(input->programs);
 	struct perf_mmap record = {
 		{ PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, 0 }, -1, 0, 0, 0, 0
 	};
@@ -249,10 +256,10 @@ static struct task *task_of(void **tasks, int id, uint32_t *count)
 	return *slot;
 }
 
-static void write_name(const struct piece *piece, bool is_exec)
+static void write_name(const struct ipt_piece *piece, bool is_exec)
 {
-	const char *name = piece->runner.tid ? piece->runner.space->name :
-					       base_name(piece->runner.stream->name);
+	const char *name = piece->thread->tid ? piece->thread->name :
+						base_name(piece->stream->name);
 	struct perf_comm record = { { PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0,
 				      0 },
 				    sample.pid,
@@ -263,44 +270,44 @@ static void write_name(const struct piece *piece, bool is_exec)
 	write_record(&record.header, sizeof(record), cut);
 }
 
-/* Tells perf of every view that the piece's process has up to the piece's end. */
-static void write_mappings(struct task *process, const struct piece *piece)
+/* Tells perf of every generation of code that the piece's process has up to the piece's end. */
+static void write_mappings(struct task *process, const struct ipt_piece *piece)
 {
-	const struct space *space = piece->runner.space;
+	const struct ipt_program *program = piece->program;
 
-	if (process->space != space) {
-		process->space = space;
-		process->view = space_view(space, piece->tsc);
-		write_view(process->view);
-		write_view(&common_view);
+	if (process->program != program) {
+		process->program = program;
+		process->code = ipt_program_code(program, piece->tsc);
+		write_code(process->code, NULL);
 	}
-	while (process->view < space_view(space, piece->end_tsc)) {
-		set_time((++process->view)->since);
-		write_view(process->view);
-		write_view(&common_view);
+	while (process->code < ipt_program_code(program, piece->end_tsc)) {
+		set_time((++process->code)->since);
+		write_code(process->code, process->code - 1);
 	}
 }
 
-static void write_piece(const struct piece *piece, uint64_t end)
+static void write_piece(const struct ipt_piece *piece, uint64_t end, void *unused)
 {
 	static void *threads, *processes;
 	static uint32_t thread_count, process_count;
-	const struct runner *runner = &piece->runner;
-	int stream_id = FIRST_STREAM_ID + (int)(runner->stream - input.streams);
+	const struct iptflow_thread *owner = piece->thread;
+	int stream_id = FIRST_STREAM_ID + (int)owner->stream;
 	struct perf_event_header switch_in = { .type = PERF_RECORD_SWITCH };
 	struct task *thread;
 	struct perf_auxtrace record;
 
-	sample.tid = runner->tid ? runner->tid : stream_id;
-	sample.pid = runner->tid ? runner->pid : stream_id;
-	sample.cpu = runner->stream->cpu < 0 ? 0 : runner->stream->cpu;
+	if (piece->from >= end)
+		return;
+	sample.tid = owner->tid ? owner->tid : stream_id;
+	sample.pid = owner->tid ? owner->pid : stream_id;
+	sample.cpu = owner->cpu < 0 ? 0 : owner->cpu;
 	set_time(piece->tsc);
 	thread = task_of(&threads, sample.tid, &thread_count);
-	if (thread->space != runner->space)
+	if (thread->program != piece->program)
 		write_name(piece, piece->is_exec);
-	if (piece->is_switch || !thread->space)
+	if (piece->is_switch || !thread->program)
 		write_record(&switch_in, sizeof(switch_in), NULL);
-	thread->space = runner->space;
+	thread->program = piece->program;
 	write_mappings(task_of(&processes, sample.pid, &process_count), piece);
 	record = (struct perf_auxtrace){
 		.header = { PERF_USER_AUXTRACE, 0, sizeof(record) },
@@ -311,7 +318,7 @@ static void write_piece(const struct piece *piece, uint64_t end)
 		.cpu = -1,
 	};
 	fwrite(&record, sizeof(record), 1, out);
-	copy_bytes(out, &runner->stream->trace, piece->from, end);
+	copy_bytes(out, &piece->stream->trace, piece->from, end);
 	pad(end - piece->from);
 }
 
@@ -325,8 +332,8 @@ static void write_features(struct perf_file_header *header)
 	uint64_t offset = header->data.offset + header->data.size +
 			  ARRAY_SIZE(values) * sizeof(struct perf_section);
 
-	snprintf(values[1].text, sizeof(values->text), "GenuineIntel,%u,%u,%u", input.family,
-		 input.model, input.stepping);
+	snprintf(values[1].text, sizeof(values->text), "GenuineIntel,%u,%u,%u",
+		 input->capture.family, input->capture.model, input->capture.stepping);
 	header->features[0] = TOPA_BIT(PERF_FEATURE_ARCH) | TOPA_BIT(PERF_FEATURE_CPUID) |
 			      TOPA_BIT(PERF_FEATURE_AUXTRACE);
 	for (size_t n = 0; n < ARRAY_SIZE(values); n++)
@@ -342,12 +349,12 @@ int export_perf(FILE *to)
 		.size = sizeof(header),
 		.attr_size = PERF_ATTR_SIZE_VER5 + sizeof(struct perf_section),
 	};
-	uint64_t gaps = 0, end;
-	struct piece piece;
+	uint64_t gaps;
 
 	out = to;
-	if (input.kind == INPUT_PERF) {
-		copy_bytes(out, &input.whole, 0, input.whole.size);
+	check(ipt_flow_load_code(input));
+	if (input->capture.kind == INPUT_PERF) {
+		copy_bytes(out, &input->capture.whole, 0, input->capture.whole.size);
 		return input_finish(0);
 	}
 	sample.identifier = EVENT_ID;
@@ -359,9 +366,7 @@ int export_perf(FILE *to)
 	write_event_name();
 	write_info();
 	write_kernel();
-	for (plan_begin(); next_exported_piece(&piece, &end, &gaps);)
-		if (piece.from < end)
-			write_piece(&piece, end);
+	gaps = export_pieces(write_piece, NULL);
 	header.data.size = ftello(out) - header.data.offset;
 	write_features(&header);
 	if (!fseeko(out, 0, SEEK_SET))

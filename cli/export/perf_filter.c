@@ -2,7 +2,9 @@
 /* Without the filters, perf cannot tell at which direct branch tracing went off. */
 #include <inttypes.h>
 
+#include "cli/input/packets.h"
 #include "export.h"
+#include "lib/image/binary.h"
 
 /* The record that holds the text has 16 bits for its size. */
 #define LONGEST_TEXT 60000
@@ -29,21 +31,19 @@ static void add_range(char **text, const struct ipt_range *range)
 {
 	if ((int64_t)range->first < 0)
 		add_filter(text, range, range->first, NULL);
-	for (size_t n = 0; n < input.record_count; n++) {
-		const struct ipt_mapping *mapping = &input.records[n].mapping;
-		struct region *region;
+	for (size_t n = 0; n < input->capture.record_count; n++) {
+		const struct ipt_mapping *mapping = &input->capture.records[n].mapping;
+		const struct ipt_region *region;
 		char *path;
 
 		if (range->first < mapping->start || range->first >= mapping->end)
 			continue;
-		region = region_of_record(&input.records[n]);
-		region_resolve(region);
-		path = region->binary ? realpath(region->binary->path, NULL) : NULL;
+		region = ipt_programs_region(input->programs, n);
+		path = region && region->binary ? realpath(region->binary->path, NULL) : NULL;
 		if (path)
 			add_filter(text, range, range->first - mapping->start + mapping->offset,
 				   path);
 		free(path);
-		free(region);
 	}
 }
 
@@ -51,9 +51,9 @@ char *export_perf_filters(void)
 {
 	char *text = must(strdup(""));
 
-	for (size_t change = 0; change < input.range_change_count; change++)
-		for (size_t n = 0; n < input.range_changes[change].count; n++)
-			add_range(&text, &input.range_changes[change].ranges[n]);
+	for (size_t change = 0; change < input->capture.range_change_count; change++)
+		for (size_t n = 0; n < input->capture.range_changes[change].count; n++)
+			add_range(&text, &input->capture.range_changes[change].ranges[n]);
 	if (*text)
 		text[strlen(text) - 1] = '\0';
 	return text;

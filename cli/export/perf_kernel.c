@@ -6,36 +6,41 @@
 #include <unistd.h>
 
 #include "lib/store/perf_format.h"
+#include "cli/input/packets.h"
 #include "export.h"
+#include "lib/image/binary.h"
 
-static void write_symbols(FILE *out, struct binary *kernel)
+static void write_symbols(FILE *out, struct ipt_binary *kernel)
 {
-	binary_read_symbols(kernel);
+	const struct ipt_symbols *symbols = must(ipt_binary_symbols(kernel));
+
 	fprintf(out, "%016" PRIx64 " T _text\n", kernel->segments->address);
-	for (size_t n = 0; n < kernel->symbol_count; n++)
-		fprintf(out, "%016" PRIx64 " T %s\n", kernel->symbols[n].address,
-			kernel->symbols[n].name);
+	for (size_t n = 0; n < symbols->count; n++)
+		fprintf(out, "%016" PRIx64 " T %s\n", symbols->list[n].address,
+			symbols->list[n].function.symbol);
 }
 
-static void write_code(FILE *out, struct binary *kernel)
+static void write_code(FILE *out, struct ipt_binary *kernel)
 {
-	size_t size = 0;
-	const char *bytes = elf_rawfile(kernel->elf, &size);
-
-	fwrite(bytes, 1, size, out);
+	fwrite(kernel->bytes, 1, kernel->size, out);
 }
 
 static void write_member(const char *folder, const char *name,
-			 void (*fill)(FILE *out, struct binary *kernel))
+			 void (*fill)(FILE *out, struct ipt_binary *kernel))
 {
 	char *path = text_of("%s/%s", folder, name);
 	FILE *out = fopen(path, "wxe");
 
 	if (out && fill)
-		fill(out, regions_kernel());
+		fill(out, ipt_programs_kernel(input->programs));
 	if (!out || ferror(out) || fclose(out))
 		die("%s: %s", path, strerror(errno));
 	free(path);
+}
+
+bool export_perf_needs_folder(void)
+{
+	return ipt_programs_kernel(input->programs);
 }
 
 void export_perf_folder(const char *data, const char *path)

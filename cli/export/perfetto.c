@@ -5,7 +5,8 @@
 
 #include "cli/flow/tree.h"
 #include "cli/report.h"
-#include "export.h"
+#define FIRST_STREAM_ID 0x40000000
+int export_perfetto(FILE *to);
 
 #define NAME_BITS 14
 
@@ -121,6 +122,18 @@ int export_perfetto(FILE *to)
 	static const struct tree_reader reader = { write_node, UINT32_MAX, true, false };
 	int status;
 
+	static const struct option options[] = { { "format", 1, NULL, 1 },
+						 { "output", 1, NULL, 1 },
+						 { "force", 0, NULL, 1 },
+						 { "lines", 0, NULL, 2 },
+						 {} };
+	extern char **old_argv;
+	extern int old_argc;
+
+	optind = 0;
+	for (int option; (option = walk_option(old_argc, old_argv, options)) != -1;)
+		spots_show_lines |= option == 2;
+	walk_open(old_argc, old_argv);
 	require_seconds("a timeline");
 	if (!has_fine_time())
 		warn("without MTC or CYC packets, time moves only at each PSB");

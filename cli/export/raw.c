@@ -1,40 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <inttypes.h>
-
-#include "topa/types.h"
-#include "cli/input/finding.h"
-#include "cli/progress.h"
+/* Writes the trace's bytes, for another decoder. */
 #include "export.h"
+#include "pieces.h"
+#include "topa/types.h"
 
-void copy_bytes(FILE *out, const struct ipt_file *file, uint64_t from, uint64_t to)
-{
-	uint8_t chunk[1 << 16];
-
-	for (size_t size; from < to; from += size) {
-		size = topa_min(to - from, sizeof(chunk));
-		check(ipt_file_read(file, from, chunk, size));
-		fwrite(chunk, 1, size, out);
-		progress_add(size);
-	}
-}
-
-bool next_exported_piece(struct piece *piece, uint64_t *end, uint64_t *gaps)
-{
-	do {
-		if (!plan_next(piece))
-			return false;
-		free(piece->turns);
-	} while (!input_wants_thread(piece->runner.tid) ||
-		 !when_overlaps(piece->tsc, piece->end_tsc));
-	*end = piece->to;
-	if (piece->ending == ENDS_IN_GAP)
-		*end = topa_min(topa_max(*end, piece->gap.position + OVF_SIZE),
-				piece->runner.stream->trace.size);
-	if (piece->ending != ENDS_IN_ORDER && (*gaps)++ < MOST_MESSAGES)
-		warn_at(piece->runner.stream, piece->to,
-			piece->ending == ENDS_IN_GAP ? describe_gap(&piece->gap) : SEAM_TEXT);
-	return true;
-}
+struct raw_export {
+	FILE *out;
+	/* For each stream, the offset up to which it has been written. */
+	uint64_t *copied;
+};
 
 static uint64_t next_switch(struct ipt_stream *stream, uint64_t offset)
 {
@@ -49,35 +23,32 @@ static uint64_t next_switch(struct ipt_stream *stream, uint64_t offset)
 }
 
 /*
- * A task's time on a CPU goes out in one piece, so that each part ends with tracing
+ * A task's whole time on a CPU goes out at its first piece, so that each part ends with tracing
  * off and the next begins with a PSB. Only a capture's tasks begin with one.
  */
-static uint64_t copy_slices(FILE *out)
+static void copy_slice(const struct ipt_piece *piece, uint64_t end, void *context)
 {
-	uint64_t *copied = must(calloc(input.stream_count + 1, sizeof(*copied)));
-	uint64_t gaps = 0, end;
-	struct piece piece;
+	struct raw_export *export = context;
+	uint64_t *copied = &export->copied[piece->thread->stream];
 
-	for (plan_begin(); next_exported_piece(&piece, &end, &gaps);) {
-		struct ipt_stream *stream = &input.streams[piece.runner.stream - input.streams];
-		uint64_t from = piece.from - piece.skipped;
-
-		if (from < copied[stream - input.streams])
-			continue;
-		if (!when_is_limited())
-			end = next_switch(stream, from);
-		copied[stream - input.streams] = end;
-		copy_bytes(out, &stream->trace, from, end);
-	}
-	free(copied);
-	return gaps;
+	if (piece->start < *copied)
+		return;
+	*copied = window_is_limited() ? end : next_switch(piece->stream, piece->start);
+	copy_bytes(export->out, &piece->stream->trace, piece->start, *copied);
 }
 
 int export_raw(FILE *out)
 {
-	if (input.kind == INPUT_CAPTURE || when_is_limited())
-		return input_finish(copy_slices(out));
-	for_each_stream(stream)
-		copy_bytes(out, &stream->trace, 0, stream->trace.size);
-	return input_finish(0);
+	struct raw_export export = { .out = out };
+	uint64_t gaps = 0;
+
+	if (input->capture.kind == INPUT_CAPTURE || window_is_limited()) {
+		export.copied = must(calloc(input->capture.stream_count + 1, sizeof(uint64_t)));
+		gaps = export_pieces(copy_slice, &export);
+		free(export.copied);
+	} else {
+		for_each_stream(stream)
+			copy_bytes(out, &stream->trace, 0, stream->trace.size);
+	}
+	return input_finish(gaps);
 }

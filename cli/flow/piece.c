@@ -4,8 +4,8 @@
  * behind its last packet, so libipt gets the next PSB+ too, whose FUP says where they end.
  */
 #include "topa/types.h"
-#include "cli/input/input.h"
-#include "cli/input/when.h"
+#include "cli/flow/old_input.h"
+#include "cli/flow/old_when.h"
 #include "entry.h"
 #include "image.h"
 #include "step.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "topa/types.h"
-#include "cli/input/input.h"
+#include "cli/flow/old_input.h"
 #include "plan.h"
 
 #define PIECE_SIZE (32 << 10)

@@ -4,7 +4,7 @@
 #include "lib/store/capture_format.h"
 #include "lib/store/perf_format.h"
 #include "cli/code/kernel.h"
-#include "cli/input/input.h"
+#include "cli/flow/old_input.h"
 #include "region.h"
 
 #define PAGE_MASK (~0xfffULL)

@@ -2,7 +2,7 @@
 #include <search.h>
 
 #include "topa/types.h"
-#include "cli/input/input.h"
+#include "cli/flow/old_input.h"
 #include "space.h"
 
 struct view common_view;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "topa/types.h"
-#include "cli/input/finding.h"
+#include "cli/flow/old_finding.h"
 #include "cli/progress.h"
 #include "pool.h"
 #include "walk.h"

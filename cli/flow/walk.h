@@ -3,8 +3,8 @@
 #ifndef IPT_WALK_H
 #define IPT_WALK_H
 
-#include "cli/input/input.h"
-#include "cli/input/when.h"
+#include "cli/flow/old_input.h"
+#include "cli/flow/old_when.h"
 #include "spot.h"
 #include "step.h"
 

@@ -1,79 +1,182 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "cli/progress.h"
 #include "input.h"
-#include "when.h"
+#include "window.h"
 
-#define BUS_KHZ 100000
 #define MOST_OWN_OPTIONS 8
+#define PAGE_SIZE 4096
 
-struct ipt_capture input;
-
-static const struct {
-	struct option option;
-	unsigned int needs;
-	/* For a whole number. */
-	uint64_t most;
-} shared[] = {
-	{ { "cpu", required_argument, NULL, OPTION_CPU }, 0, 0 },
-	{ { "mtc-freq", required_argument, NULL, OPTION_MTC_FREQ }, 0, 15 },
-	{ { "nom-freq", required_argument, NULL, OPTION_NOM_FREQ }, 0, UINT8_MAX },
-	{ { "cpuid-0x15.eax", required_argument, NULL, OPTION_CPUID_EAX }, 0, UINT32_MAX },
-	{ { "cpuid-0x15.ebx", required_argument, NULL, OPTION_CPUID_EBX }, 0, UINT32_MAX },
-	{ { "pevent:time-zero", required_argument, NULL, OPTION_TIME_ZERO }, 0, UINT64_MAX },
-	{ { "pevent:time-shift", required_argument, NULL, OPTION_TIME_SHIFT }, 0, 32 },
-	{ { "pevent:time-mult", required_argument, NULL, OPTION_TIME_MULT }, 0, UINT32_MAX },
-	{ { "tsc-khz", required_argument, NULL, OPTION_TSC_KHZ }, 0, UINT32_MAX },
-	{ { "cycle-ratio", required_argument, NULL, OPTION_CYCLE_RATIO }, 0, 0 },
-	{ { "from", required_argument, NULL, OPTION_FROM }, TAKES_WINDOW, 0 },
-	{ { "to", required_argument, NULL, OPTION_TO }, TAKES_WINDOW, 0 },
-	{ { "last", required_argument, NULL, OPTION_LAST }, TAKES_WINDOW, 0 },
-	{ { "tid", required_argument, NULL, OPTION_TID }, TAKES_WINDOW, INT_MAX },
-	{ { "elf", required_argument, NULL, OPTION_ELF }, TAKES_CODE, 0 },
+enum {
+	OPTION_CPU = FIRST_SHARED_OPTION,
+	OPTION_MTC_FREQ,
+	OPTION_NOM_FREQ,
+	OPTION_CPUID_EAX,
+	OPTION_CPUID_EBX,
+	OPTION_TIME_ZERO,
+	OPTION_TIME_SHIFT,
+	OPTION_TIME_MULT,
+	OPTION_TSC_KHZ,
+	OPTION_CYCLE_RATIO,
+	OPTION_FROM,
+	OPTION_TO,
+	OPTION_LAST,
+	OPTION_TID,
+	OPTION_ELF,
 };
 
-/* In the order of the options' codes. */
-static struct {
-	bool is_given;
-	uint64_t value;
-} numbers[ARRAY_SIZE(shared)];
-static uint64_t cpu_parts[3];
-static double cycle_ratio;
-static int chosen_cpu = -1;
+/* In the order of their codes. */
+static const struct shared_option {
+	struct option option;
+	/* The TAKES_ bit that a command needs for it. */
+	unsigned int needs;
+	/* For a whole number: its largest value, and the IPTFLOW_SET_ bit of its setting. */
+	uint64_t most;
+	uint32_t sets;
+} shared[] = {
+	{ { "cpu", required_argument, NULL, OPTION_CPU }, 0, 0, IPTFLOW_SET_CPU },
+	{ { "mtc-freq", required_argument, NULL, OPTION_MTC_FREQ }, 0, 15, IPTFLOW_SET_MTC_PERIOD },
+	{ { "nom-freq", required_argument, NULL, OPTION_NOM_FREQ },
+	  0,
+	  UINT8_MAX,
+	  IPTFLOW_SET_NOMINAL_RATIO },
+	{ { "cpuid-0x15.eax", required_argument, NULL, OPTION_CPUID_EAX },
+	  0,
+	  UINT32_MAX,
+	  IPTFLOW_SET_TSC_DENOMINATOR },
+	{ { "cpuid-0x15.ebx", required_argument, NULL, OPTION_CPUID_EBX },
+	  0,
+	  UINT32_MAX,
+	  IPTFLOW_SET_TSC_NUMERATOR },
+	{ { "pevent:time-zero", required_argument, NULL, OPTION_TIME_ZERO }, 0, UINT64_MAX, 0 },
+	{ { "pevent:time-shift", required_argument, NULL, OPTION_TIME_SHIFT }, 0, 32, 0 },
+	{ { "pevent:time-mult", required_argument, NULL, OPTION_TIME_MULT },
+	  0,
+	  UINT32_MAX,
+	  IPTFLOW_SET_PERF_CLOCK },
+	{ { "tsc-khz", required_argument, NULL, OPTION_TSC_KHZ },
+	  0,
+	  UINT32_MAX,
+	  IPTFLOW_SET_TSC_KHZ },
+	{ { "cycle-ratio", required_argument, NULL, OPTION_CYCLE_RATIO }, 0, 0, 0 },
+	{ { "from", required_argument, NULL, OPTION_FROM }, TAKES_WINDOW, 0, 0 },
+	{ { "to", required_argument, NULL, OPTION_TO }, TAKES_WINDOW, 0, 0 },
+	{ { "last", required_argument, NULL, OPTION_LAST }, TAKES_WINDOW, 0, 0 },
+	{ { "tid", required_argument, NULL, OPTION_TID }, TAKES_WINDOW, INT_MAX, 0 },
+	{ { "elf", required_argument, NULL, OPTION_ELF }, TAKES_CODE, 0, 0 },
+};
+
+struct elf_option {
+	char *path;
+	uint64_t base;
+};
+
+struct iptflow *input;
+struct iptflow_selection selection = { .size = sizeof(selection) };
+
+static struct iptflow_settings settings = { .size = sizeof(settings) };
+static bool has_part_of_perf_clock;
+static struct elf_option *elf_files;
+static size_t elf_count;
 
 static void parse_cpu(const char *text)
 {
 	char *copy = must(strdup(text)), *rest = copy;
+	uint64_t parts[3] = {};
 	size_t count = 0;
 
-	while (rest && count < 3 && read_number(strsep(&rest, "/"), &cpu_parts[count]) &&
-	       cpu_parts[count] <= UINT8_MAX)
+	while (rest && count < 3 && read_number(strsep(&rest, "/"), &parts[count]) &&
+	       parts[count] <= UINT8_MAX)
 		count++;
 	if (rest || count < 2 || (count == 2 && strchr(text, '/') != strrchr(text, '/')))
 		die_usage("--cpu takes family/model/stepping, such as 6/94/3, not '%s'", text);
 	free(copy);
+	settings.family = parts[0];
+	settings.model = parts[1];
+	settings.stepping = parts[2];
+}
+
+static void parse_cycle_ratio(const char *text)
+{
+	char *end;
+
+	settings.cycle_ratio = strtod(text, &end);
+	if (*end || !isfinite(settings.cycle_ratio) || settings.cycle_ratio <= 0)
+		die_usage("--cycle-ratio takes the TSC ticks of one cycle, such as 0.8, not '%s'",
+			  text);
+}
+
+/* FILE[:BASE]. A file whose own name has a colon is taken whole. */
+static void parse_elf(const char *text)
+{
+	struct elf_option *file = APPEND(elf_files, elf_count);
+	char *colon;
+
+	*file = (struct elf_option){ must(strdup(text)), IPTFLOW_ANY_BASE };
+	colon = strrchr(file->path, ':');
+	if (!colon || !access(text, F_OK))
+		return;
+	*colon = '\0';
+	if (!read_number(colon + 1, &file->base) || file->base % PAGE_SIZE)
+		die_usage("--elf: '%s' is not a page's address, such as 0x555555554000", colon + 1);
 }
 
 static void take_option(int code)
 {
-	size_t n = code - OPTION_CPU;
-	char name[32], *end;
+	const struct shared_option *known = &shared[code - FIRST_SHARED_OPTION];
+	uint64_t number = 0;
+	char name[32];
 
-	numbers[n].is_given = true;
-	snprintf(name, sizeof(name), "--%s", shared[n].option.name);
-	if (shared[n].most) {
-		numbers[n].value = parse_number(name, optarg, shared[n].most);
-	} else if (code == OPTION_CPU) {
+	snprintf(name, sizeof(name), "--%s", known->option.name);
+	if (known->most)
+		number = parse_number(name, optarg, known->most);
+	settings.given |= known->sets;
+	has_part_of_perf_clock |= code == OPTION_TIME_ZERO || code == OPTION_TIME_SHIFT;
+	switch (code) {
+	case OPTION_CPU:
 		parse_cpu(optarg);
-	} else if (code == OPTION_CYCLE_RATIO) {
-		cycle_ratio = strtod(optarg, &end);
-		if (*end || !isfinite(cycle_ratio) || cycle_ratio <= 0)
-			die_usage("%s takes the TSC ticks of one cycle, such as 0.8, not '%s'",
-				  name, optarg);
-	} else {
-		when_parse(code, name, optarg);
+		break;
+	case OPTION_MTC_FREQ:
+		settings.mtc_period = number;
+		break;
+	case OPTION_NOM_FREQ:
+		settings.nominal_ratio = number;
+		break;
+	case OPTION_CPUID_EAX:
+		settings.tsc_denominator = number;
+		break;
+	case OPTION_CPUID_EBX:
+		settings.tsc_numerator = number;
+		break;
+	case OPTION_TIME_ZERO:
+		settings.time_zero = number;
+		break;
+	case OPTION_TIME_SHIFT:
+		settings.time_shift = number;
+		break;
+	case OPTION_TIME_MULT:
+		settings.time_mult = number;
+		break;
+	case OPTION_TSC_KHZ:
+		settings.tsc_khz = number;
+		break;
+	case OPTION_CYCLE_RATIO:
+		parse_cycle_ratio(optarg);
+		break;
+	case OPTION_TID:
+		selection.flags |= IPTFLOW_ONE_THREAD;
+		selection.tid = (int)number;
+		break;
+	case OPTION_ELF:
+		parse_elf(optarg);
+		break;
+	default:
+		window_parse(name, optarg);
 	}
 }
 
@@ -90,116 +193,30 @@ int input_option(int argc, char **argv, const struct option *own, unsigned int t
 	for (;;) {
 		int code = next_option(argc, argv, ":C:o:", options);
 
-		if (code == 'C')
-			chosen_cpu = (int)parse_number("-C", optarg, INT_MAX);
-		else if (code >= OPTION_CPU && code < OPTION_ELF)
+		if (code == 'C') {
+			selection.flags |= IPTFLOW_ONE_CPU;
+			selection.cpu = (int)parse_number("-C", optarg, INT_MAX);
+		} else if (code >= FIRST_SHARED_OPTION) {
 			take_option(code);
-		else if (code == 'o' && current_command != &export_command)
+		} else if (code == 'o' && current_command != &export_command) {
 			die_usage("unknown option '-o'");
-		else
+		} else {
 			return code;
-	}
-}
-
-static uint64_t given_or(int code, uint64_t value)
-{
-	return numbers[code - OPTION_CPU].is_given ? numbers[code - OPTION_CPU].value : value;
-}
-
-static bool is_given(int code)
-{
-	return numbers[code - OPTION_CPU].is_given;
-}
-
-static void apply_options(void)
-{
-	struct ipt_clock_settings *clock = &input.clock;
-	struct ipt_timebase *base = &input.timebase;
-
-	if (is_given(OPTION_CPU)) {
-		input.family = cpu_parts[0];
-		input.model = cpu_parts[1];
-		input.stepping = cpu_parts[2];
-	}
-	clock->has_mtc_period |= is_given(OPTION_MTC_FREQ);
-	clock->mtc_period = given_or(OPTION_MTC_FREQ, clock->mtc_period);
-	clock->nominal_ratio = given_or(OPTION_NOM_FREQ, clock->nominal_ratio);
-	clock->tsc_denominator = given_or(OPTION_CPUID_EAX, clock->tsc_denominator);
-	clock->tsc_numerator = given_or(OPTION_CPUID_EBX, clock->tsc_numerator);
-	clock->cycle_ratio = cycle_ratio;
-	if (is_given(OPTION_TSC_KHZ))
-		*base = (struct ipt_timebase){ .tsc_khz = given_or(OPTION_TSC_KHZ, 0) };
-	if (is_given(OPTION_TIME_MULT))
-		ipt_timebase_set_perf(base, given_or(OPTION_TIME_ZERO, 0),
-				      given_or(OPTION_TIME_MULT, 0),
-				      given_or(OPTION_TIME_SHIFT, 0));
-	else if (is_given(OPTION_TIME_ZERO) || is_given(OPTION_TIME_SHIFT))
-		die_usage("--pevent:time-zero and --pevent:time-shift need --pevent:time-mult");
-	/* The TSC runs at about the nominal frequency. */
-	if (!base->tsc_khz)
-		base->tsc_khz = clock->nominal_ratio * BUS_KHZ;
-}
-
-struct ipt_stream *input_next_stream(struct ipt_stream *stream)
-{
-	for (size_t n = stream ? stream + 1 - input.streams : 0; n < input.stream_count; n++)
-		if (chosen_cpu < 0 || input.streams[n].cpu == chosen_cpu)
-			return &input.streams[n];
-	return NULL;
-}
-
-bool input_has_chosen_cpu(void)
-{
-	return chosen_cpu >= 0;
-}
-
-uint64_t input_size(void)
-{
-	uint64_t size = 0;
-
-	for_each_stream(stream)
-		size += stream->trace.size;
-	return size;
-}
-
-bool input_wants_thread(int tid)
-{
-	return given_or(OPTION_TID, tid) == (uint64_t)tid;
-}
-
-void input_find_threads(void)
-{
-	check(ipt_capture_place_events(&input));
-	if (!is_given(OPTION_TID))
-		return;
-	if (input.kind == INPUT_RAW || input.kind == INPUT_LOG)
-		die_usage("--tid needs a capture or a perf.data file; only those name threads");
-	for_each_stream(stream) {
-		if (stream->tid && input_wants_thread(stream->tid))
-			return;
-		for (size_t n = 0; n < ipt_stream_event_count(stream); n++) {
-			struct ipt_event event = ipt_stream_event(stream, n);
-
-			if (ipt_event_names_task(&event) && input_wants_thread(event.task.tid))
-				return;
 		}
 	}
-	die("%s has no thread %d", input.path, (int)given_or(OPTION_TID, 0));
 }
 
-static void require_psb(void)
+/* The library gives -EINVAL where it is the value of @option that is wrong. */
+static void check_option(int result, const char *option, const char *advice)
 {
-	uint8_t buffer[1 << 16];
+	if (result == -EINVAL)
+		die_usage("%s: %s%s", option, iptflow_error(), advice);
+	check(result);
+}
 
-	for (size_t n = 0; n < input.stream_count; n++) {
-		struct ipt_window window = IPT_WINDOW(&input.streams[n].trace, buffer);
-
-		if (ipt_window_next_psb(&window, 0, window.file->size) < window.file->size)
-			return;
-	}
-	if (!input_size())
-		die("%s %s", input.path, input.kind == INPUT_RAW ? "is empty" : "holds no trace");
-	die("%s holds no PSB packet: it is too short to decode, or not Intel PT", input.path);
+static void show_progress(uint64_t bytes, void *unused)
+{
+	progress_add(bytes);
 }
 
 void input_open(int argc, char **argv)
@@ -208,14 +225,51 @@ void input_open(int argc, char **argv)
 		die_usage("no INPUT: name a capture, a raw trace or a perf.data file");
 	if (optind + 1 < argc)
 		die_usage("unexpected argument '%s'", argv[optind + 1]);
+	if (has_part_of_perf_clock && !(settings.given & IPTFLOW_SET_PERF_CLOCK))
+		die_usage("--pevent:time-zero and --pevent:time-shift need --pevent:time-mult");
 	/* A reader that has seen enough, such as head, ends the command without a word. */
 	signal(SIGPIPE, SIG_DFL);
 	allow_many_files();
-	check(ipt_capture_open(&input, argv[optind]));
-	if (chosen_cpu >= 0 && !input_next_stream(NULL))
-		die("%s has no stream of CPU %d", input.path, chosen_cpu);
-	if (input.kind != INPUT_CAPTURE)
-		require_psb();
-	apply_options();
-	when_resolve();
+	check(iptflow_open(&input, argv[optind], &settings));
+	for (size_t n = 0; n < elf_count; n++)
+		check_option(iptflow_add_elf(input, elf_files[n].path, elf_files[n].base), "--elf",
+			     ": FILE:BASE");
+	check_option(iptflow_check_selection(input, &selection), "--tid", "");
+	selection.progress = show_progress;
+	window_resolve();
+}
+
+uint64_t input_size(void)
+{
+	return iptflow_size(input, &selection);
+}
+
+void warn_at(const char *stream_name, uint64_t offset, const char *text)
+{
+	warn("%s, offset %" PRIu64 ": %s", stream_name, offset, text);
+}
+
+static void report_flaw(const char *text, void *unused)
+{
+	warn("%s", text);
+}
+
+struct iptflow_verdict input_verify(void)
+{
+	struct iptflow_verdict verdict;
+
+	progress_hide();
+	fflush(stdout);
+	check_output();
+	for (const char *warning; (warning = iptflow_next_warning(input));)
+		warn("%s", warning);
+	progress_begin("verifying", input_size(), false);
+	check(iptflow_verify(input, &selection, report_flaw, NULL, &verdict));
+	progress_hide();
+	return verdict;
+}
+
+int input_finish(uint64_t problems)
+{
+	return input_verify().errors || problems ? EXIT_FAILURE : EXIT_SUCCESS;
 }

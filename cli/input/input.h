@@ -3,32 +3,24 @@
 #ifndef IPT_INPUT_H
 #define IPT_INPUT_H
 
-#include "lib/store/capture.h"
+#include <iptflow.h>
+
 #include "cli/cli.h"
 
-extern struct ipt_capture input;
+/* After input_open(): the input, and the part of it that the options have chosen. */
+extern struct iptflow *input;
+extern struct iptflow_selection selection;
 
-/* A command's own options have codes below the first of these. */
-enum {
-	OPTION_CPU = 512,
-	OPTION_MTC_FREQ,
-	OPTION_NOM_FREQ,
-	OPTION_CPUID_EAX,
-	OPTION_CPUID_EBX,
-	OPTION_TIME_ZERO,
-	OPTION_TIME_SHIFT,
-	OPTION_TIME_MULT,
-	OPTION_TSC_KHZ,
-	OPTION_CYCLE_RATIO,
-	OPTION_FROM,
-	OPTION_TO,
-	OPTION_LAST,
-	OPTION_TID,
-	OPTION_ELF,
-};
+/* A command's own options have codes from 1 up to here. */
+#define FIRST_SHARED_OPTION 512
 
-/* Which of the shared options a command takes, besides those of the clock. */
+/* Which of the shared options a command takes, besides -C and those of the clock. */
 enum { TAKES_WINDOW = 1, TAKES_CODE = 2 };
+
+/* How many warnings of one kind a command prints, unless it is there to list them. */
+#define MOST_MESSAGES 20
+
+#define CODE_HELP "  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n"
 
 #define WINDOW_HELP                                                                       \
 	"  --from T, --to T   only this time: 2.5ms from the trace's start, or without\n" \
@@ -46,26 +38,54 @@ enum { TAKES_WINDOW = 1, TAKES_CODE = 2 };
 	"\nINPUT is a capture, a raw trace, a perf.data file, a console log with a panic's\n" \
 	"trace, or - for standard input. The exit status is 1 if it has a gap or an error.\n"
 
-/*
- * Deals with the shared options, and returns the code of the next that is among
- * @own or is --elf; -1 behind the last.
+/**
+ * input_option() - Get a command's next own option, and deal with the shared ones before it
+ * @argc: the command's
+ * @argv: the command's
+ * @own: its own options, up to 8, or NULL
+ * @takes: TAKES_WINDOW and TAKES_CODE
+ *
+ * Return: The option's code, or -1 after the last.
  */
 int input_option(int argc, char **argv, const struct option *own, unsigned int takes);
 
-/* Opens the one argument behind the options. Dies if it holds no trace. */
+/**
+ * input_open() - Open the one argument after the options, and apply the options to it
+ * @argc: the command's
+ * @argv: the command's
+ *
+ * It dies if the input holds no trace, or lacks the part that was chosen.
+ */
 void input_open(int argc, char **argv);
 
-/* Gives every stream its task events. Dies if --tid names no thread of theirs. */
-void input_find_threads(void);
-bool input_wants_thread(int tid);
-
-/* These go by the streams that -C has left. */
-bool input_has_chosen_cpu(void);
+/**
+ * input_size() - Count the bytes of the streams that -C has left
+ *
+ * Return: Their number.
+ */
 uint64_t input_size(void);
 
-#define for_each_stream(stream)                                                \
-	for (struct ipt_stream * (stream) = input_next_stream(NULL); (stream); \
-	     (stream) = input_next_stream(stream))
-struct ipt_stream *input_next_stream(struct ipt_stream *stream);
+/**
+ * warn_at() - Warn of something at a place in a stream
+ * @stream_name: the stream
+ * @offset: the place
+ * @text: what is there
+ */
+void warn_at(const char *stream_name, uint64_t offset, const char *text);
+
+/**
+ * input_verify() - Verify the checksums, and warn of each way in which the input is not as recorded
+ *
+ * Return: The totals.
+ */
+struct iptflow_verdict input_verify(void);
+
+/**
+ * input_finish() - Verify the input at the end of a command
+ * @problems: how many gaps and errors the command has met itself
+ *
+ * Return: The command's exit status.
+ */
+int input_finish(uint64_t problems);
 
 #endif

@@ -76,42 +76,41 @@ int ipt_copy_sized(void *ours, size_t size, const void *theirs, const char *name
 
 /**
  * ipt_selects_stream() - Apply a selection's choice of CPU
- * @selection: may be NULL
+ * @chosen: may be NULL
  * @stream: the stream
  *
  * Return: Whether the stream is to be read.
  */
-static inline bool ipt_selects_stream(const struct iptflow_selection *selection,
+static inline bool ipt_selects_stream(const struct iptflow_selection *chosen,
 				      const struct ipt_stream *stream)
 {
-	return !selection || !(selection->flags & IPTFLOW_ONE_CPU) || stream->cpu == selection->cpu;
+	return !chosen || !(chosen->flags & IPTFLOW_ONE_CPU) || stream->cpu == chosen->cpu;
 }
 
 /**
  * ipt_selects_thread() - Apply a selection's choice of thread
- * @selection: the selection
+ * @chosen: the selection
  * @tid: the thread
  *
  * Return: Whether the thread is to be read.
  */
-static inline bool ipt_selects_thread(const struct iptflow_selection *selection, int tid)
+static inline bool ipt_selects_thread(const struct iptflow_selection *chosen, int tid)
 {
-	return !(selection->flags & IPTFLOW_ONE_THREAD) || tid == selection->tid;
+	return !(chosen->flags & IPTFLOW_ONE_THREAD) || tid == chosen->tid;
 }
 
 /**
  * ipt_selects_time() - Apply a selection's window
- * @selection: the selection
+ * @chosen: the selection
  * @from_tsc: the start of a time span
  * @to_tsc: its end
  *
  * Return: Whether any of the span is to be read.
  */
-static inline bool ipt_selects_time(const struct iptflow_selection *selection, uint64_t from_tsc,
+static inline bool ipt_selects_time(const struct iptflow_selection *chosen, uint64_t from_tsc,
 				    uint64_t to_tsc)
 {
-	return to_tsc >= selection->from_tsc &&
-	       (!selection->to_tsc || from_tsc <= selection->to_tsc);
+	return to_tsc >= chosen->from_tsc && (!chosen->to_tsc || from_tsc <= chosen->to_tsc);
 }
 
 #endif

@@ -42,7 +42,7 @@ int ipt_code_files_add(struct ipt_code_files *files, const char *path, uint64_t 
 	else if (!file.binary->base)
 		return ipt_fail(
 			-EINVAL,
-			"%s can be loaded anywhere, and %s does not map it, so say where: FILE:BASE",
+			"%s can be loaded anywhere, and %s does not map it, so say where",
 			path, files->capture->path);
 	added = IPT_APPEND(files->given, files->given_count);
 	if (!added)

@@ -4,8 +4,8 @@
 
 #include "lib/store/scan.h"
 #include "topa/types.h"
-#include "input.h"
-#include "when.h"
+#include "cli/flow/old_input.h"
+#include "cli/flow/old_when.h"
 
 #define NS_PER_S 1000000000ULL
 
@@ -73,7 +73,7 @@ static uint64_t first_tsc_of(struct ipt_scan *scan, struct ipt_stream *stream)
 	return scan->clock.tsc;
 }
 
-uint64_t first_tsc(void)
+uint64_t old_first_tsc(void)
 {
 	static bool is_known;
 	static uint64_t first;

@@ -3,6 +3,8 @@
 #ifndef IPT_WHEN_H
 #define IPT_WHEN_H
 
+#include "old_names.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -31,7 +33,7 @@ static inline bool when_overlaps(uint64_t from, uint64_t to)
 }
 
 /* The input's first TSC, or 0 if it has none. */
-uint64_t first_tsc(void);
+uint64_t old_first_tsc(void);
 
 /* Dies, naming what @user lacks, unless the input has times that can be given in seconds. */
 void require_seconds(const char *user);

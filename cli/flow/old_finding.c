@@ -3,9 +3,9 @@
 
 #include "lib/store/audit.h"
 #include "cli/progress.h"
-#include "finding.h"
-#include "input.h"
-#include "when.h"
+#include "cli/flow/old_finding.h"
+#include "cli/flow/old_input.h"
+#include "cli/flow/old_when.h"
 
 static char buffer[192];
 

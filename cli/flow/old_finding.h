@@ -3,6 +3,8 @@
 #ifndef IPT_FINDING_H
 #define IPT_FINDING_H
 
+#include "old_names.h"
+
 #include "lib/store/scan.h"
 
 enum finding { FOUND_NOTHING, FOUND_SKIP, FOUND_GAP, FOUND_ERROR };

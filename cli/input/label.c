@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <inttypes.h>
+
+#include "label.h"
+#include "lib/base/compiler.h"
+
+#define CACHE_BITS 16
+
+bool labels_have_lines;
+
+char *label_name(const struct iptflow_code *code, uint64_t address)
+{
+	struct iptflow_place place = iptflow_locate(input, code, address);
+
+	if (place.function && !place.function_offset)
+		return text_of("%s", place.function->name);
+	if (place.function)
+		return text_of("%s+%#" PRIx64, place.function->name, place.function_offset);
+	if (place.file && (int64_t)address >= 0)
+		return text_of("%s+%#" PRIx64, base_name(place.file), place.file_offset);
+	return text_of("%#" PRIx64, address);
+}
+
+char *label_source(const struct iptflow_code *code, uint64_t address)
+{
+	int line;
+	const char *file = iptflow_source(input, code, address, &line);
+
+	return file ? text_of("%s:%d", file, line) : NULL;
+}
+
+static void make_label(struct label *label, const struct iptflow_code *code, uint64_t address)
+{
+	char *name = label_name(code, address);
+	char *source = labels_have_lines ? label_source(code, address) : NULL;
+	size_t length;
+	FILE *out;
+
+	free(label->text);
+	*label = (struct label){ .code = code, .address = address };
+	out = must(open_memstream(&label->text, &length));
+	print_text(out, name);
+	if (source) {
+		fputs("  ", out);
+		print_text(out, source);
+	}
+	fclose(out);
+	label->length = length;
+	free(source);
+	free(name);
+}
+
+struct label *label_at(const struct iptflow_code *code, uint64_t address)
+{
+	static struct label cache[1 << CACHE_BITS];
+	struct label *label =
+		&cache[(address ^ (uintptr_t)code) * GOLDEN_RATIO >> (64 - CACHE_BITS)];
+
+	if (unlikely(label->address != address || label->code != code))
+		make_label(label, code, address);
+	return label;
+}
+
+void print_label(const struct iptflow_code *code, uint64_t address)
+{
+	const struct label *label = label_at(code, address);
+
+	fwrite_unlocked(label->text, 1, label->length, stdout);
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <inttypes.h>
+
+#include "cli/progress.h"
+#include "listing.h"
+#include "topa/types.h"
+
+/* How much of the trace's end is searched first for the lines of --last N. */
+#define FIRST_REACH (256 << 10)
+
+uint64_t listing_lines, listing_hidden_lines;
+static uint64_t problems;
+
+/* Returns the number of lines, hidden or not. */
+static uint64_t run_pass(void (*pass)(void), bool prints, uint64_t hidden_lines)
+{
+	listing_lines = 0;
+	listing_hidden_lines = hidden_lines;
+	progress_begin("decoding", input_size(), prints);
+	pass();
+	progress_hide();
+	return listing_lines;
+}
+
+/* Goes back further and further from the end, until there are enough lines. Gives the surplus. */
+static uint64_t find_last_lines(void (*pass)(void), bool prints)
+{
+	for (selection.last_bytes = FIRST_REACH;; selection.last_bytes *= 8) {
+		uint64_t count = run_pass(pass, prints, UINT64_MAX);
+
+		if (count >= last_lines || selection.last_bytes >= input_size())
+			return count - topa_min(count, last_lines);
+	}
+}
+
+int listing_run(void (*pass)(void), bool prints)
+{
+	run_pass(pass, prints, last_lines ? find_last_lines(pass, prints) : 0);
+	if (problems > MOST_MESSAGES)
+		warn("and %" PRIu64 " more gaps or errors", problems - MOST_MESSAGES);
+	return input_finish(problems);
+}
+
+static const char *advice_on(const struct iptflow_code *code, const struct iptflow_item *item)
+{
+	if (item->kind != IPTFLOW_ERROR || item->cause != IPTFLOW_ERROR_NO_CODE ||
+	    iptflow_locate(input, code, item->address).file)
+		return "";
+	return (int64_t)item->address < 0 ? "; --elf can name an image" : "; --elf can name one";
+}
+
+const char *listing_report(const struct iptflow_thread *thread, const struct iptflow_code *code,
+			   const struct iptflow_item *item)
+{
+	static char *text;
+
+	free(text);
+	text = text_of("%s%s", iptflow_describe(input, code, item), advice_on(code, item));
+	if (listing_shows_remarks() && (item->kind == IPTFLOW_SKIP || problems++ < MOST_MESSAGES))
+		warn_at(thread->stream_name, item->offset, text);
+	return text;
+}
+
+void print_remark(const char *text)
+{
+	putchar('[');
+	print_text(stdout, text);
+	puts("]");
+}
+
+void print_thread(const struct iptflow_thread *thread)
+{
+	static const struct iptflow_thread *shown;
+	uint32_t kind;
+
+	if (shown && shown->id == thread->id && shown->program == thread->program)
+		return;
+	shown = thread;
+	kind = iptflow_info(input)->kind;
+	if (!thread->tid && kind != IPTFLOW_INPUT_CAPTURE) {
+		if (kind != IPTFLOW_INPUT_RAW)
+			print_remark(thread->stream_name);
+		return;
+	}
+	printf("[thread %d of process %d", thread->tid, thread->pid);
+	if (*thread->name)
+		fputs(", ", stdout);
+	print_text(stdout, thread->name);
+	if (!thread->tid)
+		printf(", on CPU %d", thread->cpu);
+	puts("]");
+}

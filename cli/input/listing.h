@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * What the commands that decode flow share: the option --last N, the headings that name a
+ * thread, and the reports of gaps and errors.
+ */
+#ifndef IPT_LISTING_H
+#define IPT_LISTING_H
+
+#include "window.h"
+
+#define LISTING_OPTIONS (TAKES_WINDOW | TAKES_CODE)
+#define LISTING_HELP CODE_HELP WINDOW_HELP INPUT_HELP
+
+/**
+ * listing_run() - Have a command read the input, and then verify the input
+ * @pass: reads all that `selection` chooses. For --last N it is called several times, at first
+ *	only to count lines, so it must begin afresh each time.
+ * @prints: whether @pass writes to standard output as it goes
+ *
+ * Return: The command's exit status.
+ */
+int listing_run(void (*pass)(void), bool prints);
+
+/* For the two functions below: the lines that this pass has counted, and how many it hides. */
+extern uint64_t listing_lines, listing_hidden_lines;
+
+/**
+ * listing_shows_line() - Count a line that is about to be printed
+ *
+ * Return: false if --last N hides it.
+ */
+static inline bool listing_shows_line(void)
+{
+	return listing_lines++ >= listing_hidden_lines;
+}
+
+/**
+ * listing_shows_remarks() - Tell whether a remark in brackets is to be printed at this point
+ *
+ * Return: false while --last N hides the lines.
+ */
+static inline bool listing_shows_remarks(void)
+{
+	return listing_lines >= listing_hidden_lines;
+}
+
+/**
+ * listing_report() - Warn of a skip, a gap or an error, and count it for the exit status
+ * @thread: of the item's batch
+ * @code: of the item's batch
+ * @item: an IPTFLOW_SKIP, which does not count, an IPTFLOW_GAP or an IPTFLOW_ERROR
+ *
+ * While listing_shows_remarks() is false, it neither warns nor counts.
+ *
+ * Return: The item's description, with advice on options; valid up to the next call.
+ */
+const char *listing_report(const struct iptflow_thread *thread, const struct iptflow_code *code,
+			   const struct iptflow_item *item);
+
+/**
+ * print_thread() - Print a heading, if the output before was another thread's or program's
+ * @thread: whose output follows
+ */
+void print_thread(const struct iptflow_thread *thread);
+
+/**
+ * print_remark() - Print a line in brackets
+ * @text: what goes between them. It may hold any bytes.
+ */
+void print_remark(const char *text);
+
+#endif

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "topa/types.h"
+#include "window.h"
+
+#define NS_PER_S 1000000000ULL
+
+/* The value of an option. With a unit it counts from the trace's start. */
+struct moment {
+	/* The option's name, or NULL if it has not been given. */
+	const char *option;
+	uint64_t ns;
+	bool has_unit;
+};
+
+uint64_t last_lines;
+static struct moment from, to, last;
+
+/* This uses whole numbers, since a double does not hold the nanoseconds of a long uptime. */
+static bool read_time(const char *text, struct moment *moment)
+{
+	static const struct {
+		const char *name;
+		uint64_t ns;
+	} units[] = { { "", NS_PER_S }, { "s", NS_PER_S },     { "ms", 1000000 },
+		      { "us", 1000 },	{ "\xc2\xb5s", 1000 }, { "\xce\xbcs", 1000 },
+		      { "ns", 1 } };
+	size_t whole = strspn(text, "0123456789");
+	const char *fraction = text + whole + (text[whole] == '.');
+	size_t digits = strspn(fraction, "0123456789");
+	const char *unit = fraction + digits + (fraction[digits] == ' ');
+
+	for (size_t n = 0; n < ARRAY_SIZE(units) && whole + digits && whole < 20; n++) {
+		uint64_t weight = units[n].ns;
+
+		if (strcasecmp(unit, units[n].name) != 0)
+			continue;
+		if (__builtin_mul_overflow(strtoull(text, NULL, 10), weight, &moment->ns) ||
+		    moment->ns > INT64_MAX)
+			return false;
+		for (size_t digit = 0; digit < digits; digit++) {
+			weight /= 10;
+			moment->ns += (fraction[digit] - '0') * weight;
+		}
+		moment->has_unit = n;
+		return true;
+	}
+	return false;
+}
+
+void window_parse(const char *name, const char *text)
+{
+	struct moment *moment = !strcmp(name, "--from") ? &from :
+				!strcmp(name, "--to")	? &to :
+							  &last;
+
+	if (moment == &last && read_number(text, &last_lines) && last_lines)
+		return;
+	last_lines = moment == &last ? 0 : last_lines;
+	if (!read_time(text, moment) || (moment == &last && (!last.has_unit || !last.ns)))
+		die_usage("%s takes %s, not '%s'", name,
+			  moment == &last ? "a count from 1 up, or a time such as 300us" :
+					    "a time such as 2.5ms or 1234.000567",
+			  text);
+	moment->option = must(strdup(name));
+}
+
+void require_seconds(const char *user)
+{
+	const struct iptflow_info *info = iptflow_info(input);
+
+	if (!info->first_tsc)
+		die("%s needs times, and %s has no TSC packets", user, info->name);
+	if (!info->tsc_khz)
+		die_usage("%s needs the TSC's frequency: give --tsc-khz or --nom-freq", user);
+}
+
+static uint64_t ns_of(const struct moment *moment)
+{
+	require_seconds(moment->option);
+	return moment->ns +
+	       (moment->has_unit ? iptflow_ns(input, iptflow_info(input)->first_tsc) : 0);
+}
+
+void window_resolve(void)
+{
+	uint64_t first = iptflow_info(input)->first_tsc, from_tsc = 0, to_tsc = UINT64_MAX, end;
+
+	if (!from.option && !to.option && !last.option)
+		return;
+	if (from.option)
+		from_tsc = iptflow_tsc(input, ns_of(&from));
+	if (to.option)
+		to_tsc = topa_max(iptflow_tsc(input, ns_of(&to) + 1), 1) - 1;
+	if (from_tsc > to_tsc)
+		die_usage("--from is later than --to");
+	check(iptflow_last_tsc(input, &selection, &end));
+	if (last.option) {
+		uint64_t ns;
+
+		require_seconds(last.option);
+		ns = iptflow_ns(input, topa_min(end, to_tsc));
+		from_tsc = topa_max(from_tsc, iptflow_tsc(input, ns - topa_min(ns, last.ns)));
+	}
+	if (end < from_tsc || first > to_tsc)
+		die("that time is outside the trace, which runs for %s, from %s to %s",
+		    format_span(first, end).text, format_time(first).text, format_time(end).text);
+	selection.from_tsc = from_tsc;
+	selection.to_tsc = to.option ? to_tsc : 0;
+}
