@@ -156,6 +156,33 @@ test_library_is_traced_from_its_constructor() {
 	contains err 'matched nothing'
 }
 
+# record_stripped CAPTURE: records ./stripped, and decodes it with the system's debug files hidden.
+record_stripped() {
+	exits 0 ipt record -o "$1" --binaries -- ./stripped 'marker*3'
+	mount -t tmpfs none /usr/lib/debug
+	exits 0 ipt calls "$1"
+	umount /usr/lib/debug
+	equal "$(calls_of marker)" 3
+}
+
+test_debug_files_in_the_system_folder_are_saved_with_the_binaries() {
+	local id
+
+	mkdir -p /usr/lib/debug || skip 'this machine has no /usr/lib/debug'
+	mount -t tmpfs none /usr/lib/debug
+	trap 'while umount -q /usr/lib/debug; do :; done' EXIT
+	id=$(readelf -n /run/bin/actor | awk '/Build ID/ { print $3 }')
+	mkdir -p "/usr/lib/debug/.build-id/${id:0:2}"
+	objcopy --only-keep-debug /run/bin/actor "/usr/lib/debug/.build-id/${id:0:2}/${id:2}.debug"
+	objcopy --strip-all /run/bin/actor stripped
+	record_stripped by-build-id
+
+	mkdir -p "/usr/lib/debug$PWD"
+	objcopy --remove-section .note.gnu.build-id /run/bin/actor "/usr/lib/debug$PWD/linked"
+	objcopy --strip-all --add-gnu-debuglink "/usr/lib/debug$PWD/linked"{,} stripped
+	record_stripped by-link
+}
+
 test_filter_is_refused_by_a_cpu_without_ranges() {
 	! cpu_has ip_filtering || skip 'this CPU has address ranges'
 	exits 2 ipt record --filter marker -- actor

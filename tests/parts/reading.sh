@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash disable=SC2034
 #
-# Captures, the clock and the parsers, without a guest.
-seconds=15
+# Captures, code and names, the clock and the parsers, without a guest.
+seconds=40
 
 part() {
 	run_program build/tests/reading-tests
 	shell_tests captures
 	shell_tests released
+	shell_tests names
 	shell_tests fuzz
 }

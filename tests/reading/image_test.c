@@ -16,7 +16,8 @@
 #define MANY 100000
 
 /* These tests are built with AddressSanitizer, which counts exactly. */
-size_t allocated_bytes(void) __asm__("__sanitizer_get_current_allocated_bytes");
+size_t __sanitizer_get_current_allocated_bytes(void);
+#define allocated_bytes __sanitizer_get_current_allocated_bytes
 
 struct model {
 	const struct ipt_region *owner[ADDRESSES];

@@ -1,0 +1,326 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# The names and source lines that ipt gives, against those of binutils.
+
+# shellcheck source=tests/host/raw.sh
+. "$IPT_TOP/tests/host/raw.sh"
+unset DEBUGINFOD_URLS
+
+# visit ELF [FUNCTIONS]: makes ./trace, in which each instruction that is no branch runs on its own,
+# in the functions that match this pattern. Their addresses go to ./addresses, and the names that
+# objdump has for their functions to ./symbols.
+visit() {
+	local words
+
+	objdump -d --no-show-raw-insn "$1" | awk -v pattern="${2-.}" '
+		/^[0-9a-f]+ <.*>:$/ { name = substr($0, length($1) + 3); sub(/>:$/, "", name) }
+		/^ *[0-9a-f]+:\t/ {
+			sub(/:$/, "", $1)
+			if (plain) {
+				print "pge:0x" address, "fup:0x" $1, "pgd"
+				print address >"addresses"
+				print name >"symbols"
+			}
+			address = $1
+			plain = name ~ pattern && $2 ~ /^(push|pop|mov|lea|add|sub|xor|imul)/
+			next
+		}
+		{ plain = 0 }' >packets
+	read -rd '' -a words <packets || true
+	[ "${#words[@]}" -gt 0 ] || fail "$1 has nothing to visit"
+	raw_trace "$1" "${words[@]}" >trace
+}
+
+# names ELF: the function, or else the file, that ipt gives each instruction of ./trace.
+names() {
+	exits 0 ipt decode --elf "$1" trace
+	grep '^0' out | cut -c19- | sed 's/+0x[0-9a-f]*$//'
+}
+
+# lines ELF: the same for source lines.
+lines() {
+	exits 0 ipt decode --lines --elf "$1" trace
+	grep '^0' out | cut -c19- | awk -F '  ' '{ print (NF > 1 ? $NF : "unknown") }'
+}
+
+addr2line_lines() {
+	addr2line -e "$1" <addresses | sed -E 's/ \(discriminator .*//; s/.*:[0?]$/unknown/'
+}
+
+# knows_all ELF [FULL]: ELF has the names and lines that binutils find in FULL, or in ./full.
+knows_all() {
+	equal "$(names "$1")" "$(cat symbols)"
+	equal "$(lines "$1")" "$(addr2line_lines "${2-full}")"
+	contains out 'source/first.c:3'
+}
+
+knows_nothing() {
+	equal "$(names "$1" | sort -u)" "${1##*/}"
+	equal "$(lines "$1" | sort -u)" unknown
+}
+
+# compile COMPILER [OPTION]...: makes ./full from two files in another folder, and visits it.
+compile() {
+	mkdir -p source
+	cat >source/first.c <<-'END'
+		volatile int total;
+		static __attribute__((noinline)) void hidden(int n) {
+			total += n * total;
+		}
+		void shown(int n) {
+			hidden(n + total);
+			total = 7;
+		}
+	END
+	cat >source/second.c <<-'END'
+		void shown(int n);
+		void _start(void) {
+			for (int n = 0; ; n++)
+				shown(n);
+		}
+	END
+	"$1" -g -O1 -static -nostdlib "${@:2}" -o full source/first.c source/second.c
+	visit full
+}
+
+# split LINK: makes ./program of ./full, with its debugging information in the file LINK.
+split() {
+	objcopy --only-keep-debug full "$1"
+	objcopy --strip-all --add-gnu-debuglink="$1" full program
+}
+
+test_lines_are_those_of_addr2line_for_each_compiler_and_dwarf_version() {
+	local compiler option
+
+	for compiler in gcc clang; do
+		for option in -gdwarf-4 -gdwarf-5 -ffunction-sections; do
+			echo "$compiler $option"
+			compile "$compiler" "$option"
+			knows_all full
+		done
+	done
+}
+
+test_compressed_debug_sections_are_read() {
+	local kind
+
+	compile gcc
+	for kind in zlib-gabi zlib-gnu; do
+		objcopy --compress-debug-sections="$kind" full program
+		readelf -SW program >sections
+		grep -Eq '\.zdebug_info|\.debug_info .* C ' sections
+		knows_all program
+		objcopy --only-keep-debug --compress-debug-sections="$kind" full program.debug
+		objcopy --strip-all full program
+		knows_all program
+		rm program.debug
+	done
+}
+
+test_debuglink_is_followed_beside_the_file_and_into_its_debug_folder() {
+	local id
+
+	for id in sha1 none; do
+		compile gcc -Wl,--build-id="$id"
+		split symbols.dbg
+		knows_all program
+		mkdir .debug elsewhere
+		mv symbols.dbg .debug
+		knows_all program
+		ln -s ../program elsewhere/symlink
+		knows_all elsewhere/symlink
+		rm -r .debug elsewhere
+		knows_nothing program
+	done
+}
+
+test_debuglink_with_the_name_of_the_file_itself_leads_into_the_debug_folder() {
+	compile gcc
+	mkdir .debug
+	split .debug/program
+	knows_all program
+}
+
+test_stale_debug_file_gives_no_names_and_does_not_hide_the_right_one() {
+	local id
+
+	for id in sha1 none; do
+		compile gcc -Wl,--build-id="$id" -Dhidden=renamed
+		objcopy --only-keep-debug full stale
+		compile gcc -Wl,--build-id="$id"
+		mkdir .debug
+		split .debug/symbols.dbg
+		cp stale symbols.dbg
+		cp stale program.debug
+		knows_all program
+		rm -r .debug
+		knows_nothing program
+		objcopy --remove-section .gnu_debuglink program
+		knows_nothing program
+	done
+}
+
+test_debug_file_that_is_cut_short_or_no_elf_file_gives_no_wrong_names() {
+	local size
+
+	compile gcc
+	split whole
+	for size in 0 40 700 $(($(wc -c <whole) - 200)); do
+		head -c "$size" whole >program.debug
+		objcopy --strip-all full program
+		knows_nothing program
+	done
+	rm program.debug
+	mkfifo program.debug
+	knows_nothing program
+}
+
+test_debug_file_adds_to_a_partial_symbol_table() {
+	compile gcc
+	split symbols.dbg
+	objcopy --strip-all --keep-symbol shown --add-gnu-debuglink=symbols.dbg full program
+	knows_all program
+}
+
+test_minidebuginfo_gives_names() {
+	compile gcc
+	objcopy --only-keep-debug full mini
+	objcopy --strip-debug mini
+	xz mini
+	objcopy --strip-all --add-section .gnu_debugdata=mini.xz full program
+	equal "$(names program)" "$(cat symbols)"
+}
+
+test_debuginfod_is_asked_only_if_the_user_names_a_server() {
+	local id
+
+	compile gcc
+	id=$(readelf -n full | awk '/Build ID/ { print $3 }')
+	mkdir -p "server/buildid/$id"
+	objcopy --only-keep-debug full "server/buildid/$id/debuginfo"
+	objcopy --strip-all full program
+	export DEBUGINFOD_CACHE_PATH=$PWD/cache
+	knows_nothing program
+	LD_DEBUG=files ipt decode --lines --elf program trace >out 2>loaded
+	equal "$(grep -c libdebuginfod loaded)" 0
+	export DEBUGINFOD_URLS=file://$PWD/server
+	exits 0 ipt decode --count --elf program trace
+	[ ! -e cache ]
+	knows_all program
+}
+
+test_cxx_names_are_those_of_cxxfilt() {
+	g++ -std=c++17 -static -nostdlib -fno-exceptions -x c++ -o program - <<-'END'
+		namespace shop {
+		template <class T, int N> struct Basket {
+			Basket() {}
+			T total(const T &, T (*)[N]) const { return {}; }
+			bool operator<(Basket &&) { return true; }
+			operator long() { return N; }
+		};
+		namespace { [[gnu::abi_tag("v2")]] int local(...) { return 1; } }
+		}
+		template <class... T> void each(T...) {}
+		extern "C" void _Zebra() {}
+		extern "C" void _Run() {}
+		extern "C" void i() {}
+		extern "C" void _start() {
+			shop::Basket<unsigned char, 3> basket;
+			basket.total(basket < shop::Basket<unsigned char, 3>(), nullptr);
+			each(long(basket), shop::local(), [](auto n) { return n; }(1.0));
+		}
+	END
+	visit program
+	equal "$(names program)" "$(c++filt --no-verbose <symbols)"
+	contains out 'shop::Basket<unsigned char, 3>::operator long()'
+}
+
+test_rust_names_of_both_schemes_are_demangled() {
+	local symbol name
+
+	# shellcheck disable=SC2016
+	while read -r symbol name; do
+		printf 'function f\npush %%rax\nret\nend f\n' | assemble program -e f
+		objcopy --redefine-sym "f=$symbol" program
+		visit program
+		equal "$(names program)" "$name"
+	done <<-'END'
+		_ZN4farm13Barn$LT$T$GT$4feed17h0a1b2c3d4e5f6789E farm::Barn<T>::feed
+		_ZN4farm4main28_$u7b$$u7b$closure$u7d$$u7d$17h0a1b2c3d4e5f6789E farm::main::{{closure}}
+		_ZN4farm4milk17h0a1b2c3d4e5f6789E.llvm.1234 farm::milk
+		_RNvNtCs1a2b3c_4farm5field6plough farm::field::plough
+		_RINvCs1a2b3c_4farm5counthE farm::count::<u8>
+		_RNvNtCs1a2b3c_4farm5field99cut _RNvNtCs1a2b3c_4farm5field99cut
+	END
+}
+
+test_go_names_come_out_even_when_the_program_is_stripped() {
+	cat >main.go <<-'END'
+		package main
+
+		type counter struct{ n int }
+
+		//go:noinline
+		func (c *counter) add(n int) { c.n += n }
+
+		func main() {
+			c := counter{}
+			defer func() { c.add(2) }()
+			c.add(1)
+		}
+	END
+	export GOCACHE=$PWD/cache GOPATH=$PWD/go GOPROXY=off CGO_ENABLED=0
+	go build -o full main.go
+	go build -ldflags=-s -o program main.go
+	equal "$(readelf -SW program | grep -c '\.symtab')" 0
+	visit full '^main\.'
+	contains symbols 'main.(*counter).add'
+	equal "$(names full)" "$(cat symbols)"
+	equal "$(names program)" "$(cat symbols)"
+	lines full >found
+	contains found "$PWD/main.go:6"
+}
+
+test_plt_stubs_have_the_names_that_objdump_gives_them() {
+	local options words
+
+	echo 'void _ZN3lib4workEi(void) {} void plain(void) {} void taken(void) {}' >library.c
+	echo 'void _ZN3lib4workEi(void), plain(void), taken(void); void *volatile kept;
+		void _start(void) { _ZN3lib4workEi(); plain(); kept = taken; taken(); }' >main.c
+	for options in '-m64 -fpie' '-m64 -fpie -Wl,-z,now' '-m64 -fpie -Wl,-z,ibtplt' \
+		'-m32 -fno-pie -no-pie' '-m32 -fpie'; do
+		echo "$options"
+		gcc "${options%% *}" -nostdlib -shared -fPIC -o library.so library.c
+		# shellcheck disable=SC2086
+		gcc $options -nostdlib -Wl,-Ttext-segment=0x400000 -o program main.c ./library.so
+		objdump -d program | sed -En 's/^([0-9a-f]+) <([^-]*@plt)>:$/\1 \2/p' >stubs
+		equal "$(wc -l <stubs)" 3
+		mapfile -t words < <(awk '{ print "pge:0x" $1; print "pgd" }' stubs)
+		raw_trace program "mode:${options:2:2}" "${words[@]}" >trace
+		equal "$(names program | uniq)" "$(cut -d ' ' -f 2 stubs | c++filt)"
+	done
+}
+
+test_best_alias_is_shown_and_a_name_ends_where_its_code_does() {
+	assemble program <<-'END'
+		.globl __read, read, read_at_length, _start
+		a:
+		function b
+		function __read
+		function read_at_length
+		function read
+			push %rax
+			ret
+		end b; end __read; end read_at_length; end read
+			push %rax
+			ret
+		_start:	push %rax
+			ret
+		.section .other, "ax"
+			push %rax
+			ret
+	END
+	visit program
+	equal "$(names program | tr '\n' ' ')" 'read program _start program '
+}
