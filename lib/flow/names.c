@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/image/debug.h"
@@ -91,20 +90,6 @@ const char *ipt_names_source(const struct iptflow_code *code, uint64_t address, 
 	if (!linked_address(region, address, &linked))
 		return NULL;
 	return ipt_binary_source(region->binary, linked, line);
-}
-
-void ipt_names_explain(const struct iptflow_code *code, uint64_t address, char *text, size_t size)
-{
-	const struct ipt_region *region = region_at(code, address);
-
-	if (region)
-		snprintf(text, size, "%s: %s", *region->path ? region->path : "anonymous memory",
-			 region->problem ? region->problem : "it is shorter than its mapping");
-	else if ((int64_t)address < 0)
-		snprintf(text, size,
-			 "it is the kernel's, and not in the input; --elf can name an image");
-	else
-		snprintf(text, size, "no file is known to be mapped there; --elf can name one");
 }
 
 void ipt_names_free(struct ipt_names *names)

@@ -37,15 +37,6 @@ struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptf
 const char *ipt_names_source(const struct iptflow_code *code, uint64_t address, int *line);
 
 /**
- * ipt_names_explain() - Say why there is no code at an address
- * @code: what was mapped
- * @address: the address
- * @text: receives the reason, which can hold a file's name
- * @size: the room in @text
- */
-void ipt_names_explain(const struct iptflow_code *code, uint64_t address, char *text, size_t size);
-
-/**
  * ipt_names_free() - Free the cache
  * @names: is empty afterwards
  */

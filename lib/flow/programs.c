@@ -365,8 +365,11 @@ static bool add_layers(struct ipt_programs *programs, struct program *program)
 			return false;
 	}
 	for (size_t n = 0; n < public->generation_count; n++) {
-		public->generations[n].image.overlay = programs->common.root;
-		public->generations[n].image.underlay = oldest.root;
+		struct ipt_image *image = &public->generations[n].image;
+
+		image->overlay = programs->common.root;
+		if (oldest.root && ipt_image_underlay(&programs->pool, image, &oldest))
+			return false;
 	}
 	return true;
 }

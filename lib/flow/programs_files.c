@@ -40,10 +40,9 @@ int ipt_code_files_add(struct ipt_code_files *files, const char *path, uint64_t 
 	else if (is_mapped_by_input(files->capture, file.binary))
 		file.is_common = false;
 	else if (!file.binary->base)
-		return ipt_fail(
-			-EINVAL,
-			"%s can be loaded anywhere, and %s does not map it, so say where",
-			path, files->capture->path);
+		return ipt_fail(-EINVAL,
+				"%s can be loaded anywhere, and %s does not map it, so say where",
+				path, files->capture->path);
 	added = IPT_APPEND(files->given, files->given_count);
 	if (!added)
 		return ipt_fail_memory();

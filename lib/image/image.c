@@ -202,6 +202,20 @@ int ipt_image_map(struct ipt_image_pool *pool, struct ipt_image *image,
 	return ipt_image_amend(pool, image, region);
 }
 
+int ipt_image_underlay(struct ipt_image_pool *pool, struct ipt_image *image,
+		       const struct ipt_image *below)
+{
+	const struct ipt_image_node *root = image->root;
+	int error = reserve(pool, root);
+
+	if (error)
+		return error;
+	image->root = attach(pool, new_node(pool, root->visible), BELOW, root->child[BELOW],
+			     root->child[ABOVE]);
+	image->underlay = below->root;
+	return 0;
+}
+
 void ipt_image_pool_free(struct ipt_image_pool *pool)
 {
 	while (pool->slabs) {

@@ -59,6 +59,8 @@ struct ipt_visible {
  * @root: its own regions
  * @overlay: regions that lie over those, such as the kernel's; or NULL
  * @underlay: regions that show only where those two have none; or NULL
+ *
+ * Two images with the same @root and @overlay are the same, until their pool is freed.
  */
 struct ipt_image {
 	const struct ipt_image_node *root;
@@ -97,6 +99,17 @@ int ipt_image_map(struct ipt_image_pool *pool, struct ipt_image *image,
  */
 int ipt_image_amend(struct ipt_image_pool *pool, struct ipt_image *image,
 		    const struct ipt_region *region);
+
+/**
+ * ipt_image_underlay() - Let another image show wherever an image has nothing
+ * @pool: holds both images
+ * @image: must have regions of its own. It gets a new root, which tells it from its copies.
+ * @below: its own regions become the underlay. It must not be amended afterwards.
+ *
+ * Return: 0, or -ENOMEM with @image as it was.
+ */
+int ipt_image_underlay(struct ipt_image_pool *pool, struct ipt_image *image,
+		       const struct ipt_image *below);
 
 /**
  * ipt_image_pool_seal() - Protect the images that exist from ipt_image_amend()

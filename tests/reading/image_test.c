@@ -276,6 +276,33 @@ TEST(programs_have_the_code_that_their_records_say_at_every_time)
 	}
 }
 
+/* The decoder's cache takes images with equal roots and overlays for the same. */
+TEST(children_that_begin_alike_but_map_different_code_have_different_roots)
+{
+	struct ipt_record records[] = {
+		map_record(1, 1, "[parent]", 0, 1), new_record(RECORD_FORK, 2, 2, ""),
+		new_record(RECORD_FORK, 3, 2, ""),  map_record(2, 3, "[second]", 0, 2),
+		map_record(3, 3, "[third]", 0, 2),
+	};
+	const struct iptflow_code *codes[3];
+	struct ipt_programs *programs;
+	struct ipt_capture capture;
+
+	records[1].parent = 1;
+	records[2].parent = 1;
+	programs = load(&capture, records, ARRAY_SIZE(records));
+	for (int n = 0; n < 3; n++) {
+		codes[n] = code_at(programs, n + 1, 2);
+		CHECK_STR(path_at(codes[n], 0), "[parent]");
+	}
+	CHECK_STR(path_at(codes[0], 1), "nothing");
+	CHECK_STR(path_at(codes[1], 1), "[second]");
+	CHECK_STR(path_at(codes[2], 1), "[third]");
+	for (int n = 0; n < 3; n++)
+		CHECK(codes[n]->image.root != codes[(n + 1) % 3]->image.root);
+	ipt_programs_close(programs);
+}
+
 enum workload { REPLACEMENTS, FORKS, CHAIN_OF_FORKS, EXECS };
 
 /*
