@@ -13,7 +13,8 @@
 #define MAX_HEIGHT 92
 /* One change makes fewer nodes than this for each level of the tree. */
 #define NODES_PER_LEVEL 16
-#define SLAB_NODES (NODES_PER_LEVEL * (MAX_HEIGHT + 2))
+/* It holds the largest change several times, so that little of it stays unused. */
+#define SLAB_NODES (8 * NODES_PER_LEVEL * (MAX_HEIGHT + 2))
 
 enum side { BELOW, ABOVE };
 

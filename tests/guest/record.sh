@@ -160,9 +160,9 @@ test_library_is_traced_from_its_constructor() {
 record_stripped() {
 	exits 0 ipt record -o "$1" --binaries -- ./stripped 'marker*3'
 	mount -t tmpfs none /usr/lib/debug
-	exits 0 ipt calls "$1"
+	exits 0 ipt decode "$1"
 	umount /usr/lib/debug
-	equal "$(calls_of marker)" 3
+	equal "$(grep -c ' marker$' out)" 3
 }
 
 test_debug_files_in_the_system_folder_are_saved_with_the_binaries() {
