@@ -61,7 +61,7 @@ build/%.so: build/%.so.1
 
 build/ipt: $(CLI_OBJECTS) $(ARCHIVES)
 	$(call say,LD)
-	@$(CC) $(LDFLAGS) -o $@ $^ -lipt $(FLOW_LIBS)
+	@$(CC) $(LDFLAGS) -o $@ $^ $(FLOW_LIBS)
 
 build/examples/%: examples/%.c include/iptdev.h uapi/ipt.h build/libiptdev.so
 	$(call say,CC)
@@ -70,6 +70,7 @@ build/examples/%: examples/%.c include/iptdev.h uapi/ipt.h build/libiptdev.so
 include packaging/build.mk
 include tests/build.mk
 include tests/reading/build.mk
+include tests/stacks.mk
 include bench/build.mk
 
 demo:

@@ -1,68 +1,241 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* ipt calls: prints the call tree, or the slowest calls. */
 #include <limits.h>
 
-#include "cli/flow/stalls.h"
-#include "cli/flow/tree.h"
+#include "cli/input/calls.h"
+#include "cli/input/label.h"
+#include "progress.h"
 
 /* Beyond this depth a number stands in for the indentation. */
 #define DEEPEST_INDENT 40
+#define DURATION_WIDTH 11
 #define DEFAULT_STALLS 10
 #define MOST_STALLS 100000
 
 enum { OPTION_DEPTH = 1, OPTION_SLOWEST, OPTION_TIME, OPTION_LINES, OPTION_NO_DURATIONS };
 
-static bool wants_time, shows_durations = true;
+static struct iptflow_call_options wanted = { .size = sizeof(wanted) };
+static bool wants_time, shows_durations = true, shows_calls = true;
 
-static void print_duration(const struct node *node)
-{
-	struct time_text span = { "..." };
+/*
+ * Lines are put together here, because stdio would take most of the time. Short pieces are
+ * copied at a fixed size, which is faster, and what is too much is overwritten by the next.
+ */
+#define MOST_BEFORE_NAME 256
+static char buffer[1 << 15];
+static size_t buffered;
+
+/* A column of the line, as it was last written. Neighbouring calls often have the same. */
+struct column {
+	uint64_t from_tsc;
+	uint64_t to_tsc;
+	char mark;
 	size_t length;
+	char text[48];
+};
 
-	if (node->kind != NODE_RUNNING)
-		span = format_span(node->start, node->end);
-	length = strlen(span.text) + (node->kind == NODE_UNFINISHED);
-	for (; length < 11; length++)
-		putchar_unlocked(' ');
-	if (node->kind == NODE_UNFINISHED)
-		putchar_unlocked('>');
-	fputs_unlocked(span.text, stdout);
-	fputs_unlocked("  ", stdout);
+static void flush(void)
+{
+	fwrite_unlocked(buffer, 1, buffered, stdout);
+	buffered = 0;
 }
 
-static void print_late_end(const struct node *node)
+static char *put_column(char *at, const struct column *column)
 {
-	putchar('[');
-	spot_print(spot_at(node->view, node->address));
-	printf(" %s after %s]\n", node->has_returned ? "returns" : "is still running",
-	       format_span(node->start, node->end).text);
+	memcpy(at, column->text, sizeof(column->text));
+	return at + column->length;
 }
 
-static void print_node(const struct node *node)
+/* Aligns @mark and @text to the right of @width, and adds two spaces. */
+static void fill_column(struct column *column, const char *text, char mark, size_t width)
 {
-	print_runner(&node->runner);
-	if (node->kind == NODE_REMARK) {
-		print_remark(node->remark);
-		return;
+	size_t length = strlen(text), end = length + !!mark > width ? length + !!mark : width;
+
+	memset(column->text, ' ', sizeof(column->text));
+	memcpy(column->text + end - length, text, length);
+	if (mark)
+		column->text[end - length - 1] = mark;
+	column->length = end + 2;
+}
+
+static char *put_time(char *at, uint64_t tsc)
+{
+	static struct column time;
+
+	if (!time.length || time.from_tsc != tsc)
+		fill_column(&time, format_time(tsc).text, 0, 0);
+	time.from_tsc = tsc;
+	return put_column(at, &time);
+}
+
+static char mark_of(const struct iptflow_call *call)
+{
+	if (call->marks & IPTFLOW_MARK_UNSURE_END)
+		return '?';
+	if (call->marks & IPTFLOW_MARK_UNFINISHED)
+		return '>';
+	return call->marks & IPTFLOW_MARK_UNWOUND ? '!' : 0;
+}
+
+static char *put_duration(char *at, const struct iptflow_call *call)
+{
+	/* Most calls end before the clock moves, so those have a column of their own. */
+	static struct column running, columns[2];
+	bool is_brief = call->start_tsc == call->end_tsc;
+	struct column *column = &columns[is_brief];
+	char mark = mark_of(call);
+
+	if (call->kind == IPTFLOW_CALL_BEGINS) {
+		fill_column(&running, "...", 0, DURATION_WIDTH);
+		return put_column(at, &running);
 	}
-	if (node->kind == NODE_LATE_END) {
-		if (shows_durations)
-			print_late_end(node);
-		return;
+	if (!column->length || column->mark != mark ||
+	    (!is_brief &&
+	     (column->from_tsc != call->start_tsc || column->to_tsc != call->end_tsc))) {
+		fill_column(column, format_span(call->start_tsc, call->end_tsc).text, mark,
+			    DURATION_WIDTH);
+		column->from_tsc = call->start_tsc;
+		column->to_tsc = call->end_tsc;
+		column->mark = mark;
 	}
+	return put_column(at, column);
+}
+
+static char *put_indent(char *at, uint32_t depth)
+{
+	const size_t widest = 2 * (size_t)DEEPEST_INDENT;
+
+	memset(at, ' ', widest / 2);
+	memset(at + widest / 2, ' ', widest / 2);
+	if (depth <= DEEPEST_INDENT)
+		return at + 2 * (size_t)depth;
+	for (char *digit = at + widest; depth; depth /= 10)
+		*digit-- = (char)('0' + depth % 10);
+	at[widest + 1] = ' ';
+	return at + widest + 2;
+}
+
+static void print_call(const struct iptflow_call *call)
+{
+	const struct label *label = label_at(call->code, call->address);
+	char *at;
+
+	if (buffered + MOST_BEFORE_NAME + label->length > sizeof(buffer))
+		flush();
+	at = buffer + buffered;
 	if (wants_time)
-		printf("%s  ", format_time(node->start).text);
+		at = put_time(at, call->start_tsc);
 	if (shows_durations)
-		print_duration(node);
-	if (node->depth <= DEEPEST_INDENT)
-		printf("%*s", 2 * (int)node->depth, "");
-	else
-		printf("%*u ", 2 * DEEPEST_INDENT + 1, node->depth);
-	spot_print(spot_at(node->view, node->address));
-	putchar_unlocked('\n');
+		at = put_duration(at, call);
+	at = put_indent(at, call->depth);
+	if (MOST_BEFORE_NAME + label->length > sizeof(buffer)) {
+		buffered = at - buffer;
+		flush();
+		puts(label->text);
+		return;
+	}
+	at = mempcpy(at, label->text, label->length);
+	*at++ = '\n';
+	buffered = at - buffer;
 }
 
-/* getopt takes an optional value only behind an equals sign. */
-static size_t parse_slowest(int argc, char **argv)
+static void print_late_end(const struct iptflow_call *call)
+{
+	const char *ending = "returns";
+
+	if (call->marks & IPTFLOW_MARK_UNFINISHED)
+		ending = "is still running";
+	else if (call->marks & IPTFLOW_MARK_UNWOUND)
+		ending = "is unwound";
+	flush();
+	putchar('[');
+	print_label(call->code, call->address);
+	printf(" %s after %s%s]\n", ending, call->marks & IPTFLOW_MARK_UNSURE_END ? "?" : "",
+	       format_span(call->start_tsc, call->end_tsc).text);
+}
+
+static void show_thread(const struct iptflow_thread *thread)
+{
+	static const struct iptflow_thread *shown;
+
+	if (thread == shown)
+		return;
+	shown = thread;
+	flush();
+	print_thread(thread);
+}
+
+static void take(const struct iptflow_call *call)
+{
+	if (call->kind >= IPTFLOW_REMARK_EVENT) {
+		const char *text = calls_report(call);
+
+		if (!text || wanted.slowest)
+			return;
+		show_thread(call->thread);
+		flush();
+		print_remark(text);
+	} else if (shows_calls && calls_shows(call)) {
+		show_thread(call->thread);
+		if (call->kind == IPTFLOW_CALL_ENDS)
+			print_late_end(call);
+		else
+			print_call(call);
+	}
+}
+
+static void print_slow_call(const struct iptflow_slow_call *slow)
+{
+	const struct iptflow_call *call = &slow->call;
+	const char *how = call->marks & IPTFLOW_MARK_UNFINISHED ? "over " : "";
+
+	printf("%12s  ", format_span(call->start_tsc, call->start_tsc + slow->ticks).text);
+	print_label(call->code, call->address);
+	printf("  (a call of %s%s at %s", call->marks & IPTFLOW_MARK_UNSURE_END ? "perhaps " : how,
+	       format_span(call->start_tsc, call->end_tsc).text, format_time(call->start_tsc).text);
+	if (slow->caller_code) {
+		fputs(", from ", stdout);
+		print_label(slow->caller_code, slow->caller_address);
+	}
+	if (call->thread->tid)
+		printf(", thread %d", call->thread->tid);
+	if (call->untraced)
+		printf(", %s untraced",
+		       format_span(call->start_tsc, call->start_tsc + call->untraced).text);
+	puts(call->marks & IPTFLOW_MARK_UNWOUND ? ", unwound)" : ")");
+}
+
+static void print_ranking(enum iptflow_ranking ranking, const char *heading)
+{
+	const struct iptflow_slow_call *list;
+	size_t count = iptflow_calls_slowest(calls, ranking, &list);
+
+	if (count && heading)
+		print_remark(heading);
+	for (size_t n = 0; n < count; n++)
+		print_slow_call(&list[n]);
+}
+
+static void read_all(void)
+{
+	const struct iptflow_call *list;
+
+	calls_open(&wanted);
+	for (int count; (count = check(iptflow_calls_read(calls, &list)));) {
+		for (int n = 0; n < count; n++)
+			take(&list[n]);
+		flush();
+		check_output();
+	}
+	if (!wanted.slowest)
+		return;
+	progress_hide();
+	print_ranking(IPTFLOW_STALLS, NULL);
+	print_ranking(IPTFLOW_WAITS, "the longest waits, in which the thread was not traced");
+}
+
+/* getopt takes an optional value only after an equals sign. */
+static uint32_t parse_slowest(int argc, char **argv)
 {
 	uint64_t count = DEFAULT_STALLS;
 
@@ -84,46 +257,50 @@ static int run(int argc, char **argv)
 		{ "no-durations", no_argument, NULL, OPTION_NO_DURATIONS },
 		{},
 	};
-	struct tree_reader reader = { .take = print_node,
-				      .depth_limit = UINT32_MAX,
-				      .prints = true };
-	size_t stalls = 0;
+	const struct iptflow_info *info;
 
-	for (int option; (option = walk_option(argc, argv, options)) != -1;) {
-		if (option == OPTION_DEPTH)
-			reader.depth_limit = parse_number("--depth", optarg, INT_MAX);
-		else if (option == OPTION_SLOWEST)
-			stalls = parse_slowest(argc, argv);
+	for (int option; (option = input_option(argc, argv, options, LISTING_OPTIONS)) != -1;) {
+		if (option == OPTION_DEPTH) {
+			wanted.depth_limit = parse_number("--depth", optarg, INT_MAX);
+			shows_calls = wanted.depth_limit;
+		} else if (option == OPTION_SLOWEST) {
+			wanted.slowest = parse_slowest(argc, argv);
+		}
 		wants_time |= option == OPTION_TIME;
-		spots_show_lines |= option == OPTION_LINES;
+		labels_have_lines |= option == OPTION_LINES;
 		shows_durations &= option != OPTION_NO_DURATIONS;
 	}
-	if (stalls && (when.last || reader.depth_limit != UINT32_MAX))
+	if (wanted.slowest && (last_lines || wanted.depth_limit || !shows_calls))
 		die_usage("--slowest excludes --depth and --last N; --last takes a time too");
-	walk_open(argc, argv);
-	if (stalls && !has_fine_time())
+	input_open(argc, argv);
+	info = iptflow_info(input);
+	if (wanted.slowest && !info->has_fine_time)
 		die("--slowest needs MTC or CYC packets%s",
-		    input.kind == INPUT_RAW ? ", and their settings: see ipt calls --help" :
-					      "; record with --mtc or --cyc");
-	if (stalls)
-		return stalls_print(stalls);
-	shows_durations &= has_fine_time();
-	reader.is_timed = shows_durations || wants_time;
-	return tree_walk(&reader);
+		    info->kind == IPTFLOW_INPUT_RAW ? ", and their settings: see ipt calls --help" :
+						      "; record with --mtc or --cyc");
+	shows_durations &= info->has_fine_time;
+	wanted.order = shows_durations ? IPTFLOW_WHOLE_CALLS : IPTFLOW_STARTS_ONLY;
+	if (wanted.slowest)
+		wanted.order = IPTFLOW_EVENTS_ONLY;
+	if (shows_durations || wants_time || wanted.slowest)
+		selection.flags |= IPTFLOW_TIMED;
+	return listing_run(read_all, !wanted.slowest);
 }
 
 const struct command calls_command = {
 	.name = "calls",
 	.summary = "print the call tree, with durations",
 	.help = "Usage: ipt calls [OPTION]... INPUT\n\n"
-		"Prints every call in order, indented by its depth, behind its duration if the\n"
-		"trace has MTC or CYC packets. > marks a call that the trace ends in. A function\n"
-		"without a symbol appears as its file and offset.\n\n"
+		"Prints every call in order, indented by its depth, after its duration if the\n"
+		"trace has MTC or CYC packets. > marks a call that the trace ends in, ! one that\n"
+		"was unwound, and ? one whose end is not certain. Lines in brackets tell of\n"
+		"unwinding, of switches between stacks, and of depths that are unknown. A\n"
+		"function without a symbol appears as its file and offset.\n\n"
 		"  --slowest [N]      print the N longest stalls (default 10), then waits. A stall\n"
 		"                     is a call's time in one go, or beyond what is usual for it\n"
 		"  --depth N          print only the outermost N levels\n"
 		"  --time             begin each line with its time\n"
 		"  --no-durations     leave out the durations\n"
-		"  --lines            add source files and lines\n" WALK_HELP,
+		"  --lines            add source files and lines\n" LISTING_HELP,
 	.run = run,
 };

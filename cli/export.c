@@ -20,8 +20,6 @@ static const struct format {
 static char *draft;
 static const char *path;
 static int fd;
-char **old_argv;
-int old_argc;
 
 static void remove_draft(void)
 {
@@ -125,8 +123,6 @@ static int run(int argc, char **argv)
 	}
 	if (!format || !path || !*path)
 		die_usage("say what to write: --format perf|perfetto|raw -o FILE");
-	old_argc = argc;
-	old_argv = argv;
 	input_open(argc, argv);
 	out = open_output(may_replace);
 	check_choice(format);

@@ -48,7 +48,7 @@ exits() {
 
 # calls_of NAME [FILE]: how many calls of NAME the output of ipt calls shows.
 calls_of() {
-	local duration=' *(>?[0-9.]+ (us|ms|s|ticks)|\.\.\.)  '
+	local duration=' *([>!?]?[0-9.]+ (us|ms|s|ticks)|\.\.\.)  '
 
 	grep -Ec "^($duration)?[ 0-9]*$1\$" "${2-out}" || true
 }

@@ -3,81 +3,114 @@
 #include <inttypes.h>
 #include <search.h>
 
-#include "cli/flow/tree.h"
+#include "cli/input/calls.h"
+#include "cli/input/label.h"
 #include "cli/report.h"
-#define FIRST_STREAM_ID 0x40000000
-int export_perfetto(FILE *to);
+#include "export.h"
+#include "lib/base/compiler.h"
 
 #define NAME_BITS 14
+/* The calls of one track must nest, so a fibre's stack has a thread id of its own, from here. */
+#define FIRST_STACK_ID 0x50000000
+
+struct track {
+	int pid;
+	int tid;
+	uint32_t program;
+};
 
 static FILE *out;
 
-/* Takes over @string. */
-static char *dump(json_t *string)
+/* Takes over @value. */
+static char *dump(json_t *value)
 {
-	char *text = must(json_dumps(string, JSON_ENCODE_ANY | JSON_COMPACT));
+	char *text = must(json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT));
 
-	json_decref(string);
+	json_decref(value);
 	return text;
 }
 
-/* The keys that depend on the function alone. */
-static const char *keys_of(const struct node *node)
-{
-	static struct known {
-		const struct view *view;
-		uint64_t address;
-		char *keys;
-	} cache[1 << NAME_BITS];
-	struct known *known = &cache[node->address * 0x9e3779b97f4a7c15 >> (64 - NAME_BITS)];
-	const struct spot *spot;
-	char *name, *source, *object;
-	json_t *keys;
+/* The text that depends on the function alone, without the braces around it. */
+struct function_keys {
+	const struct iptflow_code *code;
+	uint64_t address;
+	char *keys;
+	char *arguments;
+};
 
-	if (known->view == node->view && known->address == node->address)
-		return known->keys;
-	spot = spot_at(node->view, node->address);
-	name = spot_name(spot);
-	source = spots_show_lines ? spot_source(spot) : NULL;
-	keys = must(
-		json_pack("{s:o, s:o}", "name", json_text(name), "cat",
-			  json_text(spot->region ? base_name(spot->region->mapping.path) : "")));
-	if (source)
-		json_object_set_new(keys, "args", json_pack("{s:o}", "source", json_text(source)));
-	object = dump(keys);
+static char *dump_members(json_t *object)
+{
+	char *text = dump(must(object)), *members = must(strndup(text + 1, strlen(text) - 2));
+
+	free(text);
+	return members;
+}
+
+static const struct function_keys *keys_of(const struct iptflow_call *call)
+{
+	static struct function_keys cache[1 << NAME_BITS];
+	struct function_keys *known = &cache[call->address * GOLDEN_RATIO >> (64 - NAME_BITS)];
+	const char *file;
+	char *name, *source;
+
+	if (known->code == call->code && known->address == call->address)
+		return known;
 	free(known->keys);
-	*known = (struct known){ node->view, node->address,
-				 must(strndup(object + 1, strlen(object) - 2)) };
-	free(object);
+	free(known->arguments);
+	file = iptflow_locate(input, call->code, call->address).file;
+	name = label_name(call->code, call->address);
+	source = labels_have_lines ? label_source(call->code, call->address) : NULL;
+	*known = (struct function_keys){ .code = call->code, .address = call->address };
+	known->keys = dump_members(json_pack("{s:o, s:o}", "name", json_text(name), "cat",
+					     json_text(file ? base_name(file) : "")));
+	if (source)
+		known->arguments = dump_members(json_pack("{s:o}", "source", json_text(source)));
 	free(source);
 	free(name);
-	return known->keys;
+	return known;
 }
 
 static int compare_tracks(const void *left, const void *right)
 {
-	const struct runner *a = left, *b = right;
+	const struct track *a = left, *b = right;
 
 	if (a->tid != b->tid)
 		return a->tid < b->tid ? -1 : 1;
-	return (a->space > b->space) - (a->space < b->space);
+	return (a->program > b->program) - (a->program < b->program);
 }
 
-static void name_track(const struct runner *track, const char *name)
+static void write_name(const struct track *track, const char *what, const char *name)
 {
-	static void *named;
-	struct runner **slot = must(tsearch(track, &named, compare_tracks));
-	char *text;
+	char *text = dump(json_text(name));
 
-	if (*slot != track)
-		return;
-	*slot = copy_of(track, sizeof(*track));
-	text = dump(json_text(name));
-	for (int n = 0; n < 2; n++)
-		fprintf(out,
-			",\n{\"ph\":\"M\",\"pid\":%d,\"tid\":%d,\"name\":\"%s_name\",\"args\":{\"name\":%s}}",
-			track->pid, track->tid, n ? "thread" : "process", text);
+	fprintf(out,
+		",\n{\"ph\":\"M\",\"pid\":%d,\"tid\":%d,\"name\":\"%s_name\",\"args\":{\"name\":%s}}",
+		track->pid, track->tid, what, text);
 	free(text);
+}
+
+/* Names the track at its first use. Remarks stay on the thread's own. */
+static struct track track_of(const struct iptflow_thread *thread, uint32_t stack)
+{
+	struct track track = { thread->pid, thread->tid, thread->program }, **slot;
+	const char *name = thread->tid ? thread->name : thread->stream_name;
+	char stack_name[32];
+	static void *named;
+
+	if (!thread->tid) {
+		track.tid = FIRST_STREAM_ID + (int)thread->stream;
+		track.pid = track.tid;
+	}
+	if (stack)
+		track.tid = FIRST_STACK_ID + (int)(stack % (INT32_MAX - FIRST_STACK_ID));
+	slot = must(tsearch(&track, &named, compare_tracks));
+	if (*slot != &track)
+		return track;
+	*slot = copy_of(&track, sizeof(track));
+	snprintf(stack_name, sizeof(stack_name), "stack %u", stack);
+	write_name(&track, "process", name);
+	write_name(&track, "thread", stack ? stack_name : name);
+	return track;
 }
 
 /* The format counts microseconds. */
@@ -86,62 +119,102 @@ static void write_time(const char *key, uint64_t ns)
 	fprintf(out, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, ns / 1000, ns % 1000);
 }
 
-static void write_node(const struct node *node)
+static uint64_t ns_of(uint64_t tsc)
 {
-	static const char phases[] = { [NODE_RETURNED] = 'X',
-				       [NODE_UNFINISHED] = 'X',
-				       [NODE_RUNNING] = 'B',
-				       [NODE_LATE_END] = 'E',
-				       [NODE_REMARK] = 'i' };
-	uint64_t start = node->start ? node->start : first_tsc();
-	uint64_t end = node->end > start ? node->end : start;
-	struct runner track = node->runner;
+	return iptflow_ns(input, tsc ?: iptflow_info(input)->first_tsc);
+}
 
-	if (!track.tid) {
-		track.tid = FIRST_STREAM_ID + (int)(track.stream - input.streams);
-		track.pid = track.tid;
+static void begin_event(char phase, struct track track, uint64_t ns)
+{
+	fprintf(out, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d", phase, track.pid, track.tid);
+	write_time("ts", ns);
+}
+
+static void write_arguments(const char *arguments, unsigned int marks)
+{
+	static const struct {
+		unsigned int mark;
+		const char *key;
+	} keys[] = { { IPTFLOW_MARK_UNKNOWN_DEPTH, "unknown_depth" },
+		     { IPTFLOW_MARK_RESTORED, "restored" },
+		     { IPTFLOW_MARK_UNFINISHED, "unfinished" },
+		     { IPTFLOW_MARK_UNWOUND, "unwound" },
+		     { IPTFLOW_MARK_UNSURE_END, "unsure_end" } };
+	bool is_open = arguments;
+
+	if (arguments)
+		fprintf(out, ",\"args\":{%s", arguments);
+	for (size_t n = 0; n < ARRAY_SIZE(keys); n++) {
+		if (!(marks & keys[n].mark))
+			continue;
+		fprintf(out, "%s\"%s\":true", is_open ? "," : ",\"args\":{", keys[n].key);
+		is_open = true;
 	}
-	name_track(&track, node->runner.tid ? track.space->name : track.stream->name);
-	fprintf(out, ",\n{\"ph\":\"%c\",\"pid\":%d,\"tid\":%d", phases[node->kind], track.pid,
-		track.tid);
-	write_time("ts", ns_at(node->kind == NODE_LATE_END ? end : start));
-	if (phases[node->kind] == 'X')
-		write_time("dur", ns_at(end) - ns_at(start));
-	if (node->kind == NODE_REMARK) {
-		char *text = dump(json_text(node->remark));
+	if (is_open)
+		fputc('}', out);
+}
 
-		fprintf(out, ",\"s\":\"t\",\"name\":%s}", text);
-		free(text);
-	} else {
-		fprintf(out, ",%s}", keys_of(node));
+static void write_call(const struct iptflow_call *call)
+{
+	static const char phases[] = {
+		[IPTFLOW_CALL_BEGINS] = 'B', [IPTFLOW_CALL_ENDS] = 'E', [IPTFLOW_CALL_WHOLE] = 'X'
+	};
+	const struct function_keys *known = keys_of(call);
+	uint64_t start = ns_of(call->start_tsc), end = ns_of(call->end_tsc);
+
+	if (end < start)
+		end = start;
+	begin_event(phases[call->kind], track_of(call->thread, call->stack),
+		    call->kind == IPTFLOW_CALL_ENDS ? end : start);
+	if (call->kind == IPTFLOW_CALL_WHOLE)
+		write_time("dur", end - start);
+	fprintf(out, ",%s", known->keys);
+	write_arguments(known->arguments, call->marks);
+	fputc('}', out);
+}
+
+static void write_remark(const struct iptflow_call *remark)
+{
+	uint64_t tsc = remark->kind == IPTFLOW_REMARK_EVENT ? remark->event.tsc : remark->start_tsc;
+	const char *words = calls_report(remark);
+	char *text;
+
+	if (!words)
+		return;
+	text = dump(json_text(words));
+	begin_event('i', track_of(remark->thread, 0), ns_of(tsc));
+	fprintf(out, ",\"s\":\"t\",\"name\":%s}", text);
+	free(text);
+}
+
+static void read_all(void)
+{
+	const struct iptflow_call *list;
+
+	calls_open(NULL);
+	for (int count; (count = check(iptflow_calls_read(calls, &list)));) {
+		for (const struct iptflow_call *call = list; call < list + count; call++) {
+			if (call->kind >= IPTFLOW_REMARK_EVENT)
+				write_remark(call);
+			else if (calls_shows(call))
+				write_call(call);
+		}
 	}
 }
 
 int export_perfetto(FILE *to)
 {
-	static const struct tree_reader reader = { write_node, UINT32_MAX, true, false };
 	int status;
 
-	static const struct option options[] = { { "format", 1, NULL, 1 },
-						 { "output", 1, NULL, 1 },
-						 { "force", 0, NULL, 1 },
-						 { "lines", 0, NULL, 2 },
-						 {} };
-	extern char **old_argv;
-	extern int old_argc;
-
-	optind = 0;
-	for (int option; (option = walk_option(old_argc, old_argv, options)) != -1;)
-		spots_show_lines |= option == 2;
-	walk_open(old_argc, old_argv);
 	require_seconds("a timeline");
-	if (!has_fine_time())
+	if (!iptflow_info(input)->has_fine_time)
 		warn("without MTC or CYC packets, time moves only at each PSB");
+	selection.flags |= IPTFLOW_TIMED;
 	out = to;
 	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
 	      "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"ipt\"}}",
 	      out);
-	status = tree_walk(&reader);
+	status = listing_run(read_all, false);
 	fputs("\n]}\n", out);
 	return status;
 }

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "calls.h"
+
+struct iptflow_calls *calls;
+uint64_t calls_first_shown;
+
+void calls_open(const struct iptflow_call_options *options)
+{
+	iptflow_calls_close(calls);
+	check(iptflow_calls_open(&calls, input, &selection, options));
+	calls_first_shown = UINT64_MAX;
+}
+
+const char *calls_report(const struct iptflow_call *remark)
+{
+	uint8_t kind = remark->kind == IPTFLOW_REMARK_EVENT ? remark->event.kind : IPTFLOW_RANGE;
+	const char *text;
+
+	/* A new program has a heading of its own. */
+	if (!listing_shows_remarks() || kind == IPTFLOW_EXEC)
+		return NULL;
+	if (kind != IPTFLOW_SKIP && kind != IPTFLOW_GAP && kind != IPTFLOW_ERROR)
+		return iptflow_calls_describe(calls, remark);
+	text = listing_report(remark->thread, remark->code, &remark->event);
+	return kind == IPTFLOW_SKIP ? NULL : text;
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The public call reader: a queue of calls over a reader of items, and the words for remarks. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "lib/base/array.h"
+#include "queue.h"
+
+#define MOST_SLOWEST (1 << 20)
+
+struct iptflow_calls {
+	struct iptflow *flow;
+	struct iptflow_reader *reader;
+	struct ipt_flow_source source;
+	struct ipt_call_queue queue;
+	char text[1024];
+};
+
+static int read_batch(void *context, struct iptflow_batch *batch)
+{
+	const struct iptflow_calls *calls = context;
+
+	return iptflow_read(calls->reader, batch);
+}
+
+static struct iptflow_place locate(void *context, const struct iptflow_code *code, uint64_t address)
+{
+	const struct iptflow_calls *calls = context;
+
+	return iptflow_locate(calls->flow, code, address);
+}
+
+/* Copies a struct that begins with its size. It may come from a newer or an older header. */
+static int copy_sized(void *to, uint32_t size, const void *from, const char *what)
+{
+	uint32_t given = from ? *(const uint32_t *)from : size;
+
+	if (given < sizeof(given))
+		return ipt_fail(-EINVAL, "the size of the %s is not set", what);
+	for (uint32_t n = size; n < given; n++)
+		if (((const char *)from)[n])
+			return ipt_fail(-EINVAL, "this library is too old for the %s", what);
+	if (from)
+		memcpy(to, from, given < size ? given : size);
+	*(uint32_t *)to = size;
+	return 0;
+}
+
+int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
+		       const struct iptflow_selection *selection,
+		       const struct iptflow_call_options *options)
+{
+	const struct iptflow_info *info = iptflow_info(flow);
+	struct iptflow_call_options wanted = { .order = IPTFLOW_WHOLE_CALLS };
+	struct iptflow_selection part = {};
+	struct iptflow_calls *calls;
+	int error;
+
+	*result = NULL;
+	error = copy_sized(&wanted, sizeof(wanted), options, "call options") ?:
+			copy_sized(&part, sizeof(part), selection, "selection");
+	if (error)
+		return error;
+	if (wanted.order > IPTFLOW_EVENTS_ONLY)
+		return ipt_fail(-EINVAL, "%u is no order of calls", wanted.order);
+	if (wanted.slowest > MOST_SLOWEST)
+		return ipt_fail(-EINVAL, "at most %d calls can be ranked", MOST_SLOWEST);
+	if (wanted.slowest && !(part.flags & IPTFLOW_TIMED))
+		return ipt_fail(-EINVAL, "calls can be ranked only with IPTFLOW_TIMED");
+	/* Times tell in which order threads took up stacks, and which threads a gap can hide. */
+	if (info->has_fine_time && info->stream_count > 1)
+		part.flags |= IPTFLOW_TIMED;
+	calls = calloc(1, sizeof(*calls));
+	if (!calls)
+		return ipt_fail_memory();
+	calls->flow = flow;
+	calls->source = (struct ipt_flow_source){ read_batch, locate, calls, info->stream_count,
+						  info->has_fine_time };
+	error = ipt_call_queue_init(&calls->queue, &calls->source, &wanted) ?:
+			iptflow_reader_open(&calls->reader, flow, &part, IPTFLOW_TRANSFERS);
+	if (error)
+		iptflow_calls_close(calls);
+	else
+		*result = calls;
+	return error;
+}
+
+int iptflow_calls_read(struct iptflow_calls *calls, const struct iptflow_call **list)
+{
+	return ipt_call_queue_read(&calls->queue, list);
+}
+
+size_t iptflow_calls_slowest(struct iptflow_calls *calls, enum iptflow_ranking ranking,
+			     const struct iptflow_slow_call **list)
+{
+	*list = NULL;
+	if (!calls->queue.stalls || (unsigned int)ranking > IPTFLOW_WAITS)
+		return 0;
+	return ipt_stalls_list(calls->queue.stalls, ranking, list);
+}
+
+void iptflow_calls_close(struct iptflow_calls *calls)
+{
+	if (!calls)
+		return;
+	ipt_call_queue_free(&calls->queue);
+	iptflow_reader_close(calls->reader);
+	free(calls);
+}
+
+static void name_place(char *text, size_t size, struct iptflow *flow,
+		       const struct iptflow_call *remark)
+{
+	struct iptflow_place place = iptflow_locate(flow, remark->code, remark->address);
+	const char *slash = place.file ? strrchr(place.file, '/') : NULL;
+
+	if (place.function && !place.function_offset)
+		snprintf(text, size, "%.700s", place.function->name);
+	else if (place.function)
+		snprintf(text, size, "%.700s+%#" PRIx64, place.function->name,
+			 place.function_offset);
+	else if (place.file && (int64_t)remark->address >= 0)
+		snprintf(text, size, "%.700s+%#" PRIx64, slash ? slash + 1 : place.file,
+			 place.file_offset);
+	else
+		snprintf(text, size, "%#" PRIx64, remark->address);
+}
+
+static const char *explain_doubt(enum iptflow_doubt doubt)
+{
+	switch (doubt) {
+	case IPTFLOW_DOUBT_LOSS:
+		return "calls and returns are missing";
+	case IPTFLOW_DOUBT_UNSEEN_CALLER:
+		return "the trace does not show what led here";
+	case IPTFLOW_DOUBT_AMBIGUOUS:
+		return "several calls or stacks fit";
+	default:
+		return "the stack was too deep to keep";
+	}
+}
+
+const char *iptflow_calls_describe(struct iptflow_calls *calls, const struct iptflow_call *remark)
+{
+	const size_t size = sizeof(calls->text);
+	char place[768] = "", *text = calls->text;
+
+	if (remark->kind == IPTFLOW_REMARK_EVENT)
+		return iptflow_describe(calls->flow, remark->code, &remark->event);
+	if (remark->address)
+		name_place(place, sizeof(place), calls->flow, remark);
+	switch (remark->kind) {
+	case IPTFLOW_REMARK_UNWIND:
+		snprintf(text, size, "%" PRIu64 " %s unwound to %s", remark->detail,
+			 remark->detail == 1 ? "call is" : "calls are", place);
+		return text;
+	case IPTFLOW_REMARK_STRAY_RETURN:
+		snprintf(text, size, "unexpected return to %s", place);
+		return text;
+	case IPTFLOW_REMARK_SWITCH:
+		snprintf(text, size, "switch to stack %u at %s", remark->stack, place);
+		return text;
+	case IPTFLOW_REMARK_DEPTH_UNKNOWN:
+		snprintf(text, size, "depth unknown%s%s: %s", *place ? " from " : "", place,
+			 explain_doubt(remark->detail));
+		return text;
+	case IPTFLOW_REMARK_DEPTH_KNOWN:
+		return "depth known again";
+	default:
+		return "";
+	}
+}

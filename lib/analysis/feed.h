@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Hands batches of items to the stack tracker, and lets it look at later ones first.
+ *
+ * As a rule there is one chunk, which points into the source's own batch. Only when the tracker
+ * looks ahead are batches copied, into a window of bounded size.
+ */
+#ifndef IPT_ANALYSIS_FEED_H
+#define IPT_ANALYSIS_FEED_H
+
+#include <iptflow.h>
+
+/**
+ * struct ipt_flow_source - All that the stack tracker knows of an input
+ * @read: as iptflow_read(), with IPTFLOW_TRANSFERS
+ * @locate: as iptflow_locate()
+ * @context: passed to both
+ * @stream_count: as in struct iptflow_info
+ * @has_fine_time: whether the items' times tell the order of events on different streams
+ */
+struct ipt_flow_source {
+	int (*read)(void *context, struct iptflow_batch *batch);
+	struct iptflow_place (*locate)(void *context, const struct iptflow_code *code,
+				       uint64_t address);
+	void *context;
+	uint32_t stream_count;
+	bool has_fine_time;
+};
+
+/**
+ * struct ipt_chunk - What is left of a batch
+ * @next: the chunk that was read after it
+ * @thread: who ran
+ * @code: what was mapped
+ * @at: the first item that has not been taken
+ * @end: the end of the items
+ * @number: counts chunks from 1 up
+ * @copy: the items, once they are the chunk's own
+ * @copied: how many those are
+ */
+struct ipt_chunk {
+	struct ipt_chunk *next;
+	const struct iptflow_thread *thread;
+	const struct iptflow_code *code;
+	const struct iptflow_item *at;
+	const struct iptflow_item *end;
+	uint64_t number;
+	struct iptflow_item *copy;
+	size_t copied;
+};
+
+/**
+ * struct ipt_feed - The chunks that have been read. Start with all zero but @source.
+ * @source: where they come from
+ * @first: the oldest chunk
+ * @last: the newest
+ * @chunks_read: how many there have been
+ * @load: the size of the window, in items
+ * @has_ended: whether the source has no more
+ * @error: the negative errno with which it ended, or 0
+ */
+struct ipt_feed {
+	const struct ipt_flow_source *source;
+	struct ipt_chunk *first;
+	struct ipt_chunk *last;
+	uint64_t chunks_read;
+	size_t load;
+	bool has_ended;
+	int error;
+};
+
+/**
+ * ipt_feed_extend() - Read one more chunk
+ * @feed: the feed
+ *
+ * This can move the items of the newest chunk, so keep no pointer to them but the chunk's own.
+ *
+ * Return: false if the window is full or the source has ended.
+ */
+bool ipt_feed_extend(struct ipt_feed *feed);
+
+/**
+ * ipt_feed_drop() - Free a chunk
+ * @feed: the feed
+ * @chunk: one of its chunks
+ */
+void ipt_feed_drop(struct ipt_feed *feed, struct ipt_chunk *chunk);
+
+#endif

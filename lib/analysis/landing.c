@@ -1,0 +1,440 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/array.h"
+#include "landing.h"
+#include "lookahead.h"
+
+#define MOST_CANDIDATES 256
+/* Of stacks that cannot be told apart, at most this many frames are kept. */
+#define MOST_SHARED_FRAMES 64
+
+/* The frames that a thread may be going to: first those of suspended stacks, then its own. */
+struct search {
+	struct ipt_thread *thread;
+	const struct ipt_site *site;
+	/* Whether more suspended stacks wait there than the list holds. */
+	bool lacks_stacks;
+	/* The outermost of its own frames that the list does not hold, or IPT_NO_LEVEL. */
+	uint32_t unlisted;
+	/* Whether its own frames have nothing for them but that they run the same function. */
+	bool is_by_function;
+	size_t count;
+	struct ipt_candidate list[2 * MOST_CANDIDATES];
+};
+
+bool ipt_thread_is_switching(const struct ipt_thread *thread)
+{
+	uint8_t role = thread->stack->top->role;
+
+	if (role == IPT_ROLE_GO_RESUME)
+		return !ipt_thread_find_role(thread, IPT_ROLE_GO_RECOVER) &&
+		       !ipt_thread_find_role(thread, IPT_ROLE_GO_GROW);
+	return role == IPT_ROLE_SWITCH || (thread->arrival != IPT_BY_ENABLE &&
+					   ipt_thread_site(thread, thread->from)->switches);
+}
+
+/* The function's next return must be looked at, even if it goes where its call came from. */
+static void learn_switch(const struct ipt_thread *thread)
+{
+	const struct ipt_frame *top = thread->stack->top;
+	struct ipt_site *site;
+
+	if (thread->arrival == IPT_BY_ENABLE || (top->role && top->role != IPT_ROLE_WATCHED))
+		return;
+	ipt_thread_site(thread, thread->from)->switches = true;
+	if (top->kind == IPT_FRAME_ROOT)
+		return;
+	site = ipt_thread_site(thread, top->address);
+	site->role = site->role ?: IPT_ROLE_WATCHED;
+}
+
+static uint32_t find_jumper(const struct ipt_thread *thread, struct ipt_stack *stack)
+{
+	uint64_t function = stack->top->function;
+	uint32_t level = IPT_NO_LEVEL;
+
+	if (!ipt_tracker_check(thread->tracker, ipt_stack_index(stack)))
+		return IPT_NO_LEVEL;
+	for (int n = 0; n < 2; n++) {
+		level = ipt_stack_find(stack, IPT_KEY_FUNCTION, function, level);
+		if (level == IPT_NO_LEVEL)
+			return IPT_NO_LEVEL;
+	}
+	return level && stack->frames[level].flags & IPT_FRAME_HAS_JUMPED ? level : IPT_NO_LEVEL;
+}
+
+/*
+ * A switch that ends in a jump starts each fibre as if by a tail call. That comes to light when
+ * it first jumps to a return address, while an earlier call of it is still on the stack.
+ */
+static void split_fibres(struct ipt_thread *thread)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+	struct ipt_stack *lower = thread->stack;
+
+	for (uint32_t level; (level = find_jumper(thread, lower)) != IPT_NO_LEVEL;) {
+		struct ipt_stack *upper;
+
+		learn_switch(thread);
+		upper = ipt_stack_split(lower, level, ++tracker->stacks_made);
+		if (!upper) {
+			ipt_tracker_check(tracker, ipt_fail_memory());
+			break;
+		}
+		if (thread->stack == lower)
+			thread->stack = upper;
+		else
+			ipt_thread_suspend(thread, upper);
+	}
+	if (thread->stack != lower)
+		ipt_thread_suspend(thread, lower);
+}
+
+static void list_suspended(struct search *search)
+{
+	const struct ipt_thread *thread = search->thread;
+	struct ipt_wait_group *group = NULL;
+
+	while ((group = ipt_suspended_find(&thread->tracker->suspended, thread->who->program,
+					   search->site->address, group))) {
+		struct ipt_wait *wait = group->oldest;
+
+		search->lacks_stacks = search->count == MOST_CANDIDATES;
+		if (search->lacks_stacks)
+			break;
+		search->list[search->count++] = (struct ipt_candidate){ .stack = wait->stack,
+									.wait = wait,
+									.level = wait->level };
+	}
+}
+
+/*
+ * Returns whether to look for more. Past the end of the list, frames are only marked as doubtful.
+ * So the search can stop at one that is marked, and passes each frame once.
+ */
+static bool list_own(struct search *search, uint32_t level)
+{
+	struct ipt_stack *stack = search->thread->stack;
+
+	if (search->count < 2 * MOST_CANDIDATES) {
+		search->list[search->count++] =
+			(struct ipt_candidate){ .stack = stack, .level = level };
+		return true;
+	}
+	search->unlisted = level;
+	return !(stack->frames[level].flags & IPT_FRAME_DOUBT);
+}
+
+static void list_saves(struct search *search)
+{
+	struct ipt_stack *stack = search->thread->stack;
+
+	ipt_stack_prune_saves(stack);
+	for (size_t n = stack->save_count; n--;) {
+		const struct ipt_save *save = &stack->saves[n];
+
+		if (save->address == search->site->address && !list_own(search, save->level))
+			break;
+		/* Without credit for the rest, any of them could be the one. */
+		if (--search->thread->tracker->credit < 0 && search->count) {
+			search->unlisted = stack->saves->level;
+			break;
+		}
+	}
+}
+
+/* Each of the unwinder's steps has passed one activation, and the last is the landing pad's. */
+static void list_unwound(struct search *search)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+	uint32_t level = ipt_stack_level(stack);
+	uint64_t function = search->site->function;
+
+	if (stack->top->role != IPT_ROLE_UNWINDER || stack->unwinder != level || stack->steps < 2)
+		return;
+	for (uint32_t n = 0; n < stack->steps; n++) {
+		level = ipt_stack_real(stack, level);
+		if (!level--)
+			return;
+	}
+	if (!function || !stack->frames[level].size || stack->frames[level].function == function)
+		list_own(search, level);
+}
+
+static void list_found(struct search *search, enum ipt_stack_key key, uint64_t value)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+	uint32_t level = IPT_NO_LEVEL;
+
+	while (value && (level = ipt_stack_find(stack, key, value, level)) != IPT_NO_LEVEL) {
+		if (key == IPT_KEY_RETURN && !list_own(search, level - 1))
+			break;
+		/* A function that has made a tail call is gone. */
+		if (key == IPT_KEY_FUNCTION &&
+		    (level == ipt_stack_level(stack) ||
+		     stack->frames[level + 1].kind != IPT_FRAME_TAIL) &&
+		    !list_own(search, level))
+			break;
+	}
+}
+
+static bool is_plain_return(const struct search *search, uint32_t level)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+
+	return stack->top->return_to == search->site->address &&
+	       stack->top->role != IPT_ROLE_UNWINDER &&
+	       level + 1 == ipt_stack_real(stack, ipt_stack_level(stack));
+}
+
+/* The surer kinds of evidence come first, and rule out the others. */
+static void list_candidates(struct search *search, bool is_switching)
+{
+	struct ipt_stack *stack = search->thread->stack;
+	const struct ipt_site *site = search->site;
+	uint32_t grower = ipt_thread_find_role(search->thread, IPT_ROLE_GO_GROW);
+
+	if (grower && stack->frames[grower].return_to == site->address) {
+		list_own(search, ipt_stack_real(stack, grower) - 1);
+		return;
+	}
+	/* A landing pad can lie just after the call that throws, which never returns. */
+	if (stack->top->return_to == site->address && stack->top->role != IPT_ROLE_UNWINDER)
+		list_own(search, ipt_stack_real(stack, ipt_stack_level(stack)) - 1);
+	else
+		list_saves(search);
+	if (!search->count)
+		list_unwound(search);
+	if (search->count || is_switching ||
+	    !ipt_tracker_check(search->thread->tracker, ipt_stack_index(stack)))
+		return;
+	if (stack->top->role != IPT_ROLE_UNWINDER)
+		list_found(search, IPT_KEY_RETURN, site->address);
+	if (search->count || site->begins_function)
+		return;
+	search->is_by_function = true;
+	list_found(search, IPT_KEY_FUNCTION, site->function ?: site->caller);
+}
+
+/* Whether a function that is known to leave frames is at work, or has called the one that is. */
+static bool is_unwinding(const struct ipt_stack *stack)
+{
+	uint8_t role = stack->top->role;
+
+	return role == IPT_ROLE_RESTORE || role == IPT_ROLE_RESTORE_HELPER ||
+	       role == IPT_ROLE_GO_RESUME ||
+	       (stack->unwinder <= ipt_stack_level(stack) &&
+		stack->frames[stack->unwinder].role == IPT_ROLE_UNWINDER);
+}
+
+static void go_to_own(struct search *search)
+{
+	struct ipt_thread *thread = search->thread;
+	uint32_t level = search->list[0].level, outermost = search->list[search->count - 1].level;
+	uint64_t address = search->site->address;
+	bool is_stray = thread->arrival == IPT_BY_RETURN && !is_unwinding(thread->stack);
+	uint32_t left;
+
+	if (is_plain_return(search, level)) {
+		ipt_thread_return(thread);
+		return;
+	}
+	if (thread->arrival != IPT_BY_ENABLE && level < ipt_stack_level(thread->stack))
+		ipt_thread_site(thread, thread->from)->unwinds = true;
+	if (is_stray)
+		ipt_thread_remark(thread, IPTFLOW_REMARK_STRAY_RETURN, address, 0);
+	left = ipt_thread_pop_to(thread, level, IPTFLOW_MARK_UNWOUND);
+	ipt_frame_move(thread->stack->top, search->site);
+	if (left)
+		ipt_thread_remark(thread, IPTFLOW_REMARK_UNWIND, address, left);
+	if (search->unlisted != IPT_NO_LEVEL)
+		outermost = search->unlisted;
+	if (outermost < level || (is_stray && search->is_by_function))
+		ipt_thread_doubt(thread, outermost, IPTFLOW_DOUBT_AMBIGUOUS, address);
+}
+
+/* Counts the frames, from the candidates' own outwards, in which all of them are alike. */
+static uint32_t count_shared(const struct ipt_candidate *list, size_t count)
+{
+	uint32_t shared = 0;
+
+	for (uint32_t down = 0; down < MOST_SHARED_FRAMES; down++) {
+		const struct ipt_frame *model = list->stack->frames + list->level - down;
+
+		for (size_t n = 0; n < count; n++) {
+			const struct ipt_frame *frame =
+				list[n].stack->frames + list[n].level - down;
+
+			if (frame->kind == IPT_FRAME_ROOT || frame->return_to != model->return_to ||
+			    frame->function != model->function || frame->kind != model->kind)
+				return shared;
+		}
+		if (model->kind != IPT_FRAME_TAIL)
+			shared = down + 1;
+	}
+	return shared;
+}
+
+/*
+ * One of these stacks goes on, and it is unknown which. So it is also unknown which ones stay.
+ * Each is cut down to the frames that all share, after which it does not matter. Returns the
+ * candidate that has waited longest, as that is what most schedulers choose.
+ */
+static struct ipt_candidate merge_candidates(struct search *search)
+{
+	struct ipt_tracker *tracker = search->thread->tracker;
+	uint32_t shared = count_shared(search->list, search->count);
+	struct ipt_candidate chosen = search->list[0];
+	struct ipt_stack *taken = NULL;
+	bool has_one_depth = true;
+
+	for (size_t n = 0; n < search->count; n++) {
+		const struct ipt_candidate *other = &search->list[n];
+		const struct ipt_frame *a = &other->stack->frames[other->level];
+		const struct ipt_frame *b = &chosen.stack->frames[chosen.level];
+
+		has_one_depth &= a->inner_depth == b->inner_depth && !(a->flags & IPT_FRAME_DOUBT);
+		if (other->stack->off_since <= chosen.stack->off_since)
+			chosen = *other;
+	}
+	for (size_t n = 0; n < search->count; n++) {
+		struct ipt_wait *wait = search->list[n].wait;
+
+		/* Stacks that were merged before have nothing more to lose. */
+		if (wait->level == shared &&
+		    (has_one_depth || wait->stack->frames->flags & IPT_FRAME_DOUBT)) {
+			wait->group->is_mixed = true;
+			continue;
+		}
+		for (struct ipt_wait *next; wait; wait = next) {
+			struct ipt_stack *stack = wait->stack;
+
+			next = wait->newer;
+			ipt_suspended_remove(&tracker->suspended, stack);
+			ipt_stack_cut(stack, tracker->sink, stack->off_since, wait->level - shared);
+			if (!has_one_depth)
+				ipt_stack_doubt(stack, 0, IPTFLOW_DOUBT_AMBIGUOUS);
+			stack->unsure_serial = stack->serials;
+			stack->older = taken;
+			taken = stack;
+		}
+	}
+	for (struct ipt_stack *next; taken; taken = next) {
+		next = taken->older;
+		ipt_tracker_check(tracker, ipt_suspended_add(&tracker->suspended, taken));
+	}
+	chosen.level = shared;
+	return chosen;
+}
+
+/* Without fine times, the goroutine may be one that another thread has yet to give up. */
+static bool is_out_of_order(const struct ipt_thread *thread)
+{
+	return thread->stack->top->role == IPT_ROLE_GO_RESUME && thread->tracker->has_rival &&
+	       !thread->tracker->feed.source->has_fine_time;
+}
+
+static void go_to_suspended(struct search *search)
+{
+	struct ipt_thread *thread = search->thread;
+	struct ipt_candidate chosen = search->count > 1 ? merge_candidates(search) :
+							  search->list[0];
+	const struct ipt_site *site = search->site;
+	bool is_unsure = search->lacks_stacks || site->has_lost_stack || is_out_of_order(thread);
+	struct ipt_stack *stack = chosen.stack;
+
+	if (is_unsure || search->count > 1 || chosen.wait->group->is_mixed)
+		stack->unsure_serial = stack->serials;
+	learn_switch(thread);
+	ipt_suspended_remove(&thread->tracker->suspended, stack);
+	ipt_thread_switch(thread, stack);
+	ipt_thread_pop_to(thread, chosen.level,
+			  chosen.wait == &stack->waits[0] ? 0 : IPTFLOW_MARK_UNWOUND);
+	ipt_frame_move(stack->top, site);
+	ipt_thread_remark(thread, IPTFLOW_REMARK_SWITCH, site->address, 0);
+	if (is_unsure)
+		ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_AMBIGUOUS, site->address);
+}
+
+/* Returns false if the thread has had its turn already. */
+static bool wait_for_turn(struct ipt_thread *thread, enum ipt_turn needed)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+
+	if (thread->turn >= needed || tracker->feed.source->stream_count < 2)
+		return false;
+	if (thread->turn == IPT_RUNS) {
+		while (ipt_feed_extend(&tracker->feed))
+			;
+		thread->horizon = tracker->feed.chunks_read;
+	}
+	thread->failed_at = thread->turn == IPT_RUNS ? 0 : tracker->switches;
+	thread->turn = IPT_WAITS;
+	return true;
+}
+
+static enum ipt_landing land(struct search *search, bool is_switching)
+{
+	struct ipt_thread *thread = search->thread;
+	size_t count, suspended = 0;
+	bool has_suspended;
+
+	if (is_switching || thread->stack->top->role != IPT_ROLE_GO_RESUME)
+		list_suspended(search);
+	has_suspended = search->count;
+	if ((has_suspended || is_switching) && wait_for_turn(thread, IPT_MAY_TRY))
+		return IPT_NOT_YET;
+	list_candidates(search, is_switching);
+	count = search->count;
+	if (count > 1 || has_suspended || (count && is_switching))
+		count = ipt_look_ahead(thread, search->list, count);
+	if (!count && (has_suspended || is_switching))
+		return wait_for_turn(thread, IPT_MUST_GO) ? IPT_NOT_YET : IPT_NOWHERE;
+	if (!search->count)
+		return IPT_NOWHERE;
+	if (!count) {
+		search->unlisted = 0;
+		count = 1;
+	}
+	while (suspended < count && search->list[suspended].wait)
+		suspended++;
+	search->count = suspended ?: count;
+	if (suspended)
+		go_to_suspended(search);
+	else
+		go_to_own(search);
+	return IPT_LANDED;
+}
+
+enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	struct ipt_stack *stack = thread->stack;
+	struct search search;
+
+	if (thread->arrival == IPT_BY_JUMP && !stack->top->role &&
+	    !ipt_thread_is_switching(thread) &&
+	    ipt_tracker_check(thread->tracker, ipt_stack_index(stack)) &&
+	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
+		split_fibres(thread);
+	/* No initializer, which would clear the whole list each time. */
+	search.thread = thread;
+	search.site = site;
+	search.lacks_stacks = false;
+	search.unlisted = IPT_NO_LEVEL;
+	search.is_by_function = false;
+	search.count = 0;
+	return land(&search, ipt_thread_is_switching(thread));
+}
+
+void ipt_thread_start_stack(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	learn_switch(thread);
+	ipt_thread_switch(thread, ipt_stack_new(++thread->tracker->stacks_made));
+	ipt_thread_remark(thread, IPTFLOW_REMARK_SWITCH, site->address, 0);
+	/* Without a symbol, only a call from there would show that it is no function's start. */
+	if (site->begins_function || (!site->function && !site->caller)) {
+		ipt_thread_push(thread, site, IPT_FRAME_ENTRY, 0, 0, 0);
+		return;
+	}
+	ipt_frame_move(thread->stack->top, site);
+	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Transfers that go to another frame than the caller's, or to another stack. */
+#ifndef IPT_ANALYSIS_LANDING_H
+#define IPT_ANALYSIS_LANDING_H
+
+#include "thread.h"
+
+enum ipt_landing {
+	IPT_LANDED,
+	/* No known frame fits, and nothing has changed. */
+	IPT_NOWHERE,
+	/* The thread has IPT_WAITS, and nothing else has changed. Ask again at its turn. */
+	IPT_NOT_YET,
+};
+
+/**
+ * ipt_thread_is_switching() - Tell whether the pending arrival is known to switch stacks
+ * @thread: the thread
+ */
+bool ipt_thread_is_switching(const struct ipt_thread *thread);
+
+/**
+ * ipt_thread_land() - Go to the frame to which the pending arrival leads
+ * @thread: the thread of the tracker's current chunk
+ * @site: a copy of the place that it arrives at
+ */
+enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_site *site);
+
+/**
+ * ipt_thread_start_stack() - Go on on a stack that has not been seen before
+ * @thread: the thread, whose pending arrival is now known to switch stacks
+ * @site: a copy of the place that it arrives at
+ */
+void ipt_thread_start_stack(struct ipt_thread *thread, const struct ipt_site *site);
+
+#endif

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/array.h"
+#include "sites.h"
+
+/* The largest table takes 24 MiB. */
+#define FEWEST_BITS 12
+#define MOST_BITS 19
+
+/* A name that ends in '*' stands for all that begin so. */
+static const struct {
+	const char *symbol;
+	enum ipt_role role;
+} roles[] = {
+	{ "__x86_indirect_*", IPT_ROLE_THUNK },
+	{ "__x86_return_thunk*", IPT_ROLE_THUNK },
+	{ "__llvm_retpoline_*", IPT_ROLE_THUNK },
+	{ "its_return_thunk*", IPT_ROLE_THUNK },
+	{ "srso_*", IPT_ROLE_THUNK },
+	{ "retbleed_return_thunk*", IPT_ROLE_THUNK },
+	{ "_dl_runtime_resolve*", IPT_ROLE_RESOLVER },
+	{ "setjmp", IPT_ROLE_SAVE },
+	{ "_setjmp", IPT_ROLE_SAVE },
+	{ "__setjmp", IPT_ROLE_SAVE },
+	{ "sigsetjmp", IPT_ROLE_SAVE },
+	{ "__sigsetjmp", IPT_ROLE_SAVE },
+	{ "getcontext", IPT_ROLE_SAVE },
+	{ "__getcontext", IPT_ROLE_SAVE },
+	{ "longjmp", IPT_ROLE_RESTORE },
+	{ "_longjmp", IPT_ROLE_RESTORE },
+	{ "__longjmp*", IPT_ROLE_RESTORE },
+	{ "____longjmp_chk", IPT_ROLE_RESTORE },
+	{ "siglongjmp", IPT_ROLE_RESTORE },
+	{ "__libc_longjmp", IPT_ROLE_RESTORE },
+	{ "__libc_siglongjmp", IPT_ROLE_RESTORE },
+	{ "setcontext", IPT_ROLE_RESTORE },
+	{ "__setcontext", IPT_ROLE_RESTORE },
+	{ "swapcontext", IPT_ROLE_SWITCH },
+	{ "__swapcontext", IPT_ROLE_SWITCH },
+	{ "jump_fcontext", IPT_ROLE_SWITCH },
+	{ "__switch_to", IPT_ROLE_TASK_SWITCH },
+	{ "__cxa_throw", IPT_ROLE_UNWINDER },
+	{ "__cxa_rethrow", IPT_ROLE_UNWINDER },
+	{ "_Unwind_RaiseException", IPT_ROLE_UNWINDER },
+	{ "_Unwind_Resume", IPT_ROLE_UNWINDER },
+	{ "_Unwind_Resume_or_Rethrow", IPT_ROLE_UNWINDER },
+	{ "_Unwind_ForcedUnwind", IPT_ROLE_UNWINDER },
+	{ "_Unwind_Find_FDE", IPT_ROLE_UNWIND_STEP },
+	{ "runtime.mcall", IPT_ROLE_GO_LEAVE },
+	{ "runtime.morestack", IPT_ROLE_GO_GROW },
+	{ "runtime.morestack.abi0", IPT_ROLE_GO_GROW },
+	{ "runtime.schedule", IPT_ROLE_GO_SCHEDULE },
+	{ "runtime.goexit0", IPT_ROLE_GO_EXIT },
+	{ "runtime.recovery", IPT_ROLE_GO_RECOVER },
+	{ "runtime.gogo", IPT_ROLE_GO_RESUME },
+	{ "runtime.gogo.abi0", IPT_ROLE_GO_RESUME },
+};
+
+static enum ipt_role role_of(const char *symbol)
+{
+	/* A stub only leads to the function. Any other '@' begins a symbol's version. */
+	if (strstr(symbol, "@plt"))
+		return IPT_ROLE_NONE;
+	for (size_t n = 0; n < sizeof(roles) / sizeof(*roles); n++) {
+		const char *want = roles[n].symbol, *got = symbol;
+
+		for (; *want && *want == *got; want++)
+			got++;
+		if (*want == '*' || (!*want && (!*got || *got == '@')))
+			return roles[n].role;
+	}
+	return IPT_ROLE_NONE;
+}
+
+/* This is FNV-1a. */
+static uint64_t hash_text(uint64_t hash, const char *text, size_t length)
+{
+	for (size_t n = 0; n < length; n++)
+		hash = (hash ^ (unsigned char)text[n]) * 0x100000001b3;
+	return hash;
+}
+
+/* Compilers move a function's rare paths to a symbol "NAME.cold" or "NAME.cold.N". */
+static size_t length_without_cold(const char *symbol)
+{
+	for (const char *at = symbol; (at = strstr(at, ".cold")); at++)
+		if (!at[5] || (at[5] == '.' && at[6] >= '0' && at[6] <= '9'))
+			return at - symbol;
+	return strlen(symbol);
+}
+
+static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
+{
+	struct iptflow_place place =
+		sites->source->locate(sites->source->context, site->code, site->address);
+	uint64_t function = 0;
+
+	site->offset = 0;
+	site->size = 0;
+	site->begins_function = false;
+	if (place.function && place.function_offset < UINT32_MAX) {
+		const char *symbol = place.function->symbol, *file = place.file ?: "";
+		size_t length = length_without_cold(symbol);
+		uint64_t size = place.function->size;
+
+		function = hash_text(hash_text(1, file, strlen(file)), symbol, length) ?: 1;
+		site->offset = place.function_offset;
+		site->size = size > site->offset && size <= UINT32_MAX ? size : site->offset + 1;
+		site->begins_function = !site->offset && !symbol[length];
+	}
+	/* What has been learnt holds for as long as the same function lies here. */
+	if (function == site->function)
+		return;
+	site->function = function;
+	site->role = function ? role_of(place.function->symbol) : IPT_ROLE_NONE;
+	site->switches = false;
+	site->unwinds = false;
+	site->caller = 0;
+}
+
+static struct ipt_site *slot_of(const struct ipt_sites *sites, uint32_t program, uint64_t address)
+{
+	size_t mask = ((size_t)1 << sites->bits) - 1;
+
+	for (size_t n = ipt_hash(address + program, sites->bits);; n = (n + 1) & mask) {
+		struct ipt_site *site = &sites->slots[n];
+
+		if (!site->code || (site->address == address && site->program == program))
+			return site;
+	}
+}
+
+static void make_room(struct ipt_sites *sites)
+{
+	size_t size = (size_t)1 << sites->bits;
+	struct ipt_site *old = sites->slots;
+	struct ipt_site *larger = sites->bits < MOST_BITS ? calloc(2 * size, sizeof(*old)) : NULL;
+
+	if (!larger) {
+		memset(old, 0, size * sizeof(*old));
+		sites->count = 0;
+		return;
+	}
+	sites->slots = larger;
+	sites->bits++;
+	for (size_t n = 0; n < size; n++)
+		if (old[n].code)
+			*slot_of(sites, old[n].program, old[n].address) = old[n];
+	free(old);
+}
+
+int ipt_sites_init(struct ipt_sites *sites, const struct ipt_flow_source *source)
+{
+	*sites = (struct ipt_sites){ .source = source, .bits = FEWEST_BITS };
+	sites->slots = calloc(1 << FEWEST_BITS, sizeof(*sites->slots));
+	return sites->slots ? 0 : ipt_fail_memory();
+}
+
+struct ipt_site *ipt_sites_add(struct ipt_sites *sites, uint32_t program,
+			       const struct iptflow_code *code, uint64_t address)
+{
+	struct ipt_site *site = slot_of(sites, program, address);
+
+	if (site->code == code)
+		return site;
+	if (!site->code) {
+		if (sites->count >= (size_t)1 << (sites->bits - 1))
+			make_room(sites);
+		site = slot_of(sites, program, address);
+		*site = (struct ipt_site){ .address = address, .program = program };
+		sites->count++;
+	}
+	site->code = code;
+	name_site(sites, site);
+	return site;
+}

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the stack tracker knows about addresses: from symbols, and from what has run there. */
+#ifndef IPT_ANALYSIS_SITES_H
+#define IPT_ANALYSIS_SITES_H
+
+#include "feed.h"
+
+/* What a function does to the stack that its calls and returns do not show. */
+enum ipt_role {
+	IPT_ROLE_NONE,
+	/* A defence against speculation, which the source has no call of. */
+	IPT_ROLE_THUNK,
+	/* The lazy-binding resolver, which jumps to the function that it has found. */
+	IPT_ROLE_RESOLVER,
+	/* Saves its caller's place, as setjmp() does. */
+	IPT_ROLE_SAVE,
+	/* Goes to a saved place, as longjmp() does; and a function that such a one calls. */
+	IPT_ROLE_RESTORE,
+	IPT_ROLE_RESTORE_HELPER,
+	/* Can return on another stack, as swapcontext() does. */
+	IPT_ROLE_SWITCH,
+	/* The same in the kernel. It matters only where the input does not tell threads apart. */
+	IPT_ROLE_TASK_SWITCH,
+	/* Has an instruction that has been seen to switch stacks. */
+	IPT_ROLE_WATCHED,
+	/* Goes to an exception's landing pad; and what that one calls once for each frame. */
+	IPT_ROLE_UNWINDER,
+	IPT_ROLE_UNWIND_STEP,
+	/* Go's runtime: leaves a goroutine for the scheduler, and goes on with one. */
+	IPT_ROLE_GO_LEAVE,
+	IPT_ROLE_GO_RESUME,
+	/* What the first of those can call: to end the goroutine, or to recover from a panic. */
+	IPT_ROLE_GO_EXIT,
+	IPT_ROLE_GO_RECOVER,
+	/* Grows a goroutine's stack and goes on with it, unless it calls the scheduler instead. */
+	IPT_ROLE_GO_GROW,
+	IPT_ROLE_GO_SCHEDULE,
+};
+
+/**
+ * struct ipt_site - An address in one program
+ * @address: the address
+ * @code: the code from which the next five fields were taken; NULL in an empty slot
+ * @function: identifies the function, together with its cold parts. 0 without a symbol.
+ * @offset: how far the address lies inside its symbol
+ * @size: the symbol's size, or 0 without one
+ * @role: the function's enum ipt_role
+ * @begins_function: whether a function begins here. A cold part is none.
+ * @switches: the instruction here has been seen to switch stacks
+ * @unwinds: the instruction here has been seen to leave several calls at once
+ * @has_lost_stack: a stack that waited here has been forgotten
+ * @program: as in struct iptflow_thread
+ * @caller: if there is no symbol and a call returns here, the function that made the call
+ */
+struct ipt_site {
+	uint64_t address;
+	const struct iptflow_code *code;
+	uint64_t function;
+	uint32_t offset;
+	uint32_t size;
+	uint8_t role;
+	bool begins_function;
+	bool switches : 1;
+	bool unwinds : 1;
+	bool has_lost_stack : 1;
+	uint32_t program;
+	uint64_t caller;
+};
+
+/**
+ * struct ipt_sites - A hash table of sites, which starts afresh when it reaches its bound
+ * @source: gives the symbols
+ * @slots: the table
+ * @bits: it has 1 << @bits slots
+ * @count: how many are in use
+ */
+struct ipt_sites {
+	const struct ipt_flow_source *source;
+	struct ipt_site *slots;
+	unsigned int bits;
+	size_t count;
+};
+
+/**
+ * ipt_hash() - Spread a value over a table
+ * @value: the value
+ * @bits: the table has 1 << @bits slots
+ *
+ * Return: A slot's number.
+ */
+static inline size_t ipt_hash(uint64_t value, unsigned int bits)
+{
+	return value * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
+
+/**
+ * ipt_sites_init() - Make an empty table. Free its slots to end it.
+ * @sites: the table
+ * @source: gives the symbols
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int ipt_sites_init(struct ipt_sites *sites, const struct ipt_flow_source *source);
+
+/**
+ * ipt_sites_add() - The slow half of ipt_sites_find(), with the same arguments and result
+ * @sites: the table
+ * @program: the program
+ * @code: what it has mapped
+ * @address: the address
+ */
+struct ipt_site *ipt_sites_add(struct ipt_sites *sites, uint32_t program,
+			       const struct iptflow_code *code, uint64_t address);
+
+/**
+ * ipt_sites_find() - Look up an address
+ * @sites: the table
+ * @program: the program
+ * @code: what it has mapped
+ * @address: the address
+ *
+ * Return: Its site, which is valid up to the next lookup.
+ */
+static inline struct ipt_site *ipt_sites_find(struct ipt_sites *sites, uint32_t program,
+					      const struct iptflow_code *code, uint64_t address)
+{
+	struct ipt_site *site = &sites->slots[ipt_hash(address + program, sites->bits)];
+
+	if (site->address == address && site->code == code && site->program == program)
+		return site;
+	return ipt_sites_add(sites, program, code, address);
+}
+
+#endif

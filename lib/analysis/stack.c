@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/array.h"
+#include "stack.h"
+
+/* The deepest stack takes 60 MiB, and its index 24 MiB. */
+#define FIRST_ROOM 16
+#define MOST_FRAMES (1 << 19)
+#define KEYS 2
+
+/* What the index knows of the frame at one level. A value of 0 is in no chain. */
+struct entry {
+	uint64_t serial;
+	uint64_t shape;
+	uint64_t values[KEYS];
+	uint32_t next[KEYS];
+};
+
+/* Hash chains of levels, innermost first. There are as many chains as the stack has room. */
+struct ipt_stack_index {
+	uint32_t count;
+	unsigned int bits;
+	uint32_t (*heads)[KEYS];
+	struct entry entries[];
+};
+
+static struct ipt_stack *new_stack(uint32_t number, uint32_t room)
+{
+	struct ipt_stack *stack = calloc(1, sizeof(*stack));
+
+	if (!stack)
+		return NULL;
+	stack->frames = calloc(room, sizeof(*stack->frames));
+	if (!stack->frames) {
+		free(stack);
+		return NULL;
+	}
+	stack->top = stack->frames;
+	stack->top->flags = IPT_FRAME_HIDDEN;
+	stack->room = room;
+	stack->number = number;
+	return stack;
+}
+
+struct ipt_stack *ipt_stack_new(uint32_t number)
+{
+	return new_stack(number, FIRST_ROOM);
+}
+
+static void drop_index(struct ipt_stack *stack)
+{
+	free(stack->index);
+	stack->index = NULL;
+}
+
+void ipt_stack_free(struct ipt_stack *stack)
+{
+	if (!stack)
+		return;
+	free(stack->index);
+	free(stack->saves);
+	free(stack->frames);
+	free(stack);
+}
+
+uint32_t ipt_stack_pop_to(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc,
+			  uint32_t level, unsigned int marks)
+{
+	uint32_t shown = 0;
+
+	while (ipt_stack_level(stack) > level) {
+		shown += !(stack->top->flags & IPT_FRAME_HIDDEN);
+		ipt_stack_pop(stack, sink, tsc, marks);
+	}
+	return shown;
+}
+
+/* Finishes the move of the frames from @level up to the start of @stack. */
+static void make_root(struct ipt_stack *stack, uint32_t level)
+{
+	struct ipt_frame *root = stack->frames;
+
+	root->kind = IPT_FRAME_ROOT;
+	root->role = IPT_ROLE_NONE;
+	root->return_to = 0;
+	root->flags |= IPT_FRAME_HIDDEN;
+	for (struct ipt_frame *frame = root; frame <= stack->top; frame++)
+		frame->shown = frame->shown > level ? frame->shown - level : 0;
+}
+
+struct ipt_stack *ipt_stack_split(struct ipt_stack *stack, uint32_t level, uint32_t number)
+{
+	uint32_t moved = ipt_stack_level(stack) - level;
+	struct ipt_stack *upper = new_stack(number, 2U << (31 - __builtin_clz(moved | FIRST_ROOM)));
+
+	if (!upper)
+		return NULL;
+	memcpy(upper->frames, stack->frames + level, (moved + 1) * sizeof(*upper->frames));
+	upper->top = upper->frames + moved;
+	upper->serials = stack->serials;
+	upper->untraced = stack->untraced;
+	upper->untraced_before_run = stack->untraced_before_run;
+	upper->run_start = stack->run_start;
+	upper->doubt = stack->doubt;
+	make_root(upper, level);
+	for (uint32_t n = 1; n <= moved && upper->frames[n].kind == IPT_FRAME_TAIL; n++)
+		upper->frames[n].return_to = 0;
+	if (upper->frames[1].kind == IPT_FRAME_TAIL)
+		upper->frames[1].kind = IPT_FRAME_ENTRY;
+	stack->top = stack->frames + level;
+	return upper;
+}
+
+void ipt_stack_cut(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc,
+		   uint32_t level)
+{
+	uint32_t kept = ipt_stack_level(stack) - level;
+	struct ipt_frame *root = stack->frames;
+	size_t saves = 0;
+
+	if (!level)
+		return;
+	ipt_stack_prune_saves(stack);
+	for (size_t n = 0; n < stack->save_count; n++) {
+		if (stack->saves[n].level < level)
+			continue;
+		stack->saves[saves] = stack->saves[n];
+		stack->saves[saves++].level -= level;
+	}
+	stack->save_count = saves;
+	ipt_stack_end_run(stack, tsc);
+	stack->top = root + level;
+	ipt_stack_pop_to(stack, sink, tsc, 0, IPTFLOW_MARK_UNFINISHED);
+	memmove(root, root + level, (kept + 1) * sizeof(*root));
+	stack->top = root + kept;
+	make_root(stack, level);
+	stack->unwinder = 0;
+	drop_index(stack);
+}
+
+void ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc)
+{
+	uint32_t level = stack->room - 1;
+	struct ipt_frame *larger = NULL;
+
+	if (stack->room < MOST_FRAMES)
+		larger = reallocarray(stack->frames, 2 * (size_t)stack->room, sizeof(*larger));
+	if (!larger) {
+		for (level = stack->room / 4; stack->frames[level + 1].kind == IPT_FRAME_TAIL;)
+			level++;
+		ipt_stack_cut(stack, sink, tsc, level);
+		stack->is_cut = true;
+		return;
+	}
+	stack->frames = larger;
+	stack->top = larger + level;
+	stack->room *= 2;
+	drop_index(stack);
+}
+
+void ipt_stack_doubt(struct ipt_stack *stack, uint32_t level, enum iptflow_doubt doubt)
+{
+	stack->doubt = doubt;
+	/* Each doubt marks a run of frames up to the top, so one that is marked ends the work. */
+	for (uint32_t n = level; n <= ipt_stack_level(stack); n++) {
+		struct ipt_frame *frame = &stack->frames[n];
+
+		if (frame->flags & IPT_FRAME_DOUBT)
+			break;
+		frame->flags |= IPT_FRAME_DOUBT;
+		if (doubt == IPTFLOW_DOUBT_AMBIGUOUS)
+			frame->marks |= IPTFLOW_MARK_UNSURE_END;
+	}
+}
+
+void ipt_stack_prune_saves(struct ipt_stack *stack)
+{
+	for (; stack->save_count; stack->save_count--) {
+		const struct ipt_save *save = &stack->saves[stack->save_count - 1];
+
+		if (save->level <= ipt_stack_level(stack) &&
+		    stack->frames[save->level].serial == save->serial)
+			break;
+	}
+}
+
+int ipt_stack_save(struct ipt_stack *stack)
+{
+	uint32_t real = ipt_stack_real(stack, ipt_stack_level(stack));
+	uint64_t address = stack->top->return_to;
+	struct ipt_save *save;
+
+	if (!address)
+		return 0;
+	ipt_stack_prune_saves(stack);
+	for (size_t n = stack->save_count; n-- && stack->saves[n].level == real - 1;)
+		if (stack->saves[n].address == address)
+			return 0;
+	save = IPT_APPEND(stack->saves, stack->save_count);
+	if (!save)
+		return ipt_fail_memory();
+	*save = (struct ipt_save){ address, stack->frames[real - 1].serial, real - 1 };
+	return 0;
+}
+
+static struct ipt_stack_index *new_index(uint32_t room)
+{
+	struct ipt_stack_index *index;
+	size_t heads = room * sizeof(*index->heads);
+
+	index = malloc(sizeof(*index) + room * sizeof(*index->entries) + heads);
+	if (!index)
+		return NULL;
+	index->count = 0;
+	index->bits = __builtin_ctz(room);
+	/* Bytes of all ones make IPT_NO_LEVEL. */
+	index->heads = memset(index->entries + room, 0xff, heads);
+	return index;
+}
+
+/* If a frame is as the index has it, then so are all under it: only the innermost changes. */
+static bool is_current(const struct ipt_stack *stack, uint32_t level)
+{
+	const struct entry *entry = &stack->index->entries[level];
+
+	return level <= ipt_stack_level(stack) && entry->serial == stack->frames[level].serial &&
+	       entry->values[IPT_KEY_FUNCTION] == stack->frames[level].function;
+}
+
+static void remove_entry(struct ipt_stack_index *index)
+{
+	const struct entry *entry = &index->entries[--index->count];
+
+	for (int key = 0; key < KEYS; key++)
+		if (entry->values[key])
+			index->heads[ipt_hash(entry->values[key], index->bits)][key] =
+				entry->next[key];
+}
+
+static void add_entry(struct ipt_stack_index *index, const struct ipt_frame *frame)
+{
+	uint32_t level = index->count++;
+	struct entry *entry = &index->entries[level];
+	uint64_t shape = level ? entry[-1].shape : frame->inner_depth;
+
+	shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + frame->return_to;
+	entry->shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + frame->function;
+	entry->serial = frame->serial;
+	entry->values[IPT_KEY_RETURN] = frame->kind == IPT_FRAME_TAIL ? 0 : frame->return_to;
+	entry->values[IPT_KEY_FUNCTION] = frame->function;
+	for (int key = 0; key < KEYS; key++) {
+		uint32_t *head = &index->heads[ipt_hash(entry->values[key], index->bits)][key];
+
+		if (!entry->values[key])
+			continue;
+		entry->next[key] = *head;
+		*head = level;
+	}
+}
+
+int ipt_stack_index(struct ipt_stack *stack)
+{
+	struct ipt_stack_index *index = stack->index ?: new_index(stack->room);
+
+	if (!index)
+		return ipt_fail_memory();
+	stack->index = index;
+	while (index->count && !is_current(stack, index->count - 1))
+		remove_entry(index);
+	while (index->count <= ipt_stack_level(stack))
+		add_entry(index, &stack->frames[index->count]);
+	return 0;
+}
+
+uint32_t ipt_stack_find(const struct ipt_stack *stack, enum ipt_stack_key key, uint64_t value,
+			uint32_t after)
+{
+	const struct ipt_stack_index *index = stack->index;
+	uint32_t level = after == IPT_NO_LEVEL ? index->heads[ipt_hash(value, index->bits)][key] :
+						 index->entries[after].next[key];
+
+	while (level != IPT_NO_LEVEL && index->entries[level].values[key] != value)
+		level = index->entries[level].next[key];
+	return level;
+}
+
+uint64_t ipt_stack_shape(const struct ipt_stack *stack, uint32_t level)
+{
+	return stack->index->entries[level].shape;
+}

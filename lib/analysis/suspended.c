@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/array.h"
+#include "suspended.h"
+
+/* A save is part of the switch only if it was made this few activations from the top. */
+#define NEAR_ACTIVATIONS 4
+/* A stack looks no further than this for a group of its shape, and then starts another. */
+#define MOST_GROUPS_TRIED 512
+
+/* longjmp() and its like never return, so their stack cannot go on by that. */
+static bool can_return(const struct ipt_stack *stack)
+{
+	uint8_t role = stack->top->role;
+
+	return stack->top->return_to && role != IPT_ROLE_RESTORE &&
+	       role != IPT_ROLE_RESTORE_HELPER && role != IPT_ROLE_GO_RESUME;
+}
+
+static const struct ipt_save *near_save(struct ipt_stack *stack)
+{
+	uint32_t level = ipt_stack_level(stack);
+	const struct ipt_save *save;
+
+	ipt_stack_prune_saves(stack);
+	if (!stack->save_count)
+		return NULL;
+	save = &stack->saves[stack->save_count - 1];
+	for (int n = 0; n < NEAR_ACTIVATIONS && level > save->level; n++)
+		level = (ipt_stack_real(stack, level) ?: 1) - 1;
+	return level <= save->level ? save : NULL;
+}
+
+bool ipt_stack_can_go_on(struct ipt_stack *stack)
+{
+	return can_return(stack) || near_save(stack);
+}
+
+struct ipt_wait_group *ipt_suspended_find(const struct ipt_suspended *suspended, uint32_t program,
+					  uint64_t address, const struct ipt_wait_group *after)
+{
+	struct ipt_wait_group *group =
+		after ? after->next : suspended->chains[ipt_hash(address + program, IPT_WAIT_BITS)];
+
+	while (group && (group->address != address || group->program != program))
+		group = group->next;
+	return group;
+}
+
+static struct ipt_wait_group *group_for(struct ipt_suspended *suspended, uint32_t program,
+					uint64_t address, uint64_t shape)
+{
+	struct ipt_wait_group **chain =
+		&suspended->chains[ipt_hash(address + program, IPT_WAIT_BITS)];
+	struct ipt_wait_group *group = NULL;
+
+	for (int n = 0; n < MOST_GROUPS_TRIED; n++) {
+		group = ipt_suspended_find(suspended, program, address, group);
+		if (!group)
+			break;
+		if (group->shape == shape)
+			return group;
+	}
+	group = malloc(sizeof(*group));
+	if (!group)
+		return NULL;
+	*group = (struct ipt_wait_group){ .next = *chain,
+					  .link = chain,
+					  .address = address,
+					  .shape = shape,
+					  .program = program };
+	if (group->next)
+		group->next->link = &group->next;
+	*chain = group;
+	return group;
+}
+
+static int add_wait(struct ipt_suspended *suspended, struct ipt_stack *stack, struct ipt_wait *wait,
+		    uint64_t address, uint32_t level)
+{
+	struct ipt_wait_group *group =
+		group_for(suspended, stack->program, address, ipt_stack_shape(stack, level));
+
+	if (!group)
+		return ipt_fail_memory();
+	*wait = (struct ipt_wait){ stack, level, group, .older = group->newest };
+	group->is_mixed |= !!group->newest;
+	*(group->newest ? &group->newest->newer : &group->oldest) = wait;
+	group->newest = wait;
+	return 0;
+}
+
+int ipt_suspended_add(struct ipt_suspended *suspended, struct ipt_stack *stack)
+{
+	const struct ipt_save *save = near_save(stack);
+	int error = ipt_stack_index(stack);
+
+	stack->older = suspended->newest;
+	stack->newer = NULL;
+	*(suspended->newest ? &suspended->newest->newer : &suspended->oldest) = stack;
+	suspended->newest = stack;
+	suspended->count++;
+	suspended->room += stack->room;
+	if (!error && can_return(stack)) {
+		uint32_t real = ipt_stack_real(stack, ipt_stack_level(stack));
+
+		error = add_wait(suspended, stack, &stack->waits[0], stack->top->return_to,
+				 real - 1);
+	}
+	if (!error && save)
+		error = add_wait(suspended, stack, &stack->waits[1], save->address, save->level);
+	return error;
+}
+
+static void remove_wait(struct ipt_wait *wait)
+{
+	struct ipt_wait_group *group = wait->group;
+
+	if (!group)
+		return;
+	wait->group = NULL;
+	*(wait->older ? &wait->older->newer : &group->oldest) = wait->newer;
+	*(wait->newer ? &wait->newer->older : &group->newest) = wait->older;
+	if (group->oldest)
+		return;
+	*group->link = group->next;
+	if (group->next)
+		group->next->link = group->link;
+	free(group);
+}
+
+void ipt_suspended_remove(struct ipt_suspended *suspended, struct ipt_stack *stack)
+{
+	remove_wait(&stack->waits[0]);
+	remove_wait(&stack->waits[1]);
+	*(stack->older ? &stack->older->newer : &suspended->oldest) = stack->newer;
+	*(stack->newer ? &stack->newer->older : &suspended->newest) = stack->older;
+	suspended->count--;
+	suspended->room -= stack->room;
+}

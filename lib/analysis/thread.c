@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/array.h"
+#include "thread.h"
+
+/* Functions that jump to each other in a loop would otherwise nest for ever. */
+#define MOST_TAIL_CALLS 8
+/* Suspended stacks may take about 50 MiB. A few are kept whatever their size. */
+#define MOST_SUSPENDED_FRAMES (1 << 18)
+#define FEWEST_SUSPENDED 8
+#define NEAR_FRAMES 8
+
+/* libgcc's unwinder looks up each frame once in the callee that walks to the landing pad. */
+static void count_unwind_step(struct ipt_stack *stack)
+{
+	const struct ipt_frame *unwinder = &stack->frames[stack->unwinder];
+
+	if (unwinder >= stack->top || unwinder->role != IPT_ROLE_UNWINDER)
+		return;
+	if (stack->stepper != unwinder[1].serial)
+		stack->steps = 0;
+	stack->stepper = unwinder[1].serial;
+	stack->steps++;
+}
+
+void ipt_thread_prepare_push(struct ipt_thread *thread)
+{
+	struct ipt_stack *stack = thread->stack;
+	struct ipt_frame *frame = stack->top;
+	uint8_t outer = frame[-1].role;
+
+	if (frame->role == IPT_ROLE_SAVE) {
+		ipt_tracker_check(thread->tracker, ipt_stack_save(stack));
+	} else if (frame->role == IPT_ROLE_UNWINDER) {
+		stack->unwinder = ipt_stack_level(stack);
+		stack->steps = 0;
+	} else if (frame->role == IPT_ROLE_UNWIND_STEP) {
+		count_unwind_step(stack);
+	} else if (frame->role == IPT_ROLE_TASK_SWITCH) {
+		frame->role = thread->who->tid ? IPT_ROLE_NONE : IPT_ROLE_SWITCH;
+	} else if (!frame->role && frame->kind == IPT_FRAME_TAIL) {
+		if (outer == IPT_ROLE_RESTORE || outer == IPT_ROLE_GO_RESUME)
+			frame->role = outer;
+	} else if (!frame->role && frame->kind == IPT_FRAME_CALL && outer == IPT_ROLE_RESTORE) {
+		frame->role = IPT_ROLE_RESTORE_HELPER;
+	}
+}
+
+void ipt_thread_remark(struct ipt_thread *thread, enum iptflow_call_kind kind, uint64_t address,
+		       uint64_t detail)
+{
+	const struct iptflow_call remark = { .thread = thread->who,
+					     .code = thread->code,
+					     .address = address,
+					     .start_tsc = thread->tsc,
+					     .detail = detail,
+					     .stack = thread->stack->number,
+					     .kind = kind };
+
+	thread->tracker->sink->remark(thread->tracker->sink, &remark);
+}
+
+void ipt_thread_tell_doubt(struct ipt_thread *thread)
+{
+	uint8_t doubt = thread->stack->top->flags & IPT_FRAME_DOUBT;
+
+	if (doubt)
+		ipt_thread_remark(thread, IPTFLOW_REMARK_DEPTH_UNKNOWN, thread->doubt_address,
+				  thread->stack->doubt);
+	else
+		ipt_thread_remark(thread, IPTFLOW_REMARK_DEPTH_KNOWN, 0, 0);
+	thread->told = doubt;
+}
+
+void ipt_thread_doubt(struct ipt_thread *thread, uint32_t level, enum iptflow_doubt doubt,
+		      uint64_t address)
+{
+	ipt_stack_doubt(thread->stack, level, doubt);
+	thread->doubt_address = address;
+	if (thread->told == IPT_TOLD_UNKNOWN)
+		thread->told = IPT_TOLD_STALE;
+}
+
+uint32_t ipt_thread_pop_to(struct ipt_thread *thread, uint32_t level, unsigned int marks)
+{
+	return ipt_stack_pop_to(thread->stack, thread->tracker->sink, thread->tsc, level, marks);
+}
+
+void ipt_thread_clear(struct ipt_thread *thread, unsigned int marks)
+{
+	struct ipt_stack *stack = thread->stack;
+
+	ipt_thread_pop_to(thread, 0, marks);
+	*stack->top = (struct ipt_frame){ .flags = IPT_FRAME_HIDDEN, .serial = ++stack->serials };
+	stack->is_cut = false;
+	if (thread->transaction)
+		thread->transaction->stack = NULL;
+}
+
+static void end_stack(struct ipt_tracker *tracker, struct ipt_stack *stack, unsigned int marks)
+{
+	ipt_stack_pop_to(stack, tracker->sink, stack->off_since, 0, marks);
+	ipt_stack_free(stack);
+}
+
+void ipt_tracker_forget(struct ipt_tracker *tracker, struct ipt_stack *stack)
+{
+	for (int n = 0; n < 2; n++)
+		if (stack->waits[n].group)
+			ipt_sites_find(&tracker->sites, stack->program, stack->code,
+				       stack->waits[n].group->address)
+				->has_lost_stack = true;
+	ipt_suspended_remove(&tracker->suspended, stack);
+	end_stack(tracker, stack, IPTFLOW_MARK_UNFINISHED);
+}
+
+void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+	struct ipt_suspended *suspended = &tracker->suspended;
+
+	stack->off_since = thread->tsc;
+	if (!ipt_stack_can_go_on(stack)) {
+		end_stack(tracker, stack, IPTFLOW_MARK_UNWOUND);
+		return;
+	}
+	stack->program = thread->who->program;
+	stack->code = thread->code;
+	ipt_tracker_check(tracker, ipt_suspended_add(suspended, stack));
+	while (suspended->room > MOST_SUSPENDED_FRAMES && suspended->count > FEWEST_SUSPENDED)
+		ipt_tracker_forget(tracker, suspended->oldest);
+}
+
+void ipt_thread_switch(struct ipt_thread *thread, struct ipt_stack *stack)
+{
+	if (!stack) {
+		ipt_tracker_check(thread->tracker, ipt_fail_memory());
+		ipt_thread_clear(thread, IPTFLOW_MARK_UNFINISHED);
+		return;
+	}
+	ipt_thread_suspend(thread, thread->stack);
+	thread->stack = stack;
+	if (thread->transaction)
+		thread->transaction->stack = NULL;
+	/* The clock of the CPU that it comes from can be a little ahead. */
+	if (stack->off_since > thread->tsc)
+		thread->tsc = stack->off_since;
+	if (stack->off_since)
+		stack->untraced += thread->tsc - stack->off_since;
+	stack->off_since = 0;
+	thread->doubt_address = 0;
+	if (thread->told == IPT_TOLD_UNKNOWN)
+		thread->told = IPT_TOLD_STALE;
+}
+
+uint32_t ipt_thread_find_role(const struct ipt_thread *thread, enum ipt_role role)
+{
+	uint32_t level = ipt_stack_level(thread->stack);
+
+	for (int n = 0; n < NEAR_FRAMES && level; n++, level--)
+		if (thread->stack->frames[level].role == role)
+			return level;
+	return 0;
+}
+
+/*
+ * mcall() calls on the scheduler's stack, and that call never returns. So does morestack() when
+ * it preempts. From here on, another thread may take the goroutine.
+ */
+static void leave_goroutine(struct ipt_thread *thread, uint64_t target)
+{
+	uint8_t role = ipt_thread_site(thread, target)->role;
+	uint32_t level = ipt_stack_level(thread->stack);
+
+	if (thread->stack->top->role != IPT_ROLE_GO_LEAVE)
+		level = ipt_thread_find_role(thread, IPT_ROLE_GO_GROW);
+	if (!level || role == IPT_ROLE_GO_RECOVER)
+		return;
+	ipt_thread_pop_to(thread, role == IPT_ROLE_GO_EXIT ? 0 : level, IPTFLOW_MARK_UNWOUND);
+	ipt_thread_switch(thread, ipt_stack_new(0));
+	ipt_thread_remark(thread, IPTFLOW_REMARK_SWITCH, target, 0);
+}
+
+void ipt_thread_call(struct ipt_thread *thread, uint64_t target, uint64_t return_to)
+{
+	struct ipt_frame *caller = thread->stack->top;
+	const struct ipt_site *site;
+
+	/* A call to the next instruction only fetches its address. */
+	if (target == return_to)
+		return;
+	if (!caller->size)
+		ipt_thread_site(thread, return_to)->caller = caller->function;
+	site = ipt_thread_site(thread, target);
+	if (caller->role == IPT_ROLE_GO_LEAVE || site->role == IPT_ROLE_GO_SCHEDULE) {
+		leave_goroutine(thread, target);
+		caller = thread->stack->top;
+		site = ipt_thread_site(thread, target);
+	}
+	caller->flags |= IPT_FRAME_HAS_CALLED;
+	if (site->offset && site->function == caller->function)
+		ipt_thread_push(thread, site, IPT_FRAME_CALL, return_to,
+				IPT_FRAME_HIDDEN | IPT_FRAME_LOCAL, 0);
+	else
+		ipt_thread_push(thread, site, IPT_FRAME_CALL, return_to, 0, 0);
+}
+
+void ipt_thread_jump(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	struct ipt_stack *stack = thread->stack;
+	uint32_t level = ipt_stack_level(stack);
+	unsigned int marks = IPTFLOW_MARK_TAIL;
+
+	if (!site->begins_function || site->function == stack->top->function) {
+		ipt_frame_move(stack->top, site);
+		return;
+	}
+	if (stack->top->role == IPT_ROLE_THUNK && stack->top->kind == IPT_FRAME_CALL)
+		marks = 0;
+	if (level - ipt_stack_real(stack, level) == MOST_TAIL_CALLS)
+		ipt_thread_pop_to(thread, level - 1, 0);
+	ipt_thread_push(thread, site, IPT_FRAME_TAIL, stack->top->return_to, 0, marks);
+}

@@ -1,0 +1,371 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The state of the stack tracker, and what its parts do to a thread. See tracker.h. */
+#ifndef IPT_ANALYSIS_THREAD_H
+#define IPT_ANALYSIS_THREAD_H
+
+#include "suspended.h"
+
+/* How a thread is about to reach its next instruction, where that needs a closer look. */
+enum ipt_arrival {
+	IPT_IN_SEQUENCE,
+	/* Nothing is known of what it did before. */
+	IPT_FROM_NOWHERE,
+	IPT_BY_CALL,
+	IPT_BY_FAR_CALL,
+	IPT_BY_JUMP,
+	IPT_BY_RETURN,
+	IPT_BY_FAR_RETURN,
+	IPT_BY_ENABLE,
+	/* It has run code that the decoder does not have. */
+	IPT_FROM_UNKNOWN_CODE,
+};
+
+/*
+ * A stack can be suspended on one CPU and go on on another, and the streams are merged only
+ * roughly. So a thread that looks for a suspended stack lets the other threads catch up first.
+ */
+enum ipt_turn {
+	IPT_RUNS,
+	IPT_WAITS,
+	/* It may look for its stack, and waits again if none fits. */
+	IPT_MAY_TRY,
+	/* No other thread can go on, so it must do with what there is. */
+	IPT_MUST_GO,
+};
+
+/* What the remarks have last said of a thread's depth. */
+enum ipt_told {
+	IPT_TOLD_KNOWN,
+	IPT_TOLD_UNKNOWN = IPT_FRAME_DOUBT,
+	/* That it is unknown, and there has been a new reason since. */
+	IPT_TOLD_STALE,
+};
+
+/**
+ * struct ipt_transaction - The innermost frames as they were when a memory transaction began
+ * @stack: their stack, or NULL if no transaction is open
+ * @level: the level of the first
+ * @count: their number
+ * @frames: the copies
+ */
+struct ipt_transaction {
+	const struct ipt_stack *stack;
+	uint32_t level;
+	uint32_t count;
+	struct ipt_frame frames[16];
+};
+
+/**
+ * struct ipt_thread - A thread that the tracker follows
+ * @tracker: the tracker
+ * @who: the thread, on its latest stream
+ * @code: what it has mapped
+ * @stack: the stack that it runs on
+ * @tsc: its latest time
+ * @arrival: an enum ipt_arrival
+ * @told: an enum ipt_told
+ * @turn: an enum ipt_turn
+ * @latest_branch: the enum iptflow_branch of its latest range
+ * @is_aborting: whether its next interrupt only leads to a transaction's fallback
+ * @has_left_by_jump: whether a jump turned tracing off
+ * @has_lost: whether it has ever lost its stack
+ * @from: the branch of the pending arrival
+ * @after: the address after that branch
+ * @target: where it leads, or 0 if that is not known yet
+ * @resumes_at: while tracing is off, where the thread should go on; or 0
+ * @doubt_address: where the latest doubt about its depth arose, or 0
+ * @gaps_seen: ipt_tracker.gap_count when it was last checked against the gaps
+ * @horizon: while it waits, the last chunk for which it does so
+ * @failed_at: ipt_tracker.switches when no stack fitted, or 0
+ * @transaction: NULL before its first
+ */
+struct ipt_thread {
+	struct ipt_tracker *tracker;
+	const struct iptflow_thread *who;
+	const struct iptflow_code *code;
+	struct ipt_stack *stack;
+	uint64_t tsc;
+	uint8_t arrival;
+	uint8_t told;
+	uint8_t turn;
+	uint8_t latest_branch;
+	bool is_aborting;
+	bool has_left_by_jump;
+	bool has_lost;
+	uint64_t from;
+	uint64_t after;
+	uint64_t target;
+	uint64_t resumes_at;
+	uint64_t doubt_address;
+	uint64_t gaps_seen;
+	uint64_t horizon;
+	uint64_t failed_at;
+	struct ipt_transaction *transaction;
+};
+
+#define IPT_GAPS_KEPT 16
+
+/**
+ * struct ipt_tracker - The stack tracker
+ * @sink: hears of the calls
+ * @feed: the items
+ * @chunk: the one that is being taken
+ * @sites: what is known about addresses
+ * @threads: by iptflow_thread.id, or NULL
+ * @thread_room: the length of that array
+ * @latest: for each stream, the thread that last ran on it
+ * @has_rival: whether another thread of its program waited when the current one got its turn
+ * @switches: counts from 1 the turns that have been used
+ * @stacks_made: the latest stack's number
+ * @credit: how many steps looking ahead may still take. Each item that is taken adds to it.
+ * @gap_count: the number of gaps so far
+ * @gaps: the latest of them, each at its number modulo the size
+ * @error: a negative errno once something has failed. The stacks stay consistent even so.
+ * @suspended: the stacks that no thread runs on
+ */
+struct ipt_tracker {
+	struct ipt_call_sink *sink;
+	struct ipt_feed feed;
+	struct ipt_chunk *chunk;
+	struct ipt_sites sites;
+	struct ipt_thread **threads;
+	size_t thread_room;
+	struct ipt_thread **latest;
+	bool has_rival;
+	uint64_t switches;
+	uint32_t stacks_made;
+	int64_t credit;
+	uint64_t gap_count;
+	struct iptflow_item gaps[IPT_GAPS_KEPT];
+	int error;
+	struct ipt_suspended suspended;
+};
+
+/**
+ * ipt_is_kernel() - Tell whether an address lies in the upper half, which is the kernel's
+ * @address: the address
+ */
+static inline bool ipt_is_kernel(uint64_t address)
+{
+	return (int64_t)address < 0;
+}
+
+/**
+ * ipt_is_resumed() - Tell whether a thread goes on where the kernel took over from it
+ * @resumes_at: the address after its system call, or of the instruction that was interrupted
+ * @address: where it goes on. To restart a system call, the kernel steps back by two bytes.
+ */
+static inline bool ipt_is_resumed(uint64_t resumes_at, uint64_t address)
+{
+	return resumes_at && (address == resumes_at || address == resumes_at - 2);
+}
+
+/**
+ * ipt_thread_site() - Look up an address in a thread's program
+ * @thread: the thread
+ * @address: the address
+ *
+ * Return: As ipt_sites_find().
+ */
+static inline struct ipt_site *ipt_thread_site(const struct ipt_thread *thread, uint64_t address)
+{
+	return ipt_sites_find(&thread->tracker->sites, thread->who->program, thread->code, address);
+}
+
+/**
+ * ipt_frame_move() - Note that a frame runs at another place, without a call
+ * @frame: the innermost frame of its stack
+ * @site: the place
+ */
+static inline void ipt_frame_move(struct ipt_frame *frame, const struct ipt_site *site)
+{
+	frame->low = site->address - site->offset;
+	frame->size = site->size;
+	if (site->function)
+		frame->function = site->function;
+}
+
+/**
+ * ipt_thread_prepare_push() - The rare half of ipt_thread_push(), for frames with a role
+ * @thread: its innermost frame is new, and nobody has heard of it yet
+ */
+void ipt_thread_prepare_push(struct ipt_thread *thread);
+
+/**
+ * ipt_thread_tell_doubt() - Remark on whether the depth of the innermost frame is known
+ * @thread: its innermost frame is new, and nobody has heard of it yet
+ */
+void ipt_thread_tell_doubt(struct ipt_thread *thread);
+
+/**
+ * ipt_thread_push() - Begin a frame
+ * @thread: the thread
+ * @site: where the frame begins
+ * @kind: how it comes about
+ * @return_to: its return address, or 0
+ * @flags: IPT_FRAME_HIDDEN and its neighbours
+ * @marks: IPTFLOW_MARK_ bits
+ */
+static inline __attribute__((always_inline)) void ipt_thread_push(
+	struct ipt_thread *thread, const struct ipt_site *site, enum ipt_frame_kind kind,
+	uint64_t return_to, unsigned int flags, unsigned int marks)
+{
+	struct ipt_call_sink *sink = thread->tracker->sink;
+	struct ipt_stack *stack = thread->stack;
+	struct ipt_frame *frame, *caller;
+	unsigned int doubt;
+	bool is_shown;
+
+	if (ipt_stack_level(stack) + 1 == stack->room)
+		ipt_stack_make_room(stack, sink, thread->tsc);
+	if (site->role == IPT_ROLE_THUNK)
+		flags |= IPT_FRAME_HIDDEN;
+	is_shown = !(flags & IPT_FRAME_HIDDEN);
+	if (is_shown)
+		ipt_stack_end_run(stack, thread->tsc);
+	caller = stack->top++;
+	frame = stack->top;
+	doubt = caller->flags & IPT_FRAME_DOUBT;
+	frame->return_to = return_to;
+	frame->low = site->address - site->offset;
+	frame->size = site->size;
+	frame->inner_depth = caller->inner_depth + is_shown;
+	frame->shown = is_shown ? ipt_stack_level(stack) : caller->shown;
+	frame->kind = kind;
+	frame->role = site->role;
+	frame->flags = flags | doubt;
+	frame->marks = marks | (doubt ? IPTFLOW_MARK_UNKNOWN_DEPTH : 0);
+	frame->function = site->function ?: site->address;
+	frame->serial = ++stack->serials;
+	frame->thread = thread->who;
+	frame->code = thread->code;
+	frame->address = site->address;
+	frame->start = thread->tsc;
+	frame->untraced = stack->untraced;
+	frame->longest_run = 0;
+	frame->longest_wait = 0;
+	frame->ticket = 0;
+	frame->inner_stall = 0;
+	frame->stack = stack->number;
+	if (frame->role | caller->role)
+		ipt_thread_prepare_push(thread);
+	if (!is_shown)
+		return;
+	if (doubt != thread->told)
+		ipt_thread_tell_doubt(thread);
+	sink->begin(sink, stack, frame);
+}
+
+/**
+ * ipt_thread_return() - End the innermost activation, as by a return. The root stays.
+ * @thread: the thread
+ */
+static inline void ipt_thread_return(struct ipt_thread *thread)
+{
+	struct ipt_stack *stack = thread->stack;
+
+	for (uint8_t kind = IPT_FRAME_TAIL; kind == IPT_FRAME_TAIL;) {
+		kind = stack->top->kind;
+		if (kind != IPT_FRAME_ROOT)
+			ipt_stack_pop(stack, thread->tracker->sink, thread->tsc, 0);
+	}
+}
+
+/**
+ * ipt_thread_pop_to() - End every frame above a level, now
+ * @thread: the thread
+ * @level: the frame that is to be the innermost
+ * @marks: IPTFLOW_MARK_ bits to add
+ *
+ * Return: How many of them were not hidden.
+ */
+uint32_t ipt_thread_pop_to(struct ipt_thread *thread, uint32_t level, unsigned int marks);
+
+/**
+ * ipt_thread_find_role() - Look for a function among a thread's few innermost frames
+ * @thread: the thread
+ * @role: the function's
+ *
+ * Return: The frame's level, or 0.
+ */
+uint32_t ipt_thread_find_role(const struct ipt_thread *thread, enum ipt_role role);
+
+/**
+ * ipt_thread_call() - Follow a call instruction
+ * @thread: the thread
+ * @target: where it leads
+ * @return_to: the address after it
+ */
+void ipt_thread_call(struct ipt_thread *thread, uint64_t target, uint64_t return_to);
+
+/**
+ * ipt_thread_jump() - Follow a jump that stays in its activation: a tail call, or a plain one
+ * @thread: the thread
+ * @site: where it leads
+ */
+void ipt_thread_jump(struct ipt_thread *thread, const struct ipt_site *site);
+
+/**
+ * ipt_thread_remark() - Make a remark about a thread, now
+ * @thread: the thread
+ * @kind: the remark's
+ * @address: where it applies
+ * @detail: as in struct iptflow_call
+ */
+void ipt_thread_remark(struct ipt_thread *thread, enum iptflow_call_kind kind, uint64_t address,
+		       uint64_t detail);
+
+/**
+ * ipt_thread_doubt() - Note that the depth is unknown, until the thread has left some frames
+ * @thread: the thread. The remark waits for its next call.
+ * @level: the outermost of those frames
+ * @doubt: the reason
+ * @address: where it arose, or 0
+ */
+void ipt_thread_doubt(struct ipt_thread *thread, uint32_t level, enum iptflow_doubt doubt,
+		      uint64_t address);
+
+/**
+ * ipt_thread_clear() - End all of a thread's frames, and leave it a root of depth 0
+ * @thread: the thread
+ * @marks: IPTFLOW_MARK_ bits to add
+ */
+void ipt_thread_clear(struct ipt_thread *thread, unsigned int marks);
+
+/**
+ * ipt_thread_switch() - Move a thread to another stack
+ * @thread: the thread. Its stack is suspended, or ended as unwound if that cannot go on.
+ * @stack: a stack that is not suspended, which the thread takes over; or NULL, as from a failed
+ *	ipt_stack_new(), to only clear the thread's own
+ */
+void ipt_thread_switch(struct ipt_thread *thread, struct ipt_stack *stack);
+
+/**
+ * ipt_thread_suspend() - Suspend a stack of a thread's program
+ * @thread: the thread
+ * @stack: a stack that no thread runs on any more. It may be freed.
+ */
+void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack);
+
+/**
+ * ipt_tracker_forget() - End the calls of a suspended stack as unfinished, and free it
+ * @tracker: the tracker
+ * @stack: the stack
+ */
+void ipt_tracker_forget(struct ipt_tracker *tracker, struct ipt_stack *stack);
+
+/**
+ * ipt_tracker_check() - Keep an error for the end of the step
+ * @tracker: the tracker
+ * @error: 0 or a negative errno
+ *
+ * Return: true if @error is 0.
+ */
+static inline bool ipt_tracker_check(struct ipt_tracker *tracker, int error)
+{
+	if (error)
+		tracker->error = error;
+	return !error;
+}
+
+#endif

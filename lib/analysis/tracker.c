@@ -1,0 +1,502 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/array.h"
+#include "arrival.h"
+#include "tracker.h"
+
+/* Looking ahead may take this many steps for each item, and may save up so many. */
+#define CREDIT_PER_ITEM 8
+#define MOST_CREDIT (1 << 22)
+
+static inline void advance(struct ipt_thread *thread, uint64_t tsc)
+{
+	if (tsc > thread->tsc)
+		thread->tsc = tsc;
+}
+
+static void defer(struct ipt_thread *thread, const struct iptflow_item *range,
+		  enum ipt_arrival arrival)
+{
+	thread->arrival = arrival;
+	thread->from = range->last;
+	thread->after = range->last + range->last_size;
+	thread->target = range->next;
+}
+
+/* A conditional branch has left the symbol. If for another function, that is a tail call. */
+static void follow_conditional(struct ipt_thread *thread, uint64_t last)
+{
+	struct ipt_site site = *ipt_thread_site(thread, last);
+
+	if (site.offset && site.function != thread->stack->top->function)
+		site = *ipt_thread_site(thread, last - site.offset);
+	ipt_thread_jump(thread, &site);
+}
+
+static inline void take_jump(struct ipt_thread *thread, const struct iptflow_item *range)
+{
+	struct ipt_frame *top = thread->stack->top;
+	const struct ipt_site *site;
+
+	if (range->next - top->low < top->size)
+		return;
+	if (!range->next) {
+		defer(thread, range, IPT_BY_JUMP);
+		return;
+	}
+	site = ipt_thread_site(thread, range->next);
+	if (range->branch != IPTFLOW_JUMP) {
+		if (ipt_thread_may_leave(thread, range->last, site)) {
+			defer(thread, range, IPT_BY_JUMP);
+			return;
+		}
+		top->flags |= IPT_FRAME_HAS_JUMPED;
+	}
+	if (site->size | top->size)
+		ipt_thread_jump(thread, site);
+}
+
+static inline void take_range(struct ipt_thread *thread, const struct iptflow_item *range)
+{
+	const struct ipt_frame *top = thread->stack->top;
+
+	if (range->last - top->low >= top->size && top->size) {
+		follow_conditional(thread, range->last);
+		top = thread->stack->top;
+	}
+	advance(thread, range->tsc);
+	switch (range->branch) {
+	case IPTFLOW_CALL:
+	case IPTFLOW_CALL_INDIRECT:
+		if (range->next)
+			ipt_thread_call(thread, range->next, range->last + range->last_size);
+		else
+			defer(thread, range, IPT_BY_CALL);
+		break;
+	case IPTFLOW_RETURN:
+		if (top->return_to == range->next && range->next && !top->role)
+			ipt_thread_return(thread);
+		else
+			defer(thread, range, IPT_BY_RETURN);
+		break;
+	case IPTFLOW_JUMP:
+	case IPTFLOW_JUMP_INDIRECT:
+	case IPTFLOW_FAR_JUMP:
+		take_jump(thread, range);
+		break;
+	case IPTFLOW_FAR_CALL:
+		defer(thread, range, IPT_BY_FAR_CALL);
+		break;
+	case IPTFLOW_FAR_RETURN:
+		defer(thread, range, IPT_BY_FAR_RETURN);
+		break;
+	}
+	thread->latest_branch = range->branch;
+}
+
+static void remark_event(struct ipt_thread *thread, const struct iptflow_item *item)
+{
+	struct iptflow_call remark = { .thread = thread->who,
+				       .code = thread->code,
+				       .event = *item,
+				       .stack = thread->stack->number,
+				       .kind = IPTFLOW_REMARK_EVENT };
+
+	/* A gap's own time is part of its description, so none must stay none. */
+	if (!item->tsc && item->kind != IPTFLOW_GAP)
+		remark.event.tsc = thread->tsc;
+	thread->tracker->sink->remark(thread->tracker->sink, &remark);
+}
+
+/* What ran unseen may have taken up any suspended stack. @who is NULL for every program's. */
+static void forget_suspended(struct ipt_tracker *tracker, const struct iptflow_thread *who)
+{
+	for (struct ipt_stack *stack = tracker->suspended.oldest, *next; stack; stack = next) {
+		next = stack->newer;
+		if (!who || stack->program == who->program)
+			ipt_tracker_forget(tracker, stack);
+	}
+}
+
+static void take_gap(struct ipt_thread *thread, const struct iptflow_item *gap)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+
+	tracker->gaps[tracker->gap_count++ % IPT_GAPS_KEPT] = *gap;
+	thread->gaps_seen = tracker->gap_count;
+	forget_suspended(tracker, NULL);
+	ipt_thread_lose(thread);
+	remark_event(thread, gap);
+}
+
+/* Whether a thread that has been out of sight until @tsc can have run in a gap meanwhile. */
+static bool has_met_gap(const struct ipt_thread *thread, uint64_t tsc)
+{
+	const struct ipt_tracker *tracker = thread->tracker;
+	uint64_t count = tracker->gap_count;
+
+	if (!tracker->feed.source->has_fine_time || !tsc || !thread->tsc ||
+	    count - thread->gaps_seen > IPT_GAPS_KEPT)
+		return count != thread->gaps_seen;
+	for (uint64_t n = count > IPT_GAPS_KEPT ? count - IPT_GAPS_KEPT : 0; n < count; n++) {
+		const struct iptflow_item *gap = &tracker->gaps[n % IPT_GAPS_KEPT];
+
+		if (gap->tsc <= tsc &&
+		    (gap->end_tsc ? gap->end_tsc > thread->tsc : n >= thread->gaps_seen))
+			return true;
+	}
+	return false;
+}
+
+static void check_gaps(struct ipt_thread *thread, uint64_t tsc)
+{
+	/* Where streams stand for threads, one stream's gap is not another's. */
+	if (!thread->tracker->gap_count || !thread->who->tid)
+		return;
+	if (thread->arrival != IPT_FROM_NOWHERE && has_met_gap(thread, tsc))
+		ipt_thread_lose(thread);
+	thread->gaps_seen = thread->tracker->gap_count;
+}
+
+static void take_error(struct ipt_thread *thread, const struct iptflow_item *error)
+{
+	if (error->cause != IPTFLOW_ERROR_NO_CODE) {
+		forget_suspended(thread->tracker, thread->who);
+		ipt_thread_lose(thread);
+	} else {
+		thread->arrival = IPT_FROM_UNKNOWN_CODE;
+		thread->target = 0;
+	}
+	remark_event(thread, error);
+}
+
+static void take_exec(struct ipt_thread *thread, const struct iptflow_item *exec)
+{
+	ipt_thread_lose(thread);
+	ipt_thread_clear(thread, 0);
+	thread->stack->number = 0;
+	thread->told = IPT_TOLD_KNOWN;
+	thread->has_lost = false;
+	remark_event(thread, exec);
+}
+
+static void begin_transaction(struct ipt_thread *thread)
+{
+	struct ipt_transaction *saved = thread->transaction ?: malloc(sizeof(*saved));
+	const size_t room = sizeof(saved->frames) / sizeof(*saved->frames);
+	uint32_t frames = ipt_stack_level(thread->stack) + 1;
+
+	thread->transaction = saved;
+	if (!saved) {
+		ipt_tracker_check(thread->tracker, ipt_fail_memory());
+		return;
+	}
+	saved->stack = thread->stack;
+	saved->count = frames < room ? frames : room;
+	saved->level = frames - saved->count;
+	memcpy(saved->frames, thread->stack->frames + saved->level,
+	       saved->count * sizeof(*saved->frames));
+}
+
+/* An elided lock returns inside its transaction, so an abort can also bring calls back. */
+static void abort_transaction(struct ipt_thread *thread, const struct iptflow_item *abort)
+{
+	struct ipt_transaction *saved = thread->transaction;
+	struct ipt_stack *stack = thread->stack;
+	uint32_t kept = 0;
+
+	while (saved && saved->stack == stack && kept < saved->count &&
+	       saved->level + kept <= ipt_stack_level(stack) &&
+	       stack->frames[saved->level + kept].serial == saved->frames[kept].serial)
+		kept++;
+	if (!kept) {
+		ipt_thread_clear(thread, IPTFLOW_MARK_UNFINISHED);
+		ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, abort->address);
+	} else {
+		ipt_thread_pop_to(thread, saved->level + kept - 1, IPTFLOW_MARK_UNWOUND);
+	}
+	remark_event(thread, abort);
+	for (uint32_t n = kept; kept && n < saved->count; n++) {
+		const struct ipt_frame *frame = &saved->frames[n];
+
+		ipt_thread_push(thread, ipt_thread_site(thread, frame->address), frame->kind,
+				frame->return_to, frame->flags,
+				frame->marks | IPTFLOW_MARK_RESTORED);
+	}
+	if (saved)
+		saved->stack = NULL;
+	thread->is_aborting = true;
+}
+
+static void turn_off(struct ipt_thread *thread)
+{
+	thread->stack->off_since = thread->tsc;
+}
+
+static void take_enable(struct ipt_thread *thread, const struct iptflow_item *enable)
+{
+	struct ipt_stack *stack = thread->stack;
+
+	check_gaps(thread, enable->tsc);
+	advance(thread, enable->tsc);
+	if (stack->off_since)
+		stack->untraced += thread->tsc - stack->off_since;
+	stack->off_since = 0;
+	thread->is_aborting = false;
+	if (thread->arrival != IPT_FROM_NOWHERE && thread->arrival != IPT_FROM_UNKNOWN_CODE)
+		thread->arrival = IPT_BY_ENABLE;
+	thread->target = enable->address;
+}
+
+static void take_interrupt(struct ipt_thread *thread, const struct iptflow_item *interrupt)
+{
+	if (!interrupt->next) {
+		thread->resumes_at = thread->is_aborting ? 0 : interrupt->address;
+		turn_off(thread);
+	} else if (thread->is_aborting) {
+		ipt_frame_move(thread->stack->top, ipt_thread_site(thread, interrupt->next));
+	} else {
+		ipt_thread_push(thread, ipt_thread_site(thread, interrupt->next), IPT_FRAME_FAR,
+				interrupt->address, 0, IPTFLOW_MARK_ENTRY);
+	}
+	thread->is_aborting = false;
+}
+
+static void take_event(struct ipt_thread *thread, const struct iptflow_item *item)
+{
+	/* The calls that a gap ends were last seen before it, and an enable has to look first. */
+	if (item->kind != IPTFLOW_GAP && item->kind != IPTFLOW_ENABLE && item->kind != IPTFLOW_EXEC)
+		advance(thread, item->tsc);
+	switch (item->kind) {
+	case IPTFLOW_ENABLE:
+		take_enable(thread, item);
+		break;
+	case IPTFLOW_DISABLE:
+		thread->has_left_by_jump = thread->latest_branch >= IPTFLOW_CONDITIONAL &&
+					   thread->latest_branch <= IPTFLOW_JUMP_INDIRECT;
+		turn_off(thread);
+		break;
+	case IPTFLOW_INTERRUPT:
+		take_interrupt(thread, item);
+		break;
+	case IPTFLOW_TRANSACTION_BEGIN:
+		begin_transaction(thread);
+		break;
+	case IPTFLOW_TRANSACTION_COMMIT:
+		if (thread->transaction)
+			thread->transaction->stack = NULL;
+		break;
+	case IPTFLOW_TRANSACTION_ABORT:
+		abort_transaction(thread, item);
+		break;
+	case IPTFLOW_EXEC:
+		take_exec(thread, item);
+		break;
+	case IPTFLOW_GAP:
+		take_gap(thread, item);
+		break;
+	case IPTFLOW_ERROR:
+		take_error(thread, item);
+		break;
+	case IPTFLOW_VALUE:
+	case IPTFLOW_SKIP:
+		remark_event(thread, item);
+		break;
+	}
+}
+
+/* Settles the pending arrival, if @item tells enough. Returns false if the thread must wait. */
+static bool settle(struct ipt_thread *thread, const struct iptflow_item *item)
+{
+	bool is_lost = thread->arrival == IPT_FROM_NOWHERE ||
+		       thread->arrival == IPT_FROM_UNKNOWN_CODE;
+
+	switch (item->kind) {
+	case IPTFLOW_RANGE:
+	case IPTFLOW_INTERRUPT:
+		if (is_lost && !thread->target)
+			advance(thread, item->tsc);
+		return ipt_thread_arrive(thread, item->address, true);
+	case IPTFLOW_DISABLE:
+		return is_lost || ipt_thread_arrive(thread, item->next ?: thread->target, false);
+	case IPTFLOW_ENABLE:
+	case IPTFLOW_GAP:
+	case IPTFLOW_ERROR:
+		return (is_lost && !thread->target) ||
+		       ipt_thread_arrive(thread, thread->target, item->kind != IPTFLOW_ENABLE);
+	default:
+		return !thread->target || ipt_thread_arrive(thread, thread->target, true);
+	}
+}
+
+static void take_chunk(struct ipt_thread *thread, struct ipt_chunk *chunk)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+	size_t left = chunk->end - chunk->at;
+
+	if (left > IPT_TRACKER_STEP)
+		left = IPT_TRACKER_STEP;
+	while (left) {
+		const struct iptflow_item *item, *end;
+
+		if (thread->arrival && !settle(thread, chunk->at))
+			return;
+		item = chunk->at;
+		end = item + left;
+		do {
+			if (item->kind == IPTFLOW_RANGE)
+				take_range(thread, item);
+			else
+				take_event(thread, item);
+		} while (++item < end && !thread->arrival);
+		if (tracker->credit < MOST_CREDIT)
+			tracker->credit += CREDIT_PER_ITEM * (item - chunk->at);
+		left = end - item;
+		chunk->at = item;
+	}
+}
+
+static struct ipt_thread *known_thread(const struct ipt_tracker *tracker,
+				       const struct ipt_chunk *chunk)
+{
+	return chunk->thread->id < tracker->thread_room ? tracker->threads[chunk->thread->id] :
+							  NULL;
+}
+
+static struct ipt_thread *new_thread(struct ipt_tracker *tracker, const struct iptflow_thread *who)
+{
+	struct ipt_thread *thread;
+
+	while (who->id >= tracker->thread_room)
+		if (!IPT_APPEND(tracker->threads, tracker->thread_room))
+			return NULL;
+	thread = malloc(sizeof(*thread));
+	if (!thread)
+		return NULL;
+	*thread = (struct ipt_thread){ .tracker = tracker,
+				       .who = who,
+				       .stack = ipt_stack_new(0),
+				       .arrival = IPT_FROM_NOWHERE };
+	if (!thread->stack) {
+		free(thread);
+		return NULL;
+	}
+	tracker->threads[who->id] = thread;
+	return thread;
+}
+
+/*
+ * While threads wait, those that do not come first. Then the one that has waited since the
+ * earliest time gets its turn; but one for which no stack fitted, only after another's turn.
+ */
+static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
+{
+	struct ipt_thread *best = NULL;
+	struct ipt_chunk *chosen = NULL;
+	uint64_t horizon = UINT64_MAX;
+	bool has_rival = false;
+
+	for (struct ipt_chunk *chunk = tracker->feed.first; chunk && chunk->number <= horizon;
+	     chunk = chunk->next) {
+		struct ipt_thread *thread = known_thread(tracker, chunk);
+		bool has_failed, has_best_failed;
+
+		if (!thread || thread->turn != IPT_WAITS)
+			return chunk;
+		if (thread == best)
+			continue;
+		if (!best)
+			horizon = thread->horizon;
+		has_rival |= best && best->who->program == thread->who->program;
+		has_failed = thread->failed_at == tracker->switches;
+		has_best_failed = best && best->failed_at == tracker->switches;
+		if (!best ||
+		    (has_failed == has_best_failed ? thread->tsc < best->tsc : !has_failed)) {
+			best = thread;
+			chosen = chunk;
+		}
+	}
+	if (best) {
+		best->turn = best->failed_at == tracker->switches ? IPT_MUST_GO : IPT_MAY_TRY;
+		tracker->has_rival = has_rival;
+	}
+	return chosen;
+}
+
+static void finish(struct ipt_tracker *tracker)
+{
+	for (size_t n = 0; n < tracker->thread_room; n++)
+		if (tracker->threads[n])
+			ipt_thread_pop_to(tracker->threads[n], 0, IPTFLOW_MARK_UNFINISHED);
+	forget_suspended(tracker, NULL);
+}
+
+int ipt_tracker_step(struct ipt_tracker *tracker)
+{
+	struct ipt_thread *thread, **latest;
+	struct ipt_chunk *chunk;
+
+	if (!tracker->feed.first && !ipt_feed_extend(&tracker->feed)) {
+		finish(tracker);
+		return tracker->feed.error;
+	}
+	chunk = choose_chunk(tracker);
+	thread = known_thread(tracker, chunk) ?: new_thread(tracker, chunk->thread);
+	if (!thread)
+		return ipt_fail_memory();
+	latest = &tracker->latest[chunk->thread->stream];
+	/* With the kernel traced, a thread can come back on a CPU without an enable. */
+	if (thread->turn == IPT_RUNS && (*latest != thread || thread->who != chunk->thread))
+		check_gaps(thread, chunk->at->tsc);
+	*latest = thread;
+	thread->who = chunk->thread;
+	thread->code = chunk->code;
+	tracker->chunk = chunk;
+	take_chunk(thread, chunk);
+	if (chunk->at == chunk->end)
+		ipt_feed_drop(&tracker->feed, chunk);
+	return tracker->error ?: 1;
+}
+
+struct ipt_tracker *ipt_tracker_new(const struct ipt_flow_source *source,
+				    struct ipt_call_sink *sink)
+{
+	struct ipt_tracker *tracker = calloc(1, sizeof(*tracker));
+
+	if (!tracker)
+		return NULL;
+	tracker->sink = sink;
+	tracker->feed.source = source;
+	tracker->switches = 1;
+	tracker->credit = MOST_CREDIT;
+	tracker->latest = calloc(source->stream_count + 1, sizeof(struct ipt_thread *));
+	if (!tracker->latest || ipt_sites_init(&tracker->sites, source)) {
+		ipt_tracker_free(tracker);
+		return NULL;
+	}
+	return tracker;
+}
+
+void ipt_tracker_free(struct ipt_tracker *tracker)
+{
+	if (!tracker)
+		return;
+	while (tracker->suspended.oldest) {
+		struct ipt_stack *stack = tracker->suspended.oldest;
+
+		ipt_suspended_remove(&tracker->suspended, stack);
+		ipt_stack_free(stack);
+	}
+	for (size_t n = 0; n < tracker->thread_room; n++) {
+		if (!tracker->threads[n])
+			continue;
+		ipt_stack_free(tracker->threads[n]->stack);
+		free(tracker->threads[n]->transaction);
+		free(tracker->threads[n]);
+	}
+	while (tracker->feed.first)
+		ipt_feed_drop(&tracker->feed, tracker->feed.first);
+	free(tracker->sites.slots);
+	free(tracker->threads);
+	free(tracker->latest);
+	free(tracker);
+}
