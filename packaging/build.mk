@@ -7,7 +7,7 @@
 install: tools
 
 install uninstall:
-	@packaging/files $@ tool library development device
+	@packaging/files $@ tool device iptdev iptdev_development iptflow iptflow_development
 
 deb:
 	@scripts/install-packages deb

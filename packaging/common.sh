@@ -7,7 +7,6 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../scripts/lib/common.sh"
 
 version=$(sed -n 's/^#define IPT_VERSION "\(.*\)"$/\1/p' "$top/cli/version.h")
-soname=$(sed -n 's/^SONAME := //p' "$top/Makefile")
 umask 022
 
 # fill FILE [NAME]...: prints FILE with the value of $name in place of each @NAME@.

@@ -37,6 +37,11 @@ completions() {
 	printf '%s\n' "${COMPREPLY[@]}" | sort -u
 }
 
+# exports_of LIBRARY: every symbol that it defines for others, apart from its version.
+exports_of() {
+	nm -D --defined-only "$IPT_TOP/build/lib$1.so" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort
+}
+
 page() {
 	MANWIDTH=1000 LC_ALL=C man -l "$IPT_TOP/man/$1"
 }
@@ -81,23 +86,56 @@ test_relative_prefix_is_refused_before_anything_is_written() {
 }
 
 test_manual_has_every_function_under_its_name_and_no_warning() {
-	local function pages=root/usr/local/share/man
+	local library function pages=root/usr/local/share/man
 
 	make_here install
-	for function in "$pages"/man{1/ipt.1,4/ipt.4,3/libiptdev.3}; do
+	for function in "$pages"/man{1/ipt.1,4/ipt.4,3/libiptdev.3,3/libiptflow.3}; do
 		MANWIDTH=80 LC_ALL=C.UTF-8 exits 0 man --warnings=w -l "$function"
 		equal "$(cat err)" ''
 		contains out "$(ipt --version)"
 	done
-	nm -D --defined-only "$IPT_TOP/build/libiptdev.so" | grep -o 'iptdev_[a-z0-9_]*' >functions
-	contains functions iptdev_open
-	page libiptdev.3 | grep -E '^ +(const |int |void |[a-z0-9]+_t ).*\);$' >prototypes
-	while read -r function; do
-		contains prototypes "$function("
-		cmp "$pages/man3/$function.3" "$pages/man3/libiptdev.3"
-	done <functions
-	# A prototype that differs from the header's does not compile beside it.
-	cc -fsyntax-only -I"$IPT_TOP/include" -I"$IPT_TOP/uapi" -include iptdev.h -x c prototypes
+	for library in iptdev iptflow; do
+		exports_of "$library" >functions
+		contains functions "${library}_open"
+		page "lib$library.3" | grep -E '^ +(const|int|void|struct|unsigned|[a-z0-9]+_t) .*\);$' >prototypes
+		while read -r function; do
+			contains prototypes "$function("
+			cmp "$pages/man3/$function.3" "$pages/man3/lib$library.3"
+		done <functions
+		# A prototype that differs from the header's does not compile beside it.
+		cc -fsyntax-only -I"$IPT_TOP/include" -I"$IPT_TOP/uapi" -include "$library.h" -x c prototypes
+	done
+}
+
+# libiberty is linked in statically, and libiptflow has its own copy of libiptdev's insides.
+test_each_library_exports_its_header_and_nothing_else() {
+	local library
+
+	for library in iptdev iptflow; do
+		cc -I"$IPT_TOP/include" -I"$IPT_TOP/uapi" -fsyntax-only -aux-info declared "$IPT_TOP/include/$library.h"
+		equal "$(exports_of "$library")" "$(grep -oP "\b${library}_\w+(?= \()" declared | sort)"
+	done
+}
+
+test_example_builds_with_pkg_config_of_iptflow_as_shared_static_and_cxx() {
+	local lib=$PWD/root/usr/local/lib flags program
+
+	make_here install
+	export PKG_CONFIG_LIBDIR=$lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$PWD/root
+	equal "$(ipt --version)" "ipt $(pkg-config --modversion iptflow)"
+	eval "flags=($(pkg-config --cflags --libs iptflow))"
+	cc -std=c11 -Wall -Wextra -Werror -o shared "$IPT_TOP/examples/calls.c" "${flags[@]}"
+	c++ -Wall -Werror -o cxx -x c++ "$IPT_TOP/examples/calls.c" "${flags[@]}"
+	readelf -d shared >out
+	contains out '[libiptflow.so.1]'
+	rm "$lib"/lib*.so
+	eval "flags=($(pkg-config --static --cflags --libs iptflow))"
+	cc -o static "$IPT_TOP/examples/calls.c" "${flags[@]}"
+	equal "$(readelf -d static | grep -c libipt)" 0
+	for program in ./shared ./cxx ./static; do
+		LD_LIBRARY_PATH=$lib exits 0 "$program" "$IPT_TOP/tests/captures/v1-indexed"
+		equal "$(grep -c ' inner$' out)" 3
+	done
 }
 
 test_manual_has_every_ioctl_mapping_and_parameter() {
@@ -149,8 +187,10 @@ test_packages_hold_what_make_install_does_and_the_modules_source() {
 		dpkg-deb -f "$deb" Package Depends | paste -sd' ' >>fields
 	done
 	equal "$(grep -v ' root/root ' listing || true)" ''
-	grep '^Package: ipt Depends: .*libipt2' fields
+	grep '^Package: ipt Depends: .*libdw1' fields
 	grep '^Package: libiptdev1 Depends: .*libzydis' fields
+	grep '^Package: libiptflow1 Depends: .*libdw1' fields
+	equal "$(grep -E 'libipt2|^Package: libiptdev1 .*(jansson|libdw|libelf)' fields)" ''
 	make_here install dkms-install PREFIX=/usr LIBDIR=/usr/lib/x86_64-linux-gnu
 	equal "$(awk '!/^d|share\/doc/ { print $6 }' listing | sed 's/\.gz$//' | sort)" \
 		"$(cd root && find . ! -type d | sort)"
