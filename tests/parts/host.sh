@@ -11,6 +11,7 @@ part() {
 		run_program "$program"
 	done
 	shell_tests runners
+	shell_tests layers
 	shell_tests tools
 	shell_tests packets
 	shell_tests mutants
