@@ -63,9 +63,10 @@ build/ipt: $(CLI_OBJECTS) $(ARCHIVES)
 	$(call say,LD)
 	@$(CC) $(LDFLAGS) -o $@ $^ $(FLOW_LIBS)
 
-build/examples/%: examples/%.c include/iptdev.h uapi/ipt.h build/libiptdev.so
+build/examples/%: examples/%.c $(wildcard include/*.h) uapi/ipt.h build/libiptdev.so build/libiptflow.so
 	$(call say,CC)
-	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $< -Lbuild -liptdev '-Wl,-rpath,$$ORIGIN/..'
+	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $< -Lbuild -Wl,--as-needed -liptflow -liptdev \
+		'-Wl,-rpath,$$ORIGIN/..'
 
 include packaging/build.mk
 include tests/build.mk
@@ -104,7 +105,7 @@ help:
 	@echo 'make bench     measure against perf and libipt (ONLY=driver or tools for a part)'
 	@echo 'make lint      run the linters and type checks'
 	@echo 'make load      build the module for this kernel and load it'
-	@echo 'make install   the command, library and manual (PREFIX, DESTDIR); also uninstall'
+	@echo 'make install   the command, libraries and manual (PREFIX, DESTDIR); also uninstall'
 	@echo 'make dkms-install  the module, through DKMS; also dkms-uninstall'
 	@echo 'make deb       Debian packages of both, in build/'
 	@echo 'make tools     build/ipt, libiptdev and libiptflow'

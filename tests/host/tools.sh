@@ -72,3 +72,20 @@ test_capture_of_every_format_version_decodes() {
 	exits 0 ipt time --json "$IPT_TOP/tests/captures/v1-indexed"
 	equal "$(jq -r .clock out)" monotonic
 }
+
+test_example_of_libiptflow_prints_calls_with_depths_and_lines() {
+	local example=$IPT_TOP/build/examples/calls source=$IPT_TOP/tests/captures/program.S outer inner
+
+	cc -g -static -nostdlib -Wl,-Ttext=0x401000 -o program "$source"
+	cp -r "$IPT_TOP/tests/captures/v1" capture
+	sed -i "s|/tmp/program|$PWD/program|; s/\"build_id\":\"[0-9a-f]*/\"build_id\":\"/" capture/mappings.jsonl
+	outer="138 1 outer $source:$(grep -n 'lea inner' "$source" | cut -d: -f1)"
+	inner="138 2 inner $source:$(wc -l <"$source")"
+	exits 0 "$example" capture
+	equal "$(grep -E ' (outer|inner) ' out)" "$(printf '%s\n' "$outer" "$inner" "$outer" "$inner" "$outer" "$inner")"
+	printf '\x02\xf3' >>capture/cpu0.pt
+	exits 1 "$example" capture
+	contains out '[gap'
+	exits 1 "$example" missing
+	contains err 'missing: No such file'
+}
