@@ -101,7 +101,8 @@ int iptflow_open(struct iptflow **flow, const char *path, const struct iptflow_s
  * iptflow_open_span() - Open trace that a live session has just handed out
  * @flow: receives the input, or NULL on failure
  * @span: the trace, as from iptdev_run_end() or iptdev_snapshot(). It is copied.
- * @pid: the traced process, or 0 for the caller. Its code is taken as it is mapped now.
+ * @pid: the traced process, or 0 for the caller. Its code is read from the files that it has
+ *	mapped now. Code in anonymous memory gives IPTFLOW_ERROR_NO_CODE.
  * @caps: the session's CPU, for errata and times. May be NULL.
  * @config: the session's configuration, for filters and times. May be NULL.
  *
@@ -353,7 +354,7 @@ struct iptflow_thread {
 enum iptflow_kind {
 	/* count instructions ran, from address to last. Execution went on at next, if not 0. */
 	IPTFLOW_RANGE,
-	/* value more instructions ran. Only IPTFLOW_COUNTS gives this. */
+	/* value more instructions ran, some perhaps before earlier items. See IPTFLOW_COUNTS. */
 	IPTFLOW_COUNT,
 	/* Tracing came on at address. */
 	IPTFLOW_ENABLE,

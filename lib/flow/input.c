@@ -163,6 +163,7 @@ int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings 
 		error = ipt_first_tsc(capture, &flow->info.first_tsc);
 	if (error)
 		return error;
+	flow->is_cpu_given = settings && (settings->given & IPTFLOW_SET_CPU);
 	flow->info.name = capture->path;
 	flow->info.kind = kinds[capture->kind];
 	flow->info.stream_count = capture->stream_count;

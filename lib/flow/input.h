@@ -15,6 +15,7 @@
  * @info: its description
  * @path: the copy of the caller's path that @capture refers to
  * @programs: the code of its processes
+ * @is_cpu_given: whether the caller has named the CPU, so that family 0 is no mere lack of one
  * @has_read: whether the code has been loaded, so that no file can be added
  * @names: the cache of names
  * @threads: those that readers have met
@@ -28,6 +29,7 @@ struct iptflow {
 	struct iptflow_info info;
 	char *path;
 	struct ipt_programs *programs;
+	bool is_cpu_given;
 	bool has_read;
 	struct ipt_names names;
 	struct ipt_threads threads;

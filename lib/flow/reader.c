@@ -72,7 +72,8 @@ static int check_input(struct iptflow *flow)
 			-ENOTSUP,
 			"%s was recorded without TNT packets, so its code cannot be followed",
 			capture->path);
-	if (!capture->family || ipt_errata_of(capture->family, capture->model, &errata))
+	if ((!capture->family && !flow->is_cpu_given) ||
+	    ipt_errata_of(capture->family, capture->model, &errata))
 		return 0;
 	if (asprintf(&warning,
 		     "the decoder does not know CPU %u/%u/%u, so it cannot allow for its errata",

@@ -64,6 +64,15 @@ static void emit_notes_if_off(struct ipt_walker *walker)
 		ipt_events_emit_notes(walker, 0);
 }
 
+void ipt_events_note_lost_results(struct ipt_walker *walker)
+{
+	size_t offset = walker->packet_offset;
+	uint8_t first = offset < walker->reader.size ? walker->reader.data[offset] : 0;
+
+	/* A one-byte TNT is even and above 2, and it is full if its stop bit is the top one. */
+	walker->state.was_tnt_short = !(first & 0x81) && first > 2;
+}
+
 void ipt_events_lose_way(struct ipt_walker *walker, struct iptflow_item item)
 {
 	struct ipt_walker_state *state = &walker->state;
@@ -76,6 +85,7 @@ void ipt_events_lose_way(struct ipt_walker *walker, struct iptflow_item item)
 	} else if (walker->path.sink) {
 		ipt_path_emit(&walker->path, item);
 	}
+	ipt_events_note_lost_results(walker);
 	walker->path.node = 0;
 	state->loss = is_gap ? LOST_BY_OVERFLOW : LOST_BY_ERROR;
 	state->fup = FUP_INTERRUPTS;

@@ -33,6 +33,12 @@ void ipt_events_emit_notes(struct ipt_walker *walker, uint64_t address);
 void ipt_events_lose_way(struct ipt_walker *walker, struct iptflow_item item);
 
 /**
+ * ipt_events_note_lost_results() - Remember what kind of packet a lost walker's results are from
+ * @walker: is using that packet
+ */
+void ipt_events_note_lost_results(struct ipt_walker *walker);
+
+/**
  * ipt_events_check_move() - Report the failure of a move as an error
  * @walker: the walker
  * @move: how the move ended

@@ -107,6 +107,7 @@ static inline void take_results(struct ipt_walker *walker, uint64_t results, uns
 	/* All but the first can belong after a deferred TIP that follows. */
 	path->results <<= 1;
 	path->result_count--;
+	ipt_events_note_lost_results(walker);
 }
 
 /* Goes on at @target with only the last @count of the path's results. */
@@ -159,8 +160,11 @@ static void find_way(struct ipt_walker *walker, uint64_t target)
 			continue;
 		fitting++;
 		count = n;
-		/* A return's TIP is never deferred. */
-		if (!n && ipt_path_expects_return(path, target))
+		/*
+		 * A return's TIP is never deferred: it sends the TNT out early. A jump can lead to
+		 * a return address too, but its deferred TIP would have let the TNT fill up.
+		 */
+		if (!n && walker->state.was_tnt_short && ipt_path_expects_return(path, target))
 			break;
 	}
 	if (fitting == 1 || !path->result_count) {
@@ -365,6 +369,8 @@ static void take_overflow(struct ipt_walker *walker)
 	ipt_events_lose_way(walker, gap);
 	ipt_path_forget_calls(&walker->path);
 	walker->path.result_count = 0;
+	/* The mode may have changed in the gap, so the next MODE.Exec is news whatever it says. */
+	walker->state.told_mode = 0;
 	walker->state.gaps++;
 }
 

@@ -59,6 +59,7 @@ struct ipt_walker_settings {
  * struct ipt_walker_state - What the packets so far have left open
  * @loss: whether the walker has lost its way, and how
  * @has_resumed: whether it has found it again since the last PSB, and so may not know all calls
+ * @was_tnt_short: while it is lost, whether the unused results are from a TNT with room to spare
  * @fup: what the next FUP means
  * @is_interrupted: whether a FUP waits for its TIP or TIP.PGD
  * @interrupted_at: that FUP's address
@@ -73,6 +74,7 @@ struct ipt_walker_settings {
 struct ipt_walker_state {
 	enum ipt_loss loss;
 	bool has_resumed;
+	bool was_tnt_short;
 	enum ipt_fup_meaning fup;
 	bool is_interrupted;
 	uint64_t interrupted_at;
