@@ -72,6 +72,8 @@ include packaging/build.mk
 include tests/build.mk
 include tests/reading/build.mk
 include tests/stacks.mk
+include tests/decoder/build.mk
+include tests/conformance/build.mk
 include bench/build.mk
 
 demo:
@@ -102,6 +104,7 @@ help:
 	@echo 'make test      run every test (ONLY=NAME for a part in tests/parts)'
 	@echo 'make soak      run them with the full counts'
 	@echo 'make test-hw   run those that need no emulator on this CPU, and write a report'
+	@echo "make conformance  run libipt's own test cases through our decoder"
 	@echo 'make bench     measure against perf and libipt (ONLY=driver or tools for a part)'
 	@echo 'make lint      run the linters and type checks'
 	@echo 'make load      build the module for this kernel and load it'

@@ -29,7 +29,10 @@ apt_refresh() {
 		'Created-By: Packages' 'Component: main' | sort -u |
 		while read -r uri suite; do
 			case ${1:+other:}$suite in
-			other:bookworm | other:*stable) echo "deb [arch=amd64] $uri $1 main" ;;
+			other:bookworm | other:*stable)
+				echo "deb [arch=amd64] $uri $1 main"
+				echo "deb-src $uri $1 main"
+				;;
 			other:*) ;;
 			bookworm | bookworm-updates | bookworm-security | *stable | *stable-updates | *stable-security)
 				echo "deb [arch=amd64] $uri $suite main"

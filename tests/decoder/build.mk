@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# What the tests of the flow decoder need built. The top Makefile includes this.
+
+DECODER_TEST_SOURCES := tests/check.c topa/caps.c $(wildcard lib/*/*.c tests/decoder/*.c)
+
+test-programs: build/tests/decoder-tests
+
+build/tests/decoder-tests: $(patsubst %.c,build/obj/sanitized/%.o,$(DECODER_TEST_SOURCES))
+	$(call say,LD)
+	@$(CC) $(SANITIZE) -o $@ $^ -lipt $(FLOW_LIBS)

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Compares decoders with the truth about a simulated run. Any difference fails the test. */
+#ifndef IPT_TESTS_JUDGE_H
+#define IPT_TESTS_JUDGE_H
+
+#include "simulator.h"
+
+/**
+ * judge_libipt() - Check that libipt's instruction decoder gives every step of a run
+ * @program: what ran
+ * @run: its trace and truth
+ */
+void judge_libipt(const struct program *program, const struct run *run);
+
+/**
+ * open_run() - Write a run's trace to the file "trace", and open that with its program
+ * @program: what ran
+ * @run: its trace
+ * @unknown: a segment to leave out, or NULL
+ *
+ * Return: The input, for iptflow_close().
+ */
+struct iptflow *open_run(const struct program *program, const struct run *run,
+			 const struct segment *unknown);
+
+/**
+ * judge_flow() - Check that a reader gives every step of a run that its detail has
+ * @flow: from open_run()
+ * @run: the truth
+ * @detail: what to read
+ * @flags: those of struct iptflow_selection
+ */
+void judge_flow(struct iptflow *flow, const struct run *run, enum iptflow_detail detail,
+		uint32_t flags);
+
+/**
+ * judge_coverage() - Check that iptdev_coverage_add() counts exactly the edges of a run
+ * @coverage: has the run's program. It must go on after an OVF if the run has one.
+ * @run: its trace and truth
+ */
+void judge_coverage(struct iptdev_coverage *coverage, const struct run *run);
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the decoder's tests share. Each test also starts in an empty folder of its own. */
+#ifndef IPT_TESTS_DECODER_SUPPORT_H
+#define IPT_TESTS_DECODER_SUPPORT_H
+
+#include <iptflow.h>
+
+#include "tests/check.h"
+#include "encoder.h"
+
+#define MAP_SIZE (1 << 16)
+
+/* These fail the test, with the library's own words, unless the call gives 0. */
+#define FLOW_OK(call) ((call) ? FAIL("%s: %s", #call, iptflow_error()) : (void)0)
+#define DEV_OK(call) ((call) ? FAIL("%s: %s", #call, iptdev_error()) : (void)0)
+
+/**
+ * write_trace() - Write the file "trace"
+ * @data: its bytes
+ * @size: their number
+ */
+void write_trace(const uint8_t *data, size_t size);
+
+/**
+ * encode_start() - Write a PSB+, and turn tracing on in 64-bit code
+ * @encoder: the trace
+ * @address: the first instruction
+ */
+void encode_start(struct encoder *encoder, uint64_t address);
+
+/**
+ * count_instructions() - Read all of an input, which must have no gap and no error
+ * @flow: the input
+ * @detail: what to read
+ *
+ * Return: The number of instructions.
+ */
+uint64_t count_instructions(struct iptflow *flow, enum iptflow_detail detail);
+
+#endif

@@ -1,0 +1,342 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# The decoder's rare cases, through the command. Each test writes a program and its packets, so
+# what ran is known from the labels.
+
+# shellcheck source=tests/host/raw.sh
+. "$IPT_TOP/tests/host/raw.sh"
+
+unknown=0x700000
+
+# decodes STATUS WORD...: decodes the trace of these words, for the file "program".
+decodes() {
+	raw_trace program "${@:2}" >trace
+	exits "$1" ipt decode --elf program trace
+}
+
+printed_addresses() {
+	sed -n 's/^0*\([0-9a-f]\+\)  .*/\1/p' out | xargs
+}
+
+# ran LABEL...: the instructions in the file "out" are exactly these.
+ran() {
+	local expected
+
+	expected=$(address_of program "$@")
+	[ "$(printed_addresses)" = "$expected" ] ||
+		fail "line ${BASH_LINENO[0]}: not $* ($expected), but: $(head -n 40 out)"
+}
+
+# counts STATUS NUMBER: ipt decode --count, which takes another path, agrees on the file "trace".
+counts() {
+	exits "$1" ipt decode --count --elf program trace
+	equal "$(grep -o '^[0-9]\+' out)" "$2"
+}
+
+# Captures
+
+# begin_capture: a capture of one CPU, in which process 7 has run "program" since time 1.
+begin_capture() {
+	mkdir capture
+	jq '.streams = [{cpu: 0, trace: "cpu0.pt", events: "cpu0.events"}] | .settings.cyc = true' \
+		"$IPT_TOP/tests/captures/v1/capture.json" >capture/capture.json
+	touch capture/cpu0.{pt,events}
+	echo '{"type":"exec","tsc":"0x1","pid":7,"name":"program"}' >capture/mappings.jsonl
+	map_page 1 0
+}
+
+# map_page TSC PAGE: from then on, that page of the program's code lies at 0x401000.
+map_page() {
+	printf '{"type":"map","tsc":"%#x","pid":7,"start":"0x401000","end":"0x402000",' "$1"
+	printf '"offset":"%#x","path":"%s","build_id":""}\n' $((0x1000 * (1 + $2))) "$PWD/program"
+} >>capture/mappings.jsonl
+
+add_packets() {
+	raw_packets program "$@" >>capture/cpu0.pt
+}
+
+# switch_in TSC WORD...: thread 7 gets the CPU, which then writes these packets.
+switch_in() {
+	{
+		little_endian 8 3
+		little_endian 8 "$(stat -c %s capture/cpu0.pt)"
+		little_endian 8 "$1"
+		little_endian 8 $((7 << 32 | 7))
+	} >>capture/cpu0.events
+	add_packets "${@:2}"
+}
+
+end_capture() {
+	jq ".streams[0].size = $(stat -c %s capture/cpu0.pt)" capture/capture.json >description
+	mv description capture/capture.json
+}
+
+# Packets before the PSB of an enable
+
+assemble_sleeper() {
+	assemble program <<-'S'
+		function _start; a: call outer; b: syscall; end _start
+		function outer; c: call before; d: syscall; e: call after; f: ret; end outer
+		function before; g: ret; end before
+		function after; h: ret; end after
+	S
+}
+
+# sleeper_capture WORD...: the thread is switched in twice, with these packets before each PSB.
+sleeper_capture() {
+	rm -rf capture
+	begin_capture
+	switch_in 0x1000 "$@" psb tsc:0x1000 tma:0 psbend mode:64 pge:a tnt:T pgd
+	switch_in 0x9000 "$@" psb tsc:0x9000 tma:0xc4 psbend mode:64 pge:e tnt:T tip:b pgd
+	end_capture
+}
+
+test_timing_packets_before_the_psb_of_a_switch_in_lose_nothing() {
+	local words
+
+	assemble_sleeper
+	sleeper_capture
+	exits 0 ipt calls --no-durations capture
+	mv out plain
+	equal "$(grep -o '^ *after' plain)" "$(grep -o '^ *before' plain | sed s/before/after/)"
+	for words in pad mtc:0 cyc:5 cyc:70000 cbr:30 'cyc:5 mtc:0 pad pad pad pad pad'; do
+		# shellcheck disable=SC2086 # These are several words.
+		sleeper_capture $words
+		exits 0 ipt calls --no-durations capture
+		diff plain out
+		equal "$(cat err)" ''
+		exits 0 ipt decode capture
+		ran a c g d e h f b
+	done
+}
+
+test_timing_packets_before_the_first_psb_of_a_raw_trace_lose_nothing() {
+	assemble_sleeper
+	raw_packets program cyc:5 mtc:9 pad pad psb psbend mode:64 pge:a tnt:T pgd >trace
+	exits 0 ipt decode --elf program trace
+	ran a c g d
+}
+
+test_branches_before_the_psb_of_a_switch_in_are_reported() {
+	assemble_sleeper
+	sleeper_capture cyc:5 tnt:TN
+	exits 1 ipt decode capture
+	ran a c g d e h f b
+}
+
+# Code that is not known
+
+assemble_caller() {
+	assemble program <<-'S'
+		function _start
+		a: call *%rax
+		b: jz d
+		c: nop
+		d: jz f
+		e: nop
+		f: jmp *%rbx
+		g: call callback
+		h: syscall
+		end _start
+		function callback; i: jz k; j: nop; k: ret; end callback
+	S
+}
+
+test_decoding_resumes_at_the_first_known_address_after_unknown_code() {
+	assemble_caller
+	decodes 1 pge:a tip:$unknown tnt:TN tip:$unknown+9 tnt:T tip:b tnt:NT tip:g tnt:TT pgd
+	ran a b c d f g i k h
+	equal "$(grep -c "no code at $unknown" out)" 1
+	counts 1 9
+}
+
+test_decoding_resumes_after_unknown_code_each_time() {
+	assemble_caller
+	decodes 1 pge:a tip:$unknown tip:f tip:a tip:$unknown tnt:N tip:f tip:h pgd
+	ran a f a f h
+}
+
+test_decoding_resumes_at_an_enable_or_an_interrupt_in_unknown_code() {
+	assemble_caller
+	decodes 1 pge:a tip:$unknown tnt:T pgd pge:f tip:h pgd
+	ran a f h
+	decodes 1 pge:a tip:$unknown tnt:T fup:$unknown+4 tip:g tnt:NT pgd
+	ran a g i j k h
+}
+
+# The callback's compressed return leads into the unknown code, not to the call that was seen.
+test_callback_from_unknown_code_does_not_return_to_an_older_call() {
+	assemble_caller
+	decodes 1 pge:a tip:$unknown tnt:N tip:i tnt:NT tnt:NN tip:h pgd
+	ran a i j k h
+	counts 1 5
+}
+
+# Here the unknown code returns to b with a TNT bit, which nothing tells from one of its branches.
+test_compressed_return_from_unknown_code_is_not_guessed() {
+	assemble_caller
+	decodes 1 pge:a tip:$unknown tnt:NTTT tip:g tnt:TT pgd
+	ran a g i k h
+}
+
+# The unknown code has five branches and then jumps to b. The TIP of that waits for the TNT, whose
+# last bit is already b's. Taking the next TNT for b's would show c, which did not run.
+test_deferred_tip_out_of_unknown_code_shows_nothing_wrong() {
+	local address truth
+
+	assemble_caller
+	truth=" $(address_of program a b d e f g i k h) "
+	decodes 1 pge:a tip:$unknown tnt:NNNNNT tip:b tnt:NTT tip:g pgd pge:h pgd
+	for address in $(printed_addresses); do
+		[[ $truth == *" $address "* ]] || fail "$address did not run: $(cat out)"
+	done
+	[[ $(printed_addresses) == *" $(address_of program h)" ]]
+}
+
+# Instructions that are new, or easy to classify wrongly
+
+test_apx_instructions_have_their_true_lengths() {
+	assemble program <<-'S'
+		_start:
+		a: .byte 0xd5, 0x18, 0x01, 0xc0			# add %rax, %r16
+		b: .byte 0xd5, 0x18, 0xb8; .quad 0xc3c3c3c3c3c3c3c3	# movabs $..., %r16
+		c: .byte 0x66, 0xd5, 0x10, 0xb8, 0xc3, 0xc3	# mov $..., %r16w
+		d: .byte 0xd5, 0xc8, 0xaf, 0x44, 0x24, 0xe8	# imul -24(%rsp), %r16
+		e: .byte 0xd5, 0x18, 0x50			# pushp %r16
+		f: .byte 0xf0, 0xd5, 0x30, 0x81, 0x84, 0x08; .long 0x74, 0xeb	# lock addl
+		g: syscall
+	S
+	decodes 0 pge:a pgd
+	ran a b c d e f g
+	counts 0 7
+}
+
+test_apx_branches_take_their_packets() {
+	assemble program <<-'S'
+		_start:
+		a: .byte 0xd5, 0x10, 0xff, 0xd0			# call *%r16
+		b: call g
+		c: .byte 0xd5, 0x10, 0xff, 0xe0			# jmp *%r16
+		d: .byte 0xd5, 0x00, 0xa1; .quad e		# jmpabs e
+		   int3
+		e: syscall
+		f: .byte 0xd5, 0x00, 0xc3			# ret
+		g: .byte 0xd5, 0x00, 0xc2, 0x08, 0x00		# ret $8
+	S
+	decodes 0 pge:a tip:f tnt:TT tip:d tip:e pgd
+	ran a f b g c d e
+	decodes 0 pge:a tip:f tip:b tip:c tip:d tip:e pgd
+	ran a f b g c d e
+}
+
+test_instruction_that_is_not_known_is_reported_and_never_misread() {
+	local bytes
+
+	# Of APX: add %r17, %r16, %r18, and push2. Then a REX2 that is not allowed, and no opcode.
+	for bytes in 0x62,0xec,0xec,0x10,0x01,0xc8 0x62,0xf4,0x7c,0x18,0xff,0xf3 0xd5,0x00,0x74,0x00 0x06; do
+		assemble program <<<"_start: a: nop; b: .byte $bytes; c: nop; d: jmp *%rax; e: syscall"
+		raw_trace program pge:a tip:e pgd >trace
+		if ipt decode --elf program trace >out 2>err; then
+			# A later Zydis knows EVEX forms that 4.0 does not.
+			equal "${bytes%%,*}" 0x62
+			ran a b c d e
+		else
+			ran a e
+			cat out err | grep -qi "instruction.*$(address_of program b)\|$(address_of program b).*instruction"
+		fi
+	done
+}
+
+test_freds_returns_take_a_tip_and_clac_does_not() {
+	assemble program <<-'S'
+		_start:
+		a: call c
+		b: syscall
+		c: clac
+		d: .byte 0xf2, 0x0f, 0x01, 0xca			# erets
+		   int3
+		e: .byte 0xf3, 0x0f, 0x01, 0xca			# eretu
+		   int3
+		f: ret
+	S
+	decodes 0 pge:a tip:e tip:f tnt:T pgd
+	ran a c d e f b
+	decodes 0 pge:e pgd pge:b pgd
+	ran e b
+}
+
+test_xbegin_takes_no_tnt_bit() {
+	assemble program <<<'_start: a: xbegin e; b: jz d; c: nop; d: xend; e: syscall'
+	decodes 0 pge:a tsx:begin fup:a tnt:N tsx:commit fup:d pgd
+	ran a b c d e
+	# Inside another transaction, it has no packet at all.
+	decodes 0 tsx:begin pge:a tnt:T pgd
+	ran a b d e
+	decodes 0 pge:a tsx:begin fup:a tnt:N tsx:abort fup:d tip:e pgd
+	ran a b c e
+}
+
+test_sysret_leaves_the_calls_for_return_compression_alone() {
+	assemble program <<<'_start: a: call c; b: int $0x80; c: syscall; d: ret; e: sysretq; f: sysretl'
+	decodes 0 pge:a tip:e tip:d tnt:T pgd
+	ran a c e d b
+	decodes 0 pge:a tip:f tip:d tnt:T pgd
+	ran a c f d b
+}
+
+# Event Trace
+
+# The page fault's CFE shares the FUP of the interrupt, and the CFE of the IRET has its own. So has
+# the MODE.Exec that tells of a new interrupt flag.
+test_event_trace_packets_leave_the_flow_as_it_is() {
+	local fault=(0253000010000000000000 0213810e fup:b) iret=(02138200 fup:g)
+
+	assemble program <<<'_start: a: nop; b: jz d; c: nop; d: syscall; e: sti; f: nop; g: iretq'
+	decodes 0 pge:a "${fault[@]}" tip:e 9905 fup:f "${iret[@]}" tip:b tnt:N pgd
+	ran a e f g b c d
+	counts 0 7
+	decodes 0 pge:a "${fault[@]}" pgd 02130200 pge:b tnt:T pgd
+	ran a b d
+}
+
+# Code that changes
+
+# Page N of the program has N NOPs and then a branch, so a stale block gives a wrong count. There
+# are more pages than the decoder keeps graphs for, and each comes back.
+test_code_that_is_replaced_many_times_is_decoded_as_it_was_then() {
+	local turn page tsc words=() count=0
+
+	assemble program <<-'S'
+		_start:
+		.set page, 0
+		.rept 40
+			.fill page, 1, 0x90
+			jz 1f
+		1:	syscall
+			.balign 4096, 0xcc
+			.set page, page + 1
+		.endr
+	S
+	begin_capture
+	switch_in 0x1000 psb tsc:0x1000 psbend mode:64
+	for ((turn = 1; turn <= 120; turn++)); do
+		page=$((turn * 7 % 40)) tsc=$((turn * 0x100000))
+		map_page $tsc $page
+		# Most replacements lie in the middle of a PSB block.
+		if ((turn % 10)); then
+			words+=("tsc:$((tsc + 0x80000))")
+		else
+			words+=(psb "tsc:$((tsc + 0x80000))" psbend mode:64)
+		fi
+		words+=(pge:_start tnt:T pgd)
+		count=$((count + page + 2))
+		printf '%x\n' $(seq $((0x401000)) $((0x401000 + page))) $((0x401002 + page)) >>addresses
+	done
+	add_packets "${words[@]}"
+	end_capture
+	exits 0 ipt decode capture
+	equal "$(printed_addresses)" "$(xargs <addresses)"
+	exits 0 ipt decode --count capture
+	equal "$(grep -o '^[0-9]\+' out)" $count
+}
