@@ -3,6 +3,9 @@
 #
 # A short run of each fuzz target from a fixed seed; in make soak, a long one from a new seed.
 
+# shellcheck source=tests/host/raw.sh
+. "$IPT_TOP/tests/host/raw.sh"
+
 v1=$IPT_TOP/tests/captures/v1
 
 # fuzz TARGET RUNS: starts from the files in ./seeds.
@@ -65,4 +68,43 @@ test_filter_parser_survives_fuzzing() {
 	mkdir seeds
 	echo 'filter parse / emit#2 @libz.so.1, stop 0x1000-0x1fff start 0x10/0x20,[ext4]' >seeds/spec
 	fuzz filter 15000
+}
+
+# A program with every kind of branch, and traces of it. See tests/fuzz/sample.h.
+flow_seeds() {
+	local turn=(tnt:NTT tip:jumps tip:_start) number=0 words
+
+	mkdir seeds
+	assemble program <<-'S'
+		_start: call leaf; jz calls
+		calls: call *%rax
+		writes: ptwrite %edi; mov %rax, %cr3; jnz _start
+		begins: xbegin ends; jz ends
+		ends: xend; syscall
+		leaf: nop; jc leaf; ret
+		jumps: jmp *%rax
+		spins: jmp spins
+		.org 64
+		far: call far; iretq
+		.org 128
+	S
+	objcopy -O binary -j .text program code
+	while read -ra words; do
+		{ printf '\0' && cat code && raw_trace program "${words[@]}"; } >seeds/$((++number))
+	done <<-WORDS
+		pge:_start ${turn[*]} ${turn[*]} mtc:1 ${turn[*]} ${turn[*]} tnt:TTTTTTNTT pgd:far
+		pge:writes ptw-ip:7 fup:writes pip:0x5000 tnt:N tsx:begin fup:begins tsx:abort fup:ends tip:leaf
+		pge:_start tnt:N ovf fup:leaf tnt:TTN tip:0x700000 tnt:T tip:leaf psb mode:32 fup:leaf psbend tnt:T
+		tsc:0x1000 tma:0 cbr:8 pge:spins cyc:9 02138120 fup:spins pgd stop pge:far 02e2 fup:far
+	WORDS
+}
+
+test_flow_decoder_survives_fuzzing() {
+	flow_seeds
+	fuzz flow 3000
+}
+
+test_coverage_survives_fuzzing() {
+	flow_seeds
+	fuzz coverage 500
 }

@@ -4,7 +4,7 @@
 READING_SOURCES := tests/check.c topa/caps.c $(wildcard lib/*/*.c tests/reading/*.c)
 FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,build/tests/fuzz/%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZED := $(patsubst %.c,build/obj/fuzzed/%.o,tests/fuzz/support.c topa/caps.c \
-	$(filter-out lib/analysis/%,$(wildcard lib/*/*.c)) \
+	tests/decoder/code_file.c $(wildcard lib/*/*.c) \
 	$(addprefix cli/,cli.c progress.c record/spec.c record/resolve.c))
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
