@@ -5,8 +5,8 @@
 
 #include "support.h"
 
-asm(".text; entry: nop; writes: ptwrite %edi; tests: jz jumps; skipped: nop; jumps: jmp *%rsi;"
-    "int3; target: syscall");
+asm(".text; entry: nop; writes: ptwrite %edi; tests: jz jumps; skipped: nop; jumps: jmp *%rsi");
+asm(".text; int3; target: syscall");
 extern const char entry[], writes[], tests[], skipped[], jumps[], target[];
 
 static struct iptdev_coverage *coverage;

@@ -19,8 +19,8 @@
 static const uint8_t loop[] = { 0x90, 0x75, 0xfd, 0x0f, 0x05 };
 
 /* This is only followed, never run. It is the same loop, in a file that has names. */
-asm(".text; .type named_loop, @function; named_loop: nop; jnz named_loop; syscall;"
-    ".size named_loop, . - named_loop");
+asm(".text; .type named_loop, @function; named_loop: nop; jnz named_loop; syscall");
+asm(".size named_loop, . - named_loop");
 extern const char named_loop[];
 
 static uint64_t instructions_in(uint64_t turns)

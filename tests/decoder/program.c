@@ -17,8 +17,8 @@
 #define WIDE (32 | 64)
 
 struct form {
-	uint8_t modes;
-	uint8_t size;
+	unsigned int modes;
+	unsigned int size;
 	const char *bytes;
 	uint8_t branch;
 	uint8_t displacement_size;

@@ -176,7 +176,7 @@ static void run_return(struct cpu *cpu)
 	if (!target || target->segment->bits != cpu->bits ||
 	    chooses(cpu, cpu->shape->stray_return_rate))
 		target = choose_target(cpu, cpu->bits);
-	if (target == caller && is_remembered && cpu->shape->compresses_returns) {
+	if (caller && target == caller && is_remembered && cpu->shape->compresses_returns) {
 		encode_outcome(&cpu->encoder, true);
 	} else {
 		/* The TIP of a return is never deferred: a TNT bit would be taken for its own. */

@@ -422,3 +422,12 @@ test_released_examples_run_on_this_library() {
 	[ -e "$IPT_TOP/build/tests/released/iptdev.h" ] || skip "this clone lacks the release's commit"
 	run_examples "$IPT_TOP/build/tests/released"
 }
+
+test_event_trace_recording_decodes_whole() {
+	needs event_trace
+	exits 0 ipt record --event-trace -o capture -- marker 100
+	exits 0 ipt check --json capture
+	[ "$(jq '.packets.CFE > 0 and .packets.EVD > 0' out)" = true ]
+	exits 0 ipt calls capture
+	equal "$(calls_of marker)" 100
+}

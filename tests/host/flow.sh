@@ -278,7 +278,7 @@ test_xbegin_takes_no_tnt_bit() {
 }
 
 test_sysret_leaves_the_calls_for_return_compression_alone() {
-	assemble program <<<'_start: a: call c; b: int $0x80; c: syscall; d: ret; e: sysretq; f: sysretl'
+	assemble program <<<'_start: a: call c; b: sysenter; c: syscall; d: ret; e: sysretq; f: sysretl'
 	decodes 0 pge:a tip:e tip:d tnt:T pgd
 	ran a c e d b
 	decodes 0 pge:a tip:f tip:d tnt:T pgd

@@ -18,6 +18,6 @@ part() {
 	on broadwell c:feature_,with_one_entry,forbidden,lapped_reader_,snapshot_ends,under_every_fault
 	on goldmont-plus c:feature_,forbidden
 	on alderlake c:feature_,its_twin,hand_the_unit_back
-	on alderlake-n c:feature_,forbidden
+	on alderlake-n c:feature_,forbidden record:event_trace
 	on sapphire-rapids c:feature_,unit_preserves
 }
