@@ -335,7 +335,7 @@ test_rearmed_signal_leaves_a_gap_on_every_cpu() {
 	kill -CONT "$target"
 	wait "$recorder"
 	contains log 'gaps (frozen for a snapshot)'
-	was_frozen_once capture check decode 'decode -C 0' calls
+	was_frozen_once capture check 'decode --count' 'decode --count -C 0' calls
 	equal "$(calls_of marker) $(calls_of after)" '3 4'
 }
 
@@ -365,7 +365,7 @@ test_rearmed_trigger_leaves_a_gap_if_the_target_exits_while_frozen() {
 	wait_until has_exited "$target"
 	kill -CONT "$recorder"
 	wait "$recorder"
-	was_frozen_once capture check decode calls
+	was_frozen_once capture check 'decode --count' calls
 	equal "$(calls_of marker) $(calls_of trigger) $(calls_of after)" '3 1 0'
 	# The target has rested for two seconds inside the gap.
 	equal "$(grep -Ec 'of up to ([2-9]|[1-9][0-9]+)\.[0-9]+ s:' err)" "$(wc -l <err)"
