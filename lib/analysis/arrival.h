@@ -27,7 +27,7 @@ void ipt_thread_lose(struct ipt_thread *thread);
  * ipt_thread_may_leave() - Tell whether an indirect jump needs ipt_thread_arrive()
  * @thread: the thread
  * @from: the jump
- * @site: where it leads, which is not in the symbol that it lies in
+ * @site: a copy of the place that it leads to, which is not in its own symbol
  *
  * Return: false if ipt_thread_jump() will do.
  */
@@ -40,12 +40,14 @@ static inline bool ipt_thread_may_leave(const struct ipt_thread *thread, uint64_
 		return true;
 	if (site->function)
 		return !site->begins_function && site->function != top->function;
+	/* An unwinder has made calls, and lies far from the code that it unwinds. */
+	if (top->flags & IPT_FRAME_HAS_CALLED)
+		return !top->size && site->address - from + 4096 > 8192 && !ipt_thread_site(thread, from)->stays;
 	/*
 	 * Without symbols, a case of a switch statement can be a return address too. But longjmp()
 	 * makes no call before it jumps, and it lies outside the function that it goes to.
 	 */
 	return site->caller && site->caller != top->function &&
-	       !(top->flags & IPT_FRAME_HAS_CALLED) &&
 	       !(site->caller <= from && from <= site->address) &&
 	       !(site->caller < top->function && top->function <= site->address);
 }

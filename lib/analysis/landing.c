@@ -1,25 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
+#include "candidates.h"
 #include "landing.h"
-#include "lookahead.h"
 
-#define MOST_CANDIDATES 256
 /* Of stacks that cannot be told apart, at most this many frames are kept. */
 #define MOST_SHARED_FRAMES 64
-
-/* The frames that a thread may be going to: first those of suspended stacks, then its own. */
-struct search {
-	struct ipt_thread *thread;
-	const struct ipt_site *site;
-	/* Whether more suspended stacks wait there than the list holds. */
-	bool lacks_stacks;
-	/* The outermost of its own frames that the list does not hold, or IPT_NO_LEVEL. */
-	uint32_t unlisted;
-	/* Whether its own frames have nothing for them but that they run the same function. */
-	bool is_by_function;
-	size_t count;
-	struct ipt_candidate list[2 * MOST_CANDIDATES];
-};
 
 bool ipt_thread_is_switching(const struct ipt_thread *thread)
 {
@@ -89,130 +74,13 @@ static void split_fibres(struct ipt_thread *thread)
 		ipt_thread_suspend(thread, lower);
 }
 
-static void list_suspended(struct search *search)
-{
-	const struct ipt_thread *thread = search->thread;
-	struct ipt_wait_group *group = NULL;
-
-	while ((group = ipt_suspended_find(&thread->tracker->suspended, thread->who->program,
-					   search->site->address, group))) {
-		struct ipt_wait *wait = group->oldest;
-
-		search->lacks_stacks = search->count == MOST_CANDIDATES;
-		if (search->lacks_stacks)
-			break;
-		search->list[search->count++] = (struct ipt_candidate){ .stack = wait->stack,
-									.wait = wait,
-									.level = wait->level };
-	}
-}
-
-/*
- * Returns whether to look for more. Past the end of the list, frames are only marked as doubtful.
- * So the search can stop at one that is marked, and passes each frame once.
- */
-static bool list_own(struct search *search, uint32_t level)
-{
-	struct ipt_stack *stack = search->thread->stack;
-
-	if (search->count < 2 * MOST_CANDIDATES) {
-		search->list[search->count++] =
-			(struct ipt_candidate){ .stack = stack, .level = level };
-		return true;
-	}
-	search->unlisted = level;
-	return !(stack->frames[level].flags & IPT_FRAME_DOUBT);
-}
-
-static void list_saves(struct search *search)
-{
-	struct ipt_stack *stack = search->thread->stack;
-
-	ipt_stack_prune_saves(stack);
-	for (size_t n = stack->save_count; n--;) {
-		const struct ipt_save *save = &stack->saves[n];
-
-		if (save->address == search->site->address && !list_own(search, save->level))
-			break;
-		/* Without credit for the rest, any of them could be the one. */
-		if (--search->thread->tracker->credit < 0 && search->count) {
-			search->unlisted = stack->saves->level;
-			break;
-		}
-	}
-}
-
-/* Each of the unwinder's steps has passed one activation, and the last is the landing pad's. */
-static void list_unwound(struct search *search)
-{
-	const struct ipt_stack *stack = search->thread->stack;
-	uint32_t level = ipt_stack_level(stack);
-	uint64_t function = search->site->function;
-
-	if (stack->top->role != IPT_ROLE_UNWINDER || stack->unwinder != level || stack->steps < 2)
-		return;
-	for (uint32_t n = 0; n < stack->steps; n++) {
-		level = ipt_stack_real(stack, level);
-		if (!level--)
-			return;
-	}
-	if (!function || !stack->frames[level].size || stack->frames[level].function == function)
-		list_own(search, level);
-}
-
-static void list_found(struct search *search, enum ipt_stack_key key, uint64_t value)
-{
-	const struct ipt_stack *stack = search->thread->stack;
-	uint32_t level = IPT_NO_LEVEL;
-
-	while (value && (level = ipt_stack_find(stack, key, value, level)) != IPT_NO_LEVEL) {
-		if (key == IPT_KEY_RETURN && !list_own(search, level - 1))
-			break;
-		/* A function that has made a tail call is gone. */
-		if (key == IPT_KEY_FUNCTION &&
-		    (level == ipt_stack_level(stack) ||
-		     stack->frames[level + 1].kind != IPT_FRAME_TAIL) &&
-		    !list_own(search, level))
-			break;
-	}
-}
-
-static bool is_plain_return(const struct search *search, uint32_t level)
+static bool is_plain_return(const struct ipt_search *search, uint32_t level)
 {
 	const struct ipt_stack *stack = search->thread->stack;
 
 	return stack->top->return_to == search->site->address &&
 	       stack->top->role != IPT_ROLE_UNWINDER &&
 	       level + 1 == ipt_stack_real(stack, ipt_stack_level(stack));
-}
-
-/* The surer kinds of evidence come first, and rule out the others. */
-static void list_candidates(struct search *search, bool is_switching)
-{
-	struct ipt_stack *stack = search->thread->stack;
-	const struct ipt_site *site = search->site;
-	uint32_t grower = ipt_thread_find_role(search->thread, IPT_ROLE_GO_GROW);
-
-	if (grower && stack->frames[grower].return_to == site->address) {
-		list_own(search, ipt_stack_real(stack, grower) - 1);
-		return;
-	}
-	/* A landing pad can lie just after the call that throws, which never returns. */
-	if (stack->top->return_to == site->address && stack->top->role != IPT_ROLE_UNWINDER)
-		list_own(search, ipt_stack_real(stack, ipt_stack_level(stack)) - 1);
-	else
-		list_saves(search);
-	if (!search->count)
-		list_unwound(search);
-	if (search->count || is_switching ||
-	    !ipt_tracker_check(search->thread->tracker, ipt_stack_index(stack)))
-		return;
-	if (stack->top->role != IPT_ROLE_UNWINDER)
-		list_found(search, IPT_KEY_RETURN, site->address);
-	if (search->count || site->begins_function)
-		return;
-	search->is_by_function = true;
-	list_found(search, IPT_KEY_FUNCTION, site->function ?: site->caller);
 }
 
 /* Whether a function that is known to leave frames is at work, or has called the one that is. */
@@ -226,7 +94,7 @@ static bool is_unwinding(const struct ipt_stack *stack)
 		stack->frames[stack->unwinder].role == IPT_ROLE_UNWINDER);
 }
 
-static void go_to_own(struct search *search)
+static void go_to_own(struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;
 	uint32_t level = search->list[0].level, outermost = search->list[search->count - 1].level;
@@ -279,7 +147,7 @@ static uint32_t count_shared(const struct ipt_candidate *list, size_t count)
  * Each is cut down to the frames that all share, after which it does not matter. Returns the
  * candidate that has waited longest, as that is what most schedulers choose.
  */
-static struct ipt_candidate merge_candidates(struct search *search)
+static struct ipt_candidate merge_candidates(struct ipt_search *search)
 {
 	struct ipt_tracker *tracker = search->thread->tracker;
 	uint32_t shared = count_shared(search->list, search->count);
@@ -333,7 +201,7 @@ static bool is_out_of_order(const struct ipt_thread *thread)
 	       !thread->tracker->feed.source->has_fine_time;
 }
 
-static void go_to_suspended(struct search *search)
+static void go_to_suspended(struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;
 	struct ipt_candidate chosen = search->count > 1 ? merge_candidates(search) :
@@ -372,18 +240,53 @@ static bool wait_for_turn(struct ipt_thread *thread, enum ipt_turn needed)
 	return true;
 }
 
-static enum ipt_landing land(struct search *search, bool is_switching)
+/*
+ * Without symbols, the jump of an unwinder looks like an indirect tail call, until the next
+ * return. Where none comes in sight, go by this: compilers align a function to 16 bytes, and a
+ * landing pad only by chance. The depth is unknown then.
+ */
+static enum ipt_landing land_without_names(struct ipt_search *search)
+{
+	struct ipt_thread *thread = search->thread;
+	uint32_t top = ipt_stack_level(thread->stack);
+	uint64_t address = search->site->address;
+	bool has_owner = ipt_list_owners(search), may_stay;
+	size_t count = search->count;
+
+	if (count > 1)
+		count = ipt_look_ahead(thread, search->list, count);
+	may_stay = count && search->list[0].level == top;
+	if (may_stay && (count == 1 || search->list[0].cursor != top)) {
+		ipt_thread_site(thread, thread->from)->stays = true;
+		return IPT_NOWHERE;
+	}
+	if (may_stay && !(address % 16) &&
+	    !ipt_thread_site(thread, thread->from)->unwinds)
+		return IPT_NOWHERE;
+	if (!count || (may_stay && !has_owner)) {
+		ipt_thread_doubt(thread, top, IPTFLOW_DOUBT_AMBIGUOUS, address);
+		return IPT_NOWHERE;
+	}
+	search->count = count - may_stay;
+	memmove(search->list, search->list + may_stay, search->count * sizeof(*search->list));
+	go_to_own(search);
+	if (may_stay)
+		ipt_thread_doubt(thread, search->list[0].level, IPTFLOW_DOUBT_AMBIGUOUS, address);
+	return IPT_LANDED;
+}
+
+static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 {
 	struct ipt_thread *thread = search->thread;
 	size_t count, suspended = 0;
 	bool has_suspended;
 
 	if (is_switching || thread->stack->top->role != IPT_ROLE_GO_RESUME)
-		list_suspended(search);
+		ipt_list_suspended(search);
 	has_suspended = search->count;
 	if ((has_suspended || is_switching) && wait_for_turn(thread, IPT_MAY_TRY))
 		return IPT_NOT_YET;
-	list_candidates(search, is_switching);
+	ipt_list_own(search, is_switching);
 	count = search->count;
 	if (count > 1 || has_suspended || (count && is_switching))
 		count = ipt_look_ahead(thread, search->list, count);
@@ -408,13 +311,10 @@ static enum ipt_landing land(struct search *search, bool is_switching)
 enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	struct ipt_stack *stack = thread->stack;
-	struct search search;
+	bool is_bare_jump = thread->arrival == IPT_BY_JUMP && !stack->top->role &&
+			    !ipt_thread_is_switching(thread);
+	struct ipt_search search;
 
-	if (thread->arrival == IPT_BY_JUMP && !stack->top->role &&
-	    !ipt_thread_is_switching(thread) &&
-	    ipt_tracker_check(thread->tracker, ipt_stack_index(stack)) &&
-	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
-		split_fibres(thread);
 	/* No initializer, which would clear the whole list each time. */
 	search.thread = thread;
 	search.site = site;
@@ -422,6 +322,11 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;
+	if (is_bare_jump && !site->function && stack->top->flags & IPT_FRAME_HAS_CALLED)
+		return land_without_names(&search);
+	if (is_bare_jump && ipt_tracker_check(thread->tracker, ipt_stack_index(stack)) &&
+	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
+		split_fibres(thread);
 	return land(&search, ipt_thread_is_switching(thread));
 }
 

@@ -114,6 +114,7 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	site->role = function ? role_of(place.function->symbol) : IPT_ROLE_NONE;
 	site->switches = false;
 	site->unwinds = false;
+	site->stays = false;
 	site->caller = 0;
 }
 

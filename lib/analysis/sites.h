@@ -48,6 +48,7 @@ enum ipt_role {
  * @begins_function: whether a function begins here. A cold part is none.
  * @switches: the instruction here has been seen to switch stacks
  * @unwinds: the instruction here has been seen to leave several calls at once
+ * @stays: the indirect jump here has been seen to leave no call
  * @has_lost_stack: a stack that waited here has been forgotten
  * @program: as in struct iptflow_thread
  * @caller: if there is no symbol and a call returns here, the function that made the call
@@ -62,6 +63,7 @@ struct ipt_site {
 	bool begins_function;
 	bool switches : 1;
 	bool unwinds : 1;
+	bool stays : 1;
 	bool has_lost_stack : 1;
 	uint32_t program;
 	uint64_t caller;

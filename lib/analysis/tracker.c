@@ -35,7 +35,7 @@ static void follow_conditional(struct ipt_thread *thread, uint64_t last)
 static inline void take_jump(struct ipt_thread *thread, const struct iptflow_item *range)
 {
 	struct ipt_frame *top = thread->stack->top;
-	const struct ipt_site *site;
+	struct ipt_site site;
 
 	if (range->next - top->low < top->size)
 		return;
@@ -43,16 +43,16 @@ static inline void take_jump(struct ipt_thread *thread, const struct iptflow_ite
 		defer(thread, range, IPT_BY_JUMP);
 		return;
 	}
-	site = ipt_thread_site(thread, range->next);
+	site = *ipt_thread_site(thread, range->next);
 	if (range->branch != IPTFLOW_JUMP) {
-		if (ipt_thread_may_leave(thread, range->last, site)) {
+		if (ipt_thread_may_leave(thread, range->last, &site)) {
 			defer(thread, range, IPT_BY_JUMP);
 			return;
 		}
 		top->flags |= IPT_FRAME_HAS_JUMPED;
 	}
-	if (site->size | top->size)
-		ipt_thread_jump(thread, site);
+	if (site.size | top->size)
+		ipt_thread_jump(thread, &site);
 }
 
 static inline void take_range(struct ipt_thread *thread, const struct iptflow_item *range)

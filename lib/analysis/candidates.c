@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "candidates.h"
+
+void ipt_list_suspended(struct ipt_search *search)
+{
+	const struct ipt_thread *thread = search->thread;
+	struct ipt_wait_group *group = NULL;
+
+	while ((group = ipt_suspended_find(&thread->tracker->suspended, thread->who->program,
+					   search->site->address, group))) {
+		struct ipt_wait *wait = group->oldest;
+
+		search->lacks_stacks = search->count == IPT_MOST_CANDIDATES;
+		if (search->lacks_stacks)
+			break;
+		search->list[search->count++] = (struct ipt_candidate){ .stack = wait->stack,
+									.wait = wait,
+									.level = wait->level };
+	}
+}
+
+/*
+ * Returns whether to look for more. Past the end of the list, frames are only marked as doubtful.
+ * So the search can stop at one that is marked, and passes each frame once.
+ */
+static bool add_own(struct ipt_search *search, uint32_t level)
+{
+	struct ipt_stack *stack = search->thread->stack;
+
+	if (search->count < 2 * IPT_MOST_CANDIDATES) {
+		search->list[search->count++] =
+			(struct ipt_candidate){ .stack = stack, .level = level };
+		return true;
+	}
+	search->unlisted = level;
+	return !(stack->frames[level].flags & IPT_FRAME_DOUBT);
+}
+
+static void list_saves(struct ipt_search *search)
+{
+	struct ipt_stack *stack = search->thread->stack;
+
+	ipt_stack_prune_saves(stack);
+	for (size_t n = stack->save_count; n--;) {
+		const struct ipt_save *save = &stack->saves[n];
+
+		if (save->address == search->site->address && !add_own(search, save->level))
+			break;
+		/* Without credit for the rest, any of them could be the one. */
+		if (--search->thread->tracker->credit < 0 && search->count) {
+			search->unlisted = stack->saves->level;
+			break;
+		}
+	}
+}
+
+/* Each of the unwinder's steps has passed one activation, and the last is the landing pad's. */
+static void list_unwound(struct ipt_search *search)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+	uint32_t level = ipt_stack_level(stack);
+	uint64_t function = search->site->function;
+
+	if (stack->top->role != IPT_ROLE_UNWINDER || stack->unwinder != level || stack->steps < 2)
+		return;
+	for (uint32_t n = 0; n < stack->steps; n++) {
+		level = ipt_stack_real(stack, level);
+		if (!level--)
+			return;
+	}
+	if (!function || !stack->frames[level].size || stack->frames[level].function == function)
+		add_own(search, level);
+}
+
+static void list_found(struct ipt_search *search, enum ipt_stack_key key, uint64_t value)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+	uint32_t level = IPT_NO_LEVEL;
+
+	while (value && (level = ipt_stack_find(stack, key, value, level)) != IPT_NO_LEVEL) {
+		if (key == IPT_KEY_RETURN && !add_own(search, level - 1))
+			break;
+		/* A function that has made a tail call is gone. */
+		if (key == IPT_KEY_FUNCTION &&
+		    (level == ipt_stack_level(stack) ||
+		     stack->frames[level + 1].kind != IPT_FRAME_TAIL) &&
+		    !add_own(search, level))
+			break;
+	}
+}
+
+/* The surer kinds of evidence come first, and rule out the others. */
+void ipt_list_own(struct ipt_search *search, bool is_switching)
+{
+	struct ipt_stack *stack = search->thread->stack;
+	const struct ipt_site *site = search->site;
+	uint32_t grower = ipt_thread_find_role(search->thread, IPT_ROLE_GO_GROW);
+
+	if (grower && stack->frames[grower].return_to == site->address) {
+		add_own(search, ipt_stack_real(stack, grower) - 1);
+		return;
+	}
+	/* A landing pad can lie just after the call that throws, which never returns. */
+	if (stack->top->return_to == site->address && stack->top->role != IPT_ROLE_UNWINDER)
+		add_own(search, ipt_stack_real(stack, ipt_stack_level(stack)) - 1);
+	else
+		list_saves(search);
+	if (!search->count)
+		list_unwound(search);
+	if (search->count || is_switching ||
+	    !ipt_tracker_check(search->thread->tracker, ipt_stack_index(stack)))
+		return;
+	if (stack->top->role != IPT_ROLE_UNWINDER)
+		list_found(search, IPT_KEY_RETURN, site->address);
+	if (search->count || site->begins_function)
+		return;
+	search->is_by_function = true;
+	list_found(search, IPT_KEY_FUNCTION, site->function ?: site->caller);
+}
+
+bool ipt_list_owners(struct ipt_search *search)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+	uint64_t target = search->site->address, from = search->thread->from, owner = 0;
+	uint32_t top = ipt_stack_level(stack);
+	uint32_t bottom = top > IPT_MOST_CANDIDATES ? top - IPT_MOST_CANDIDATES : 0;
+	bool has_left = false;
+
+	for (uint32_t level = top; level > bottom; level--) {
+		uint64_t start = stack->frames[level].address;
+
+		if (start <= target && start > owner)
+			owner = start;
+		has_left |= (start <= target) != (start <= from);
+	}
+	add_own(search, top);
+	if (!has_left || owner == target)
+		return false;
+	for (uint32_t level = top; level-- > bottom;)
+		if (!owner || stack->frames[level].address == owner)
+			add_own(search, level);
+	if (bottom)
+		search->unlisted = bottom;
+	return owner;
+}

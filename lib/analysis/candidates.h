@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Lists the frames to which a thread's pending arrival may lead. */
+#ifndef IPT_ANALYSIS_CANDIDATES_H
+#define IPT_ANALYSIS_CANDIDATES_H
+
+#include "lookahead.h"
+
+#define IPT_MOST_CANDIDATES 256
+
+/**
+ * struct ipt_search - The frames that a thread may be going to
+ * @thread: the thread
+ * @site: where it arrives
+ * @lacks_stacks: whether more suspended stacks wait there than @list holds
+ * @unlisted: the outermost of its own frames that @list does not hold, or IPT_NO_LEVEL
+ * @is_by_function: whether its own frames are listed only because they run the same function
+ * @count: the length of @list
+ * @list: the frames of suspended stacks, and then its own from the innermost outwards
+ */
+struct ipt_search {
+	struct ipt_thread *thread;
+	const struct ipt_site *site;
+	bool lacks_stacks;
+	uint32_t unlisted;
+	bool is_by_function;
+	size_t count;
+	struct ipt_candidate list[2 * IPT_MOST_CANDIDATES];
+};
+
+/**
+ * ipt_list_suspended() - List one of each shape of the suspended stacks that wait at the address
+ * @search: an empty search
+ */
+void ipt_list_suspended(struct ipt_search *search);
+
+/**
+ * ipt_list_own() - Add the frames of the thread's own stack that fit the address
+ * @search: the search
+ * @is_switching: whether the transfer is known to switch stacks, and so leaves no calls
+ */
+void ipt_list_own(struct ipt_search *search, bool is_switching);
+
+/**
+ * ipt_list_owners() - List the innermost frame, and those in whose function the address may lie
+ * @search: an empty search, for a jump in code without symbols
+ *
+ * That function is the one that starts nearest before the address. If the jump may as well stay
+ * in its own function, only the innermost frame is listed.
+ *
+ * Return: false if no such function stands out.
+ */
+bool ipt_list_owners(struct ipt_search *search);
+
+#endif
