@@ -114,10 +114,13 @@ static bool is_restoring(const struct ipt_frame *frame)
 static bool leave_by_role(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	const struct ipt_frame *top = thread->stack->top;
+	bool may_start_fibre = site->begins_function || (!site->function && !site->caller) ||
+			       ipt_stack_can_go_on(thread->stack);
 
-	if (ipt_thread_is_switching(thread) || is_restoring(top))
+	if (ipt_thread_is_switching(thread) || (is_restoring(top) && may_start_fibre))
 		ipt_thread_start_stack(thread, site);
-	else if (top->role == IPT_ROLE_UNWINDER || top->role == IPT_ROLE_GO_RESUME)
+	else if (is_restoring(top) || top->role == IPT_ROLE_UNWINDER ||
+		 top->role == IPT_ROLE_GO_RESUME)
 		unwind_all(thread, site);
 	else
 		return false;
@@ -231,6 +234,9 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 		thread->arrival = IPT_BY_JUMP;
 		return by_jump(thread, site);
 	}
+	/* For 32-bit code, the resolver does the same without the call. */
+	if (stack->top->role == IPT_ROLE_RESOLVER)
+		return by_jump(thread, site);
 	if (!is_switching && !is_restoring(stack->top)) {
 		if (kind == IPT_FRAME_ROOT)
 			leave_root(thread, site, is_traced);

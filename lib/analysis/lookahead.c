@@ -196,7 +196,7 @@ size_t ipt_look_ahead(struct ipt_thread *thread, struct ipt_candidate *candidate
 		for (const struct iptflow_item *item = chunk->at;
 		     item < chunk->end && chunk->thread->id == thread->who->id; item++)
 			if (--tracker->credit < 0 || !scout_item(&scout, item) ||
-			    (scout.count == 1 && (!candidates->wait || !--items_for_last)))
+			    (scout.count == 1 && !--items_for_last))
 				return scout.count;
 		if (!chunk->next)
 			ipt_feed_extend(&tracker->feed);

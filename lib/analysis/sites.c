@@ -2,9 +2,10 @@
 #include "lib/base/array.h"
 #include "sites.h"
 
-/* The largest table takes 24 MiB. */
-#define FEWEST_BITS 12
-#define MOST_BITS 19
+/* There are 8 slots for each site, so that few searches need a second. The most take 20 MiB. */
+#define SLOTS_PER_SITE 8
+#define FEWEST_BITS 13
+#define MOST_BITS 21
 
 /* A name that ends in '*' stands for all that begin so. */
 static const struct {
@@ -118,57 +119,74 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	site->caller = 0;
 }
 
-static struct ipt_site *slot_of(const struct ipt_sites *sites, uint32_t program, uint64_t address)
+static uint32_t *slot_of(const struct ipt_sites *sites, uint32_t program, uint64_t address)
 {
 	size_t mask = ((size_t)1 << sites->bits) - 1;
 
 	for (size_t n = ipt_hash(address + program, sites->bits);; n = (n + 1) & mask) {
-		struct ipt_site *site = &sites->slots[n];
+		const struct ipt_site *site = &sites->list[sites->slots[n]];
 
-		if (!site->code || (site->address == address && site->program == program))
-			return site;
+		if (!sites->slots[n] || (site->address == address && site->program == program))
+			return &sites->slots[n];
 	}
+}
+
+static bool resize(struct ipt_sites *sites, unsigned int bits)
+{
+	size_t size = (size_t)1 << bits;
+	struct ipt_site *list = reallocarray(sites->list, size / SLOTS_PER_SITE, sizeof(*list));
+	uint32_t *slots = list ? calloc(size, sizeof(*slots)) : NULL;
+
+	if (list)
+		sites->list = list;
+	if (!slots)
+		return false;
+	free(sites->slots);
+	sites->slots = slots;
+	sites->bits = bits;
+	for (size_t n = 1; n < sites->count; n++)
+		*slot_of(sites, list[n].program, list[n].address) = n;
+	return true;
 }
 
 static void make_room(struct ipt_sites *sites)
 {
-	size_t size = (size_t)1 << sites->bits;
-	struct ipt_site *old = sites->slots;
-	struct ipt_site *larger = sites->bits < MOST_BITS ? calloc(2 * size, sizeof(*old)) : NULL;
-
-	if (!larger) {
-		memset(old, 0, size * sizeof(*old));
-		sites->count = 0;
+	if (sites->bits < MOST_BITS && resize(sites, sites->bits + 1))
 		return;
-	}
-	sites->slots = larger;
-	sites->bits++;
-	for (size_t n = 0; n < size; n++)
-		if (old[n].code)
-			*slot_of(sites, old[n].program, old[n].address) = old[n];
-	free(old);
+	memset(sites->slots, 0, sizeof(*sites->slots) << sites->bits);
+	sites->count = 1;
 }
 
 int ipt_sites_init(struct ipt_sites *sites, const struct ipt_flow_source *source)
 {
-	*sites = (struct ipt_sites){ .source = source, .bits = FEWEST_BITS };
-	sites->slots = calloc(1 << FEWEST_BITS, sizeof(*sites->slots));
-	return sites->slots ? 0 : ipt_fail_memory();
+	*sites = (struct ipt_sites){ .source = source, .count = 1 };
+	if (!resize(sites, FEWEST_BITS))
+		return ipt_fail_memory();
+	/* Empty slots lead here, and no lookup asks for this code. */
+	sites->list[0] = (struct ipt_site){ .code = (const void *)sites };
+	return 0;
+}
+
+void ipt_sites_free(struct ipt_sites *sites)
+{
+	free(sites->slots);
+	free(sites->list);
 }
 
 struct ipt_site *ipt_sites_add(struct ipt_sites *sites, uint32_t program,
 			       const struct iptflow_code *code, uint64_t address)
 {
-	struct ipt_site *site = slot_of(sites, program, address);
+	uint32_t index = *slot_of(sites, program, address);
+	struct ipt_site *site = &sites->list[index];
 
 	if (site->code == code)
 		return site;
-	if (!site->code) {
-		if (sites->count >= (size_t)1 << (sites->bits - 1))
+	if (!index) {
+		if (sites->count * SLOTS_PER_SITE == (size_t)1 << sites->bits)
 			make_room(sites);
-		site = slot_of(sites, program, address);
+		*slot_of(sites, program, address) = sites->count;
+		site = &sites->list[sites->count++];
 		*site = (struct ipt_site){ .address = address, .program = program };
-		sites->count++;
 	}
 	site->code = code;
 	name_site(sites, site);

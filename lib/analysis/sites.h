@@ -40,7 +40,7 @@ enum ipt_role {
 /**
  * struct ipt_site - An address in one program
  * @address: the address
- * @code: the code from which the next five fields were taken; NULL in an empty slot
+ * @code: the code from which the next five fields were taken
  * @function: identifies the function, together with its cold parts. 0 without a symbol.
  * @offset: how far the address lies inside its symbol
  * @size: the symbol's size, or 0 without one
@@ -72,15 +72,17 @@ struct ipt_site {
 /**
  * struct ipt_sites - A hash table of sites, which starts afresh when it reaches its bound
  * @source: gives the symbols
- * @slots: the table
+ * @list: the sites from 1 up, in the order of their first use, which keeps hot ones together
+ * @count: the length of @list
+ * @slots: the table. It holds indices into @list, or 0.
  * @bits: it has 1 << @bits slots
- * @count: how many are in use
  */
 struct ipt_sites {
 	const struct ipt_flow_source *source;
-	struct ipt_site *slots;
-	unsigned int bits;
+	struct ipt_site *list;
 	size_t count;
+	uint32_t *slots;
+	unsigned int bits;
 };
 
 /**
@@ -96,13 +98,19 @@ static inline size_t ipt_hash(uint64_t value, unsigned int bits)
 }
 
 /**
- * ipt_sites_init() - Make an empty table. Free its slots to end it.
+ * ipt_sites_init() - Make an empty table
  * @sites: the table
  * @source: gives the symbols
  *
  * Return: 0 or -ENOMEM.
  */
 int ipt_sites_init(struct ipt_sites *sites, const struct ipt_flow_source *source);
+
+/**
+ * ipt_sites_free() - Free a table
+ * @sites: the table, even if ipt_sites_init() has failed
+ */
+void ipt_sites_free(struct ipt_sites *sites);
 
 /**
  * ipt_sites_add() - The slow half of ipt_sites_find(), with the same arguments and result
@@ -126,7 +134,8 @@ struct ipt_site *ipt_sites_add(struct ipt_sites *sites, uint32_t program,
 static inline struct ipt_site *ipt_sites_find(struct ipt_sites *sites, uint32_t program,
 					      const struct iptflow_code *code, uint64_t address)
 {
-	struct ipt_site *site = &sites->slots[ipt_hash(address + program, sites->bits)];
+	struct ipt_site *site =
+		&sites->list[sites->slots[ipt_hash(address + program, sites->bits)]];
 
 	if (site->address == address && site->code == code && site->program == program)
 		return site;

@@ -83,6 +83,9 @@ static void make_root(struct ipt_stack *stack, uint32_t level)
 	root->role = IPT_ROLE_NONE;
 	root->return_to = 0;
 	root->flags |= IPT_FRAME_HIDDEN;
+	for (struct ipt_frame *tail = root + 1; tail <= stack->top && tail->kind == IPT_FRAME_TAIL;
+	     tail++)
+		tail->return_to = 0;
 	for (struct ipt_frame *frame = root; frame <= stack->top; frame++)
 		frame->shown = frame->shown > level ? frame->shown - level : 0;
 }
@@ -102,8 +105,6 @@ struct ipt_stack *ipt_stack_split(struct ipt_stack *stack, uint32_t level, uint3
 	upper->run_start = stack->run_start;
 	upper->doubt = stack->doubt;
 	make_root(upper, level);
-	for (uint32_t n = 1; n <= moved && upper->frames[n].kind == IPT_FRAME_TAIL; n++)
-		upper->frames[n].return_to = 0;
 	if (upper->frames[1].kind == IPT_FRAME_TAIL)
 		upper->frames[1].kind = IPT_FRAME_ENTRY;
 	stack->top = stack->frames + level;
@@ -145,7 +146,8 @@ void ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, ui
 	if (stack->room < MOST_FRAMES)
 		larger = reallocarray(stack->frames, 2 * (size_t)stack->room, sizeof(*larger));
 	if (!larger) {
-		for (level = stack->room / 4; stack->frames[level + 1].kind == IPT_FRAME_TAIL;)
+		level = stack->room / 4;
+		while (level + 1 < stack->room && stack->frames[level + 1].kind == IPT_FRAME_TAIL)
 			level++;
 		ipt_stack_cut(stack, sink, tsc, level);
 		stack->is_cut = true;
@@ -155,6 +157,21 @@ void ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, ui
 	stack->top = larger + level;
 	stack->room *= 2;
 	drop_index(stack);
+}
+
+void ipt_stack_shrink(struct ipt_stack *stack)
+{
+	uint32_t level = ipt_stack_level(stack), room = 2U << (31 - __builtin_clz(level | 2));
+	struct ipt_frame *smaller = room < stack->room ? malloc(room * sizeof(*smaller)) : NULL;
+
+	drop_index(stack);
+	if (!smaller)
+		return;
+	memcpy(smaller, stack->frames, (level + 1) * sizeof(*smaller));
+	free(stack->frames);
+	stack->frames = smaller;
+	stack->top = smaller + level;
+	stack->room = room;
 }
 
 void ipt_stack_doubt(struct ipt_stack *stack, uint32_t level, enum iptflow_doubt doubt)
@@ -243,6 +260,7 @@ static void add_entry(struct ipt_stack_index *index, const struct ipt_frame *fra
 	uint64_t shape = level ? entry[-1].shape : frame->inner_depth;
 
 	shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + frame->return_to;
+	shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + frame->kind + 1;
 	entry->shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + frame->function;
 	entry->serial = frame->serial;
 	entry->values[IPT_KEY_RETURN] = frame->kind == IPT_FRAME_TAIL ? 0 : frame->return_to;

@@ -283,6 +283,12 @@ void ipt_stack_free(struct ipt_stack *stack);
 void ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc);
 
 /**
+ * ipt_stack_shrink() - Give back the memory that a stack does not need now
+ * @stack: a stack that is not suspended. Its frames move.
+ */
+void ipt_stack_shrink(struct ipt_stack *stack);
+
+/**
  * ipt_stack_cut() - Forget the outermost frames. The others keep their depths.
  * @stack: the stack
  * @sink: hears of them as unfinished

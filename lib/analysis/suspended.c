@@ -106,7 +106,7 @@ int ipt_suspended_add(struct ipt_suspended *suspended, struct ipt_stack *stack)
 		error = add_wait(suspended, stack, &stack->waits[0], stack->top->return_to,
 				 real - 1);
 	}
-	if (!error && save)
+	if (!error && save && !(stack->waits[0].group && save->address == stack->top->return_to))
 		error = add_wait(suspended, stack, &stack->waits[1], save->address, save->level);
 	return error;
 }

@@ -6,6 +6,7 @@
 /* Looking ahead may take this many steps for each item, and may save up so many. */
 #define CREDIT_PER_ITEM 8
 #define MOST_CREDIT (1 << 22)
+#define YOUNG_THREADS 256
 
 static inline void advance(struct ipt_thread *thread, uint64_t tsc)
 {
@@ -321,7 +322,7 @@ static bool settle(struct ipt_thread *thread, const struct iptflow_item *item)
 	case IPTFLOW_ENABLE:
 	case IPTFLOW_GAP:
 	case IPTFLOW_ERROR:
-		return (is_lost && !thread->target) ||
+		return (is_lost && !thread->target) || thread->arrival == IPT_FROM_UNKNOWN_CODE ||
 		       ipt_thread_arrive(thread, thread->target, item->kind != IPTFLOW_ENABLE);
 	default:
 		return !thread->target || ipt_thread_arrive(thread, thread->target, true);
@@ -381,6 +382,9 @@ static struct ipt_thread *new_thread(struct ipt_tracker *tracker, const struct i
 		return NULL;
 	}
 	tracker->threads[who->id] = thread;
+	/* The trace does not say when a thread exits, but most old ones have. */
+	if (who->id >= YOUNG_THREADS && tracker->threads[who->id - YOUNG_THREADS])
+		ipt_stack_shrink(tracker->threads[who->id - YOUNG_THREADS]->stack);
 	return thread;
 }
 
@@ -495,7 +499,7 @@ void ipt_tracker_free(struct ipt_tracker *tracker)
 	}
 	while (tracker->feed.first)
 		ipt_feed_drop(&tracker->feed, tracker->feed.first);
-	free(tracker->sites.slots);
+	ipt_sites_free(&tracker->sites);
 	free(tracker->threads);
 	free(tracker->latest);
 	free(tracker);

@@ -5,6 +5,7 @@
 seconds=35 kernel=6.12
 
 part() {
-	guest -- scenes:together
+	guest -- scenes:together stacks
 	shell_tests scenes together
+	shell_tests stacks
 }
