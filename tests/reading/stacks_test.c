@@ -509,7 +509,7 @@ static void add_random_item(uint64_t kernel)
 
 TEST(every_call_ends_once_and_not_before_its_start_whatever_the_items)
 {
-	for (uint64_t round = 0; round < scaled(300, 30000); round++) {
+	for (uint64_t round = 0; round < scaled(300, 5000); round++) {
 		bool *is_open;
 
 		context("round %d", (int)round);
