@@ -620,7 +620,7 @@ enum iptflow_call_kind {
 	IPTFLOW_REMARK_UNWIND,
 	/* A return went to address, where the innermost call was not expected to return. */
 	IPTFLOW_REMARK_STRAY_RETURN,
-	/* The thread goes on at address on another stack, such as a fibre's. */
+	/* The thread has moved to address on another stack, such as a fibre's. */
 	IPTFLOW_REMARK_SWITCH,
 	/* The thread's next calls have an unknown depth, for a reason that arose at address. */
 	IPTFLOW_REMARK_DEPTH_UNKNOWN,
@@ -672,6 +672,7 @@ enum iptflow_doubt {
 struct iptflow_call {
 	const struct iptflow_thread *thread;
 	const struct iptflow_code *code;
+
 	__extension__ union {
 		__extension__ struct {
 			uint64_t address;

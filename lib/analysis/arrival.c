@@ -133,6 +133,7 @@ static bool by_jump(struct ipt_thread *thread, const struct ipt_site *site)
 	struct ipt_stack *stack = thread->stack;
 	enum ipt_landing landing = IPT_NOWHERE;
 	uint8_t role = stack->top->role;
+	bool is_wrapper;
 
 	/* Neither the resolver nor a thunk is the caller of the function that it jumps to. */
 	if ((role == IPT_ROLE_RESOLVER || role == IPT_ROLE_THUNK) &&
@@ -142,16 +143,14 @@ static bool by_jump(struct ipt_thread *thread, const struct ipt_site *site)
 		ipt_thread_jump(thread, site);
 		return true;
 	}
-	/* A wrapper of longjmp() can reach the real one by a jump. */
-	if (!site->begins_function || (!site->role && role != IPT_ROLE_UNWINDER)) {
-		if (!site->begins_function)
-			landing = ipt_thread_land(thread, site);
-		if (landing != IPT_NOWHERE)
-			return landing == IPT_LANDED;
-		if (leave_by_role(thread, site))
-			return true;
-	}
-	ipt_thread_jump(thread, site);
+	if (!site->begins_function)
+		landing = ipt_thread_land(thread, site);
+	if (landing != IPT_NOWHERE)
+		return landing == IPT_LANDED;
+	/* A wrapper of longjmp() or of the unwinder can reach the real one by a tail call. */
+	is_wrapper = site->begins_function && (site->role || role == IPT_ROLE_UNWINDER);
+	if (is_wrapper || !leave_by_role(thread, site))
+		ipt_thread_jump(thread, site);
 	return true;
 }
 
@@ -328,9 +327,7 @@ static bool by_enable(struct ipt_thread *thread, const struct ipt_site *site)
 		return landing == IPT_LANDED;
 	if (is_switching)
 		ipt_thread_start_stack(thread, site);
-	else if (stack->top->role == IPT_ROLE_UNWINDER || (!site->function && site->caller))
-		enter_unseen(thread, site);
-	else if (!site->function)
+	else if (!site->function && !site->caller && stack->top->role != IPT_ROLE_UNWINDER)
 		enter_from_outside(thread, site);
 	else if (stack->top->kind == IPT_FRAME_ROOT)
 		ipt_frame_move(stack->top, site);

@@ -5,6 +5,9 @@
 
 #include "thread.h"
 
+/* A jump that goes no further than this is taken to stay in its function or its library. */
+#define IPT_FAR_BYTES 4096
+
 /**
  * ipt_thread_arrive() - Settle a thread's pending arrival
  * @thread: the thread of the tracker's current chunk
@@ -34,6 +37,7 @@ void ipt_thread_lose(struct ipt_thread *thread);
 static inline bool ipt_thread_may_leave(const struct ipt_thread *thread, uint64_t from,
 					const struct ipt_site *site)
 {
+	uint64_t distance = site->address > from ? site->address - from : from - site->address;
 	const struct ipt_frame *top = thread->stack->top;
 
 	if (top->role)
@@ -42,7 +46,8 @@ static inline bool ipt_thread_may_leave(const struct ipt_thread *thread, uint64_
 		return !site->begins_function && site->function != top->function;
 	/* An unwinder has made calls, and lies far from the code that it unwinds. */
 	if (top->flags & IPT_FRAME_HAS_CALLED)
-		return !top->size && site->address - from + 4096 > 8192 && !ipt_thread_site(thread, from)->stays;
+		return !top->size && distance > IPT_FAR_BYTES &&
+		       !ipt_thread_site(thread, from)->stays;
 	/*
 	 * Without symbols, a case of a switch statement can be a return address too. But longjmp()
 	 * makes no call before it jumps, and it lies outside the function that it goes to.

@@ -260,8 +260,7 @@ static enum ipt_landing land_without_names(struct ipt_search *search)
 		ipt_thread_site(thread, thread->from)->stays = true;
 		return IPT_NOWHERE;
 	}
-	if (may_stay && !(address % 16) &&
-	    !ipt_thread_site(thread, thread->from)->unwinds)
+	if (may_stay && !(address % 16) && !ipt_thread_site(thread, thread->from)->unwinds)
 		return IPT_NOWHERE;
 	if (!count || (may_stay && !has_owner)) {
 		ipt_thread_doubt(thread, top, IPTFLOW_DOUBT_AMBIGUOUS, address);

@@ -16,6 +16,8 @@ enum ipt_landing {
 /**
  * ipt_thread_is_switching() - Tell whether the pending arrival is known to switch stacks
  * @thread: the thread
+ *
+ * Return: true by the name of its function, or because the same branch has done so before.
  */
 bool ipt_thread_is_switching(const struct ipt_thread *thread);
 
@@ -23,11 +25,13 @@ bool ipt_thread_is_switching(const struct ipt_thread *thread);
  * ipt_thread_land() - Go to the frame to which the pending arrival leads
  * @thread: the thread of the tracker's current chunk
  * @site: a copy of the place that it arrives at
+ *
+ * Return: Whether it has gone there.
  */
 enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_site *site);
 
 /**
- * ipt_thread_start_stack() - Go on on a stack that has not been seen before
+ * ipt_thread_start_stack() - Move a thread to a stack that has not been seen before
  * @thread: the thread, whose pending arrival is now known to switch stacks
  * @site: a copy of the place that it arrives at
  */

@@ -47,7 +47,7 @@ static void strike_out(struct scout *scout, uint64_t target)
 	size_t kept = 0;
 	uint32_t cursor;
 
-	scout->thread->tracker->credit -= scout->count;
+	scout->thread->tracker->credit -= (int64_t)scout->count;
 	for (size_t n = 0; n < scout->count; n++)
 		if (fit_of(&scout->candidates[n], target, &cursor) == FITS)
 			least = FITS;

@@ -113,11 +113,13 @@ int ipt_sites_init(struct ipt_sites *sites, const struct ipt_flow_source *source
 void ipt_sites_free(struct ipt_sites *sites);
 
 /**
- * ipt_sites_add() - The slow half of ipt_sites_find(), with the same arguments and result
+ * ipt_sites_add() - The slow half of ipt_sites_find()
  * @sites: the table
  * @program: the program
  * @code: what it has mapped
  * @address: the address
+ *
+ * Return: Its site.
  */
 struct ipt_site *ipt_sites_add(struct ipt_sites *sites, uint32_t program,
 			       const struct iptflow_code *code, uint64_t address);

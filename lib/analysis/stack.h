@@ -181,6 +181,8 @@ struct ipt_call_sink {
 /**
  * ipt_stack_level() - Give the level of the innermost frame
  * @stack: the stack
+ *
+ * Return: 0 if it has only its root.
  */
 static inline uint32_t ipt_stack_level(const struct ipt_stack *stack)
 {
@@ -191,6 +193,8 @@ static inline uint32_t ipt_stack_level(const struct ipt_stack *stack)
  * ipt_stack_real() - Give the level of the real frame of an activation
  * @stack: the stack
  * @level: any frame of the activation
+ *
+ * Return: The nearest level at or under @level that is no tail frame.
  */
 static inline uint32_t ipt_stack_real(const struct ipt_stack *stack, uint32_t level)
 {
@@ -360,6 +364,8 @@ uint32_t ipt_stack_find(const struct ipt_stack *stack, enum ipt_stack_key key, u
  * ipt_stack_shape() - Hash the depths and return addresses of a frame and all under it
  * @stack: a stack whose index is up to date
  * @level: the frame
+ *
+ * Return: A value that is the same for stacks that no later return could tell apart.
  */
 uint64_t ipt_stack_shape(const struct ipt_stack *stack, uint32_t level);
 

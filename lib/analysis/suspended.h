@@ -83,6 +83,8 @@ struct ipt_wait_group *ipt_suspended_find(const struct ipt_suspended *suspended,
 /**
  * ipt_stack_can_go_on() - Tell whether a stack would have anywhere to wait
  * @stack: a stack that its thread is leaving
+ *
+ * Return: true if its innermost call can return, or it has just saved its place.
  */
 bool ipt_stack_can_go_on(struct ipt_stack *stack);
 

@@ -21,7 +21,7 @@ enum ipt_arrival {
 };
 
 /*
- * A stack can be suspended on one CPU and go on on another, and the streams are merged only
+ * A stack can be suspended on one CPU and be taken up on another, and the streams are merged only
  * roughly. So a thread that looks for a suspended stack lets the other threads catch up first.
  */
 enum ipt_turn {
@@ -144,6 +144,8 @@ struct ipt_tracker {
 /**
  * ipt_is_kernel() - Tell whether an address lies in the upper half, which is the kernel's
  * @address: the address
+ *
+ * Return: true if it does.
  */
 static inline bool ipt_is_kernel(uint64_t address)
 {
@@ -154,6 +156,8 @@ static inline bool ipt_is_kernel(uint64_t address)
  * ipt_is_resumed() - Tell whether a thread goes on where the kernel took over from it
  * @resumes_at: the address after its system call, or of the instruction that was interrupted
  * @address: where it goes on. To restart a system call, the kernel steps back by two bytes.
+ *
+ * Return: false if it does not, or if @resumes_at is 0.
  */
 static inline bool ipt_is_resumed(uint64_t resumes_at, uint64_t address)
 {

@@ -117,7 +117,7 @@ static void jump(int function, uint64_t offset)
 
 static void call_leaf(int function, uint64_t offset)
 {
-	int caller = places[current] / 0x1000;
+	int caller = (int)(places[current] / 0x1000);
 
 	call(function, offset);
 	ret(caller, offset);

@@ -8,9 +8,13 @@
 
 #include <stdio.h>
 
+#if __has_attribute(noipa)
 #define CALLED __attribute__((noipa))
+#else
+#define CALLED __attribute__((noinline))
+#endif
 /* After a call, keeps the compiler from turning it into a jump or a loop. */
-#define STAY() __asm__ volatile("" ::: "memory")
+#define STAY() ({ __asm__ volatile("" ::: "memory"); })
 
 static struct {
 	int group, depth;
