@@ -210,9 +210,9 @@ void ipt_thread_tell_doubt(struct ipt_thread *thread);
  * @flags: IPT_FRAME_HIDDEN and its neighbours
  * @marks: IPTFLOW_MARK_ bits
  */
-static inline __attribute__((always_inline)) void ipt_thread_push(
-	struct ipt_thread *thread, const struct ipt_site *site, enum ipt_frame_kind kind,
-	uint64_t return_to, unsigned int flags, unsigned int marks)
+static __always_inline void ipt_thread_push(struct ipt_thread *thread, const struct ipt_site *site,
+					    enum ipt_frame_kind kind, uint64_t return_to,
+					    unsigned int flags, unsigned int marks)
 {
 	struct ipt_call_sink *sink = thread->tracker->sink;
 	struct ipt_stack *stack = thread->stack;

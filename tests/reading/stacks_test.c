@@ -41,10 +41,12 @@ static const struct iptflow_thread threads[] = { { .id = 0, .tid = 10, .stream =
 						 { .id = 1, .tid = 11, .stream = 1 } };
 
 /* The made-up trace. Each item is a batch, and takes one tick unless a test sets the clock. */
-static struct entry {
+struct entry {
 	struct iptflow_item item;
 	int thread;
-} * entries;
+};
+
+static struct entry *entries;
 static size_t entry_count, entries_read;
 static int current;
 static uint64_t places[2], now = 1;

@@ -57,12 +57,17 @@ static CALLED void dive(int depth, int left)
 	STAY();
 }
 
+static int depth_in(int round, int step)
+{
+	return round * step % 5;
+}
+
 #define FIBRE(name, step)                                 \
 	static CALLED void name(void)                     \
 	{                                                 \
 		for (int round = 0; round < 9; round++) { \
 			probe(running, 0);                \
-			dive(1, round *(step) % 5);       \
+			dive(1, depth_in(round, step));   \
 		}                                         \
 		if (way != 'u')                           \
 			yield(1, 0);                      \
