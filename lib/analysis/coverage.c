@@ -13,8 +13,6 @@
 
 #define GRAPH_BYTES (128 << 20)
 #define MEMO_BYTES (16 << 20)
-/* A memo's entry counts its hits in 32 bits, so they go to the map after this much trace. */
-#define LONGEST_STRETCH (256 << 20)
 
 /* Addresses from start up to end have a location that is this much larger. */
 struct locator {
@@ -120,14 +118,13 @@ int iptdev_coverage_add(struct iptdev_coverage *coverage, const struct iptdev_sp
 			uint8_t *map, size_t map_size)
 {
 	struct ipt_walker *walker = &coverage->walker;
-	int error = 0;
+	int error;
 
 	if (!map_size || (map_size & (map_size - 1)))
 		return ipt_fail(-EINVAL, "the map's size, %zu, is not a power of two", map_size);
 	walker->path.map = (struct ipt_edge_map){ map, map_size - 1 };
 	ipt_walker_begin(walker, run->data, run->size, 0);
-	for (size_t done = 0; done < run->size && !error; done += LONGEST_STRETCH)
-		error = ipt_walker_run(walker, done + LONGEST_STRETCH);
+	error = ipt_walker_run(walker, run->size);
 	if (error)
 		return error == -ENOMEM ? ipt_fail_memory() : explain(&walker->stop);
 	return (int)topa_min(walker->state.gaps, INT32_MAX);

@@ -8,6 +8,18 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+/* For a choice between two values that is to be made without a branch. */
+#define unpredictable(condition) __builtin_expect_with_probability(!!(condition), 1, 0.5)
+
+/*
+ * For a hot loop of shifts and masks, which needs far fewer instructions with BMI2. It is compiled
+ * both ways, and the loader picks one. It is never inlined, so it has all registers to itself.
+ */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define __hot_loop __attribute__((target_clones("bmi2", "default")))
+#else
+#define __hot_loop __attribute__((noinline))
+#endif
 
 /* 2^64 divided by the golden ratio. A product with it has well-mixed high bits. */
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL

@@ -4,8 +4,7 @@
 #include "lib/pt/errata.h"
 #include "topa/types.h"
 
-/* A memo pays only while it fits the CPU's cache. */
-#define MEMO_BYTES (3 << 20)
+#define MEMO_BYTES (8 << 20)
 
 /* The decoding of one piece. Offsets count from the piece's begin. */
 struct job {

@@ -37,6 +37,7 @@ struct ipt_cache_slot {
  * @hasher: for the graphs, or NULL
  * @choices: how often a slot has been chosen
  * @slots: the graphs
+ * @insns: for the graphs
  */
 struct ipt_cache {
 	size_t graph_bytes;
@@ -44,6 +45,7 @@ struct ipt_cache {
 	const struct ipt_edge_hasher *hasher;
 	uint64_t choices;
 	struct ipt_cache_slot slots[CACHE_SLOTS];
+	struct ipt_insn_cache insns;
 };
 
 /**

@@ -5,7 +5,13 @@
 #include "topa/types.h"
 
 #define FIRST_ROOM 1024
-#define MOST_NODES (1U << 30)
+#define LONGEST_LEAP 16
+/* An entry of the index has a node's number, and above that the low bits of its address. */
+#define NUMBER_BITS 24
+#define MOST_NODES (1U << NUMBER_BITS)
+#define NUMBER_MASK (MOST_NODES - 1)
+/* Nodes this close together get entries in the same cache line. */
+#define NEIGHBOUR_BITS 6
 
 /* The code from start up to end was read at bytes. Sources do not overlap. */
 struct ipt_graph_source {
@@ -17,13 +23,14 @@ struct ipt_graph_source {
 /* The entry of the index that holds this node, or the empty one where it belongs. */
 static uint32_t *find_slot(const struct ipt_graph *graph, uint64_t address, enum ipt_mode mode)
 {
-	uint32_t mask = 2 * graph->room - 1;
+	uint32_t mask = 2 * graph->room - 1, tag = address << NUMBER_BITS;
+	uint32_t group = (address >> NEIGHBOUR_BITS) * GOLDEN_RATIO >> 32;
 
-	for (uint32_t at = address * GOLDEN_RATIO >> 32;; at++) {
-		uint32_t *slot = &graph->index[at & mask];
+	for (uint32_t at = group + (address >> 3 & 7);; at++) {
+		uint32_t *slot = &graph->index[at & mask], number = *slot ^ tag;
 
-		if (!*slot ||
-		    (graph->layouts[*slot].start == address && graph->nodes[*slot].mode == mode))
+		if (!*slot || (number < MOST_NODES && graph->layouts[number].start == address &&
+			       graph->nodes[number].mode == mode))
 			return slot;
 	}
 }
@@ -42,6 +49,7 @@ static bool grow(struct ipt_graph *graph)
 	uint32_t room = graph->room ? 2 * graph->room : FIRST_ROOM, *index;
 
 	if (room > MOST_NODES || !resize(&graph->nodes, room, sizeof(*graph->nodes)) ||
+	    !resize(&graph->leaps, room, sizeof(*graph->leaps)) ||
 	    !resize(&graph->layouts, room, sizeof(*graph->layouts)) ||
 	    (graph->hasher && !resize(&graph->edges, room, sizeof(*graph->edges))))
 		return false;
@@ -53,7 +61,8 @@ static bool grow(struct ipt_graph *graph)
 	graph->room = room;
 	graph->count = topa_max(graph->count, 1);
 	for (uint32_t n = 1; n < graph->count; n++)
-		*find_slot(graph, graph->layouts[n].start, graph->nodes[n].mode) = n;
+		*find_slot(graph, graph->layouts[n].start, graph->nodes[n].mode) =
+			n | (uint32_t)graph->layouts[n].start << NUMBER_BITS;
 	return true;
 }
 
@@ -65,11 +74,12 @@ uint32_t ipt_graph_node(struct ipt_graph *graph, uint64_t address, enum ipt_mode
 		return 0;
 	slot = find_slot(graph, address, mode);
 	if (!*slot) {
-		*slot = graph->count++;
-		graph->nodes[*slot] = (struct ipt_node){ .branch = NODE_STUB, .mode = mode };
-		graph->layouts[*slot] = (struct ipt_node_layout){ .start = address };
+		*slot = graph->count | (uint32_t)address << NUMBER_BITS;
+		graph->nodes[graph->count] = (struct ipt_node){ .branch = NODE_STUB, .mode = mode };
+		graph->leaps[graph->count] = (struct ipt_leap){};
+		graph->layouts[graph->count++] = (struct ipt_node_layout){ .start = address };
 	}
-	return *slot;
+	return *slot & NUMBER_MASK;
 }
 
 /* Gives the source that holds @address, and first adds it if it is new. */
@@ -117,8 +127,9 @@ static int read_insn(struct ipt_graph *graph, const struct ipt_image *image, uin
 		error = find_source(graph, image, address, source);
 	if (error)
 		return error;
-	error = ipt_insn_decode(insn, source->bytes + (address - source->start),
-				source->end - address, address, mode);
+	error = ipt_insn_decode_cached(graph->insns, insn,
+				       source->bytes + (address - source->start),
+				       source->end - address, address, mode);
 	if (error != -ENODATA)
 		return error;
 	/* The instruction goes on in further sources, on which the graph then depends too. */
@@ -181,6 +192,38 @@ int ipt_graph_disassemble(struct ipt_graph *graph, const struct ipt_image *image
 	return 0;
 }
 
+void ipt_graph_fold(struct ipt_graph *graph, uint32_t number)
+{
+	struct ipt_leap leap = {};
+	uint32_t last = number;
+
+	for (int steps = 0; steps < LONGEST_LEAP; steps++) {
+		const struct ipt_node *node = &graph->nodes[last];
+
+		leap.count += node->count;
+		if (node->branch == IPTFLOW_CONDITIONAL) {
+			memcpy(leap.next, node->next, sizeof(leap.next));
+			leap.is_conditional = true;
+			if (graph->hasher)
+				memmove(graph->edges[number], graph->edges[last],
+					sizeof(*graph->edges));
+		} else if (node->branch == IPTFLOW_RETURN) {
+			/* A compressed return always counts as taken. */
+			leap.next[1] = leap.call ? leap.call : LEAP_RETURNS;
+			leap.call_change--;
+		} else if (!node->next[1] || (node->branch == IPTFLOW_CALL && leap.call)) {
+			return;
+		} else {
+			leap.call = node->branch == IPTFLOW_CALL ? node->next[0] : leap.call;
+			leap.call_change = (int8_t)(leap.call != 0);
+			last = node->next[1];
+			continue;
+		}
+		graph->leaps[number] = leap;
+		return;
+	}
+}
+
 bool ipt_graph_fits(const struct ipt_graph *graph, const struct ipt_image *image)
 {
 	for (size_t n = 0; n < graph->source_count; n++) {
@@ -197,8 +240,8 @@ bool ipt_graph_fits(const struct ipt_graph *graph, const struct ipt_image *image
 
 size_t ipt_graph_bytes(const struct ipt_graph *graph)
 {
-	size_t each = sizeof(*graph->nodes) + sizeof(*graph->layouts) + 2 * sizeof(*graph->index) +
-		      (graph->hasher ? sizeof(*graph->edges) : 0);
+	size_t each = sizeof(*graph->nodes) + sizeof(*graph->leaps) + sizeof(*graph->layouts) +
+		      2 * sizeof(*graph->index) + (graph->hasher ? sizeof(*graph->edges) : 0);
 
 	return graph->room * each + graph->source_count * sizeof(*graph->sources);
 }
@@ -206,9 +249,10 @@ size_t ipt_graph_bytes(const struct ipt_graph *graph)
 void ipt_graph_clear(struct ipt_graph *graph)
 {
 	free(graph->nodes);
+	free(graph->leaps);
 	free(graph->layouts);
 	free(graph->edges);
 	free(graph->index);
 	free(graph->sources);
-	*graph = (struct ipt_graph){ .hasher = graph->hasher };
+	*graph = (struct ipt_graph){ .hasher = graph->hasher, .insns = graph->insns };
 }

@@ -10,7 +10,7 @@
  * execution first passes through it. A stub whose code is missing stays a stub. So the graph
  * depends only on the bytes that it has read, and serves every image that has those.
  *
- * The fields that counting needs lie apart from the addresses, four nodes to a cache line.
+ * What is known of a node lies in several arrays, so that a walk fetches only what it needs.
  */
 #ifndef IPT_PT_GRAPH_H
 #define IPT_PT_GRAPH_H
@@ -19,7 +19,7 @@
 
 #define NODE_SPAN 64
 /* The most that a node takes, with the room that growing leaves free. */
-#define GRAPH_BYTES_PER_NODE 112
+#define GRAPH_BYTES_PER_NODE 144
 /* In place of an enum iptflow_branch: the node has not been disassembled. */
 #define NODE_STUB 0xff
 
@@ -44,6 +44,29 @@ struct ipt_node {
 	uint8_t mode;
 } __attribute__((aligned(16)));
 
+/* In place of a node: the one to which the latest open call returns. */
+#define LEAP_RETURNS UINT32_MAX
+
+/**
+ * struct ipt_leap - All that happens from the start of a node until one result of a TNT is used
+ * @next: the node after that, by the result; LEAP_RETURNS; or 0 if the leap cannot be taken
+ * @call: the node to which a call on the way returns
+ * @count: the number of instructions
+ * @call_change: what it adds to the number of open calls: 1, 0 or -1
+ * @is_conditional: whether it ends in a conditional branch, whose edges its node then has too
+ *
+ * It folds direct jumps and calls into the branch after them, so that the walker can take one
+ * step of the same kind for each result. All zero is a leap that has not been worked out, or
+ * that does not fit.
+ */
+struct ipt_leap {
+	uint32_t next[2];
+	uint32_t call;
+	uint16_t count;
+	int8_t call_change;
+	uint8_t is_conditional;
+};
+
 /**
  * struct ipt_node_layout - Where a node's instructions lie
  * @start: the first one's address
@@ -65,9 +88,11 @@ struct ipt_edge_hasher {
 };
 
 /**
- * struct ipt_graph - The nodes. Start with all zero, and @hasher if edges are wanted.
+ * struct ipt_graph - The nodes. Set the first two fields, and zero the rest.
  * @hasher: numbers the edges, or is NULL
- * @nodes: by number. Adding a node can move this array and the next two.
+ * @insns: speeds up disassembly, and can serve several graphs
+ * @nodes: by number. Adding a node can move this array and the next three.
+ * @leaps: by number
  * @layouts: by number
  * @edges: by number, the hashes of a conditional branch's two edges. Only with a @hasher.
  * @count: the numbers in use, with 0
@@ -78,7 +103,9 @@ struct ipt_edge_hasher {
  */
 struct ipt_graph {
 	const struct ipt_edge_hasher *hasher;
+	struct ipt_insn_cache *insns;
 	struct ipt_node *nodes;
+	struct ipt_leap *leaps;
 	struct ipt_node_layout *layouts;
 	uint64_t (*edges)[2];
 	uint32_t count;
@@ -110,6 +137,13 @@ uint32_t ipt_graph_node(struct ipt_graph *graph, uint64_t address, enum ipt_mode
 int ipt_graph_disassemble(struct ipt_graph *graph, const struct ipt_image *image, uint32_t number);
 
 /**
+ * ipt_graph_fold() - Work out a node's leap, if the nodes on its way have been disassembled
+ * @graph: the graph
+ * @number: the node
+ */
+void ipt_graph_fold(struct ipt_graph *graph, uint32_t number);
+
+/**
  * ipt_graph_fits() - Check that an image has all the code that a graph was built from
  * @graph: the graph
  * @image: the image
@@ -128,7 +162,7 @@ size_t ipt_graph_bytes(const struct ipt_graph *graph);
 
 /**
  * ipt_graph_clear() - Drop all nodes and free their memory
- * @graph: keeps its hasher, and can be used again
+ * @graph: keeps its first two fields, and can be used again
  */
 void ipt_graph_clear(struct ipt_graph *graph);
 

@@ -60,9 +60,7 @@ static enum iptflow_branch branch_of(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_MNEMONIC_CALL:
 		if (is_far)
 			return IPTFLOW_FAR_CALL;
-		if (!is_direct)
-			return IPTFLOW_CALL_INDIRECT;
-		return decoded->raw.imm[0].value.s ? IPTFLOW_CALL : IPTFLOW_JUMP;
+		return is_direct ? IPTFLOW_CALL : IPTFLOW_CALL_INDIRECT;
 	case ZYDIS_MNEMONIC_RET:
 		return decoded->opcode >= 0xca ? IPTFLOW_FAR_RETURN : IPTFLOW_RETURN;
 	case ZYDIS_MNEMONIC_SYSCALL:
@@ -111,17 +109,28 @@ static enum ipt_insn_role role_of(const ZydisDecodedInstruction *decoded)
 	}
 }
 
+static unsigned int head_size_of(const ZydisDecodedInstruction *decoded)
+{
+	/* In 3DNow! the opcode comes last. And whether a call is one depends on its offset. */
+	if (decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ||
+	    (decoded->raw.imm[0].is_relative && !decoded->raw.imm[0].value.s))
+		return 0;
+	if (decoded->raw.disp.size)
+		return decoded->raw.disp.offset;
+	return decoded->raw.imm[0].size ? decoded->raw.imm[0].offset : decoded->length;
+}
+
 static void classify(struct ipt_insn *insn, const ZydisDecodedInstruction *decoded,
 		     uint64_t address, enum ipt_mode mode)
 {
 	*insn = (struct ipt_insn){
-		.target = address + decoded->length + decoded->raw.imm[0].value.s,
 		.size = decoded->length,
 		.branch = branch_of(decoded),
 		.role = role_of(decoded),
+		.head_size = head_size_of(decoded),
+		.offset_size = decoded->raw.imm[0].is_relative ? decoded->raw.imm[0].size / 8 : 0,
 	};
-	if (mode != MODE_64)
-		insn->target = (uint32_t)insn->target;
+	ipt_insn_aim(insn, address, insn->offset_size ? decoded->raw.imm[0].value.s : 0, mode);
 }
 
 static size_t count_legacy_prefixes(const uint8_t *bytes, size_t size)
@@ -183,6 +192,7 @@ static int decode_rex2(struct ipt_insn *insn, const uint8_t *bytes, size_t size,
 		return error;
 	decoded.length += saved;
 	classify(insn, &decoded, address, MODE_64);
+	insn->head_size = 0;
 	return 0;
 }
 

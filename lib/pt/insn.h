@@ -30,12 +30,29 @@ enum ipt_insn_role {
  * @branch: an enum iptflow_branch. A call to the next instruction counts as a jump, since it
  *	only fetches its own address and the CPU expects no return from it.
  * @role: an enum ipt_insn_role
+ * @head_size: how many bytes come before its displacement and its immediate; or 0 if those do
+ *	not decide all of the above but @target
+ * @offset_size: the length of the offset that gives @target, which ends the instruction; or 0
  */
 struct ipt_insn {
 	uint64_t target;
 	uint8_t size;
 	uint8_t branch;
 	uint8_t role;
+	uint8_t head_size;
+	uint8_t offset_size;
+};
+
+#define INSN_CACHE_BITS 12
+
+/**
+ * struct ipt_insn_cache - Recent instructions by their first bytes. Start with all zero.
+ * @entries: private to insn_cache.c
+ *
+ * Programs use a few hundred forms of instruction again and again, with other operands.
+ */
+struct ipt_insn_cache {
+	uint64_t entries[1 << INSN_CACHE_BITS];
 };
 
 /**
@@ -50,6 +67,37 @@ struct ipt_insn {
  */
 int ipt_insn_decode(struct ipt_insn *insn, const uint8_t *bytes, size_t size, uint64_t address,
 		    enum ipt_mode mode);
+
+/**
+ * ipt_insn_decode_cached() - Do what ipt_insn_decode() does, several times faster
+ * @cache: keeps the result
+ * @insn: receives the result
+ * @bytes: the code
+ * @size: how many bytes may be read
+ * @address: where the code runs
+ * @mode: how it runs
+ *
+ * Return: As ipt_insn_decode().
+ */
+int ipt_insn_decode_cached(struct ipt_insn_cache *cache, struct ipt_insn *insn,
+			   const uint8_t *bytes, size_t size, uint64_t address, enum ipt_mode mode);
+
+/**
+ * ipt_insn_aim() - Work out where a relative branch leads
+ * @insn: has its size and its branch, and gets its target
+ * @address: where it runs
+ * @offset: from the instruction after it
+ * @mode: how it runs
+ */
+static inline void ipt_insn_aim(struct ipt_insn *insn, uint64_t address, int64_t offset,
+				enum ipt_mode mode)
+{
+	insn->target = address + insn->size + offset;
+	if (mode != MODE_64)
+		insn->target = (uint32_t)insn->target;
+	if (insn->branch == IPTFLOW_CALL && !offset)
+		insn->branch = IPTFLOW_JUMP;
+}
 
 /**
  * ipt_insn_at() - Classify the instruction at an address, also if it spans two regions

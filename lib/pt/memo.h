@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Remembers what a few bytes of trace did when they last came at the same node, so that the
- * walker can count them, or their edges, with one look-up in place of a walk.
+ * Remembers what a few bytes of trace did when they last came, so that the walker can count
+ * their instructions, or their edges, with one look-up in place of a walk.
  *
- * The bytes are a chunk: up to CHUNK_TNT_BYTES short TNTs and PADs, and the TIP, TIP.PGE or
- * TIP.PGD that follows them, if one does. An entry must not depend on the calls that were open
- * before it. So it ends at a compressed return to such a call, and holds the rest of the chunk,
- * which is then looked up at whichever node the return leads to.
+ * The bytes are a chunk: up to CHUNK_TNT_BYTES short TNTs, and the TIP, TIP.PGE or TIP.PGD that
+ * follows them, if one does. An entry holds only where the chunk begins in the same state, and
+ * where its compressed returns find the same open calls.
  *
- * For coverage, an entry only counts its hits. They are multiplied by its edges once a run.
+ * A memo for coverage serves short runs of the same code, so it mostly fits the CPU's cache. Its
+ * entries are placed by chunk and state. They only count their hits, which are multiplied by
+ * their edges once a run.
  *
- * Much of a trace never comes again, so a chunk gets an entry only at its second sighting.
+ * A memo for counting meets a whole program, and outgrows that cache. Its entries are placed by
+ * the trace alone, so that those of many chunks can be on their way from memory at once.
  */
 #ifndef IPT_PT_MEMO_H
 #define IPT_PT_MEMO_H
@@ -22,66 +24,66 @@
 #include "lib/base/compiler.h"
 
 #define CHUNK_TNT_BYTES 7
-#define MEMO_MOST_CALLS 4
-
-/**
- * struct ipt_memo_key - A chunk at a node
- * @chunk: the TNT bytes, the oldest lowest. The top byte holds the type of the IP packet and
- *	the execution mode, and is never 0.
- * @ip: the address in the IP packet, or 0
- * @node: where execution stands, or 0 while tracing is off
- */
-struct ipt_memo_key {
-	uint64_t chunk;
-	uint64_t ip;
-	uint32_t node;
-};
-
-enum ipt_entry_ending {
-	ENTRY_WHOLE,
-	/* It ends with a compressed return to a call that was open before it. */
-	ENTRY_RETURNS,
-	/* It ends at an indirect branch, with results left that wait for a further deferred TIP. */
-	ENTRY_WAITS,
-	/* No entry can describe the chunk, so it has to be walked. */
-	ENTRY_UNFIT,
-};
+#define MEMO_LINKS 6
+#define MEMO_MOST_CALLS MEMO_LINKS
+#define MEMO_OFFERS_PER_ENTRY 4
 
 /**
  * struct ipt_memo_entry - What a chunk does. It fills one cache line.
- * @chunk: of the key; 0 in an empty entry
- * @ip: of the key
- * @node: of the key
- * @next: the node at which it ends, or 0 if tracing is then off
+ * @key: the chunk's TNT bytes, the oldest lowest. The top byte tells the type and the form of its
+ *	IP packet. It is 0 only in an empty entry.
+ * @payload: that packet's, still compressed
+ * @from: the state before it: the node, the mode, and what matters of the last IP
+ * @to: the state after it
+ * @links: from the first on, the nodes to which its calls return, for those that stay open. From
+ *	the last down, the open calls that its compressed returns go to, the latest first.
  * @count: the instructions that it runs
- * @hits: how often it has been used since the edges were last counted
- * @rest: what is left of @chunk, unless it ends with ENTRY_WHOLE
- * @first_edge: where its edges begin in the memo's list
- * @edge_count: their number
- * @call_count: how many of its calls have not returned at its end
- * @drops_call: 1 if it ends in an uncompressed return from an earlier call
- * @ending: an enum ipt_entry_ending
- * @calls: the nodes to which its open calls return, the oldest first
+ * @edges: for coverage in place of @count, the index of its list in the memo's @lists
+ * @hits: for coverage, how often it has been used since the edges were counted; 255 at most
+ * @call_count: the number of its calls among @links
+ * @return_count: the number of its returns among them
+ * @ended_count: the open calls that it ends: those, and any that an uncompressed return drops
+ * @waiting: a TNT byte with the results that are left for a further deferred TIP, or 0
  */
 struct ipt_memo_entry {
-	uint64_t chunk;
-	uint64_t ip;
-	uint32_t node;
-	uint32_t next;
-	uint32_t count;
-	uint32_t hits;
-	uint64_t rest;
-	uint32_t first_edge;
-	uint8_t edge_count;
+	uint64_t key;
+	uint64_t payload;
+	uint64_t from;
+	uint64_t to;
+	uint32_t links[MEMO_LINKS];
+	union {
+		uint32_t count;
+		struct {
+			uint32_t hits : 8;
+			uint32_t edges : 24;
+		};
+	};
 	uint8_t call_count;
-	uint8_t drops_call;
-	uint8_t ending;
-	uint32_t calls[MEMO_MOST_CALLS];
+	uint8_t return_count;
+	uint8_t ended_count;
+	uint8_t waiting;
 };
 
 /**
+ * ipt_memo_hash() - Hash a chunk
+ * @key: as in its entry
+ * @payload: as in its entry
+ * @context: for coverage the state before it, and for counting the payload of the chunk before
+ *
+ * Return: A number whose top bits give the first place of its entry.
+ */
+static inline uint64_t ipt_memo_hash(uint64_t key, uint64_t payload, uint64_t context)
+{
+	return (key + (payload << 23 | payload >> 41)) * GOLDEN_RATIO +
+	       context * 0xff51afd7ed558ccd;
+}
+
+/* A list has only this many bits of each edge's hash. A larger map gets no help from a memo. */
+#define MEMO_EDGE_BITS 24
+
+/**
  * struct ipt_edge_map - Counters of edges, which stay at 255
- * @counters: one for each edge's hash
+ * @counters: one for each edge's hash; NULL if edges are not counted
  * @mask: their number less one
  */
 struct ipt_edge_map {
@@ -92,94 +94,69 @@ struct ipt_edge_map {
 /**
  * struct ipt_memo - The entries for one graph. Start with all zero.
  * @entries: a hash table with linear probing, or NULL
- * @mask: its length less one
+ * @shift: a hash that is shifted right by this gives a place in the table
+ * @reach: at how many places in a row an entry can lie
  * @count: the entries in use
- * @hit: the numbers of the entries that have hits
- * @hit_count: how many those are
- * @edges: each is a hash shifted left by 8 bits, with how often its entry takes it below that
- * @edge_count: their number
- * @edge_room: the length of @edges
- * @seen: a bit for each hash of a key that has been sighted
- * @seen_count: the bits that are set
+ * @is_full: whether the table is crowded and may not grow
+ * @offers: how many entries it has been offered since it stopped growing
+ * @victim: takes turns among the places within reach, when an entry has to make way
+ * @lists: the entries' lists of edges. Each has its length, and then a word for each edge: its
+ *	hash shifted left by 8 bits, and below that how often the entry takes it.
+ * @list_words: how much of that is in use
+ * @list_room: its length
+ * @hashes: for coverage, the top half of the hash of the entry at each place
+ * @hit: the entries that have hits
+ * @hit_count: their number
  */
 struct ipt_memo {
 	struct ipt_memo_entry *entries;
-	uint32_t mask;
+	uint32_t shift;
+	uint32_t reach;
 	uint32_t count;
-	uint32_t *hit;
+	bool is_full;
+	uint32_t offers;
+	uint32_t victim;
+	uint32_t *lists;
+	uint32_t list_words;
+	uint32_t list_room;
+	uint32_t *hashes;
+	struct ipt_memo_entry **hit;
 	uint32_t hit_count;
-	uint64_t *edges;
-	uint32_t edge_count;
-	uint32_t edge_room;
-	uint64_t *seen;
-	uint32_t seen_count;
 };
 
 /**
- * ipt_memo_hash() - Hash a key
- * @key: the key
- *
- * The node is mixed in last and cheaply, since it comes from the look-up before.
- *
- * Return: The hash.
- */
-static inline uint32_t ipt_memo_hash(struct ipt_memo_key key)
-{
-	uint64_t mixed = (key.chunk + key.ip * 0xff51afd7ed558ccd) * GOLDEN_RATIO;
-
-	return __builtin_bswap64(mixed) ^ key.node;
-}
-
-/**
- * ipt_memo_find() - Look up a key
- * @entries: the memo's, which must not be NULL
- * @mask: the memo's
- * @key: the key
- *
- * Return: Its entry, or the empty one in which it belongs.
- */
-static inline struct ipt_memo_entry *ipt_memo_find(struct ipt_memo_entry *entries, uint32_t mask,
-						   struct ipt_memo_key key)
-{
-	for (uint32_t at = ipt_memo_hash(key);; at++) {
-		struct ipt_memo_entry *entry = &entries[at & mask];
-
-		if (__builtin_expect(entry->chunk == key.chunk && entry->ip == key.ip &&
-					     entry->node == key.node,
-				     1) ||
-		    !entry->chunk)
-			return entry;
-	}
-}
-
-/**
- * ipt_memo_make_room() - See that a memo has a table, and that it can take one more entry
- * @memo: grows, or if it may not, drops all its entries
- * @most_bytes: the most memory that it may hold
- * @map: gets the edges of the entries that have hits, if they are moved or dropped
+ * ipt_memo_prepare() - See that a memo has a table
+ * @memo: the memo
+ * @has_edges: whether it is for coverage, and so needs lists too
  *
  * Return: false without memory.
  */
-bool ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes, const struct ipt_edge_map *map);
+bool ipt_memo_prepare(struct ipt_memo *memo, bool has_edges);
 
 /**
- * ipt_memo_sight() - Note that a key without an entry has come
- * @memo: has a table
- * @key: the key
+ * ipt_memo_wants_entry() - Ask whether to add the entry for a chunk that has just been walked
+ * @memo: the memo
  *
- * Return: Whether it has probably come before, and so deserves an entry.
+ * Return: true while it can grow. A full memo takes only some, and so mostly frequent chunks.
  */
-bool ipt_memo_sight(struct ipt_memo *memo, struct ipt_memo_key key);
+static inline bool ipt_memo_wants_entry(struct ipt_memo *memo)
+{
+	return !memo->is_full || !(++memo->offers % MEMO_OFFERS_PER_ENTRY);
+}
 
 /**
- * ipt_memo_add() - Add an entry
- * @memo: has room, and lacks the entry's key
- * @entry: all but its edges and hits are used
+ * ipt_memo_add() - Add an entry, in place of another if there is no room
+ * @memo: has a table, which can move
+ * @entry: all but its edges and hits is used
+ * @hash: decides its place
  * @edges: the hashes of the edges that it takes, in any order and with repeats
  * @edge_count: their number, at most 64
+ * @most_bytes: the most memory that the table may take, and the same again the lists
+ * @map: gets the edges of the hits so far, if entries have to be moved or dropped
  */
-void ipt_memo_add(struct ipt_memo *memo, const struct ipt_memo_entry *entry, const uint64_t *edges,
-		  unsigned int edge_count);
+void ipt_memo_add(struct ipt_memo *memo, const struct ipt_memo_entry *entry, uint64_t hash,
+		  const uint64_t *edges, unsigned int edge_count, size_t most_bytes,
+		  const struct ipt_edge_map *map);
 
 /**
  * ipt_memo_count_edges() - Add the edges of all hits to a map, and forget the hits

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <endian.h>
 #include <errno.h>
 #include <string.h>
 
@@ -26,14 +27,19 @@ static const struct {
 };
 
 /* The packet has @header bytes, and the rest of @size as its payload. */
-static int take(const struct ipt_packet_reader *reader, struct ipt_packet *packet,
-		enum ipt_packet_type type, unsigned int header, unsigned int size)
+static inline int take(const struct ipt_packet_reader *reader, struct ipt_packet *packet,
+		       enum ipt_packet_type type, unsigned int header, unsigned int size)
 {
 	const uint8_t *at = reader->data + reader->offset;
 
 	if (size > reader->size - reader->offset)
 		return -ENODATA;
 	*packet = (struct ipt_packet){ .type = type, .size = size };
+	if (size - header - 1 < 8 && header + 8 <= reader->size - reader->offset) {
+		memcpy(&packet->payload, at + header, 8);
+		packet->payload = le64toh(packet->payload) & ~0ULL >> (64 - 8 * (size - header));
+		return 1;
+	}
 	for (unsigned int n = size; n > header; n--)
 		packet->payload = packet->payload << 8 | at[n - 1];
 	return 1;
@@ -105,10 +111,7 @@ static int read_ip(struct ipt_packet_reader *reader, struct ipt_packet *packet,
 	result = take(reader, packet, type, 1, 1 + sizes[form]);
 	if (result < 0 || !form)
 		return result;
-	if (form == 3 && packet->payload >> 47)
-		packet->payload |= ~0ULL << 48;
-	else if (form != 3 && form != 6)
-		packet->payload |= reader->last_ip & ~0ULL << 8 * sizes[form];
+	packet->payload = ipt_expand_ip(reader->last_ip, form, packet->payload);
 	packet->count = form;
 	reader->last_ip = packet->payload;
 	return 1;

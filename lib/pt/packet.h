@@ -91,6 +91,22 @@ struct ipt_packet_reader {
 int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet);
 
 /**
+ * ipt_expand_ip() - Undo the compression of an address
+ * @last_ip: the address in the IP packet before
+ * @form: the packet's IPBytes field: 1, 2, 3, 4 or 6
+ * @payload: the packet's payload
+ *
+ * Return: The whole address.
+ */
+static inline uint64_t ipt_expand_ip(uint64_t last_ip, unsigned int form, uint64_t payload)
+{
+	static const uint64_t kept[8] = { [1] = ~0ULL << 16, [2] = ~0ULL << 32, [4] = ~0ULL << 48 };
+	uint64_t sign = (uint64_t)(form == 3) << 47;
+
+	return (last_ip & kept[form]) | ((payload ^ sign) - sign);
+}
+
+/**
  * ipt_packet_skip_pads() - Move past any PADs, faster than by reading them
  * @reader: between two packets
  */

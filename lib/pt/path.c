@@ -137,9 +137,10 @@ void ipt_path_emit(struct ipt_path *path, struct iptflow_item item)
 
 void ipt_path_drop_old_calls(struct ipt_path *path)
 {
-	memmove(path->calls + 1, path->calls + 1 + path->top - COMPRESSED_CALLS,
+	memmove(path->calls + NO_CALLS + 1, path->calls + 1 + path->top - COMPRESSED_CALLS,
 		COMPRESSED_CALLS * sizeof(*path->calls));
-	path->top = COMPRESSED_CALLS;
+	path->top = NO_CALLS + COMPRESSED_CALLS;
+	path->lowest_top = 0;
 }
 
 static inline void open_call(struct ipt_path *path, uint32_t returns_to)
@@ -189,16 +190,25 @@ static inline bool is_direct(const struct ipt_node *node)
 	       node->branch == IPTFLOW_CALL;
 }
 
-/* Gives node @number disassembled, as the next of *@steps in a row that the trace is silent on. */
-static inline enum ipt_move visit(struct ipt_path *path, uint32_t number, uint32_t *steps,
+/* A row of nodes that the trace is silent on: their number so far, and one of them. */
+struct stretch {
+	uint32_t steps;
+	uint32_t marked;
+};
+
+/* Gives node @number disassembled, as the next of a stretch. */
+static inline enum ipt_move visit(struct ipt_path *path, uint32_t number, struct stretch *stretch,
 				  const struct ipt_node **node)
 {
 	struct ipt_graph *graph = &path->slot->graph;
 	enum ipt_move move = MOVE_DONE;
 
-	/* More steps than nodes are a loop that only an interrupt could leave. */
-	if (unlikely(++*steps > graph->count))
+	/* A node that comes again is in a loop that only an interrupt could leave (Brent's method). */
+	if (unlikely(number == stretch->marked))
 		return MOVE_MISMATCH;
+	if (!(stretch->steps & (stretch->steps + 1)))
+		stretch->marked = number;
+	stretch->steps++;
 	if (unlikely(graph->nodes[number].branch == NODE_STUB))
 		move = disassemble(path, number);
 	*node = &graph->nodes[number];
@@ -217,8 +227,8 @@ static __always_inline void run_direct(struct ipt_path *path, enum ipt_output ou
 static __always_inline enum ipt_move run_ahead(struct ipt_path *path, enum ipt_output output,
 					       const struct ipt_node **node)
 {
-	for (uint32_t steps = 0;;) {
-		enum ipt_move move = visit(path, path->node, &steps, node);
+	for (struct stretch stretch = {};;) {
+		enum ipt_move move = visit(path, path->node, &stretch, node);
 
 		if (move || !is_direct(*node))
 			return move;
@@ -236,43 +246,72 @@ static inline bool take_result(struct ipt_path *path)
 	return taken;
 }
 
-/*
- * Follows conditional branches for as long as they come in a row. This is the decoder's
- * innermost loop, so it keeps the state in registers and never branches on an outcome.
- */
-static __always_inline void run_conditionals(struct ipt_path *path, enum ipt_output output)
+/* Adds the conditional branches that come in a row, of which there is one, to the open range. */
+static inline void run_conditionals(struct ipt_path *path)
 {
-	const struct ipt_graph *graph = &path->slot->graph;
-	const struct ipt_node *nodes = graph->nodes;
-	uint64_t *edge = path->new_edges + path->new_edge_count;
-	uint64_t(*edges)[2] = graph->edges;
+	const struct ipt_node *nodes = path->slot->graph.nodes;
 	uint32_t number = path->node, last, count = 0;
 	unsigned int left = path->result_count;
 	uint64_t results = path->results;
 
 	do {
-		uint64_t taken = results >> 63;
-
-		results <<= 1;
 		count += nodes[number].count;
-		if (output == OUTPUT_EDGES)
-			*edge++ = edges[number][taken];
 		last = number;
-		number = nodes[number].next[taken];
+		number = nodes[number].next[results >> 63];
+		results <<= 1;
 	} while (--left && nodes[number].branch == IPTFLOW_CONDITIONAL);
 
-	if (output == OUTPUT_EDGES)
-		path->new_edge_count = edge - path->new_edges;
-	if (output == OUTPUT_TRANSFERS) {
-		path->open_range = path->open_range ? path->open_range : path->node;
-		path->open_count += count;
-		path->open_last = last;
-		path->tsc = path->fact_tsc;
-	}
+	path->open_range = path->open_range ? path->open_range : path->node;
+	path->open_count += count;
+	path->open_last = last;
+	path->tsc = path->fact_tsc;
 	path->count += count;
 	path->node = number;
 	path->results = results;
 	path->result_count = left;
+}
+
+/*
+ * Takes a leap for each result, until none is left or a leap cannot be taken. This is the
+ * decoder's innermost loop. It keeps the state in registers, and has no branch that depends on
+ * the trace, which the CPU could not guess.
+ */
+static __always_inline void take_leaps(struct ipt_path *path, bool has_edges)
+{
+	const struct ipt_leap *leaps = path->slot->graph.leaps;
+	uint64_t(*edges)[2] = path->slot->graph.edges;
+	uint64_t *edge = path->new_edges + path->new_edge_count;
+	size_t number = path->node, left = path->result_count, count = 0;
+	ptrdiff_t top = path->top, lowest_top = path->lowest_top;
+	uint64_t results = path->results;
+
+	do {
+		const struct ipt_leap *leap = &leaps[number];
+		uint32_t next = leap->next[results >> 63], caller = path->calls[top];
+
+		next = unpredictable(next == LEAP_RETURNS) ? caller : next;
+		if (unlikely(!next))
+			break;
+		if (has_edges) {
+			*edge = edges[number][results >> 63];
+			edge += leap->is_conditional;
+		}
+		count += leap->count;
+		path->calls[top + 1] = leap->call;
+		top += leap->call_change;
+		lowest_top = top < lowest_top ? top : lowest_top;
+		number = next;
+		results <<= 1;
+	} while (--left);
+
+	if (has_edges)
+		path->new_edge_count = edge - path->new_edges;
+	path->top = top;
+	path->lowest_top = lowest_top;
+	path->node = number;
+	path->results = results;
+	path->result_count = left;
+	path->count += count;
 }
 
 static __always_inline enum ipt_move use_results(struct ipt_path *path, enum ipt_output output)
@@ -281,14 +320,31 @@ static __always_inline enum ipt_move use_results(struct ipt_path *path, enum ipt
 		ipt_path_end_range(path);
 	while (path->result_count) {
 		const struct ipt_node *node;
-		enum ipt_move move = run_ahead(path, output, &node);
+		enum ipt_move move;
+		uint32_t first;
 
+		if (output <= OUTPUT_EDGES) {
+			if (unlikely(path->top >= CALL_ROOM - MOST_RESULTS))
+				ipt_path_drop_old_calls(path);
+			take_leaps(path, output == OUTPUT_EDGES);
+			if (likely(!path->result_count))
+				break;
+		}
+		first = path->node;
+		move = run_ahead(path, output, &node);
 		if (move)
 			return move;
-		if (node->branch == IPTFLOW_CONDITIONAL && output != OUTPUT_RANGES) {
-			run_conditionals(path, output);
+		if (output <= OUTPUT_EDGES)
+			ipt_graph_fold(&path->slot->graph, first);
+		if (node->branch == IPTFLOW_CONDITIONAL && output == OUTPUT_TRANSFERS) {
+			run_conditionals(path);
 		} else if (node->branch == IPTFLOW_CONDITIONAL) {
-			run_node(path, output, node->next[take_result(path)], 0);
+			bool taken = take_result(path);
+
+			if (output == OUTPUT_EDGES)
+				path->new_edges[path->new_edge_count++] =
+					path->slot->graph.edges[path->node][taken];
+			run_node(path, output, node->next[taken], 0);
 		} else if (node->branch == IPTFLOW_RETURN) {
 			/* A compressed return always counts as taken. */
 			if (!(path->results >> 63))
@@ -297,6 +353,7 @@ static __always_inline enum ipt_move use_results(struct ipt_path *path, enum ipt
 				return MOVE_NO_CALLER;
 			take_result(path);
 			run_node(path, output, path->calls[path->top--], 0);
+			path->lowest_top = topa_min(path->lowest_top, path->top);
 		} else {
 			break;
 		}
@@ -344,10 +401,11 @@ enum ipt_move ipt_path_use_target(struct ipt_path *path, uint64_t target)
 	if (node->branch == IPTFLOW_CALL_INDIRECT)
 		open_call(path, node->next[0]);
 	/* Every near return ends a call, wherever it goes (SDM, "Indirect Transfer Compression"). */
-	if (node->branch == IPTFLOW_RETURN && path->calls[path->top])
-		path->top--;
-	else if (node->branch == IPTFLOW_RETURN)
-		path->has_dropped_call = true;
+	if (node->branch == IPTFLOW_RETURN) {
+		path->has_returned_by_tip = true;
+		path->top_at_return = path->top;
+		path->top -= path->top > NO_CALLS;
+	}
 	path->tsc = path->fact_tsc;
 	run_node(path, path->output, next, 0);
 	return MOVE_DONE;
@@ -371,8 +429,8 @@ enum ipt_move ipt_path_leave(struct ipt_path *path, uint64_t target)
 
 	if (path->result_count)
 		return MOVE_MISMATCH;
-	for (uint32_t steps = 0;; run_direct(path, path->output, node)) {
-		enum ipt_move move = visit(path, path->node, &steps, &node);
+	for (struct stretch stretch = {};; run_direct(path, path->output, node)) {
+		enum ipt_move move = visit(path, path->node, &stretch, &node);
 
 		if (move)
 			return move;
@@ -437,9 +495,9 @@ enum ipt_move ipt_path_reach(struct ipt_path *path, uint64_t address)
 
 	if (path->result_count)
 		return MOVE_MISMATCH;
-	for (uint32_t steps = 0; ipt_path_address(path) != address;
+	for (struct stretch stretch = {}; ipt_path_address(path) != address;
 	     run_direct(path, path->output, node)) {
-		enum ipt_move move = visit(path, path->node, &steps, &node);
+		enum ipt_move move = visit(path, path->node, &stretch, &node);
 
 		if (move)
 			return move;
@@ -454,9 +512,10 @@ enum ipt_move ipt_path_reach(struct ipt_path *path, uint64_t address)
 bool ipt_path_can_reach(struct ipt_path *path, uint64_t address)
 {
 	const struct ipt_node *node;
+	struct stretch stretch = {};
 
-	for (uint32_t number = path->node, steps = 0; !path->result_count; number = node->next[1]) {
-		enum ipt_move move = visit(path, number, &steps, &node);
+	for (uint32_t number = path->node; !path->result_count; number = node->next[1]) {
+		enum ipt_move move = visit(path, number, &stretch, &node);
 
 		if (holds(&path->slot->graph, number, address))
 			return true;
@@ -469,16 +528,17 @@ bool ipt_path_can_reach(struct ipt_path *path, uint64_t address)
 uint64_t ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role)
 {
 	const struct ipt_graph *graph = &path->slot->graph;
-	uint32_t number = path->node, steps = 0;
+	uint32_t number = path->node;
+	struct stretch stretch = {};
 	const struct ipt_node *node;
 
 	for (;; number = node->next[1]) {
-		if (path->result_count || visit(path, number, &steps, &node) || !is_direct(node))
+		if (path->result_count || visit(path, number, &stretch, &node) || !is_direct(node))
 			return 0;
 		if (node->role == role)
 			break;
 	}
-	while (steps--)
+	while (stretch.steps--)
 		run_direct(path, path->output, &graph->nodes[path->node]);
 	return graph->layouts[number].start + node->last_offset;
 }
@@ -486,9 +546,9 @@ uint64_t ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role)
 enum ipt_insn_role ipt_path_next_role(struct ipt_path *path)
 {
 	const struct ipt_node *node;
-	uint32_t steps = 0;
+	struct stretch stretch = {};
 
-	return visit(path, path->node, &steps, &node) || node->count > 1 ? ROLE_NONE : node->role;
+	return visit(path, path->node, &stretch, &node) || node->count > 1 ? ROLE_NONE : node->role;
 }
 
 void ipt_path_run_out(struct ipt_path *path)

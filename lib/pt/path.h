@@ -14,9 +14,12 @@
 
 /* The CPU compresses the returns from its latest 64 calls. The rest of the room saves moving. */
 #define COMPRESSED_CALLS 64
-#define CALL_ROOM 256
-/* A long TNT has 47 results, and a TIP can add one edge. */
-#define MOST_NEW_EDGES 64
+#define CALL_ROOM 512
+/* The index below the oldest open call. Zeros lie there, as far down as a memo entry looks. */
+#define NO_CALLS MEMO_LINKS
+/* A long TNT has this many results. A TIP after them can add one more edge. */
+#define MOST_RESULTS 47
+#define MOST_NEW_EDGES (MOST_RESULTS + 2)
 
 /* What a path produces besides its count of instructions. */
 enum ipt_output { OUTPUT_COUNT, OUTPUT_EDGES, OUTPUT_TRANSFERS, OUTPUT_RANGES };
@@ -75,11 +78,13 @@ struct ipt_filters {
  * @open_range: for OUTPUT_TRANSFERS, the first node that has run and is in no item yet, or 0
  * @open_count: the instructions from there on
  * @open_last: the latest node among them
- * @has_dropped_call: is set when an uncompressed return finds no call to drop
+ * @lowest_top: compressed returns lower this to @top. Dropping old calls sets it to 0.
+ * @has_returned_by_tip: is set by an uncompressed return
+ * @top_at_return: @top just before that
  * @new_edge_count: the number of @new_edges
  * @new_edges: the edges that moves have taken since ipt_path_count_edges()
- * @top: the index of the latest open call
- * @calls: the nodes to which the open calls return. A 0 lies below the oldest.
+ * @top: the index of the latest open call, or NO_CALLS
+ * @calls: the nodes to which the open calls return
  */
 struct ipt_path {
 	enum ipt_output output;
@@ -103,11 +108,13 @@ struct ipt_path {
 	uint32_t open_count;
 	uint32_t open_last;
 
-	bool has_dropped_call;
+	unsigned int lowest_top;
+	bool has_returned_by_tip;
+	unsigned int top_at_return;
 	unsigned int new_edge_count;
 	uint64_t new_edges[MOST_NEW_EDGES];
 	unsigned int top;
-	uint32_t calls[CALL_ROOM + MEMO_MOST_CALLS];
+	uint32_t calls[CALL_ROOM + MEMO_MOST_CALLS + 1];
 };
 
 /**
@@ -255,8 +262,7 @@ bool ipt_path_expects_return(const struct ipt_path *path, uint64_t address);
  */
 static inline void ipt_path_forget_calls(struct ipt_path *path)
 {
-	path->top = 0;
-	path->calls[0] = 0;
+	path->top = NO_CALLS;
 }
 
 /**

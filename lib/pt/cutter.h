@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Cuts trace into the chunks that the memo knows. PADs and timing packets are left out, so they
+ * change no chunk. It is all inline, so that chunks.c can compile it for each kind of CPU.
+ */
+#ifndef IPT_PT_CUTTER_H
+#define IPT_PT_CUTTER_H
+
+#include <endian.h>
+#include <string.h>
+
+#include "memo.h"
+#include "topa/types.h"
+
+/* A cut reads up to this far after the start of a word of TNTs. */
+#define CUTTER_MARGIN 32
+
+#define TNT_BYTES (TOPA_BIT(8 * CHUNK_TNT_BYTES) - 1)
+#define EACH_BYTE 0x0101010101010101ULL
+#define EXTENDED_OPCODE 0x02
+#define TSC_HEADER 0x19
+#define MTC_HEADER 0x59
+
+/* The low bits of an IP packet's header give its type, and the others the form of its address. */
+#define IP_TYPE_MASK 0x1f
+#define IP_FORM_SHIFT 5
+#define TYPE_TIP 0x0d
+#define TYPE_ENABLE 0x11
+#define TYPE_DISABLE 0x01
+
+/* The top byte of a key is its IP packet's header, or one of these. */
+#define KEY_HEADER_SHIFT 56
+#define NO_PACKET 0x04
+#define OTHER_PACKET 0x06
+
+/**
+ * struct ipt_chunk - A chunk
+ * @key: as in its memo entry
+ * @payload: as in its memo entry
+ * @end: the place after it in the trace
+ */
+struct ipt_chunk {
+	uint64_t key;
+	uint64_t payload;
+	const uint8_t *end;
+};
+
+/* clang-format off */
+#define PAYLOAD_SIZE(form) ((form) == 6 ? 8 : (form) == 4 ? 6 : 2 * (form))
+#define IS_IP_TYPE(type, form) \
+	((type) == TYPE_DISABLE || ((form) && ((type) == TYPE_TIP || (type) == TYPE_ENABLE)))
+#define IS_IP(byte) \
+	(IS_IP_TYPE((byte) & IP_TYPE_MASK, (byte) >> IP_FORM_SHIFT) && \
+	 (byte) >> IP_FORM_SHIFT != 5 && (byte) >> IP_FORM_SHIFT != 7)
+
+#define SIZE_OF(byte) (IS_IP(byte) ? 1 + PAYLOAD_SIZE((byte) >> IP_FORM_SHIFT) : 0)
+#define MASK_OF(byte) (SIZE_OF(byte) > 1 ? ~0ULL >> ((72 - 8 * SIZE_OF(byte)) & 63) : 0)
+#define TOP_OF(byte) \
+	((uint64_t)(IS_IP(byte) ? (byte) : (byte) & 1 ? OTHER_PACKET : NO_PACKET) << KEY_HEADER_SHIFT)
+
+#define FOR_4(f, n) f(n), f((n) + 1), f((n) + 2), f((n) + 3)
+#define FOR_16(f, n) FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12)
+#define FOR_64(f, n) FOR_16(f, n), FOR_16(f, (n) + 16), FOR_16(f, (n) + 32), FOR_16(f, (n) + 48)
+#define FOR_EACH_BYTE(f) { FOR_64(f, 0), FOR_64(f, 64), FOR_64(f, 128), FOR_64(f, 192) }
+
+/* clang-format on */
+
+/* By the byte after a chunk's TNTs: its packet's size, its payload's mask, and the key's top. */
+static const struct {
+	uint64_t sizes[256];
+	uint64_t masks[256];
+	uint64_t tops[256];
+} endings = { FOR_EACH_BYTE(SIZE_OF), FOR_EACH_BYTE(MASK_OF), FOR_EACH_BYTE(TOP_OF) };
+
+static inline uint64_t load_word(const uint8_t *at)
+{
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return le64toh(word);
+}
+
+/* Sets the top bit of the first byte that begins an extended packet, and perhaps of later ones. */
+static inline uint64_t find_extended(uint64_t word)
+{
+	word ^= EXTENDED_OPCODE * EACH_BYTE;
+	return (word - EACH_BYTE) & ~word & EACH_BYTE << 7;
+}
+
+/* The size of the TSC, MTC or CYC of up to three bytes that @word begins with, or 0. */
+static inline unsigned int timing_size(uint64_t word)
+{
+	uint8_t first = word;
+
+	if (first == MTC_HEADER || first == TSC_HEADER)
+		return first == MTC_HEADER ? 2 : 8;
+	if ((first & 3) != 3)
+		return 0;
+	if (!(first & 4))
+		return 1;
+	/* By erratum SKD007, an extended packet can begin at a CYC's second byte. */
+	if (!(word & 0x100))
+		return (uint8_t)(word >> 8) == EXTENDED_OPCODE ? 0 : 2;
+	return word & 0x10000 ? 0 : 3;
+}
+
+static __always_inline struct ipt_chunk make_chunk(uint64_t tnts, const uint8_t *packet,
+						   uint8_t header)
+{
+	/* PADs at the start are shifted out, and those at the end are zeros in any case. */
+	uint64_t top = endings.tops[header];
+	unsigned int pads = __builtin_ctzll(tnts | top) & 56;
+
+	return (struct ipt_chunk){ .key = tnts >> pads | top,
+				   .payload = load_word(packet + 1) & endings.masks[header],
+				   .end = packet + endings.sizes[header] };
+}
+
+/**
+ * ipt_can_cut() - Tell whether a chunk can begin at a packet
+ * @at: the packet
+ *
+ * Return: false if it is an unusual one, other than a timing packet.
+ */
+static inline bool ipt_can_cut(const uint8_t *at)
+{
+	return *at & 1 ? endings.sizes[*at] || timing_size(load_word(at)) : *at != EXTENDED_OPCODE;
+}
+
+/**
+ * ipt_cut_quickly() - Cut a chunk without a branch, on the guess that it has no unusual packet
+ * @at: where it begins
+ *
+ * Short TNTs and PADs are the even bytes, but for the extended opcode, which this overlooks.
+ *
+ * Return: The chunk. No entry has its key if ipt_chunk_is_usual() is false of it.
+ */
+static __always_inline struct ipt_chunk ipt_cut_quickly(const uint8_t *at)
+{
+	uint64_t word = load_word(at);
+	unsigned int bits;
+
+	/* Real CPUs often write more than a word of PADs. */
+	if (unlikely(!word)) {
+		at += sizeof(word);
+		word = load_word(at);
+	}
+	bits = __builtin_ctzll((word & EACH_BYTE) | (TNT_BYTES + 1));
+	return make_chunk(word & (TOPA_BIT(bits) - 1), at + bits / 8, word >> bits);
+}
+
+/**
+ * ipt_chunk_is_usual() - Check the guess of ipt_cut_quickly()
+ * @chunk: its result
+ *
+ * Return: false if the chunk has to be cut again with ipt_cut_carefully().
+ */
+static __always_inline bool ipt_chunk_is_usual(struct ipt_chunk chunk)
+{
+	return !find_extended(chunk.key) && chunk.key >> KEY_HEADER_SHIFT != OTHER_PACKET;
+}
+
+/**
+ * ipt_cut_carefully() - Cut a chunk past timing packets, and up to any other unusual one
+ * @at: where it begins
+ * @end: no word of TNTs may begin here or later
+ *
+ * Return: The chunk, which is usual. It ends at @at if an unusual packet lies there.
+ */
+static __always_inline struct ipt_chunk ipt_cut_carefully(const uint8_t *at, const uint8_t *end)
+{
+	unsigned int filled = 0, size;
+	uint64_t tnts = 0;
+	uint8_t header;
+
+	do {
+		uint64_t word = load_word(at);
+		unsigned int bits = __builtin_ctzll((word & EACH_BYTE) | find_extended(word) >> 7 |
+						    (TNT_BYTES + 1) >> filled);
+
+		tnts |= (word & (TOPA_BIT(bits) - 1)) << filled;
+		filled += bits;
+		at += bits / 8;
+		header = word >> bits;
+		size = timing_size(load_word(at));
+		at += size;
+	} while (size && at < end);
+	return make_chunk(tnts, at, endings.sizes[header] ? header : 0);
+}
+
+#endif
