@@ -11,44 +11,13 @@ struct totals {
 	uint64_t instructions;
 	uint64_t gaps;
 	uint64_t errors;
-	/* How many laps of a loop of direct branches precede its error depends on the cache. */
-	bool spins;
 };
-
-/* Whether an instruction has now run twice with no packet in between. */
-static bool laps(const struct iptflow_item *item, bool *has_run)
-{
-	bool is_direct = item->branch == IPTFLOW_NO_BRANCH || item->branch == IPTFLOW_JUMP ||
-			 item->branch == IPTFLOW_CALL;
-	uint64_t offset = item->last - SAMPLE_ADDRESS;
-
-	if (item->kind != IPTFLOW_RANGE || !is_direct || offset >= SAMPLE_CODE_SIZE) {
-		memset(has_run, 0, SAMPLE_CODE_SIZE);
-		return false;
-	}
-	if (has_run[offset])
-		return true;
-	has_run[offset] = true;
-	return false;
-}
-
-static void check_range(const struct iptflow_code *code, const struct iptflow_item *range)
-{
-	uint64_t address = range->address;
-
-	EXPECT(range->count);
-	for (uint32_t n = 1; n < range->count; n++)
-		address += iptflow_instruction_size(code, address, range->isa);
-	EXPECT(address == range->last);
-	EXPECT(iptflow_instruction_size(code, address, range->isa) == range->last_size);
-}
 
 static struct totals read_totals(struct iptflow *flow, enum iptflow_detail detail, uint32_t flags)
 {
 	const struct iptflow_selection selection = { .size = sizeof(selection), .flags = flags };
 	struct iptflow_reader *reader;
 	struct iptflow_batch batch;
-	bool has_run[SAMPLE_CODE_SIZE] = {};
 	struct totals totals = {};
 	int result;
 
@@ -64,7 +33,6 @@ static struct totals read_totals(struct iptflow *flow, enum iptflow_detail detai
 				totals.instructions += item->value;
 			else
 				EXPECT(iptflow_describe(flow, batch.code, item));
-			totals.spins |= laps(item, has_run);
 			totals.gaps += item->kind == IPTFLOW_GAP;
 			totals.errors += item->kind == IPTFLOW_ERROR;
 		}
@@ -76,7 +44,7 @@ static struct totals read_totals(struct iptflow *flow, enum iptflow_detail detai
 
 static bool are_same(struct totals other, struct totals ranges)
 {
-	return (other.instructions == ranges.instructions || ranges.spins) &&
+	return other.instructions == ranges.instructions &&
 	       other.gaps == ranges.gaps && other.errors == ranges.errors;
 }
 
