@@ -375,7 +375,7 @@ static void run_for_edges(struct lane *lane, const uint8_t *at)
 
 /*
  * Cuts up to BATCH chunks after @last, and begins to fetch their entries. Returns the last one.
- * The hash of an IP packet stands in for the node at which the chunk after it begins.
+ * The payload of an IP packet stands in for the node at which the chunk after it begins.
  */
 static __hot_loop struct planned_chunk *plan_batch(const struct lane *lane,
 						   struct planned_chunk *last, uint64_t *anchor)

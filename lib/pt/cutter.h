@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "memo.h"
+#include "packet.h"
 #include "topa/types.h"
 
 /* A cut reads up to this far after the start of a word of TNTs. */
@@ -17,7 +18,6 @@
 
 #define TNT_BYTES (TOPA_BIT(8 * CHUNK_TNT_BYTES) - 1)
 #define EACH_BYTE 0x0101010101010101ULL
-#define EXTENDED_OPCODE 0x02
 #define TSC_HEADER 0x19
 #define MTC_HEADER 0x59
 

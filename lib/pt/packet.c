@@ -6,7 +6,6 @@
 #include "errata.h"
 #include "packet.h"
 
-#define EXTENDED 0x02
 #define OVF_OPCODE 0xf3
 /* The byte after a TMA's crystal value, and the bits above its fast counter. */
 #define TMA_RESERVED 0xfe00ff0000ULL
@@ -123,7 +122,7 @@ static int read_cyc(const struct ipt_packet_reader *reader, struct ipt_packet *p
 	bool more = at[0] & 4;
 
 	if (more && (reader->errata & ERRATUM_SKD007) && reader->size - reader->offset > 2 &&
-	    at[1] == EXTENDED && at[2] == OVF_OPCODE)
+	    at[1] == EXTENDED_OPCODE && at[2] == OVF_OPCODE)
 		return take(reader, packet, PACKET_PAD, 1, 1);
 	*packet = (struct ipt_packet){ .type = PACKET_CYC, .size = 1, .payload = at[0] >> 3 };
 	for (unsigned int shift = 5; more; shift += 7) {
@@ -165,7 +164,7 @@ static int read_packet(struct ipt_packet_reader *reader, struct ipt_packet *pack
 
 	if (!first)
 		return take(reader, packet, PACKET_PAD, 1, 1);
-	if (first == EXTENDED)
+	if (first == EXTENDED_OPCODE)
 		return read_extended(reader, packet);
 	if (reader->item_size && (first & 7) == 4)
 		return take(reader, packet, PACKET_BIP, 1, 1 + reader->item_size);
@@ -210,7 +209,7 @@ static size_t find_ovf_bytes(const uint8_t *data, size_t from, size_t size)
 	const uint8_t *at = data + from, *end = data + size;
 
 	while (end - at > 1 && (at = memchr(at + 1, OVF_OPCODE, end - at - 1)))
-		if (at[-1] == EXTENDED)
+		if (at[-1] == EXTENDED_OPCODE)
 			return at - 1 - data;
 	return size;
 }

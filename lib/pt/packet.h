@@ -10,6 +10,8 @@
 #define PSB_SIZE 16
 #define PSB_BYTES "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define OVF_SIZE 2
+/* The first byte of the packets whose second byte gives their type. */
+#define EXTENDED_OPCODE 0x02
 #define TSC_BITS 56
 
 enum ipt_packet_type {

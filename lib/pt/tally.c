@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "topa/types.h"
+#include "errata.h"
 #include "tally.h"
 
 #define LANES 8
@@ -80,7 +81,9 @@ static void fill_table(void)
 		memset(bytes, 0xff, sizeof(bytes));
 		bytes[0] = start;
 		bytes[1] = start >> 8;
-		if (ipt_packet_next(&reader, &packet) > 0)
+		/* By erratum SKD007, an OVF can begin at the second byte of a CYC. */
+		if (ipt_packet_next(&reader, &packet) > 0 &&
+		    (packet.type != PACKET_CYC || packet.size == 1 || bytes[1] != EXTENDED_OPCODE))
 			table[start] = make_entry(&packet);
 	}
 }
@@ -222,8 +225,9 @@ bool ipt_tally_blocks(struct ipt_tally *tally, const uint8_t *data, size_t size)
 	for (size_t begin = 0, end; begin < size; begin = end) {
 		end = topa_min(begin + size / SPANS + 1, size);
 		end += ipt_find_psb(data + end, size - end);
-		walk.spans[walk.count++].reader =
-			(struct ipt_packet_reader){ .data = data + begin, .size = end - begin };
+		walk.spans[walk.count++].reader = (struct ipt_packet_reader){
+			.data = data + begin, .size = end - begin, .errata = ERRATUM_SKD007
+		};
 	}
 	if (!walk_spans(&walk))
 		return false;

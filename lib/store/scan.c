@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "topa/types.h"
+#include "lib/pt/errata.h"
 #include "scan.h"
 
 /* The window is refilled when fewer bytes are left, so that ipt_clock_peek() can look ahead. */
@@ -26,6 +27,7 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 {
 	memset(scan, 0, offsetof(struct ipt_scan, buffer));
 	scan->clock.settings = capture->clock;
+	ipt_errata_of(capture->family, capture->model, &scan->reader.errata);
 	scan->stream = stream;
 	scan->window = IPT_WINDOW(&stream->trace, scan->buffer);
 	scan->base = offset;
