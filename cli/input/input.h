@@ -20,8 +20,6 @@ enum { TAKES_WINDOW = 1, TAKES_CODE = 2 };
 /* How many warnings of one kind a command prints, unless it is there to list them. */
 #define MOST_MESSAGES 20
 
-#define CODE_HELP "  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n"
-
 #define WINDOW_HELP                                                                       \
 	"  --from T, --to T   only this time: 2.5ms from the trace's start, or without\n" \
 	"                     a unit, seconds as --time prints them\n"                    \

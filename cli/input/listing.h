@@ -9,7 +9,9 @@
 #include "window.h"
 
 #define LISTING_OPTIONS (TAKES_WINDOW | TAKES_CODE)
-#define LISTING_HELP CODE_HELP WINDOW_HELP INPUT_HELP
+#define LISTING_HELP                                                                              \
+	"  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n" WINDOW_HELP \
+		INPUT_HELP
 
 /**
  * listing_run() - Have a command read the input, and then verify the input

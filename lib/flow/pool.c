@@ -165,7 +165,6 @@ static void *work(void *argument)
 	return NULL;
 }
 
-/* Returns 0, or pthread_create()'s errno. */
 static int start_worker(struct ipt_pool *pool)
 {
 	struct worker *worker = calloc(1, sizeof(*worker));
@@ -173,7 +172,7 @@ static int start_worker(struct ipt_pool *pool)
 	int error;
 
 	if (!worker)
-		return ENOMEM;
+		return -ENOMEM;
 	worker->pool = pool;
 	worker->outbox.exchange = exchange;
 	worker->outbox.selection = pool->client.selection;
@@ -185,7 +184,7 @@ static int start_worker(struct ipt_pool *pool)
 	sigdelset(&all, SIGSEGV);
 	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&worker->thread, NULL, work, worker);
+	error = -pthread_create(&worker->thread, NULL, work, worker);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (error)
 		free(worker);
@@ -201,7 +200,7 @@ static int start_workers(struct ipt_pool *pool)
 		int error = start_worker(pool);
 
 		if (error && !pool->worker_count)
-			return ipt_fail(-error, "cannot start a thread: %s", strerror(error));
+			return ipt_fail(error, "cannot start a thread: %s", strerror(-error));
 		if (error)
 			pool->wanted_workers = pool->worker_count;
 	}

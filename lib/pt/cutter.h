@@ -58,20 +58,34 @@ struct ipt_chunk {
 #define TOP_OF(byte) \
 	((uint64_t)(IS_IP(byte) ? (byte) : (byte) & 1 ? OTHER_PACKET : NO_PACKET) << KEY_HEADER_SHIFT)
 
-#define FOR_4(f, n) f(n), f((n) + 1), f((n) + 2), f((n) + 3)
-#define FOR_16(f, n) FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12)
-#define FOR_64(f, n) FOR_16(f, n), FOR_16(f, (n) + 16), FOR_16(f, (n) + 32), FOR_16(f, (n) + 48)
-#define FOR_EACH_BYTE(f) { FOR_64(f, 0), FOR_64(f, 64), FOR_64(f, 128), FOR_64(f, 192) }
+#define FOR_4(f, n) { f(n), f((n) + 1), f((n) + 2), f((n) + 3) }
+#define FOR_16(f, n) { FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12) }
+#define FOR_64(f, n) { FOR_16(f, n), FOR_16(f, (n) + 16), FOR_16(f, (n) + 32), FOR_16(f, (n) + 48) }
+#define FOR_EACH_BYTE(f) { .nested = { FOR_64(f, 0), FOR_64(f, 64), FOR_64(f, 128), FOR_64(f, 192) } }
 
 /* clang-format on */
 
+/**
+ * union ipt_byte_table - A value for each byte
+ * @of: by the byte
+ * @nested: the same, in the shape that FOR_EACH_BYTE() fills in
+ */
+union ipt_byte_table {
+	uint64_t of[256];
+	uint64_t nested[4][4][4][4];
+};
+
 /* By the byte after a chunk's TNTs: its packet's size, its payload's mask, and the key's top. */
 static const struct {
-	uint64_t sizes[256];
-	uint64_t masks[256];
-	uint64_t tops[256];
+	union ipt_byte_table size, mask, top;
 } endings = { FOR_EACH_BYTE(SIZE_OF), FOR_EACH_BYTE(MASK_OF), FOR_EACH_BYTE(TOP_OF) };
 
+/**
+ * load_word() - Read eight bytes of trace
+ * @at: the first, which need not be aligned
+ *
+ * Return: The bytes, the first lowest.
+ */
 static inline uint64_t load_word(const uint8_t *at)
 {
 	uint64_t word;
@@ -80,14 +94,24 @@ static inline uint64_t load_word(const uint8_t *at)
 	return le64toh(word);
 }
 
-/* Sets the top bit of the first byte that begins an extended packet, and perhaps of later ones. */
+/**
+ * find_extended() - Look for the start of an extended packet among TNTs
+ * @word: their bytes
+ *
+ * Return: The top bit of the first such byte, and perhaps those of later bytes; or 0.
+ */
 static inline uint64_t find_extended(uint64_t word)
 {
 	word ^= EXTENDED_OPCODE * EACH_BYTE;
 	return (word - EACH_BYTE) & ~word & EACH_BYTE << 7;
 }
 
-/* The size of the TSC, MTC or CYC of up to three bytes that @word begins with, or 0. */
+/**
+ * timing_size() - Measure a timing packet that a chunk can pass over
+ * @word: the trace from the packet on
+ *
+ * Return: The size of a TSC, an MTC or a CYC of up to three bytes; otherwise 0.
+ */
 static inline unsigned int timing_size(uint64_t word)
 {
 	uint8_t first = word;
@@ -104,16 +128,24 @@ static inline unsigned int timing_size(uint64_t word)
 	return word & 0x10000 ? 0 : 3;
 }
 
+/**
+ * make_chunk() - Put a chunk together
+ * @tnts: its TNT and PAD bytes, the first lowest
+ * @packet: the place after them
+ * @header: the byte there, or 0 if the chunk is to end before that
+ *
+ * Return: The chunk.
+ */
 static __always_inline struct ipt_chunk make_chunk(uint64_t tnts, const uint8_t *packet,
 						   uint8_t header)
 {
 	/* PADs at the start are shifted out, and those at the end are zeros in any case. */
-	uint64_t top = endings.tops[header];
+	uint64_t top = endings.top.of[header];
 	unsigned int pads = __builtin_ctzll(tnts | top) & 56;
 
 	return (struct ipt_chunk){ .key = tnts >> pads | top,
-				   .payload = load_word(packet + 1) & endings.masks[header],
-				   .end = packet + endings.sizes[header] };
+				   .payload = load_word(packet + 1) & endings.mask.of[header],
+				   .end = packet + endings.size.of[header] };
 }
 
 /**
@@ -124,11 +156,12 @@ static __always_inline struct ipt_chunk make_chunk(uint64_t tnts, const uint8_t 
  */
 static inline bool ipt_can_cut(const uint8_t *at)
 {
-	return *at & 1 ? endings.sizes[*at] || timing_size(load_word(at)) : *at != EXTENDED_OPCODE;
+	return *at & 1 ? endings.size.of[*at] || timing_size(load_word(at)) :
+			 *at != EXTENDED_OPCODE;
 }
 
 /**
- * ipt_cut_quickly() - Cut a chunk without a branch, on the guess that it has no unusual packet
+ * ipt_cut_quickly() - Cut a chunk on the guess that it has no unusual packet
  * @at: where it begins
  *
  * Short TNTs and PADs are the even bytes, but for the extended opcode, which this overlooks.
@@ -185,7 +218,7 @@ static __always_inline struct ipt_chunk ipt_cut_carefully(const uint8_t *at, con
 		size = timing_size(load_word(at));
 		at += size;
 	} while (size && at < end);
-	return make_chunk(tnts, at, endings.sizes[header] ? header : 0);
+	return make_chunk(tnts, at, endings.size.of[header] ? header : 0);
 }
 
 #endif

@@ -194,34 +194,34 @@ int ipt_graph_disassemble(struct ipt_graph *graph, const struct ipt_image *image
 
 void ipt_graph_fold(struct ipt_graph *graph, uint32_t number)
 {
-	struct ipt_leap leap = {};
-	uint32_t last = number;
+	const struct ipt_node *node = &graph->nodes[number];
+	struct ipt_leap leap = { .count = node->count };
 
-	for (int steps = 0; steps < LONGEST_LEAP; steps++) {
-		const struct ipt_node *node = &graph->nodes[last];
-
-		leap.count += node->count;
-		if (node->branch == IPTFLOW_CONDITIONAL) {
-			memcpy(leap.next, node->next, sizeof(leap.next));
-			leap.is_conditional = true;
-			if (graph->hasher)
-				memmove(graph->edges[number], graph->edges[last],
-					sizeof(*graph->edges));
-		} else if (node->branch == IPTFLOW_RETURN) {
-			/* A compressed return always counts as taken. */
-			leap.next[1] = leap.call ? leap.call : LEAP_RETURNS;
-			leap.call_change--;
-		} else if (!node->next[1] || (node->branch == IPTFLOW_CALL && leap.call)) {
+	for (int steps = 1; node->branch != IPTFLOW_CONDITIONAL && node->branch != IPTFLOW_RETURN;
+	     steps++) {
+		/* A stub and an indirect branch lead nowhere, and a leap has room for one call. */
+		if (steps == LONGEST_LEAP || !node->next[1] ||
+		    (node->branch == IPTFLOW_CALL && leap.call))
 			return;
-		} else {
-			leap.call = node->branch == IPTFLOW_CALL ? node->next[0] : leap.call;
-			leap.call_change = (int8_t)(leap.call != 0);
-			last = node->next[1];
-			continue;
+		if (node->branch == IPTFLOW_CALL) {
+			leap.call = node->next[0];
+			leap.call_change = 1;
 		}
-		graph->leaps[number] = leap;
-		return;
+		node = &graph->nodes[node->next[1]];
+		leap.count += node->count;
 	}
+	if (node->branch == IPTFLOW_RETURN) {
+		/* A compressed return always counts as taken. */
+		leap.next[1] = leap.call ? leap.call : LEAP_RETURNS;
+		leap.call_change--;
+	} else {
+		memcpy(leap.next, node->next, sizeof(leap.next));
+		leap.is_conditional = true;
+		if (graph->hasher)
+			memmove(graph->edges[number], graph->edges[node - graph->nodes],
+				sizeof(*graph->edges));
+	}
+	graph->leaps[number] = leap;
 }
 
 bool ipt_graph_fits(const struct ipt_graph *graph, const struct ipt_image *image)

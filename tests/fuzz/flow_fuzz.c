@@ -44,8 +44,8 @@ static struct totals read_totals(struct iptflow *flow, enum iptflow_detail detai
 
 static bool are_same(struct totals other, struct totals ranges)
 {
-	return other.instructions == ranges.instructions &&
-	       other.gaps == ranges.gaps && other.errors == ranges.errors;
+	return other.instructions == ranges.instructions && other.gaps == ranges.gaps &&
+	       other.errors == ranges.errors;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
