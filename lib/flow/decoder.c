@@ -105,6 +105,7 @@ static int run_to(struct job *job, size_t limit)
 			return error;
 		job->is_early = false;
 		open_batch(job);
+		ipt_walker_repeat_error(walker);
 	}
 	return ipt_walker_run(walker, limit);
 }
@@ -214,7 +215,8 @@ static int decode(struct job *job)
 	walker->path.output = is_inside ? outputs[decoder->outbox->detail] : OUTPUT_RANGES;
 	walker->settings.is_timed = !is_inside || (walker->path.output != OUTPUT_COUNT &&
 						   (selection->flags & IPTFLOW_TIMED));
-	walker->settings.may_be_cut = piece->ending != ENDS_IN_ORDER;
+	walker->settings.window_tsc = is_inside ? 0 : selection->from_tsc;
+	walker->settings.may_be_cut = piece->may_be_cut;
 	ipt_walker_begin(walker, decoder->bytes, piece->end - piece->begin, piece->begin);
 	job->filters = filters_at(decoder->capture, piece->tsc);
 	job->ahead = walker->reader;

@@ -140,17 +140,31 @@ static int add_turn(struct cursor *cursor, struct ipt_piece *piece)
 	return 0;
 }
 
-/* Ends the piece at @limit, or at a PSB before that if it would be long. */
+/* Ends the piece at @limit, or at a PSB before that if it would be well over @size. */
 static void find_end(const struct ipt_plan *plan, struct cursor *cursor, struct ipt_piece *piece,
-		     uint64_t limit)
+		     uint64_t limit, uint64_t size)
 {
 	piece->to = limit;
-	if (limit - piece->from > plan->piece_size * 3 / 2)
-		piece->to = ipt_window_next_psb(&cursor->window, piece->from + plan->piece_size,
+	if (limit - piece->from > size * 3 / 2)
+		piece->to = ipt_window_next_psb(&cursor->window, piece->from + size,
 						topa_min(limit, piece->from + LONGEST_PIECE));
 	piece->end = topa_min(piece->to + LOOK_AHEAD, limit);
 	piece->end_tsc = piece->to < limit ? time_of_psb(plan, cursor, piece->to, UINT64_MAX) :
 					     UINT64_MAX;
+}
+
+/*
+ * Whether code is replaced during the piece, and no MTCs say where. A piece then has only the code
+ * of its end, so it must be as short as it can be. @event is the next one after it.
+ */
+static bool hides_replacement(const struct ipt_plan *plan, const struct ipt_piece *piece,
+			      const struct ipt_event *event)
+{
+	uint64_t end_tsc = piece->to < event->position ? piece->end_tsc : event->tsc;
+
+	return piece->tsc && !ipt_clock_mtc_ticks(&plan->flow->capture.clock) &&
+	       ipt_program_code(piece->program, piece->tsc) !=
+		       ipt_program_code(piece->program, end_tsc);
 }
 
 static int find_thread(struct iptflow *flow, const struct cursor *cursor, struct ipt_piece *piece)
@@ -217,7 +231,9 @@ static int cut_piece(const struct ipt_plan *plan, struct cursor *cursor)
 	error = find_thread(plan->flow, cursor, piece);
 	if (error)
 		return error;
-	find_end(plan, cursor, piece, limit);
+	find_end(plan, cursor, piece, limit, plan->piece_size);
+	if (hides_replacement(plan, piece, &event))
+		find_end(plan, cursor, piece, limit, PSB_SIZE);
 	ends_between_psbs = plan->flow->capture.kind == INPUT_PERF && piece->to == limit &&
 			    limit < seam && piece->begin < limit;
 	if (ends_between_psbs)
@@ -227,6 +243,7 @@ static int cut_piece(const struct ipt_plan *plan, struct cursor *cursor)
 	if (!ends_between_psbs)
 		cursor->turn_count = 0;
 	find_ending(cursor, piece, seam, &event);
+	piece->may_be_cut = piece->ending != ENDS_IN_ORDER;
 	return error;
 }
 

@@ -44,7 +44,8 @@ enum ipt_piece_ending { ENDS_IN_ORDER, ENDS_IN_GAP, ENDS_AT_SEAM };
  * @has_skipped: whether the bytes from @start up to @from may have told of execution
  * @turns: if @from or @to lies between PSBs, who ran from @begin on. The piece's owner frees it.
  * @turn_count: their number
- * @ending: what follows it
+ * @may_be_cut: whether trace is missing after it, so that its last packet may be incomplete
+ * @ending: what follows it. A reader takes away a gap that lies outside its selection.
  * @gap: the event, with ENDS_IN_GAP
  */
 struct ipt_piece {
@@ -64,6 +65,7 @@ struct ipt_piece {
 	bool has_skipped;
 	struct ipt_turn *turns;
 	size_t turn_count;
+	bool may_be_cut;
 	enum ipt_piece_ending ending;
 	struct ipt_event gap;
 };

@@ -32,6 +32,19 @@ static bool is_early(struct iptflow_reader *reader, const struct ipt_piece *piec
 	return true;
 }
 
+/* Whether the piece ends in a loss that the reader has to learn of, whichever thread it wants. */
+static bool ends_in_selected_gap(const struct iptflow_selection *selection,
+				 const struct ipt_piece *piece)
+{
+	if (piece->ending == ENDS_IN_GAP)
+		return ipt_selects_time(selection, piece->gap.tsc,
+					piece->gap.end_tsc ? piece->gap.end_tsc : UINT64_MAX);
+	/* Any thread may have run in a CPU's seam. A stream without a CPU is one thread's own. */
+	return piece->ending == ENDS_AT_SEAM &&
+	       ipt_selects_time(selection, piece->tsc, piece->end_tsc) &&
+	       (piece->thread->cpu >= 0 || ipt_selects_thread(selection, piece->thread->tid));
+}
+
 static int next_selected_piece(void *context, struct ipt_piece *piece)
 {
 	struct iptflow_reader *reader = context;
@@ -41,14 +54,15 @@ static int next_selected_piece(void *context, struct ipt_piece *piece)
 	while ((result = ipt_plan_next(reader->plan, piece)) > 0) {
 		bool is_late_enough = !is_early(reader, piece);
 
+		if (!ends_in_selected_gap(selection, piece))
+			piece->ending = ENDS_IN_ORDER;
 		if (is_late_enough && ipt_selects_thread(selection, piece->thread->tid) &&
 		    ipt_selects_time(selection, piece->tsc, piece->end_tsc))
 			break;
 		if (selection->progress)
 			selection->progress(piece->to - piece->start, selection->context);
 		/* A gap may have swallowed any thread's trace, so it stays without its piece. */
-		if (is_late_enough && piece->ending == ENDS_IN_GAP &&
-		    ipt_selects_time(selection, piece->gap.tsc, piece->gap.end_tsc)) {
+		if (is_late_enough && piece->ending != ENDS_IN_ORDER) {
 			piece->start = piece->to;
 			piece->from = piece->to;
 			piece->begin = piece->to;

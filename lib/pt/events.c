@@ -79,12 +79,14 @@ void ipt_events_lose_way(struct ipt_walker *walker, struct iptflow_item item)
 	bool is_gap = item.kind == IPTFLOW_GAP;
 
 	item.offset = walker->position + walker->packet_offset;
-	if (is_gap ? walker->settings.stops_at_gap : walker->settings.stops_at_error) {
-		walker->stop = item;
+	/* The loss lasts from the item's time up to the present at least. */
+	if (!is_gap && walker->path.fact_tsc >= walker->settings.window_tsc)
+		item.tsc = topa_max(item.tsc, walker->settings.window_tsc);
+	walker->stop = item;
+	if (is_gap ? walker->settings.stops_at_gap : walker->settings.stops_at_error)
 		state->has_stopped = true;
-	} else if (walker->path.sink) {
+	else if (walker->path.sink)
 		ipt_path_emit(&walker->path, item);
-	}
 	ipt_events_note_lost_results(walker);
 	walker->path.node = 0;
 	state->loss = is_gap ? LOST_BY_OVERFLOW : LOST_BY_ERROR;

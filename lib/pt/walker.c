@@ -39,6 +39,14 @@ static void advance_clock(struct ipt_walker *walker, size_t offset)
 		walker->path.fact_tsc = walker->clock.tsc;
 }
 
+void ipt_walker_repeat_error(struct ipt_walker *walker)
+{
+	if (walker->state.loss != LOST_BY_ERROR)
+		return;
+	walker->stop.tsc = topa_max(walker->stop.tsc, walker->path.fact_tsc);
+	ipt_path_emit(&walker->path, walker->stop);
+}
+
 /* A timed walker shows the clock each packet as it reads it. */
 static inline void time_packet(struct ipt_walker *walker, const struct ipt_packet *packet)
 {
@@ -47,6 +55,12 @@ static inline void time_packet(struct ipt_walker *walker, const struct ipt_packe
 		walker->flow_tsc = walker->clock.tsc;
 	} else {
 		ipt_clock_step(&walker->clock, packet);
+		if (unlikely(walker->state.loss) &&
+		    walker->stop.tsc < walker->settings.window_tsc &&
+		    walker->clock.tsc >= walker->settings.window_tsc) {
+			walker->stop.tsc = walker->settings.window_tsc;
+			ipt_walker_repeat_error(walker);
+		}
 		walker->path.fact_tsc = walker->clock.tsc;
 	}
 	walker->clock_offset = walker->reader.offset;
@@ -386,13 +400,20 @@ static void take_bad_packet(struct ipt_walker *walker, int error)
 	reader->offset = from + ipt_find_psb(reader->data + from, reader->size - from);
 }
 
-/* Runs up to the place that a PSB+ gives. */
+/*
+ * Runs up to the place that a PSB+ gives. One between an interrupt's FUP and its TIP is an error,
+ * because a walker that begins at it would take that TIP for a branch's.
+ */
 static void arrive_at_psb(struct ipt_walker *walker, const struct ipt_psb_state *psb)
 {
 	struct ipt_path *path = &walker->path;
 
-	/* A PSB between a FUP and its TIP has the address from before or after the interrupt. */
-	if (!path->node || walker->state.is_interrupted)
+	if (walker->state.is_interrupted) {
+		if (reach_interrupt(walker) && ipt_next_flow_packet(&walker->reader) != PACKET_OVF)
+			report(walker, IPTFLOW_ERROR_BAD_TRACE);
+		return;
+	}
+	if (!path->node)
 		return;
 	if (psb->is_enabled)
 		ipt_events_check_move(walker, ipt_path_reach(path, psb->ip));
@@ -405,6 +426,7 @@ static void arrive_at_psb(struct ipt_walker *walker, const struct ipt_psb_state 
 static void take_psb(struct ipt_walker *walker)
 {
 	struct ipt_walker_state *state = &walker->state;
+	bool stays_lost = state->is_interrupted;
 	struct ipt_psb_state psb;
 	int result;
 
@@ -419,11 +441,11 @@ static void take_psb(struct ipt_walker *walker)
 		return;
 	if (walker->settings.is_timed)
 		advance_clock(walker, walker->reader.offset);
+	stays_lost &= state->loss == LOST_BY_ERROR;
 	turn_off(walker);
 	ipt_path_forget_calls(&walker->path);
 	state->has_resumed = false;
 	state->fup = FUP_INTERRUPTS;
-	state->is_interrupted = false;
 	state->event_data = 0;
 	state->note_count = 0;
 	if (psb.has_mode)
@@ -432,7 +454,9 @@ static void take_psb(struct ipt_walker *walker)
 		ipt_events_emit(walker, (struct iptflow_item){ .kind = IPTFLOW_NOTE,
 							       .cause = NOTE_MNT,
 							       .value = psb.maintenance });
-	if (psb.is_enabled)
+	if (stays_lost)
+		state->loss = LOST_BY_ERROR;
+	else if (psb.is_enabled)
 		resume(walker, psb.ip);
 }
 

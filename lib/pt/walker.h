@@ -40,6 +40,8 @@ enum ipt_loss { NOT_LOST, LOST_BY_OVERFLOW, LOST_BY_ERROR };
  * @errata: the CPU's ERRATUM_ bits
  * @clock: what its timing packets mean
  * @is_timed: whether items get times. Gaps get them in any case.
+ * @window_tsc: with @is_timed, the caller drops items from before this time. So an error is
+ *	emitted again if the walker is still lost then.
  * @returns_are_tips: whether return compression is known to have been off
  * @may_be_cut: whether the trace may end inside a packet, as it does before a gap
  * @stops_at_error: whether ipt_walker_run() returns at an error, in place of emitting it
@@ -49,6 +51,7 @@ struct ipt_walker_settings {
 	unsigned int errata;
 	struct ipt_clock_settings clock;
 	bool is_timed;
+	uint64_t window_tsc;
 	bool returns_are_tips;
 	bool may_be_cut;
 	bool stops_at_error;
@@ -95,7 +98,7 @@ struct ipt_walker_state {
  * @packet_offset: where the packet that is being used begins in the stretch
  * @state: what is open between packets
  * @notes: those that wait for their place
- * @stop: the error or gap at which it has stopped
+ * @stop: the latest error or gap, which is also the one at which it has stopped
  * @clock: the time
  * @clock_offset: the clock has seen the packets before this
  * @flow_tsc: the clock at the latest of those that told of execution
@@ -157,6 +160,14 @@ void ipt_walker_enter(struct ipt_walker *walker, size_t offset, uint64_t address
  * Return: 0; -ECANCELED if it has stopped, with the reason in @walker->stop; or -ENOMEM.
  */
 int ipt_walker_run(struct ipt_walker *walker, size_t limit);
+
+/**
+ * ipt_walker_repeat_error() - Emit the latest error again, if the walker is still lost by it
+ * @walker: has a sink
+ *
+ * This is for a caller that has dropped the items so far, and wants those that follow.
+ */
+void ipt_walker_repeat_error(struct ipt_walker *walker);
 
 /**
  * ipt_walker_finish() - Run the last instructions before the PSB at which the walker stands

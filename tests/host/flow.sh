@@ -340,3 +340,100 @@ test_code_that_is_replaced_many_times_is_decoded_as_it_was_then() {
 	exits 0 ipt decode --count capture
 	equal "$(grep -o '^[0-9]\+' out)" $count
 }
+
+# Only the PSBs have times here, and the two programs fit the same packets.
+test_without_mtcs_code_is_replaced_at_the_nearest_psb() {
+	assemble program <<<'_start: a: jz b; b: syscall; .balign 4096; nop; nop; jz 1f; 1: syscall'
+	begin_capture
+	jq '.settings.mtc = false' capture/capture.json >description
+	mv description capture/capture.json
+	map_page 0x280000 1
+	switch_in 0x1000 psb tsc:0x100000 psbend mode:64 pge:a tnt:T pgd \
+		psb tsc:0x200000 psbend mode:64 pge:a tnt:T pgd psb tsc:0x240000 psbend \
+		psb tsc:0x300000 psbend mode:64 pge:a tnt:T pgd
+	end_capture
+	exits 0 ipt decode capture
+	equal "$(printed_addresses)" '401000 401002 401000 401002 401000 401001 401002 401004'
+	exits 0 ipt decode --count capture
+	equal "$(cat out)" 8
+}
+
+# Losses and the selected part
+
+# lose_trace TSC END-TSC: the driver writes an OVF, since the reader was too slow.
+lose_trace() {
+	{
+		little_endian 8 $((1 << 16 | 1))
+		little_endian 8 "$(stat -c %s capture/cpu0.pt)"
+		little_endian 8 "$1"
+		little_endian 8 "$2"
+	} >>capture/cpu0.events
+	add_packets ovf
+}
+
+test_gap_is_reported_only_if_it_touches_the_window() {
+	assemble program <<<'_start: a: syscall; b: syscall; c: syscall'
+	begin_capture
+	switch_in 1000000 psb tsc:1000000 psbend mode:64 pge:a pgd tsc:3000000 pge:b pgd
+	lose_trace 4000000 5000000
+	add_packets psb tsc:6000000 psbend mode:64 pge:c pgd
+	end_capture
+	exits 0 ipt decode --tsc-khz 1000000 --to 1ms capture
+	ran a
+	exits 0 ipt decode --count --tsc-khz 1000000 --to 1ms capture
+	exits 1 ipt decode --tsc-khz 1000000 --to 3.5ms capture
+	ran a b
+	exits 0 ipt decode --tsc-khz 1000000 --from 4.5ms capture
+	ran c
+}
+
+test_window_that_begins_in_unknown_code_says_so() {
+	local branch
+
+	assemble_caller
+	# The walker finds the code missing before the window, or inside it.
+	for branch in tip:$unknown+9 pad; do
+		raw_packets program psb tsc:1000000 psbend mode:64 pge:a tip:$unknown "$branch" \
+			tsc:3000000 tip:f tip:h pgd tsc:7000000 pge:h pgd >trace
+		exits 1 ipt decode --elf program --tsc-khz 1000000 --from 1ms --to 3ms trace
+		equal "$(grep -c "^.no code at 0x70000" out)" 1
+		exits 1 ipt decode --count --elf program --tsc-khz 1000000 --from 1ms --to 3ms trace
+		exits 0 ipt decode --elf program --tsc-khz 1000000 --from 5ms trace
+		ran h
+	done
+}
+
+# perf_piece CPU TID OFFSET: a PERF_RECORD_AUXTRACE with the file "trace".
+perf_piece() {
+	local field
+
+	for field in $((0x30 << 48 | 0x47)) "$(stat -c %s trace)" "$3" 0 $(($2 << 32 | $1)) "$1"; do
+		little_endian 8 "$field"
+	done
+	cat trace
+}
+
+# CPU 0 has lost trace after thread 5's, in which thread 6 may have run.
+test_loss_on_another_cpu_is_reported_for_one_thread() {
+	assemble program <<<'_start: a: syscall'
+	raw_trace program pge:a pgd >trace
+	{
+		printf '%b' 'PERFILE2\x10\0\0\0\0\0\0\0' '\x46\0\0\0\0\0\x10\0\x01\0\0\0\0\0\0\0'
+		perf_piece 0 5 0 && perf_piece 1 6 0 && perf_piece 0 5 4096
+	} >data
+	exits 1 ipt decode --elf program --tid 6 data
+	ran a
+	contains err 'lost trace'
+}
+
+# The PSB+ does not say that a TIP is still to come, or whether its address is the handler's.
+test_psb_between_an_interrupt_and_its_target_is_reported() {
+	local address
+
+	assemble program <<<'_start: a: nop; b: nop; c: jmp *%rax; d: nop; e: syscall'
+	for address in b d; do
+		decodes 1 pge:a fup:b psb mode:64 fup:$address psbend tip:d pgd
+		ran a d e
+		counts 1 3
+	done
+}

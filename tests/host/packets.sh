@@ -31,6 +31,13 @@ test_real_perf_data_is_the_sum_of_its_streams() {
 	contains err 'cut short'
 }
 
+# The kernel's code is not in the file, and the decoder has lost its way before thread 28 runs.
+test_thread_that_runs_only_in_unknown_code_is_reported() {
+	need_traces
+	exits 1 ipt decode --count --tid 28 "$traces/quipper/perf.data"
+	contains err 'no code at'
+}
+
 test_dump_prints_whole_addresses_and_results_in_order() {
 	printf '%b' "\\0\\0$psb" '\x99\x01\x71\x00\x10\x40\x00\x00\x00\x1c\x2d\x34\x12\x01' >trace
 	exits 0 ipt dump trace
