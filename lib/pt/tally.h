@@ -34,8 +34,8 @@ void ipt_tally_packet(struct ipt_tally *tally, const struct ipt_packet *packet);
  * @data: begins with a PSB, and ends between two packets
  * @size: its length, which is at most 256 MiB
  *
- * Return: false, with @tally as it was, if the blocks hold an OVF or anything malformed. The
- * caller then reads them one packet at a time, to report the place.
+ * Return: false, with @tally as it was, if the blocks hold an OVF, anything malformed, or bytes
+ * whose meaning depends on an erratum. The caller then reads them one packet at a time.
  */
 bool ipt_tally_blocks(struct ipt_tally *tally, const uint8_t *data, size_t size);
 

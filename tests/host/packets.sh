@@ -77,3 +77,28 @@ test_shortened_capture_is_noticed() {
 	exits 1 ipt check capture
 	contains err 'cpu0.pt has 16 bytes'
 }
+
+# Model 94 has erratum SKD007, and model 85 has SKZ84. Many blocks are counted another way than few.
+test_check_allows_for_an_erratum_only_on_a_cpu_that_has_it() {
+	local blocks numbers='[.errors, .gaps, .tnt_bits, .packets.CYC // 0, .packets.TMA // 0]'
+
+	for blocks in 1 1000; do
+		# An OVF replaces the second byte of a CYC. Elsewhere these bytes are two CYCs.
+		for _ in $(seq "$blocks"); do
+			printf '%b' "$psb" '\x0f\x02\xf3\x06'
+		done >trace
+		exits 1 ipt check --json --cpu 6/94 trace
+		equal "$(jq -c "$numbers" out)" "[0,$blocks,$blocks,0,0]"
+		exits 0 ipt check --json --cpu 6/85 trace
+		equal "$(jq -c "$numbers" out)" "[0,0,$blocks,$((2 * blocks)),0]"
+
+		# A TMA has reserved bits set, and a stray byte after it that looks like a TNT.
+		for _ in $(seq "$blocks"); do
+			printf '%b' "$psb" '\x02\x73\x01\x00\xff\x01\x00\x04\x06'
+		done >trace
+		exits 0 ipt check --json --cpu 6/85 trace
+		equal "$(jq -c "$numbers" out)" "[0,0,$blocks,0,0]"
+		exits 1 ipt check --json --cpu 6/94 trace
+		equal "$(jq -c "$numbers" out)" "[$blocks,0,0,0,0]"
+	done
+}

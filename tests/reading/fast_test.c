@@ -95,6 +95,7 @@ static size_t make_packets(uint8_t *data, size_t room, struct ipt_tally *tally, 
 	static const uint8_t psb[PSB_SIZE] = PSB_BYTES;
 	struct ipt_packet_reader reader = { .data = data, .size = room };
 	struct ipt_packet packet;
+	bool after_cyc = false;
 
 	while (reader.offset + 2 * PSB_SIZE < room) {
 		struct ipt_packet_reader ahead = reader;
@@ -108,6 +109,10 @@ static size_t make_packets(uint8_t *data, size_t room, struct ipt_tally *tally, 
 		if (ipt_packet_next(&ahead, &packet) <= 0 ||
 		    (packet.type == PACKET_OVF && !allows_ovf))
 			continue;
+		/* Nor may a CYC's second byte begin one, as it would by erratum SKD007. */
+		if (after_cyc && at[-1] == 0x02 && at[0] == 0xf3)
+			continue;
+		after_cyc = packet.type == PACKET_CYC && packet.size == 2;
 		reader = ahead;
 		ipt_tally_packet(tally, &packet);
 	}
