@@ -103,7 +103,7 @@ void mappings_ranges(void)
 							ipt_json_hex(range->last), "stop",
 							range->type == IPT_RANGE_STOP));
 	}
-	write_record("ranges", __builtin_ia32_rdtsc(), json_pack("{s:o}", "ranges", ranges));
+	write_record("ranges", ipt_tsc_now(), json_pack("{s:o}", "ranges", ranges));
 }
 
 void mappings_note_time(bool due)
@@ -152,7 +152,7 @@ static void scan(pid_t pid, pid_t tid, bool afresh, uint64_t tsc)
 
 void mappings_scan(pid_t pid, pid_t tid, bool afresh)
 {
-	scan(pid, tid, afresh, __builtin_ia32_rdtsc());
+	scan(pid, tid, afresh, ipt_tsc_now());
 }
 
 void mappings_notice(const struct ipt_event *event)

@@ -14,11 +14,6 @@
 
 #define NEVER UINT64_MAX
 
-static uint64_t current_tsc(void)
-{
-	return __builtin_ia32_rdtsc();
-}
-
 /*
  * Reads @span until its time passes @limit, and leaves the time that it has reached in @tsc.
  * Returns the number of bytes before that point, after which the trace can be cut.
@@ -115,7 +110,7 @@ static void mark_overwritten(struct channel *channel, const struct iptdev_span *
 	}
 	run_clock(span, 0, &first_tsc);
 	write_gap(channel, CAPTURE_GAP_OVERWRITTEN, channel->rearmed_tsc,
-		  first_tsc ? first_tsc : current_tsc());
+		  first_tsc ? first_tsc : ipt_tsc_now());
 }
 
 /* A gap's event is of no use without its OVF, which follows the event's position. */
@@ -205,7 +200,7 @@ static bool target_outlived_freeze(void)
 /* The target may have run on any CPU since @from_tsc, so every stream gets the gap. */
 static void mark_frozen(uint64_t from_tsc)
 {
-	uint64_t to_tsc = current_tsc();
+	uint64_t to_tsc = ipt_tsc_now();
 
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		write_gap(&recording.channels[n], CAPTURE_GAP_FROZEN, from_tsc, to_tsc);
@@ -222,11 +217,11 @@ void snapshot_save(void)
 
 void snapshot_save_and_rearm(void)
 {
-	uint64_t stopped_tsc = current_tsc(), trigger = save_channels(), rearmed_tsc;
+	uint64_t stopped_tsc = ipt_tsc_now(), trigger = save_channels(), rearmed_tsc;
 
 	if (recording.failure || !target_outlived_freeze())
 		return;
-	rearmed_tsc = current_tsc();
+	rearmed_tsc = ipt_tsc_now();
 	channels_start();
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		recording.channels[n].rearmed_tsc = rearmed_tsc;

@@ -19,7 +19,12 @@
 #define OPTIONS                                                                                \
 	(PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | \
 	 PTRACE_O_TRACEEXIT)
+#ifdef __x86_64__
 #define DEBUG_REGISTER(n) (offsetof(struct user, u_debugreg) + (n) * sizeof(long))
+#else
+/* Another machine has no device to record with, so it never gets here. */
+#define DEBUG_REGISTER(n) (-1L)
+#endif
 #define DEBUG_CONTROL 7
 
 /* The dynamic loader calls this for debuggers whenever it has mapped something. */

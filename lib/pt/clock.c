@@ -20,7 +20,7 @@ struct ipt_clock_settings ipt_clock_settings_of(const struct ipt_caps *caps,
 		.has_mtc_period = config->flags & IPT_TRACE_MTC,
 		.mtc_period = config->mtc_period,
 		.nominal_ratio = caps->nominal_ratio,
-		.reference = __builtin_ia32_rdtsc(),
+		.reference = ipt_tsc_now(),
 	};
 }
 

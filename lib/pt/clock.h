@@ -150,6 +150,20 @@ uint64_t ipt_clock_peek(const struct ipt_clock *clock, const struct ipt_packet_r
 uint64_t ipt_clock_mtc_ticks(const struct ipt_clock_settings *settings);
 
 /**
+ * ipt_tsc_now() - Read this CPU's time-stamp counter
+ *
+ * Return: The TSC; or 0, which means unknown, on a machine that has none and so cannot record.
+ */
+static inline uint64_t ipt_tsc_now(void)
+{
+#ifdef __x86_64__
+	return __builtin_ia32_rdtsc();
+#else
+	return 0;
+#endif
+}
+
+/**
  * ipt_clock_settings_of() - Give the settings for a session that runs on this machine now
  * @caps: its CPU
  * @config: its configuration

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Finds PSB packets, which are the places where decoding can start. */
-#include <immintrin.h>
 #include <string.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "packet.h"
 
@@ -20,6 +22,8 @@ size_t ipt_find_psb_portable(const uint8_t *data, size_t size)
 		offset += 2;
 	return offset;
 }
+
+#ifdef __x86_64__
 
 /*
  * However the data is cut into words of 8 bytes, a PSB covers one whole word, which then holds
@@ -70,3 +74,12 @@ size_t ipt_find_psb(const uint8_t *data, size_t size)
 	at -= at < 8 ? at : 8;
 	return at + ipt_find_psb_portable(data + at, size - at);
 }
+
+#else
+
+size_t ipt_find_psb(const uint8_t *data, size_t size)
+{
+	return ipt_find_psb_portable(data, size);
+}
+
+#endif

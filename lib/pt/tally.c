@@ -5,7 +5,6 @@
  * "lanes" each walk one span, taking turns packet by packet, which the CPU can overlap. The lanes
  * count in vector registers, since with counters in memory they wait for each other's stores.
  */
-#include <emmintrin.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -20,6 +19,7 @@
 #define LONGEST_IN_TABLE 10
 
 typedef uint8_t counts8 __attribute__((vector_size(16)));
+typedef uint16_t counts16 __attribute__((vector_size(16)));
 typedef uint32_t counts32 __attribute__((vector_size(16)));
 
 /* What each element of a vector counts. The element after these counts the results in TNTs. */
@@ -53,6 +53,7 @@ struct walk {
 	/* A lane with no span left stands on a packet that is not in the table. */
 	struct span *span[LANES];
 	const uint8_t *at[LANES];
+	/* Element N of the lanes' vectors adds up in total[N % 4][N / 4]. */
 	counts32 total[4];
 };
 
@@ -158,8 +159,8 @@ static bool refill_lane(struct walk *walk, size_t lane)
 
 static void step_lanes(struct walk *walk)
 {
-	__m128i zero = _mm_setzero_si128(), low = zero, high = zero;
 	counts8 sums[LANES / 2] = {};
+	counts16 even = {}, odd = {};
 	const uint8_t *at[LANES];
 
 	memcpy(at, walk->at, sizeof(at));
@@ -177,13 +178,13 @@ static void step_lanes(struct walk *walk)
 	memcpy(walk->at, at, sizeof(at));
 #pragma GCC unroll 4
 	for (int n = 0; n < LANES / 2; n++) {
-		low = _mm_add_epi16(low, _mm_unpacklo_epi8((__m128i)sums[n], zero));
-		high = _mm_add_epi16(high, _mm_unpackhi_epi8((__m128i)sums[n], zero));
+		even += (counts16)sums[n] & 0xff;
+		odd += (counts16)sums[n] >> 8;
 	}
-	walk->total[0] += (counts32)_mm_unpacklo_epi16(low, zero);
-	walk->total[1] += (counts32)_mm_unpackhi_epi16(low, zero);
-	walk->total[2] += (counts32)_mm_unpacklo_epi16(high, zero);
-	walk->total[3] += (counts32)_mm_unpackhi_epi16(high, zero);
+	walk->total[0] += (counts32)even & 0xffff;
+	walk->total[1] += (counts32)odd & 0xffff;
+	walk->total[2] += (counts32)even >> 16;
+	walk->total[3] += (counts32)odd >> 16;
 }
 
 static bool walk_spans(struct walk *walk)
@@ -234,7 +235,7 @@ bool ipt_tally_blocks(struct ipt_tally *tally, const uint8_t *data, size_t size)
 	for (size_t n = 0; n < walk.count; n++)
 		add_tally(tally, &walk.spans[n].tally);
 	for (size_t n = 0; n < COUNTED; n++)
-		tally->packets[counted[n]] += walk.total[n / 4][n % 4];
-	tally->tnt_bits += walk.total[COUNTED / 4][COUNTED % 4];
+		tally->packets[counted[n]] += walk.total[n % 4][n / 4];
+	tally->tnt_bits += walk.total[COUNTED % 4][COUNTED / 4];
 	return true;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "clock.h"
 #include "lib/base/array.h"
 #include "timebase.h"
 
@@ -11,11 +12,11 @@ struct ipt_time_pair ipt_time_pair_now(clockid_t clock)
 	uint64_t closest = UINT64_MAX;
 
 	for (int n = 0; n < 3; n++) {
-		uint64_t before = __builtin_ia32_rdtsc(), apart;
+		uint64_t before = ipt_tsc_now(), apart;
 		struct timespec now;
 
 		clock_gettime(clock, &now);
-		apart = __builtin_ia32_rdtsc() - before;
+		apart = ipt_tsc_now() - before;
 		if (apart < closest) {
 			closest = apart;
 			pair.ns = now.tv_sec * 1000000000ULL + now.tv_nsec;
