@@ -132,6 +132,9 @@ test_example_builds_with_pkg_config_of_iptflow_as_shared_static_and_cxx() {
 	contains out '[libiptflow.so.1]'
 	rm "$lib"/lib*.so
 	eval "flags=($(pkg-config --static --cflags --libs iptflow))"
+	# Every member of both archives goes in, so the flags must name all that any of them needs.
+	cc -o static "$IPT_TOP/examples/calls.c" -Wl,--whole-archive "$lib"/libipt{flow,dev}.a \
+		-Wl,--no-whole-archive "${flags[@]}"
 	cc -o static "$IPT_TOP/examples/calls.c" "${flags[@]}"
 	equal "$(readelf -d static | grep -c libipt)" 0
 	for program in ./shared ./cxx ./static; do
