@@ -103,8 +103,9 @@ static uint64_t dump_from(struct ipt_stream *stream, uint64_t offset, uint64_t h
 			progress_reach(&offset, scan.offset);
 		}
 		tid = follow_events(&next_event, tid);
-		if (!ipt_selects_time(&selection, scan.clock.tsc, scan.clock.tsc) ||
-		    !ipt_selects_thread(&selection, tid))
+		if ((!ipt_selects_time(&selection, scan.clock.tsc, scan.clock.tsc) ||
+		     !ipt_selects_thread(&selection, tid)) &&
+		    !is_selected_gap(&scan, result))
 			continue;
 		if (count < hidden) {
 			count += result == SCAN_PACKET;

@@ -186,7 +186,8 @@ const char *iptflow_next_warning(struct iptflow *flow);
  * @size: sizeof(struct iptflow_selection)
  * @flags: IPTFLOW_TIMED and its neighbours
  * @cpu: with IPTFLOW_ONE_CPU, the CPU whose stream to read
- * @tid: with IPTFLOW_ONE_THREAD, the thread. Gaps still come for all threads.
+ * @tid: with IPTFLOW_ONE_THREAD, the thread. Gaps that can hide its trace come whoever ran
+ *	before them.
  * @from_tsc: the earliest time to read
  * @to_tsc: the latest time to read, or 0 for no limit
  * @last_bytes: if not 0, read only about this much of the trace, at its end

@@ -24,20 +24,22 @@ uint64_t export_pieces(void (*take)(const struct ipt_piece *piece, uint64_t end,
 
 	check(ipt_plan_open(&plan, input, &selection, USUAL_PIECE_SIZE));
 	for (; check(ipt_plan_next(plan, &piece)); free(piece.turns)) {
+		bool is_selected = ipt_selects_thread(&selection, piece.thread->tid) &&
+				   ipt_selects_time(&selection, piece.tsc, piece.end_tsc);
+		bool has_gap = is_selected ? piece.ending != ENDS_IN_ORDER :
+					     ipt_piece_has_selected_gap(&piece, &selection);
 		uint64_t end = piece.to;
 
-		if (!ipt_selects_thread(&selection, piece.thread->tid) ||
-		    !ipt_selects_time(&selection, piece.tsc, piece.end_tsc))
-			continue;
 		if (piece.ending == ENDS_IN_GAP)
 			end = topa_min(topa_max(end, piece.gap.position + OVF_SIZE),
 				       piece.stream->trace.size);
-		if (piece.ending != ENDS_IN_ORDER && gaps++ < MOST_MESSAGES) {
+		if (has_gap && gaps++ < MOST_MESSAGES) {
 			struct iptflow_item gap = ipt_piece_gap(&piece);
 
 			warn_at(piece.stream->name, piece.to, iptflow_describe(input, NULL, &gap));
 		}
-		take(&piece, end, context);
+		if (is_selected)
+			take(&piece, end, context);
 	}
 	ipt_plan_close(plan);
 	return gaps;

@@ -35,6 +35,19 @@ static struct iptflow_item gap_at_ovf(struct ipt_scan *scan)
 	return gap;
 }
 
+bool is_selected_gap(struct ipt_scan *scan, enum ipt_scan_result result)
+{
+	struct iptflow_item gap;
+
+	if (result == SCAN_SEAM)
+		return scan->stream->cpu >= 0 &&
+		       ipt_selects_time(&selection, scan->clock.tsc, scan->clock.tsc);
+	if (result != SCAN_PACKET || scan->packet.type != PACKET_OVF)
+		return false;
+	gap = gap_at_ovf(scan);
+	return ipt_selects_time(&selection, gap.tsc, gap.end_tsc ? gap.end_tsc : UINT64_MAX);
+}
+
 enum finding finding_of(struct ipt_scan *scan, enum ipt_scan_result result, const char **text)
 {
 	struct iptflow_item item = { .kind = IPTFLOW_GAP, .cause = IPTFLOW_GAP_RECORDER };

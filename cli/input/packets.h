@@ -22,6 +22,15 @@ struct ipt_stream *next_stream(struct ipt_stream *stream);
 	for (struct ipt_stream * (stream) = next_stream(NULL); (stream); \
 	     (stream) = next_stream(stream))
 
+/**
+ * is_selected_gap() - Tell whether a scan has just met a loss that can hide selected trace
+ * @scan: the scan
+ * @result: what ipt_scan_next() has returned
+ *
+ * Return: true if the loss touches the window, whichever thread ran before it.
+ */
+bool is_selected_gap(struct ipt_scan *scan, enum ipt_scan_result result);
+
 enum finding { FOUND_NOTHING, FOUND_SKIP, FOUND_GAP, FOUND_ERROR };
 
 /**

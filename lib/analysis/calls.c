@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lib/base/array.h"
+#include "lib/base/sized.h"
 #include "queue.h"
 
 #define MOST_SLOWEST (1 << 20)
@@ -30,37 +31,24 @@ static struct iptflow_place locate(void *context, const struct iptflow_code *cod
 	return iptflow_locate(calls->flow, code, address);
 }
 
-/* Copies a struct that begins with its size. It may come from a newer or an older header. */
-static int copy_sized(void *to, uint32_t size, const void *from, const char *what)
-{
-	uint32_t given = from ? *(const uint32_t *)from : size;
-
-	if (given < sizeof(given))
-		return ipt_fail(-EINVAL, "the size of the %s is not set", what);
-	for (uint32_t n = size; n < given; n++)
-		if (((const char *)from)[n])
-			return ipt_fail(-EINVAL, "this library is too old for the %s", what);
-	if (from)
-		memcpy(to, from, given < size ? given : size);
-	*(uint32_t *)to = size;
-	return 0;
-}
-
 int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 		       const struct iptflow_selection *selection,
 		       const struct iptflow_call_options *options)
 {
 	const struct iptflow_info *info = iptflow_info(flow);
-	struct iptflow_call_options wanted = { .order = IPTFLOW_WHOLE_CALLS };
-	struct iptflow_selection part = {};
+	struct iptflow_call_options wanted;
+	struct iptflow_selection part;
 	struct iptflow_calls *calls;
 	int error;
 
 	*result = NULL;
-	error = copy_sized(&wanted, sizeof(wanted), options, "call options") ?:
-			copy_sized(&part, sizeof(part), selection, "selection");
+	error = ipt_copy_sized(&wanted, sizeof(wanted), options, "iptflow_call_options") ?:
+			ipt_copy_sized(&part, sizeof(part), selection, "iptflow_selection");
 	if (error)
 		return error;
+	part.size = sizeof(part);
+	if (!options)
+		wanted.order = IPTFLOW_WHOLE_CALLS;
 	if (wanted.order > IPTFLOW_EVENTS_ONLY)
 		return ipt_fail(-EINVAL, "%u is no order of calls", wanted.order);
 	if (wanted.slowest > MOST_SLOWEST)

@@ -5,6 +5,7 @@
 
 #include <iptflow.h>
 
+#include "lib/base/sized.h"
 #include "names.h"
 #include "programs.h"
 #include "threads.h"
@@ -64,17 +65,6 @@ int ipt_flow_load_code(struct iptflow *flow);
  * Return: 0 or -ENOMEM.
  */
 int ipt_flow_warn(struct iptflow *flow, char *text);
-
-/**
- * ipt_copy_sized() - Copy a struct that begins with its size, and may be of another release
- * @ours: receives the fields that both releases have, and zeros for the rest
- * @size: the size of @ours, which is also the least that the caller's may have
- * @theirs: the caller's struct, or NULL for all zeros
- * @name: the struct's name, for a message
- *
- * Return: 0, or -EINVAL if it is too small or sets a field that this release lacks.
- */
-int ipt_copy_sized(void *ours, size_t size, const void *theirs, const char *name);
 
 /**
  * ipt_selects_stream() - Apply a selection's choice of CPU

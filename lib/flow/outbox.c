@@ -6,9 +6,10 @@
 
 static bool is_selected(struct ipt_outbox *outbox, const struct iptflow_item *item)
 {
-	uint64_t end_tsc = item->kind == IPTFLOW_GAP ? topa_max(item->tsc, item->end_tsc) :
-						       item->tsc;
+	uint64_t end_tsc = item->tsc;
 
+	if (item->kind == IPTFLOW_GAP)
+		end_tsc = item->end_tsc ? topa_max(item->tsc, item->end_tsc) : UINT64_MAX;
 	if (!ipt_selects_time(outbox->selection, item->tsc, end_tsc))
 		return false;
 	if (outbox->detail != IPTFLOW_COUNTS)

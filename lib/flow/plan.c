@@ -325,3 +325,15 @@ struct iptflow_item ipt_piece_gap(const struct ipt_piece *piece)
 	}
 	return gap;
 }
+
+bool ipt_piece_has_selected_gap(const struct ipt_piece *piece,
+				const struct iptflow_selection *selection)
+{
+	if (piece->ending == ENDS_IN_GAP)
+		return ipt_selects_time(selection, piece->gap.tsc,
+					piece->gap.end_tsc ? piece->gap.end_tsc : UINT64_MAX);
+	/* Any thread may have run in a CPU's seam. A stream without a CPU is one thread's own. */
+	return piece->ending == ENDS_AT_SEAM &&
+	       ipt_selects_time(selection, piece->tsc, piece->end_tsc) &&
+	       (piece->thread->cpu >= 0 || ipt_selects_thread(selection, piece->thread->tid));
+}

@@ -107,4 +107,14 @@ void ipt_plan_close(struct ipt_plan *plan);
  */
 struct iptflow_item ipt_piece_gap(const struct ipt_piece *piece);
 
+/**
+ * ipt_piece_has_selected_gap() - Tell whether a piece ends in a loss that can hide selected trace
+ * @piece: the piece, which need not be selected itself
+ * @selection: its thread and its window count
+ *
+ * Return: true if whoever reads that selection has to learn of ipt_piece_gap().
+ */
+bool ipt_piece_has_selected_gap(const struct ipt_piece *piece,
+				const struct iptflow_selection *selection);
+
 #endif

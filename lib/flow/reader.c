@@ -32,19 +32,6 @@ static bool is_early(struct iptflow_reader *reader, const struct ipt_piece *piec
 	return true;
 }
 
-/* Whether the piece ends in a loss that the reader has to learn of, whichever thread it wants. */
-static bool ends_in_selected_gap(const struct iptflow_selection *selection,
-				 const struct ipt_piece *piece)
-{
-	if (piece->ending == ENDS_IN_GAP)
-		return ipt_selects_time(selection, piece->gap.tsc,
-					piece->gap.end_tsc ? piece->gap.end_tsc : UINT64_MAX);
-	/* Any thread may have run in a CPU's seam. A stream without a CPU is one thread's own. */
-	return piece->ending == ENDS_AT_SEAM &&
-	       ipt_selects_time(selection, piece->tsc, piece->end_tsc) &&
-	       (piece->thread->cpu >= 0 || ipt_selects_thread(selection, piece->thread->tid));
-}
-
 static int next_selected_piece(void *context, struct ipt_piece *piece)
 {
 	struct iptflow_reader *reader = context;
@@ -54,7 +41,7 @@ static int next_selected_piece(void *context, struct ipt_piece *piece)
 	while ((result = ipt_plan_next(reader->plan, piece)) > 0) {
 		bool is_late_enough = !is_early(reader, piece);
 
-		if (!ends_in_selected_gap(selection, piece))
+		if (!ipt_piece_has_selected_gap(piece, selection))
 			piece->ending = ENDS_IN_ORDER;
 		if (is_late_enough && ipt_selects_thread(selection, piece->thread->tid) &&
 		    ipt_selects_time(selection, piece->tsc, piece->end_tsc))

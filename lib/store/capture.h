@@ -173,7 +173,7 @@ void ipt_capture_close(struct ipt_capture *capture);
  * @capture: the input
  *
  * This reads all trace of each stream that has timed events, and fills in the stream's events.
- * A second call does nothing.
+ * An OVF during which tasks change becomes an IPT_EVENT_GAP. A second call does nothing.
  *
  * Return: 0 or a negative errno.
  */

@@ -130,12 +130,14 @@ TEST(impossible_selections_are_refused)
 		int error;
 	} wrong[] = {
 		{ { .size = 0 }, -EINVAL },
+		{ { .size = 8, .flags = IPTFLOW_TIMED }, -EINVAL },
 		{ { .size = size, .flags = 1U << 31 }, -EINVAL },
 		{ { .size = size, .flags = IPTFLOW_ONE_CPU, .cpu = 5 }, -ENOENT },
 		{ { .size = size, .flags = IPTFLOW_ONE_THREAD, .tid = 5 }, -EINVAL },
 	};
 	struct iptflow *flow = open_loop(3);
 	struct iptflow_reader *reader = STALE;
+	struct iptflow_calls *calls;
 
 	CHECK_EQ(iptflow_reader_open(&reader, flow, NULL, IPTFLOW_COUNTS + 1), -EINVAL);
 	CHECK(!reader);
@@ -146,6 +148,8 @@ TEST(impossible_selections_are_refused)
 		CHECK_EQ(iptflow_reader_open(&reader, flow, &wrong[n].selection, IPTFLOW_RANGES),
 			 wrong[n].error);
 		CHECK(!reader);
+		CHECK_EQ(iptflow_calls_open(&calls, flow, &wrong[n].selection, NULL),
+			 wrong[n].error);
 	}
 	CHECK_EQ(count_instructions(flow, IPTFLOW_RANGES), instructions_in(3));
 	iptflow_close(flow);

@@ -56,13 +56,13 @@ add_packets() {
 	raw_packets program "$@" >>capture/cpu0.pt
 }
 
-# switch_in TSC WORD...: thread 7 gets the CPU, which then writes these packets.
+# switch_in TSC WORD...: thread $tid, or else 7, gets the CPU, which then writes these packets.
 switch_in() {
 	{
 		little_endian 8 3
 		little_endian 8 "$(stat -c %s capture/cpu0.pt)"
 		little_endian 8 "$1"
-		little_endian 8 $((7 << 32 | 7))
+		little_endian 8 $((${tid-7} << 32 | 7))
 	} >>capture/cpu0.events
 	add_packets "${@:2}"
 }
@@ -403,13 +403,17 @@ test_window_that_begins_in_unknown_code_says_so() {
 	done
 }
 
+words() {
+	local word
+
+	for word; do
+		little_endian 8 "$word"
+	done
+}
+
 # perf_piece CPU TID OFFSET: a PERF_RECORD_AUXTRACE with the file "trace".
 perf_piece() {
-	local field
-
-	for field in $((0x30 << 48 | 0x47)) "$(stat -c %s trace)" "$3" 0 $(($2 << 32 | $1)) "$1"; do
-		little_endian 8 "$field"
-	done
+	words $((0x30 << 48 | 0x47)) "$(stat -c %s trace)" "$3" 0 $(($2 << 32 | $1)) "$1"
 	cat trace
 }
 
@@ -436,4 +440,80 @@ test_psb_between_an_interrupt_and_its_target_is_reported() {
 		ran a d e
 		counts 1 3
 	done
+}
+
+# perf_of_threads TID:TSC...: a perf.data file with the file "trace" as CPU 0's, on which each thread
+# is switched in at that time. A tick is a nanosecond.
+perf_of_threads() {
+	local turn
+
+	printf PERFILE2 && words 16
+	# The event's records end in a thread, a time and a CPU.
+	words $((72 << 48 | 64)) $((64 << 32 | 8)) 0 0 0x86 0 $((1 << 18)) 0 0
+	words $((56 << 48 | 70)) 1 8 0 1 0 1
+	for turn; do
+		words $((32 << 48 | 14)) $((${turn%:*} << 32 | ${turn%:*})) "${turn#*:}" 0
+	done
+	perf_piece 0 0 0
+}
+
+test_error_is_repeated_for_a_thread_that_is_switched_in_while_the_way_is_lost() {
+	assemble program <<<'_start: a: jmp *%rax; b: syscall'
+	raw_packets program psb tsc:1000 psbend mode:64 pge:a tip:$unknown tnt:T \
+		tsc:2000 tnt:T pgd tsc:3000 pge:b pgd >trace
+	perf_of_threads 5:1000 6:2000 7:3000 >data
+	exits 1 ipt decode --elf program --tid 6 data
+	contains err 'no code at 0x700000'
+	exits 0 ipt decode --elf program --tid 7 data
+	ran b
+}
+
+# Thread 6 runs only during the overflow, and thread 7 begins in it.
+test_overflow_across_a_task_switch_is_reported_once_for_any_thread() {
+	local tid
+
+	assemble program <<<'_start: a: jz b; b: nop; c: syscall; d: syscall'
+	raw_packets program psb tsc:1000 psbend mode:64 pge:a tnt:T ovf tsc:4000 fup:c pgd \
+		tsc:5000 pge:d pgd >trace
+	perf_of_threads 5:1000 6:2000 7:3000 8:5000 >data
+	for tid in 5 6 7; do
+		exits 1 ipt decode --elf program --tid $tid data
+		equal "$(grep -c '^.gap at 0.000001000 of up to 3.000 us' out)" 1
+	done
+	exits 1 ipt decode --elf program data
+	ran a c d
+	equal "$(grep -c '^.gap' out)" 1
+	exits 0 ipt decode --elf program --from 3.5us data
+	ran d
+}
+
+test_export_and_dump_of_one_thread_report_a_gap_after_another() {
+	local format
+
+	assemble program <<<'_start: a: syscall'
+	begin_capture
+	switch_in 1000 psb tsc:1000 psbend mode:64 pge:a pgd
+	tid=8 switch_in 2000 psb tsc:2000 psbend mode:64 pge:a pgd
+	lose_trace 3000 4000
+	switch_in 5000 psb tsc:5000 psbend mode:64 pge:a pgd
+	end_capture
+	for format in raw perf perfetto; do
+		exits 1 ipt export --format $format --tid 7 -o $format capture
+		contains err 'gap at'
+	done
+	exits 1 ipt dump --tid 7 capture
+	contains out 'gap at'
+	exits 1 ipt dump --tsc-khz 1000000 --from 2.5us capture
+	exits 0 ipt dump --tsc-khz 1000000 --from 3.5us capture
+}
+
+# No timing packet follows the OVF, so it may have lasted until the next task switch.
+test_overflow_of_unknown_length_is_reported_in_a_later_window() {
+	assemble program <<<'_start: a: jz b; b: syscall; c: syscall'
+	begin_capture
+	switch_in 1000000 psb tsc:1000000 psbend mode:64 pge:a tnt:T ovf
+	switch_in 5000000 psb tsc:5000000 psbend mode:64 pge:c pgd
+	end_capture
+	exits 1 ipt decode --tsc-khz 1000000 --from 1ms capture
+	ran c
 }
