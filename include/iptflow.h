@@ -146,6 +146,7 @@ enum iptflow_input_kind {
  * @first_tsc: its earliest time, or 0 if it has no times
  * @tsc_khz: the TSC's frequency, or 0 if ticks cannot be given in seconds
  * @has_fine_time: whether time moves often enough to give a call a duration
+ * @time_step: the ticks from one MTC packet to the next, by which a time can lag; or 0
  */
 struct iptflow_info {
 	const char *name;
@@ -154,6 +155,7 @@ struct iptflow_info {
 	uint64_t first_tsc;
 	uint32_t tsc_khz;
 	bool has_fine_time;
+	uint64_t time_step;
 };
 
 /**
@@ -393,6 +395,8 @@ enum iptflow_kind {
 	IPTFLOW_GAP,
 	/* Decoding lost its way at offset, near address. Instructions are missing after this. */
 	IPTFLOW_ERROR,
+	/* With IPTFLOW_ONE_CPU: the thread has run on another CPU before the items that follow. */
+	IPTFLOW_MIGRATION,
 };
 
 /* Why there is a gap or an error. */
@@ -615,7 +619,10 @@ enum iptflow_call_kind {
 	IPTFLOW_CALL_ENDS,
 	/* A call with its start and its end. */
 	IPTFLOW_CALL_WHOLE,
-	/* The rest are remarks. This one has an event: a gap, error, skip, value, exec or abort. */
+	/*
+	 * The rest are remarks. This one has an event: a gap, error, skip, value, exec, abort or
+	 * migration.
+	 */
 	IPTFLOW_REMARK_EVENT,
 	/* A longjmp, an exception or the like has left calls, and goes on at address. */
 	IPTFLOW_REMARK_UNWIND,

@@ -62,8 +62,16 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 	if (!calls)
 		return ipt_fail_memory();
 	calls->flow = flow;
-	calls->source = (struct ipt_flow_source){ read_batch, locate, calls, info->stream_count,
-						  info->has_fine_time };
+	calls->source = (struct ipt_flow_source){
+		.read = read_batch,
+		.locate = locate,
+		.context = calls,
+		.stream_count = info->stream_count,
+		.has_fine_time = info->has_fine_time,
+		.time_step = info->time_step,
+		.lacks_threads = (part.flags & IPTFLOW_ONE_THREAD) ||
+				 ((part.flags & IPTFLOW_ONE_CPU) && info->stream_count > 1),
+	};
 	error = ipt_call_queue_init(&calls->queue, &calls->source, &wanted) ?:
 			iptflow_reader_open(&calls->reader, flow, &part, IPTFLOW_TRANSFERS);
 	if (error)

@@ -17,6 +17,8 @@
  * @context: passed to both
  * @stream_count: as in struct iptflow_info
  * @has_fine_time: whether the items' times tell the order of events on different streams
+ * @time_step: as in struct iptflow_info
+ * @lacks_threads: whether the selection leaves out other threads or CPUs
  */
 struct ipt_flow_source {
 	int (*read)(void *context, struct iptflow_batch *batch);
@@ -25,6 +27,8 @@ struct ipt_flow_source {
 	void *context;
 	uint32_t stream_count;
 	bool has_fine_time;
+	uint64_t time_step;
+	bool lacks_threads;
 };
 
 /**

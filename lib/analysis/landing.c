@@ -194,11 +194,19 @@ static struct ipt_candidate merge_candidates(struct ipt_search *search)
 	return chosen;
 }
 
-/* Without fine times, the goroutine may be one that another thread has yet to give up. */
-static bool is_out_of_order(const struct ipt_thread *thread)
+/*
+ * Whether another thread may have run on @stack since it was last seen. That is usual for a
+ * goroutine, and for a fibre that has changed threads.
+ */
+static bool is_out_of_order(const struct ipt_thread *thread, const struct ipt_stack *stack)
 {
-	return thread->stack->top->role == IPT_ROLE_GO_RESUME && thread->tracker->has_rival &&
-	       !thread->tracker->feed.source->has_fine_time;
+	const struct ipt_flow_source *source = thread->tracker->feed.source;
+	const struct iptflow_thread *before = stack->top->thread;
+
+	if (thread->stack->top->role != IPT_ROLE_GO_RESUME &&
+	    (!before || before->id == thread->who->id))
+		return false;
+	return source->lacks_threads || (thread->tracker->has_rival && !source->has_fine_time);
 }
 
 static void go_to_suspended(struct ipt_search *search)
@@ -207,8 +215,9 @@ static void go_to_suspended(struct ipt_search *search)
 	struct ipt_candidate chosen = search->count > 1 ? merge_candidates(search) :
 							  search->list[0];
 	const struct ipt_site *site = search->site;
-	bool is_unsure = search->lacks_stacks || site->has_lost_stack || is_out_of_order(thread);
 	struct ipt_stack *stack = chosen.stack;
+	bool is_unsure = search->lacks_stacks || site->has_lost_stack ||
+			 is_out_of_order(thread, stack);
 
 	if (is_unsure || search->count > 1 || chosen.wait->group->is_mixed)
 		stack->unsure_serial = stack->serials;

@@ -170,6 +170,7 @@ static bool scout_item(struct scout *scout, const struct iptflow_item *item)
 	case IPTFLOW_EXEC:
 	case IPTFLOW_GAP:
 	case IPTFLOW_ERROR:
+	case IPTFLOW_MIGRATION:
 		return false;
 	default:
 		return true;

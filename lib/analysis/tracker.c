@@ -7,6 +7,8 @@
 #define CREDIT_PER_ITEM 8
 #define MOST_CREDIT (1 << 22)
 #define YOUNG_THREADS 256
+/* The clocks of two streams can differ by two MTC periods, and by this many ticks more. */
+#define CLOCK_SLACK 4096
 
 static inline void advance(struct ipt_thread *thread, uint64_t tsc)
 {
@@ -180,6 +182,15 @@ static void take_exec(struct ipt_thread *thread, const struct iptflow_item *exec
 	remark_event(thread, exec);
 }
 
+static void take_migration(struct ipt_thread *thread, const struct iptflow_item *migration)
+{
+	if (thread->arrival == IPT_FROM_NOWHERE)
+		return;
+	forget_suspended(thread->tracker, thread->who);
+	ipt_thread_lose(thread);
+	remark_event(thread, migration);
+}
+
 static void begin_transaction(struct ipt_thread *thread)
 {
 	struct ipt_transaction *saved = thread->transaction ?: malloc(sizeof(*saved));
@@ -265,7 +276,8 @@ static void take_interrupt(struct ipt_thread *thread, const struct iptflow_item 
 static void take_event(struct ipt_thread *thread, const struct iptflow_item *item)
 {
 	/* The calls that a gap ends were last seen before it, and an enable has to look first. */
-	if (item->kind != IPTFLOW_GAP && item->kind != IPTFLOW_ENABLE && item->kind != IPTFLOW_EXEC)
+	if (item->kind != IPTFLOW_GAP && item->kind != IPTFLOW_ENABLE &&
+	    item->kind != IPTFLOW_EXEC && item->kind != IPTFLOW_MIGRATION)
 		advance(thread, item->tsc);
 	switch (item->kind) {
 	case IPTFLOW_ENABLE:
@@ -297,6 +309,9 @@ static void take_event(struct ipt_thread *thread, const struct iptflow_item *ite
 		break;
 	case IPTFLOW_ERROR:
 		take_error(thread, item);
+		break;
+	case IPTFLOW_MIGRATION:
+		take_migration(thread, item);
 		break;
 	case IPTFLOW_VALUE:
 	case IPTFLOW_SKIP:
@@ -388,14 +403,24 @@ static struct ipt_thread *new_thread(struct ipt_tracker *tracker, const struct i
 	return thread;
 }
 
+/* Whether what @later does next may have happened before what @earlier waits to do. */
+static bool may_come_first(const struct ipt_thread *later, const struct ipt_thread *earlier)
+{
+	const struct ipt_flow_source *source = later->tracker->feed.source;
+
+	return !source->has_fine_time ||
+	       later->tsc - earlier->tsc <= 2 * source->time_step + CLOCK_SLACK;
+}
+
 /*
  * While threads wait, those that do not come first. Then the one that has waited since the
- * earliest time gets its turn; but one for which no stack fitted, only after another's turn.
+ * earliest time gets its turn; but one for which no stack fitted, only after the turn of
+ * another that may really have come first.
  */
 static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 {
+	struct ipt_chunk *chosen = NULL, *earliest = NULL;
 	struct ipt_thread *best = NULL;
-	struct ipt_chunk *chosen = NULL;
 	uint64_t horizon = UINT64_MAX;
 	bool has_rival = false;
 
@@ -410,6 +435,8 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 			continue;
 		if (!best)
 			horizon = thread->horizon;
+		if (!earliest || thread->tsc < known_thread(tracker, earliest)->tsc)
+			earliest = chunk;
 		has_rival |= best && best->who->program == thread->who->program;
 		has_failed = thread->failed_at == tracker->switches;
 		has_best_failed = best && best->failed_at == tracker->switches;
@@ -419,10 +446,14 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 			chosen = chunk;
 		}
 	}
-	if (best) {
-		best->turn = best->failed_at == tracker->switches ? IPT_MUST_GO : IPT_MAY_TRY;
-		tracker->has_rival = has_rival;
+	if (!best)
+		return NULL;
+	if (!may_come_first(best, known_thread(tracker, earliest))) {
+		chosen = earliest;
+		best = known_thread(tracker, earliest);
 	}
+	best->turn = best->failed_at == tracker->switches ? IPT_MUST_GO : IPT_MAY_TRY;
+	tracker->has_rival = has_rival;
 	return chosen;
 }
 

@@ -244,6 +244,9 @@ int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
 				       .offset = piece->start,
 				       .bytes = piece->from - piece->start,
 			       });
+	if (piece->has_migrated)
+		ipt_outbox_add(outbox, (struct iptflow_item){ .kind = IPTFLOW_MIGRATION,
+							      .tsc = piece->tsc });
 	if (piece->is_exec)
 		ipt_outbox_add(outbox,
 			       (struct iptflow_item){ .kind = IPTFLOW_EXEC, .tsc = piece->tsc });

@@ -72,6 +72,8 @@ static const char *describe_error(struct iptflow *flow, const struct iptflow_cod
 	case IPTFLOW_ERROR_BAD_INSTRUCTION:
 		return say(flow, "unknown instruction at %#" PRIx64, error->address);
 	case IPTFLOW_ERROR_MISMATCH:
+		if (!error->address)
+			return "the trace does not match the code";
 		return say(flow, "the trace does not match the code, near %#" PRIx64,
 			   error->address);
 	case IPTFLOW_ERROR_NO_START:
@@ -116,6 +118,8 @@ const char *iptflow_describe(struct iptflow *flow, const struct iptflow_code *co
 		return flow->description;
 	case IPTFLOW_EXEC:
 		return "a new program begins";
+	case IPTFLOW_MIGRATION:
+		return "the thread ran on another CPU meanwhile";
 	case IPTFLOW_SKIP:
 		return describe_skip(flow, item);
 	case IPTFLOW_GAP:

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <search.h>
+
 #include "lib/base/array.h"
 #include "plan.h"
 #include "topa/types.h"
@@ -11,6 +13,8 @@
 /* How far one stream has been cut. */
 struct cursor {
 	struct ipt_stream *stream;
+	/* If not, only its events are read. */
+	bool is_selected;
 	struct ipt_window window;
 	uint64_t offset;
 	size_t next_event;
@@ -31,6 +35,8 @@ struct cursor {
 struct ipt_plan {
 	struct iptflow *flow;
 	uint64_t piece_size;
+	/* The threads that last ran on a stream that is not selected, as a tree for tsearch(). */
+	void *elsewhere;
 	size_t count;
 	struct cursor cursors[];
 };
@@ -266,12 +272,12 @@ int ipt_plan_open(struct ipt_plan **plan, struct iptflow *flow,
 	made->piece_size = piece_size;
 	for (size_t n = 0; n < capture->stream_count && !error; n++) {
 		struct ipt_stream *stream = &capture->streams[n];
-		struct cursor *cursor = &made->cursors[made->count];
+		struct cursor *cursor = &made->cursors[made->count++];
 
-		if (!ipt_selects_stream(selection, stream))
-			continue;
-		made->count++;
 		cursor->stream = stream;
+		cursor->is_selected = ipt_selects_stream(selection, stream);
+		if (!cursor->is_selected)
+			continue;
 		cursor->window = IPT_WINDOW(&stream->trace, cursor->buffer);
 		cursor->pid = stream->pid;
 		cursor->tid = stream->tid;
@@ -282,6 +288,42 @@ int ipt_plan_open(struct ipt_plan **plan, struct iptflow *flow,
 		ipt_plan_close(made);
 	else
 		*plan = made;
+	return error;
+}
+
+/* A key of the tree is no pointer, but a thread's number. */
+static int compare_tids(const void *a, const void *b)
+{
+	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+static void keep_tid(void *tid)
+{
+}
+
+/* Notes who has run on a stream that is not selected, up to @tsc. */
+static int pass_events(struct ipt_plan *plan, struct cursor *cursor, uint64_t tsc)
+{
+	for (;; cursor->next_event++) {
+		struct ipt_event event = peek_event(cursor);
+
+		if (event.position == UINT64_MAX || event.tsc > tsc)
+			return 0;
+		if (ipt_event_names_task(&event) && event.task.tid &&
+		    !tsearch((void *)(uintptr_t)event.task.tid, &plan->elsewhere, compare_tids))
+			return ipt_fail_memory();
+	}
+}
+
+static int find_migration(struct ipt_plan *plan, struct ipt_piece *piece)
+{
+	int error = 0;
+
+	for (size_t n = 0; n < plan->count && !error; n++)
+		if (!plan->cursors[n].is_selected)
+			error = pass_events(plan, &plan->cursors[n], piece->tsc);
+	piece->has_migrated =
+		tdelete((void *)(uintptr_t)piece->thread->tid, &plan->elsewhere, compare_tids);
 	return error;
 }
 
@@ -297,6 +339,8 @@ int ipt_plan_next(struct ipt_plan *plan, struct ipt_piece *piece)
 		return 0;
 	*piece = first->piece;
 	error = cut_piece(plan, first);
+	if (!error && piece->is_switch)
+		error = find_migration(plan, piece);
 	if (error)
 		free(piece->turns);
 	return error ? error : 1;
@@ -304,7 +348,10 @@ int ipt_plan_next(struct ipt_plan *plan, struct ipt_piece *piece)
 
 void ipt_plan_close(struct ipt_plan *plan)
 {
-	for (size_t n = 0; plan && n < plan->count; n++) {
+	if (!plan)
+		return;
+	tdestroy(plan->elsewhere, keep_tid);
+	for (size_t n = 0; n < plan->count; n++) {
 		free(plan->cursors[n].turns);
 		free(plan->cursors[n].piece.turns);
 	}

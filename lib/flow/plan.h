@@ -40,6 +40,7 @@ enum ipt_piece_ending { ENDS_IN_ORDER, ENDS_IN_GAP, ENDS_AT_SEAM };
  * @end_tsc: and before this time, or UINT64_MAX
  * @is_switch: whether the thread has just been switched in
  * @is_exec: whether it has a new program
+ * @has_migrated: whether it has run on a CPU that is not selected since its last piece
  * @is_first: whether no piece with packets has come since the stream's start or a seam
  * @has_skipped: whether the bytes from @start up to @from may have told of execution
  * @turns: if @from or @to lies between PSBs, who ran from @begin on. The piece's owner frees it.
@@ -61,6 +62,7 @@ struct ipt_piece {
 	uint64_t end_tsc;
 	bool is_switch;
 	bool is_exec;
+	bool has_migrated;
 	bool is_first;
 	bool has_skipped;
 	struct ipt_turn *turns;

@@ -55,6 +55,7 @@ static int next_selected_piece(void *context, struct ipt_piece *piece)
 			piece->begin = piece->to;
 			piece->has_skipped = false;
 			piece->is_exec = false;
+			piece->has_migrated = false;
 			break;
 		}
 		free(piece->turns);

@@ -517,3 +517,31 @@ test_overflow_of_unknown_length_is_reported_in_a_later_window() {
 	exits 1 ipt decode --tsc-khz 1000000 --from 1ms capture
 	ran c
 }
+
+# On CPU 1, the thread returns from inner() and calls it again one level deeper.
+test_calls_of_one_cpu_have_no_known_depth_after_their_thread_ran_on_another() {
+	assemble program <<-'S'
+		function _start; call inner; call outer; syscall; end _start
+		function outer; call inner; ret; end outer
+		function inner; syscall; a: call leaf; b: ret; end inner
+		function leaf; ret; end leaf
+	S
+	begin_capture
+	switch_in 2000 psb tsc:2000 psbend mode:64 pge:a tnt:T tip:_start+5 pgd
+	mv capture/cpu0.pt capture/cpu1.pt
+	mv capture/cpu0.events capture/cpu1.events
+	touch capture/cpu0.pt
+	jq ".streams += [{cpu: 1, trace: \"cpu1.pt\", events: \"cpu1.events\",
+		size: $(stat -c %s capture/cpu1.pt)}]" capture/capture.json >description
+	mv description capture/capture.json
+	switch_in 1000 psb tsc:1000 psbend mode:64 pge:_start pgd
+	switch_in 3000 psb tsc:3000 psbend mode:64 pge:a tnt:T fup:b pgd
+	switch_in 4000 psb tsc:4000 psbend mode:64 pge:b tip:outer+5 tip:_start+10 pgd
+	end_capture
+	exits 0 ipt calls --no-durations capture
+	equal "$(tail -n 1 out)" '      leaf'
+	exits 0 ipt calls -C 0 capture
+	equal "$(grep -c '^ *>.* inner$' out) $(grep -c 'ran on another CPU' out)" '1 1'
+	equal "$(grep -A 1 'another CPU' out | grep -c '^.depth unknown')" 1
+	exits 0 ipt decode --count -C 0 capture
+}

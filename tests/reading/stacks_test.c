@@ -72,7 +72,9 @@ static struct iptflow_place locate(void *unused, const struct iptflow_code *code
 				       0 };
 }
 
-static const struct ipt_flow_source source = { read_batch, locate, NULL, 2, true };
+static struct ipt_flow_source source = {
+	.read = read_batch, .locate = locate, .stream_count = 2, .has_fine_time = true
+};
 
 static void add(struct iptflow_item item)
 {
@@ -348,6 +350,64 @@ TEST(goroutine_is_found_although_its_new_thread_is_read_first)
 	call(MCALL, 0x10);
 	call(SCHEDULE, 0x10);
 	CHECK_STR(depths(), "2");
+}
+
+/*
+ * Thread 0 suspends a fibre inside C, starts two others, and then lets the first go on and
+ * suspend itself one call deeper. Much later, thread 1 takes it up.
+ */
+static void hand_fibre_over(void)
+{
+	enable(AT(MAIN, 0));
+	call(SWAP, 0x10);
+	ret(A, 0);
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	for (int n = 0; n < 2; n++) {
+		ret(B, 0);
+		call(SWAP, 0x10);
+	}
+	ret(C, 0x10);
+	call(C, 0x20);
+	call(SWAP, 0x10);
+	ret(MAIN, 0x10);
+	system_call();
+	current = 1;
+	now = 1000000;
+	enable(AT(HANDLER, 0));
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	probe();
+}
+
+TEST(thread_does_not_take_a_fibre_before_another_that_took_it_much_earlier)
+{
+	hand_fibre_over();
+	CHECK_STR(depths(), "3");
+}
+
+TEST(fibre_that_changes_threads_without_fine_times_is_right_or_unknown)
+{
+	source.has_fine_time = false;
+	hand_fibre_over();
+	CHECK(!strcmp(depths(), "3") || !strcmp(depths(), "?"));
+}
+
+/* A thread that is not read may have run the goroutine in between. */
+TEST(goroutine_has_no_known_depth_if_only_some_threads_are_read)
+{
+	enable(AT(SCHEDULE, 0));
+	call(GOGO, 0x10);
+	jump(A, 0);
+	call(B, 0x10);
+	call(MCALL, 0x10);
+	call(SCHEDULE, 0x10);
+	call(GOGO, 0x10);
+	jump(B, 0x10);
+	probe();
+	CHECK_STR(depths(), "2");
+	source.lacks_threads = true;
+	CHECK_STR(depths(), "?");
 }
 
 TEST(goroutine_that_is_preempted_as_its_stack_grows_goes_on_later)
