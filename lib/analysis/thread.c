@@ -204,13 +204,27 @@ void ipt_thread_call(struct ipt_thread *thread, uint64_t target, uint64_t return
 		ipt_thread_push(thread, site, IPT_FRAME_CALL, return_to, 0, 0);
 }
 
+/* Static functions of different source files can share a name, but not a start. */
+static bool begins_other_function(const struct ipt_thread *thread, const struct ipt_site *site)
+{
+	const struct ipt_frame *top = thread->stack->top;
+	const struct ipt_site *start;
+
+	if (!site->begins_function || site->function != top->function)
+		return site->begins_function;
+	if (top->address == site->address)
+		return false;
+	start = ipt_thread_site(thread, top->address);
+	return start->begins_function && start->function == top->function;
+}
+
 void ipt_thread_jump(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	struct ipt_stack *stack = thread->stack;
 	uint32_t level = ipt_stack_level(stack);
 	unsigned int marks = IPTFLOW_MARK_TAIL;
 
-	if (!site->begins_function || site->function == stack->top->function) {
+	if (!begins_other_function(thread, site)) {
 		ipt_frame_move(stack->top, site);
 		return;
 	}

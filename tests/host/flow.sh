@@ -545,3 +545,18 @@ test_calls_of_one_cpu_have_no_known_depth_after_their_thread_ran_on_another() {
 	equal "$(grep -A 1 'another CPU' out | grep -c '^.depth unknown')" 1
 	exits 0 ipt decode --count -C 0 capture
 }
+
+# Calls
+
+test_tail_call_to_a_function_of_the_same_name_is_shown() {
+	assemble program <<-'S'
+		function _start; call close; syscall; end _start
+		function close; jmp *%rax; end close
+		function other; call leaf; ret; end other
+		function leaf; ret; end leaf
+	S
+	raw_trace program pge:_start tip:other tnt:TT pgd >trace
+	objcopy --redefine-sym other=close program
+	exits 0 ipt calls --elf program trace
+	equal "$(tr '\n' / <out)" '_start/  close/    close/      leaf/'
+}
