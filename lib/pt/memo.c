@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "memo.h"
 #include "topa/types.h"
@@ -12,6 +13,7 @@
 /* A full table is searched only as far as entries are fetched ahead. */
 #define FULL_REACH 2
 #define LISTS_AHEAD 4
+#define CACHE_LINE 64
 #define FIRST_LIST_WORDS 4096
 #define LONGEST_LIST (1 + 64)
 
@@ -49,9 +51,19 @@ static bool place_entry(struct ipt_memo *memo, const struct ipt_memo_entry *entr
 	return false;
 }
 
+/* All of a table's pages get used, and faulting them in one by one takes several times as long. */
+static struct ipt_memo_entry *map_table(size_t places)
+{
+	void *entries = mmap(NULL, table_bytes(places), PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	return entries == MAP_FAILED ? NULL : entries;
+}
+
 static void free_table(const struct ipt_memo *memo)
 {
-	free(memo->entries);
+	if (memo->entries)
+		munmap(memo->entries, table_bytes(places_of(memo)));
 	free(memo->hashes);
 	free(memo->hit);
 }
@@ -62,7 +74,8 @@ static bool resize(struct ipt_memo *memo, unsigned int bits)
 	size_t places = (size_t)1 << bits;
 	struct ipt_memo old = *memo;
 
-	memo->entries = aligned_alloc(sizeof(*memo->entries), table_bytes(places));
+	memo->entries = map_table(places);
+	memo->shift = 64 - bits;
 	if (memo->lists) {
 		memo->hashes = reallocarray(NULL, places + SPARSE_REACH, sizeof(*memo->hashes));
 		memo->hit = reallocarray(NULL, places + SPARSE_REACH + 1, sizeof(void *));
@@ -72,8 +85,6 @@ static bool resize(struct ipt_memo *memo, unsigned int bits)
 		*memo = old;
 		return false;
 	}
-	memset(memo->entries, 0, table_bytes(places));
-	memo->shift = 64 - bits;
 	memo->reach = SPARSE_REACH;
 	memo->count = 0;
 	/* A memo for counting keeps no hashes. It soon learns its frequent entries again. */
@@ -186,8 +197,13 @@ void ipt_memo_count_edges(struct ipt_memo *memo, const struct ipt_edge_map *map)
 		const uint32_t *word = lists + hit[n]->edges, *last = word + *word;
 		uint32_t hits = hit[n]->hits;
 
-		if (n + LISTS_AHEAD < count)
-			__builtin_prefetch(lists + hit[n + LISTS_AHEAD]->edges);
+		if (n + LISTS_AHEAD < count) {
+			const char *ahead = (const char *)(lists + hit[n + LISTS_AHEAD]->edges);
+
+			__builtin_prefetch(ahead);
+			__builtin_prefetch(ahead + CACHE_LINE);
+			__builtin_prefetch(ahead + 2 * CACHE_LINE);
+		}
 		hit[n]->hits = 0;
 		while (word < last) {
 			uint32_t edge = *++word;
