@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "decoder.h"
 #include "lib/base/array.h"
+#include "lib/base/cores.h"
 #include "pool.h"
 #include "topa/types.h"
 
-#define MOST_WORKERS 256
 #define JOBS_PER_WORKER 4
 #define JOB_PIECES 64
 /* Parcels that may be queued: for each worker, and besides those for the oldest job. */
@@ -48,7 +45,7 @@ struct ipt_pool {
 	size_t cache_bytes;
 
 	/* Only the calling thread uses these. */
-	struct worker *workers[MOST_WORKERS];
+	struct worker *workers[MOST_CORES];
 	size_t worker_count;
 	size_t wanted_workers;
 	struct ipt_parcel *lent;
@@ -168,7 +165,6 @@ static void *work(void *argument)
 static int start_worker(struct ipt_pool *pool)
 {
 	struct worker *worker = calloc(1, sizeof(*worker));
-	sigset_t all, before;
 	int error;
 
 	if (!worker)
@@ -179,13 +175,7 @@ static int start_worker(struct ipt_pool *pool)
 	worker->outbox.detail = pool->client.detail;
 	ipt_decoder_init(&worker->decoder, pool->client.capture, &worker->outbox,
 			 pool->cache_bytes);
-	/* The program's signals belong to its own threads. */
-	sigfillset(&all);
-	sigdelset(&all, SIGSEGV);
-	sigdelset(&all, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = -pthread_create(&worker->thread, NULL, work, worker);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	error = ipt_start_thread(&worker->thread, work, worker);
 	if (error)
 		free(worker);
 	else
@@ -302,19 +292,9 @@ int ipt_pool_next(struct ipt_pool *pool, const struct ipt_parcel **parcel)
 	return pool->error;
 }
 
-static size_t count_cores(void)
-{
-	cpu_set_t allowed;
-
-	/* The call fails on a machine with more CPUs than the set can hold. */
-	if (sched_getaffinity(0, sizeof(allowed), &allowed))
-		return MOST_WORKERS;
-	return topa_min(CPU_COUNT(&allowed), MOST_WORKERS);
-}
-
 int ipt_pool_open(struct ipt_pool **pool, const struct ipt_pool_client *client)
 {
-	size_t cores = count_cores(), job_room = JOBS_PER_WORKER * cores;
+	size_t cores = ipt_count_cores(), job_room = JOBS_PER_WORKER * cores;
 	struct ipt_pool *made = calloc(1, sizeof(*made) + job_room * sizeof(*made->jobs));
 
 	*pool = made;

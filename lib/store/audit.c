@@ -7,6 +7,7 @@
 #include <iptdev.h>
 
 #include "audit.h"
+#include "intact.h"
 #include "lib/base/array.h"
 #include "lib/pt/packet.h"
 #include "topa/types.h"
@@ -61,19 +62,6 @@ static struct ipt_block block_at(struct audit *audit, uint64_t number)
 	return block;
 }
 
-static uint32_t checksum(struct audit *audit, uint64_t offset, uint64_t length)
-{
-	uint32_t crc = 0;
-
-	for (size_t size; length; offset += size, length -= size) {
-		const uint8_t *data = ipt_window_at(&audit->trace, offset, 1, &size);
-
-		size = topa_min(size, length);
-		crc = iptdev_crc32c(crc, data, size);
-	}
-	return crc;
-}
-
 /* Returns the length of the expected block if it lies at @offset, or else 0. */
 static uint64_t match_expected(struct audit *audit, uint64_t offset)
 {
@@ -86,7 +74,9 @@ static uint64_t match_expected(struct audit *audit, uint64_t offset)
 	    ipt_window_next_psb(&audit->trace, offset + 1, offset + block.length) <
 		    offset + block.length)
 		return 0;
-	return checksum(audit, offset, block.length) == block.crc32c ? block.length : 0;
+	return ipt_window_crc32c(&audit->trace, offset, block.length) == block.crc32c ?
+		       block.length :
+		       0;
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -122,7 +112,8 @@ static int sort_blocks(struct audit *audit)
  */
 static uint64_t find_by_content(struct audit *audit, uint64_t length)
 {
-	struct key key = { checksum(audit, audit->offset, length), length, audit->expected };
+	struct key key = { ipt_window_crc32c(&audit->trace, audit->offset, length), length,
+			   audit->expected };
 	uint64_t low = 0, high = audit->count;
 
 	while (low < high) {
@@ -269,10 +260,24 @@ static bool index_is_contiguous(struct audit *audit)
 	return true;
 }
 
+static void skip_intact_blocks(struct audit *audit)
+{
+	audit->expected = ipt_count_intact_blocks(audit->trace.file, audit->index.file,
+						  audit->auditor->progress,
+						  audit->auditor->context);
+	audit->reached = audit->expected;
+	if (audit->expected) {
+		struct ipt_block last = block_at(audit, audit->expected - 1);
+
+		audit->offset = last.position + last.length;
+	}
+}
+
 static int compare_all(struct audit *audit)
 {
 	int error = 0;
 
+	skip_intact_blocks(audit);
 	while (!error && audit->offset < audit->trace.file->size)
 		error = take_next(audit);
 	if (!error)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Files, temporary files and windows on them. */
 #include <fcntl.h>
+#include <iptdev.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -183,6 +184,19 @@ void ipt_window_copy(struct ipt_window *window, uint64_t offset, void *to, size_
 
 	memset(to, 0, size);
 	memcpy(to, data, topa_min(size, available));
+}
+
+uint32_t ipt_window_crc32c(struct ipt_window *window, uint64_t offset, uint64_t length)
+{
+	uint32_t crc = 0;
+
+	for (size_t size; length; offset += size, length -= size) {
+		const uint8_t *data = ipt_window_at(window, offset, 1, &size);
+
+		size = topa_min(size, length);
+		crc = iptdev_crc32c(crc, data, size);
+	}
+	return crc;
 }
 
 uint64_t ipt_window_next_psb(struct ipt_window *window, uint64_t from, uint64_t end)

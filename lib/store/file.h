@@ -151,6 +151,16 @@ const uint8_t *ipt_window_at(struct ipt_window *window, uint64_t offset, size_t 
 void ipt_window_copy(struct ipt_window *window, uint64_t offset, void *to, size_t size);
 
 /**
+ * ipt_window_crc32c() - Compute the checksum of a part of a file
+ * @window: the window
+ * @offset: where the part begins
+ * @length: its bytes, which must lie inside the file
+ *
+ * Return: Its CRC32C.
+ */
+uint32_t ipt_window_crc32c(struct ipt_window *window, uint64_t offset, uint64_t length);
+
+/**
  * ipt_window_next_psb() - Find the first PSB packet that lies wholly in a part of a file
  * @window: the window
  * @from: the offset at which the part begins
