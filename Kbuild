@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-m := ipt.o
-ipt-y := $(addprefix topa/,block.o caps.o config.o insn.o ring.o table.o walk.o)
-ipt-y += $(addprefix driver/,blocks.o buffer.o claim.o code.o control.o cpu.o crash.o \
-	device.o events.o file.o follow.o hold.o log.o main.o map.o msr.o permit.o pmi.o \
-	power.o quota.o read.o recorder.o sched.o session.o writer.o)
+ipt-y := $(addprefix topa/,block.o caps.o config.o ring.o table.o)
+ipt-y += $(addprefix driver/hw/,claim.o msr.o pmi.o power.o)
+ipt-y += $(addprefix driver/ring/,buffer.o events.o quota.o writer.o)
+ipt-y += $(addprefix driver/task/,follow.o hold.o permit.o)
+ipt-y += $(addprefix driver/session/,control.o cpu.o sched.o session.o)
+ipt-y += $(addprefix driver/dev/,blocks.o device.o file.o map.o read.o)
+ipt-y += $(addprefix driver/panic/,code.o crash.o insn.o log.o recorder.o walk.o)
+ipt-y += driver/main.o
 
 # Lossless mode holds a task with task_work_add() where the kernel exports it,
 # and otherwise with signals. IPT_HOLD=signal chooses those in any case.
@@ -12,7 +16,6 @@ IPT_HOLD ?= $(shell grep -qsw task_work_add $(objtree)/Module.symvers && echo ta
 ifeq ($(IPT_HOLD),task_work)
 ccflags-y += -DIPT_HAVE_TASK_WORK
 endif
-
 
 ifeq ($(IPT_KUNIT)$(CONFIG_KUNIT),yy)
 obj-m += ipt_kunit.o

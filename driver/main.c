@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
 
-#include "claim.h"
-#include "device.h"
-#include "hold.h"
-#include "pmi.h"
-#include "power.h"
-#include "recorder.h"
-#include "sched.h"
-#include "session.h"
+#include "hw/claim.h"
+#include "dev/device.h"
+#include "task/hold.h"
+#include "hw/pmi.h"
+#include "hw/power.h"
+#include "panic/recorder.h"
+#include "session/sched.h"
+#include "session/session.h"
 
 static int __init ipt_init(void)
 {

@@ -5,7 +5,7 @@
 #include <linux/sizes.h>
 #include <linux/vmalloc.h>
 
-#include "../driver/buffer.h"
+#include "../driver/ring/buffer.h"
 
 static int set_up(struct kunit *test)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <kunit/test.h>
 
-#include "../driver/events.h"
+#include "../driver/ring/events.h"
 
 #define COUNT 8
 

@@ -2,7 +2,7 @@
 #include <kunit/test.h>
 #include <linux/sizes.h>
 
-#include "../driver/quota.h"
+#include "../driver/ring/quota.h"
 
 static struct ipt_charge charges[3];
 

@@ -10,9 +10,9 @@
 #include "../topa/ring.c"
 #include "../topa/table.c"
 
-#include "../driver/buffer.c"
-#include "../driver/events.c"
-#include "../driver/quota.c"
+#include "../driver/ring/buffer.c"
+#include "../driver/ring/events.c"
+#include "../driver/ring/quota.c"
 
 MODULE_DESCRIPTION("KUnit tests of the Intel Processor Trace driver");
 MODULE_LICENSE("GPL");

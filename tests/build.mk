@@ -3,7 +3,8 @@
 
 BIN := build/tests/bin
 HOST_TESTS := $(patsubst tests/host/%.c,build/tests/%,$(wildcard tests/host/*_test.c))
-HOST_SUBJECTS := $(wildcard topa/*.c) lib/pt/packet.c lib/pt/psb.c lib/pt/clock.c
+HOST_SUBJECTS := $(wildcard topa/*.c) driver/panic/insn.c driver/panic/walk.c lib/pt/packet.c \
+	lib/pt/psb.c lib/pt/clock.c
 SANITIZED := $(patsubst %.c,build/obj/sanitized/%.o,tests/check.c $(HOST_SUBJECTS))
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 GUEST_OBJECTS := $(call objects,tests/check.c $(wildcard tests/guest/*.c))

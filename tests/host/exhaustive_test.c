@@ -4,7 +4,7 @@
  *
  * The CPU writes a byte at a time, and after each the driver may or may not be
  * entered. That covers the timer, and a PMI at every delay, merged or lost. The
- * driver's decisions follow driver/writer.c. The judge knows where each byte
+ * driver's decisions follow driver/ring/writer.c. The judge knows where each byte
  * belongs by counting, and never asks topa/.
  *
  * The reader moves a byte at a time too, but only while output is off: the driver

@@ -3,12 +3,12 @@
 #include <Zydis/Zydis.h>
 #include <intel-pt.h>
 
-#include "topa/insn.h"
+#include "driver/panic/insn.h"
 #include "../check.h"
 
 #define ADDRESS 0x100000000
 
-static uint8_t code[TOPA_INSN_MAX];
+static uint8_t code[IPT_X86_MAX_SIZE];
 
 static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *asid, uint64_t ip,
 		     void *unused)
@@ -52,7 +52,7 @@ static bool is_intels(const ZydisDecodedInstruction *insn)
 	       (insn->meta.isa_ext < ZYDIS_ISA_EXT_KNC || insn->meta.isa_ext > ZYDIS_ISA_EXT_KNCV);
 }
 
-static void check_flow(const struct topa_insn *ours, const ZydisDecodedInstruction *theirs)
+static void check_flow(const struct ipt_x86_insn *ours, const ZydisDecodedInstruction *theirs)
 {
 	enum pt_insn_class class = class_by_libipt();
 	bool is_direct = theirs->raw.imm[0].is_relative;
@@ -62,12 +62,12 @@ static void check_flow(const struct topa_insn *ours, const ZydisDecodedInstructi
 		class = ptic_far_jump;
 	/* Some of the newer instructions are unknown to libipt, and none is a branch. */
 	if (class == ptic_other || class == ptic_ptwrite || class == ptic_error) {
-		CHECK(ours->flow == TOPA_FLOW_KNOWN && !ours->distance);
+		CHECK(ours->flow == IPT_X86_KNOWN && !ours->distance);
 		return;
 	}
-	CHECK_EQ(ours->flow, class == ptic_cond_jump ? TOPA_FLOW_CONDITIONAL :
-			     is_direct		     ? TOPA_FLOW_KNOWN :
-						       TOPA_FLOW_INDIRECT);
+	CHECK_EQ(ours->flow, class == ptic_cond_jump ? IPT_X86_CONDITIONAL :
+			     is_direct		     ? IPT_X86_KNOWN :
+						       IPT_X86_INDIRECT);
 	CHECK_EQ(ours->distance, is_direct ? theirs->raw.imm[0].value.s : 0);
 }
 
@@ -98,12 +98,12 @@ TEST(instructions_have_the_length_and_flow_that_other_decoders_give)
 	ZydisDecoderInit(&zydis, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	while (valid < scaled(100000, 5000000)) {
 		ZydisDecodedInstruction theirs;
-		struct topa_insn ours;
+		struct ipt_x86_insn ours;
 		uint64_t first;
 		bool decodes;
 
 		make_up_code();
-		decodes = topa_insn_decode(&ours, code, sizeof(code));
+		decodes = ipt_x86_decode(&ours, code, sizeof(code));
 		if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&zydis, NULL, code, sizeof(code),
 							      &theirs)) ||
 		    !is_intels(&theirs))
@@ -115,6 +115,6 @@ TEST(instructions_have_the_length_and_flow_that_other_decoders_give)
 		CHECK(decodes);
 		CHECK_EQ(ours.size, theirs.length);
 		check_flow(&ours, &theirs);
-		CHECK(!topa_insn_decode(&ours, code, theirs.length - 1));
+		CHECK(!ipt_x86_decode(&ours, code, theirs.length - 1));
 	}
 }

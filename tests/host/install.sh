@@ -148,7 +148,7 @@ test_manual_has_every_ioctl_mapping_and_parameter() {
 
 	page ipt.4 >out
 	sed -n 's/^#define \(IPT_\(IOC\|MAP\|MODE\)_[A-Z_]*\) .*/\1/p' "$IPT_TOP/uapi/ipt.h" | grep -v TYPE >names
-	sed -n 's/^MODULE_PARM_DESC(\([a-z_]*\),.*/\1/p' "$IPT_TOP"/driver/*.c | grep . >>names
+	sed -n 's/^MODULE_PARM_DESC(\([a-z_]*\),.*/\1/p' "$IPT_TOP"/driver/*/*.c | grep . >>names
 	while read -r name; do
 		contains out "$name"
 	done <names

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The places inside a block at which a crash log can begin. */
 #include "lib/pt/packet.h"
-#include "topa/walk.h"
+#include "driver/panic/walk.h"
 #include "../check.h"
 
 #define BASE 0xffffffff81000000
 
 /* Each 16 bytes of code are a conditional branch to the next instruction, and a RET. */
-static bool decode(void *visited, __u64 address, struct topa_insn *insn)
+static bool decode(void *visited, __u64 address, struct ipt_x86_insn *insn)
 {
 	*(uint32_t *)visited |= 1U << (address - BASE) / 16;
-	*insn = (struct topa_insn){ 2, address % 16 ? TOPA_FLOW_INDIRECT : TOPA_FLOW_CONDITIONAL };
+	*insn = (struct ipt_x86_insn){ 2, address % 16 ? IPT_X86_INDIRECT : IPT_X86_CONDITIONAL };
 	return true;
 }
 
@@ -27,20 +27,20 @@ static const struct topa_ring ring = { .chain = { .regions = 1, .region_shift = 
 
 TEST(places_lie_behind_tips_that_were_not_deferred)
 {
-	static const struct topa_place expected[] = { { 31, BASE + 0x10 },
-						      { 38, BASE + 0x30 },
-						      { 44, BASE + 0x40 } };
-	struct topa_place place = {};
+	static const struct ipt_walk_entry expected[] = { { 31, BASE + 0x10 },
+							  { 38, BASE + 0x30 },
+							  { 44, BASE + 0x40 } };
+	struct ipt_walk_entry place = {};
 	uint32_t visited = 0;
 
 	for (size_t n = 0; n < ARRAY_SIZE(expected); n++) {
-		CHECK(topa_walk_to_place(&ring, &place, 0, 48, decode, &visited));
+		CHECK(ipt_walk_to_entry(&ring, &place, 0, 48, decode, &visited));
 		CHECK_EQ(place.position, expected[n].position);
 		CHECK_EQ(place.address, expected[n].address);
 	}
-	CHECK(!topa_walk_to_place(&ring, &place, 0, 48, decode, &visited));
-	place = (struct topa_place){};
-	CHECK(topa_walk_to_place(&ring, &place, 32, 48, decode, &visited));
+	CHECK(!ipt_walk_to_entry(&ring, &place, 0, 48, decode, &visited));
+	place = (struct ipt_walk_entry){};
+	CHECK(ipt_walk_to_entry(&ring, &place, 32, 48, decode, &visited));
 	CHECK_EQ(place.position, 38);
 }
 
@@ -48,6 +48,6 @@ TEST(walk_from_a_place_visits_only_what_ran_from_there)
 {
 	uint32_t visited = 0;
 
-	topa_walk(&ring, (struct topa_place){ 38, BASE + 0x30 }, 48, decode, &visited);
+	ipt_walk(&ring, (struct ipt_walk_entry){ 38, BASE + 0x30 }, 48, decode, &visited);
 	CHECK_EQ(visited, 1 << 3 | 1 << 4 | 1 << 5);
 }

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+#include <linux/uaccess.h>
+
+#include "../compat.h"
+#include "../session/control.h"
+#include "device.h"
+#include "file.h"
+
+/* The structs' sizes in the first release, which no caller can fall short of. */
+#define FIRST_BLOCKS_SIZE 40
+#define FIRST_CAPS_SIZE 72
+#define FIRST_CONFIG_SIZE 312
+#define FIRST_FOLLOW_SIZE 144
+#define FIRST_STATUS_SIZE 104
+
+static_assert(sizeof(struct ipt_blocks) >= FIRST_BLOCKS_SIZE);
+static_assert(sizeof(struct ipt_caps) >= FIRST_CAPS_SIZE);
+static_assert(offsetofend(struct ipt_config, refusal) == FIRST_CONFIG_SIZE);
+static_assert(offsetofend(struct ipt_follow, refusal) == FIRST_FOLLOW_SIZE);
+static_assert(sizeof(struct ipt_status) >= FIRST_STATUS_SIZE);
+static_assert(sizeof(struct ipt_event) == 32);
+
+static int ipt_open(struct inode *inode, struct file *file)
+{
+	int cpu = ipt_device_cpu(inode);
+
+	if (!ipt_device_exists(cpu))
+		return -ENODEV;
+	file->private_data = ipt_session_create(cpu, file->f_cred);
+	if (!file->private_data)
+		return -ENOMEM;
+	return stream_open(inode, file);
+}
+
+static int ipt_release(struct inode *inode, struct file *file)
+{
+	ipt_session_close(file->private_data);
+	return 0;
+}
+
+static int read_size(const void __user *from, u32 least)
+{
+	u32 size;
+
+	if (get_user(size, (const u32 __user *)from))
+		return -EFAULT;
+	if (size < least)
+		return -EINVAL;
+	return size > PAGE_SIZE ? -E2BIG : (int)size;
+}
+
+/* @reply starts with its size field, which comes to hold the size filled in. */
+static int give(void __user *to, void *reply, u32 known, u32 least)
+{
+	int size = read_size(to, least);
+
+	if (size < 0)
+		return size;
+	known = min_t(u32, known, size);
+	*(u32 *)reply = known;
+	if (copy_to_user(to, reply, known) || clear_user(to + known, size - known))
+		return -EFAULT;
+	return 0;
+}
+
+/*
+ * Reads a request whose first version, of @least bytes, ends in @refusal. The
+ * refusal is cleared for the caller too, which shows that an answer can be given.
+ */
+static int take(void *request, u32 known, u32 least, struct ipt_refusal *refusal, void __user *from)
+{
+	void __user *answer = from + least - sizeof(*refusal);
+	int size = read_size(from, least);
+	int error = size < 0 ? size : copy_struct_from_user(request, known, from, size);
+
+	/* A struct that is too short has no place for a refusal. */
+	if (error == -EINVAL || error == -EFAULT)
+		return error;
+	*refusal = (struct ipt_refusal){};
+	if (error)
+		topa_refuse(refusal, "size", 0, "covers fields that this driver does not know");
+	*(u32 *)request = size;
+	return copy_to_user(answer, refusal, sizeof(*refusal)) ? -EFAULT : error;
+}
+
+static int refuse(struct ipt_refusal __user *to, const struct ipt_refusal *refusal, int error)
+{
+	return copy_to_user(to, refusal, sizeof(*refusal)) ? -EFAULT : error;
+}
+
+static int configure(struct ipt_session *session, struct ipt_config __user *user)
+{
+	struct ipt_config config;
+	int error;
+
+	error = take(&config, sizeof(config), FIRST_CONFIG_SIZE, &config.refusal, user);
+	if (error)
+		return error;
+	error = ipt_control_configure(session, &config);
+	if (error)
+		return refuse(&user->refusal, &config.refusal, error);
+	return copy_to_user(user, &config, FIRST_CONFIG_SIZE) ? -EFAULT : 0;
+}
+
+static int follow(struct ipt_session *session, struct ipt_follow __user *user)
+{
+	struct ipt_follow request;
+	int error;
+
+	error = take(&request, sizeof(request), FIRST_FOLLOW_SIZE, &request.refusal, user);
+	if (error)
+		return error;
+	error = ipt_control_follow(session, &request);
+	return error ? refuse(&user->refusal, &request.refusal, error) : 0;
+}
+
+static int give_caps(struct ipt_session *session, void __user *user)
+{
+	struct ipt_caps caps;
+
+	ipt_control_caps(session, &caps);
+	return give(user, &caps, sizeof(caps), FIRST_CAPS_SIZE);
+}
+
+static int give_status(struct ipt_session *session, void __user *user)
+{
+	struct ipt_status status = {};
+
+	if (ipt_session_is_configured(session)) {
+		u32 state = ipt_session_state(session);
+		u64 head = ipt_session_head(session);
+
+		/* Read in the order that uapi/ipt.h asks of any reader. */
+		status = *session->status;
+		status.state = state;
+		status.head = head;
+	}
+	return give(user, &status, sizeof(status), FIRST_STATUS_SIZE);
+}
+
+static int give_blocks(struct ipt_session *session, struct ipt_blocks __user *user)
+{
+	int size = read_size(user, FIRST_BLOCKS_SIZE);
+	struct ipt_blocks request;
+	int error = size < 0 ? size : copy_struct_from_user(&request, sizeof(request), user, size);
+
+	if (!error)
+		error = ipt_blocks_sum(session, &request);
+	return error ?: put_user(request.count, &user->count);
+}
+
+/* Inlined, these would make every start and stop set up their stack frame. */
+static noinline_for_stack long exchange(struct ipt_session *session, unsigned int command,
+					void __user *user)
+{
+	switch (command) {
+	case IPT_IOC_CAPS:
+		return give_caps(session, user);
+	case IPT_IOC_CONFIGURE:
+		return configure(session, user);
+	case IPT_IOC_FOLLOW:
+		return follow(session, user);
+	case IPT_IOC_STATUS:
+		return give_status(session, user);
+	case IPT_IOC_BLOCKS:
+		return give_blocks(session, user);
+	default:
+		return -ENOTTY;
+	}
+}
+
+static long ipt_ioctl(struct file *file, unsigned int command, unsigned long argument)
+{
+	struct ipt_session *session = file->private_data;
+
+	switch (command) {
+	case IPT_IOC_START:
+		return ipt_control_start(session, argument);
+	case IPT_IOC_STOP:
+		ipt_control_stop(session);
+		return 0;
+	case IPT_IOC_FLUSH:
+		if (ipt_session_is_configured(session))
+			ipt_session_flush(session);
+		return 0;
+	default:
+		return exchange(session, command, (void __user *)argument);
+	}
+}
+
+const struct file_operations ipt_file_operations = {
+	.owner = THIS_MODULE,
+	.open = ipt_open,
+	.release = ipt_release,
+	.read_iter = ipt_read,
+	.splice_read = copy_splice_read,
+	.poll = ipt_poll,
+	.mmap = ipt_mmap,
+	.unlocked_ioctl = ipt_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The shared mappings. They keep the file open, and hold their pages. */
+#include "../compat.h"
+#include "file.h"
+
+static struct ipt_area *area_at(struct ipt_buffer *buffer, unsigned long page)
+{
+	switch (page) {
+	case IPT_MAP_STATUS >> PAGE_SHIFT:
+		return &buffer->status;
+	case IPT_MAP_READER >> PAGE_SHIFT:
+		return &buffer->reader;
+	case IPT_MAP_EVENTS >> PAGE_SHIFT:
+		return &buffer->events;
+	case IPT_MAP_TRACE >> PAGE_SHIFT:
+		return &buffer->trace;
+	default:
+		return NULL;
+	}
+}
+
+int ipt_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	struct ipt_session *session = file->private_data;
+	struct ipt_buffer *buffer = &session->buffer;
+	struct ipt_area *area = area_at(buffer, vma->vm_pgoff);
+	unsigned long done = 0;
+
+	if (!ipt_session_is_configured(session))
+		return -ENXIO;
+	if (!area || !(vma->vm_flags & VM_MAYSHARE) ||
+	    vma_pages(vma) > area->count * (area == &buffer->trace ? 2 : 1))
+		return -EINVAL;
+	if ((vma->vm_flags & VM_EXEC) || ((vma->vm_flags & VM_WRITE) && area != &buffer->reader))
+		return -EPERM;
+	vm_flags_clear(vma, VM_MAYEXEC | (area == &buffer->reader ? 0 : VM_MAYWRITE));
+	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
+	while (done < vma_pages(vma)) {
+		unsigned long count = min(area->count, vma_pages(vma) - done), left = count;
+		int error =
+			vm_insert_pages(vma, vma->vm_start + done * PAGE_SIZE, area->pages, &left);
+
+		if (error)
+			return error;
+		done += count;
+	}
+	return 0;
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Waiting for trace, and copying it out. */
+#include <linux/uio.h>
+
+#include "../session/control.h"
+#include "../session/cpu.h"
+#include "file.h"
+#include "../task/hold.h"
+
+static int prepare(struct ipt_session *session)
+{
+	int error = ipt_control_start_default(session);
+
+	if (error)
+		return error;
+	/* This reader would be held until it has read. */
+	if (ipt_session_is_running(session) && ipt_hold_would_stop_caller(session))
+		return -EDEADLK;
+	return 0;
+}
+
+static void offer_room(struct ipt_session *session)
+{
+	/* Pairs with pause(): it sees the new tail, or we see the pause. */
+	smp_mb();
+	if (ipt_session_state(session) == IPT_STATE_PAUSED)
+		ipt_cpu_call(session, NULL, NULL);
+}
+
+static bool is_due(const struct ipt_session *session)
+{
+	return ipt_session_state(session) == IPT_STATE_STOPPED || ipt_session_is_readable(session);
+}
+
+/* Returns 0 at the end of a stopped trace, and -EAGAIN if more may come. */
+static ssize_t copy_trace(struct ipt_session *session, struct iov_iter *to)
+{
+	const struct topa_ring *ring = &session->writer.ring;
+	bool stopped = ipt_session_state(session) == IPT_STATE_STOPPED;
+	u64 head = ipt_session_head(session);
+	u64 start = ipt_session_tail(session, head), tail = start;
+
+	lockdep_assert_held(&session->read_lock);
+	if (session->mode == IPT_MODE_SNAPSHOT && !stopped)
+		return -EAGAIN;
+	if (tail >= head)
+		return stopped ? 0 : -EAGAIN;
+	while (tail < head && iov_iter_count(to)) {
+		u64 offset = topa_ring_offset(ring, tail);
+		size_t size = min3(head - tail, topa_ring_size(&ring->chain) - offset,
+				   (u64)iov_iter_count(to));
+		size_t copied = copy_to_iter(ring->data + offset, size, to);
+
+		tail += copied;
+		if (copied < size)
+			break;
+	}
+	if (tail == start)
+		return -EFAULT;
+	/* Pairs with ipt_checked_tail(): the copy is done before the room is seen. */
+	smp_store_release(&session->reader->tail, tail);
+	return tail - start;
+}
+
+ssize_t ipt_read(struct kiocb *request, struct iov_iter *to)
+{
+	struct ipt_session *session = request->ki_filp->private_data;
+	bool may_block = !(request->ki_filp->f_flags & O_NONBLOCK) &&
+			 !(request->ki_flags & IOCB_NOWAIT);
+	ssize_t result;
+
+	if (!iov_iter_count(to))
+		return 0;
+	result = prepare(session);
+	if (result)
+		return result;
+	do {
+		offer_room(session);
+		if (may_block && wait_event_interruptible(session->readers, is_due(session)))
+			return -ERESTARTSYS;
+		if (mutex_lock_interruptible(&session->read_lock))
+			return -ERESTARTSYS;
+		result = copy_trace(session, to);
+		mutex_unlock(&session->read_lock);
+	} while (result == -EAGAIN && may_block);
+	offer_room(session);
+	return result;
+}
+
+__poll_t ipt_poll(struct file *file, poll_table *table)
+{
+	struct ipt_session *session = file->private_data;
+	__poll_t events = 0;
+
+	poll_wait(file, &session->readers, table);
+	/* Pairs with ipt_session_notify(); older kernels' poll_wait() has none. */
+	smp_mb();
+	if (prepare(session))
+		return EPOLLERR;
+	offer_room(session);
+	if (ipt_session_state(session) == IPT_STATE_STOPPED)
+		events |= EPOLLHUP;
+	if (ipt_session_is_readable(session))
+		events |= EPOLLIN | EPOLLRDNORM;
+	if (ipt_session_has_events_due(session))
+		events |= EPOLLPRI;
+	return events;
+}

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/binfmts.h>
+#include <linux/capability.h>
+#include <linux/cred.h>
+#include <linux/sched/mm.h>
+#include <linux/security.h>
+#include <linux/user_namespace.h>
+
+#include "../compat.h"
+#include "follow.h"
+#include "permit.h"
+
+void ipt_permit_open(struct ipt_session *session)
+{
+	/* Most openers need none of these, so their absence is not audited. */
+	session->privileged = ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
+			      ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+	session->unlimited = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK);
+}
+
+static int refuse(struct ipt_config *config, const char *field, unsigned int index,
+		  const char *reason)
+{
+	topa_refuse(&config->refusal, field, index, reason);
+	return -EPERM;
+}
+
+int ipt_permit_config(const struct ipt_session *session, struct ipt_config *config)
+{
+	if (session->privileged) {
+		if ((config->flags & IPT_TRACE_KERNEL) && security_locked_down(LOCKDOWN_PERF))
+			return refuse(config, "flags", 0,
+				      "kernel lockdown forbids tracing the kernel");
+		return 0;
+	}
+	if (config->flags & IPT_TRACE_KERNEL)
+		return refuse(config, "flags", 0, "tracing the kernel needs CAP_PERFMON");
+	/* These two could be used to search for the kernel's addresses. */
+	if (config->flags & IPT_TRACE_CR3)
+		return refuse(config, "flags", 0, "the CR3 filter needs CAP_PERFMON");
+	for (unsigned int n = 0; n < config->range_count; n++)
+		if ((s64)config->ranges[n].last < 0)
+			return refuse(config, "ranges[#].last", n,
+				      "a kernel address needs CAP_PERFMON");
+	return 0;
+}
+
+static bool has_no_more_rights(const struct cred *task, const struct cred *opener)
+{
+	return uid_eq(opener->uid, task->uid) && uid_eq(opener->uid, task->euid) &&
+	       uid_eq(opener->uid, task->suid) && gid_eq(opener->gid, task->gid) &&
+	       gid_eq(opener->gid, task->egid) && gid_eq(opener->gid, task->sgid) &&
+	       opener->user_ns == task->user_ns &&
+	       cap_issubset(task->cap_permitted, opener->cap_permitted);
+}
+
+/* ptrace_may_access() is not exported. This asks no less than Yama's default. */
+bool ipt_permit_task(const struct ipt_session *session, struct task_struct *task)
+{
+	struct mm_struct *mm;
+	bool allowed;
+
+	if (session->privileged)
+		return true;
+	rcu_read_lock();
+	/* A task that has been reaped no longer has a parent to look at. */
+	allowed = pid_alive(task) && ipt_follow_descends(task, current) &&
+		  has_no_more_rights(__task_cred(task), session->opener);
+	rcu_read_unlock();
+	/* A program that was handed the descriptor has other credentials by now. */
+	if (!allowed || (same_thread_group(task, current) && current_cred() == session->opener))
+		return allowed;
+	/* Pairs with commit_creds(), which marks the task before it drops rights. */
+	smp_rmb();
+	mm = get_task_mm(task);
+	if (!mm)
+		return false;
+	allowed = ipt_is_dumpable(task, mm);
+	mmput(mm);
+	return allowed;
+}
+
+bool ipt_permit_exec(const struct linux_binprm *program)
+{
+	return !program->secureexec && ipt_is_dumpable(current, current->mm);
+}
