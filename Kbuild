@@ -3,11 +3,12 @@
 obj-m := ipt.o
 ipt-y := $(addprefix topa/,block.o caps.o config.o ring.o table.o)
 ipt-y += $(addprefix driver/hw/,claim.o msr.o pmi.o power.o)
-ipt-y += $(addprefix driver/ring/,buffer.o events.o quota.o writer.o)
-ipt-y += $(addprefix driver/task/,follow.o hold.o permit.o)
-ipt-y += $(addprefix driver/session/,control.o cpu.o sched.o session.o)
+ipt-y += $(addprefix driver/ring/,buffer.o events.o quota.o reader.o writer.o)
+ipt-y += $(addprefix driver/task/,follow.o hold.o permit.o target.o)
+ipt-y += $(addprefix driver/session/,configure.o conflict.o control.o cpu.o flush.o join.o \
+	lifetime.o lossless.o sched.o session.o)
 ipt-y += $(addprefix driver/dev/,blocks.o device.o file.o map.o read.o)
-ipt-y += $(addprefix driver/panic/,code.o crash.o insn.o log.o recorder.o walk.o)
+ipt-y += $(addprefix driver/panic/,code.o crash.o insn.o log.o print.o recorder.o walk.o)
 ipt-y += driver/main.o
 
 # Lossless mode holds a task with task_work_add() where the kernel exports it,

@@ -36,17 +36,38 @@
 #endif
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+/**
+ * vm_flags_set() - Set bits in a mapping's flags, as later kernels do
+ * @vma: the mapping
+ * @flags: the bits
+ *
+ * Context: mmap_lock held for writing.
+ */
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags |= flags;
 }
 
+/**
+ * vm_flags_clear() - Clear bits in a mapping's flags, as later kernels do
+ * @vma: the mapping
+ * @flags: the bits
+ *
+ * Context: mmap_lock held for writing.
+ */
 static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags &= ~flags;
 }
 #endif
 
+/**
+ * ipt_class_create() - Create a class of devices that belongs to this module
+ * @name: its name in sysfs
+ *
+ * Context: Process. May sleep.
+ * Return: The class, or an ERR_PTR().
+ */
 static inline struct class *ipt_class_create(const char *name)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
@@ -56,7 +77,7 @@ static inline struct class *ipt_class_create(const char *name)
 #endif
 }
 
-/* Kernel threads, and the workers that io_uring and vhost add to a process. */
+/* These mark kernel threads, and the workers that io_uring and vhost add to a process. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
 #define IPT_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
 #else
@@ -67,15 +88,23 @@ static inline struct class *ipt_class_create(const char *name)
 #define copy_splice_read generic_file_splice_read
 #endif
 
-/* Continues the standard CRC32C @crc, which is 0 for no bytes. For any context. */
+/**
+ * ipt_crc32c() - Continue a standard CRC32C
+ * @crc: that of the earlier bytes, or 0 if there are none
+ * @bytes: the next ones
+ * @size: how many there are
+ *
+ * Context: Any, including NMI.
+ * Return: The CRC of all the bytes.
+ */
 static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 15, 0)
 	u64 sum = ~crc;
 
 	/*
-	 * Their crc32c() is in a module, without which a plain insmod of ours would fail. The
-	 * instruction uses no FPU state.
+	 * These kernels have crc32c() in a module, and depending on it would make a plain insmod of
+	 * ours fail. The instruction uses no FPU state.
 	 */
 	if (boot_cpu_has(X86_FEATURE_XMM4_2))
 		for (; size >= sizeof(u64); bytes += sizeof(u64), size -= sizeof(u64))
@@ -93,7 +122,15 @@ static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 #define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task, bool group_dead)
 #endif
 
-/* With padding. Returns the length of @text, which is not terminated. */
+/**
+ * ipt_base64_encode() - Encode bytes as standard Base64, with padding
+ * @bytes: the data
+ * @size: its length
+ * @text: receives the text, which is not terminated
+ *
+ * Context: Any, including NMI.
+ * Return: The length of the text.
+ */
 static inline int ipt_base64_encode(const u8 *bytes, int size, char *text)
 {
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
@@ -117,8 +154,17 @@ static inline int ipt_base64_encode(const u8 *bytes, int size, char *text)
 #define IPT_HOLDS_BY_SIGNAL true
 #endif
 
-/* The caller holds @task and its @mm. Newer kernels keep the flag apart, and export no getter. */
 #ifdef IPT_HAVE_EXEC_STATE
+/**
+ * ipt_is_dumpable() - Tell whether a task's own user may inspect it
+ * @task: the task, with a reference
+ * @mm: its address space, with a reference
+ *
+ * Newer kernels keep the flag outside @mm, and export no function that reads it.
+ *
+ * Context: Any but NMI.
+ * Return: true if it may.
+ */
 static inline bool ipt_is_dumpable(struct task_struct *task, struct mm_struct *mm)
 {
 	bool dumpable;

@@ -1,39 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Starts and stops the layers, and hands each the callbacks by which it reaches those above. */
 #include <linux/module.h>
 
-#include "hw/claim.h"
 #include "dev/device.h"
-#include "task/hold.h"
+#include "dev/file.h"
+#include "hw/claim.h"
 #include "hw/pmi.h"
 #include "hw/power.h"
 #include "panic/recorder.h"
+#include "session/cpu.h"
+#include "session/flush.h"
+#include "session/lossless.h"
 #include "session/sched.h"
-#include "session/session.h"
 
 static int __init ipt_init(void)
 {
-	int error = ipt_claim_init();
+	int error = ipt_claim_init(&ipt_cpu_claim_ops);
 
 	if (!error)
 		error = ipt_sched_init();
 	if (!error)
-		error = ipt_session_module_init();
+		error = ipt_flush_module_init();
 	if (error)
 		return error;
-	ipt_hold_init();
-	error = ipt_pmi_init();
+	ipt_lossless_init();
+	error = ipt_pmi_init(ipt_cpu_handle_pmi);
 	if (error)
-		goto exit_sessions;
-	error = ipt_device_init(&ipt_power_operations);
+		goto exit_flush;
+	error = ipt_device_init(&ipt_file_operations);
 	if (error)
 		goto exit_pmi;
-	error = ipt_power_init();
+	error = ipt_power_init(ipt_device_add);
 	if (error)
 		goto exit_devices;
 	error = ipt_recorder_init();
 	if (error)
 		goto exit_power;
-	ipt_device_open_up();
+	ipt_device_allow_open();
 	return 0;
 
 exit_power:
@@ -43,8 +46,8 @@ exit_devices:
 	ipt_device_exit();
 exit_pmi:
 	ipt_pmi_exit();
-exit_sessions:
-	ipt_session_module_exit();
+exit_flush:
+	ipt_flush_module_exit();
 	return error;
 }
 
@@ -57,8 +60,8 @@ static void __exit ipt_exit(void)
 	ipt_device_exit();
 	ipt_pmi_exit();
 	ipt_sched_exit();
-	ipt_hold_exit();
-	ipt_session_module_exit();
+	ipt_lossless_exit();
+	ipt_flush_module_exit();
 }
 
 module_init(ipt_init);

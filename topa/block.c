@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "block.h"
 
-#define MAX_STRETCH (16 << 10)
+#define MAX_SPAN (16 << 10)
 #define WORD 8
 
-/* An aligned word that lies inside a PSB, at an even or an odd distance from its start. */
+/* Tell whether a word could lie inside a PSB, at an even or an odd distance from its start. */
 static bool may_be_in_psb(const __u8 *bytes)
 {
 	__u64 word;
@@ -14,8 +14,9 @@ static bool may_be_in_psb(const __u8 *bytes)
 }
 
 /*
- * The first PSB that starts from @from and before @to, or else @to. Each has a
- * whole aligned word in its first 15 bytes, and the ring ends between two words.
+ * Return the position of the first PSB that begins from @from and before @to, or else @to. The
+ * search goes by aligned words: each PSB has a whole one in its first 15 bytes, and the ring ends
+ * between two.
  */
 static __u64 next_psb(const struct topa_ring *ring, __u64 from, __u64 to, __u64 end)
 {
@@ -34,14 +35,14 @@ static __u64 next_psb(const struct topa_ring *ring, __u64 from, __u64 to, __u64 
 	return to;
 }
 
-struct topa_stretch topa_block_next(const struct topa_ring *ring, const struct ipt_block *piece,
-				    __u64 end)
+struct topa_span topa_block_next(const struct topa_ring *ring, const struct ipt_block *block,
+				 __u64 end)
 {
-	__u64 from = piece->position + piece->length, offset = topa_ring_offset(ring, from);
-	__u64 limit = topa_min(end, piece->position + IPT_MAX_BLOCK_LENGTH);
-	__u64 contiguous = topa_min(topa_ring_size(&ring->chain) - offset, MAX_STRETCH);
+	__u64 from = block->position + block->length, offset = topa_ring_offset(ring, from);
+	__u64 limit = topa_min(end, block->position + IPT_MAX_BLOCK_LENGTH);
+	__u64 contiguous = topa_min(topa_ring_size(&ring->chain) - offset, MAX_SPAN);
 	__u64 to = topa_min(limit, from + contiguous);
-	__u64 psb = next_psb(ring, piece->length ? from : from + 1, to, end);
+	__u64 psb = next_psb(ring, block->length ? from : from + 1, to, end);
 
-	return (struct topa_stretch){ ring->data + offset, psb - from, psb < to || to == limit };
+	return (struct topa_span){ ring->data + offset, psb - from, psb < to || to == limit };
 }

@@ -107,7 +107,7 @@ bool topa_caps_restrict(struct ipt_caps *caps, const struct ipt_caps *other)
 {
 	bool lacks = false;
 
-	/* This one says how addresses are reported, and is nothing to ask for. */
+	/* IPT_CPU_LINEAR_IP only says how addresses are reported, so lacking it is no loss. */
 	caps->cpu_features &= other->cpu_features | ~IPT_CPU_LINEAR_IP;
 	lacks |= lower(&caps->cpu_features, caps->cpu_features & other->cpu_features);
 	lacks |= lower(&caps->mtc_periods, caps->mtc_periods & other->mtc_periods);

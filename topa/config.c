@@ -16,19 +16,27 @@
 #define CTL_DIS_TNT TOPA_BIT(55)
 #define CTL_INJECT_PSB_PMI TOPA_BIT(56)
 
-/* The PCID and flags, which the CPU does not compare. */
+/* These hold the PCID and flags, which the CPU does not compare. */
 #define CR3_IGNORED_BITS 0xfffULL
 
 #define PREFERRED_REGIONS 16
 #define PREFERRED_REGION_LIMIT (2U << 20)
 
-static const struct {
+/**
+ * struct flag - What one of the IPT_TRACE_ bits means
+ * @flag: the bit
+ * @ctl: the bit of IA32_RTIT_CTL that it inverts
+ * @needs: the IPT_CPU_ features that it needs
+ * @lacking: the reason to give on a CPU without them
+ */
+struct flag {
 	__u64 flag;
-	/* The bit that it flips. */
 	__u64 ctl;
 	__u64 needs;
 	const char *lacking;
-} flags[] = {
+};
+
+static const struct flag flags[] = {
 	{ IPT_TRACE_USER, TOPA_CTL_USER, 0, "" },
 	{ IPT_TRACE_KERNEL, TOPA_CTL_OS, 0, "" },
 	{ IPT_TRACE_CR3, TOPA_CTL_CR3_FILTER, IPT_CPU_CR3_FILTER,
@@ -51,7 +59,7 @@ static const struct {
 	  "IPT_TRACE_EVENT_TRACE: this CPU has no Event Trace" },
 	{ IPT_TRACE_NO_TNT, CTL_DIS_TNT, IPT_CPU_TNT_DISABLE,
 	  "IPT_TRACE_NO_TNT: this CPU cannot leave out TNT packets" },
-	/* One bit of CPUID offers both MTC and this. */
+	/* CPUID's bit for MTC offers this too. Without it, BranchEn must be set (BDM106). */
 	{ IPT_TRACE_NO_BRANCHES, CTL_BRANCH_EN, IPT_CPU_MTC,
 	  "IPT_TRACE_NO_BRANCHES: this CPU always traces branches" },
 	{ IPT_TRACE_PRESERVATION, CTL_INJECT_PSB_PMI, IPT_CPU_PRESERVATION,
@@ -60,7 +68,13 @@ static const struct {
 
 #define FLAG_COUNT (sizeof(flags) / sizeof(flags[0]))
 
-/* Keeps the first refusal, so that checks can simply follow one another. */
+/**
+ * struct check - A check that is under way
+ * @config: the request
+ * @caps: the CPU's capabilities
+ * @index: the number of the range that is being checked
+ * @verdict: only the first refusal is kept, so that tests can simply follow one another
+ */
 struct check {
 	struct ipt_config *config;
 	const struct ipt_caps *caps;

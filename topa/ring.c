@@ -6,7 +6,7 @@
 #define PSB_OPCODE 0x82
 #define OVF_OPCODE 0xf3
 
-/* Bounds the time that an interrupt spends on padding. */
+/* This bounds the time that an interrupt spends on padding. */
 #define MOST_PADS 16384
 
 /* Inlined, these would make the common case save registers that it does not use. */
@@ -32,7 +32,10 @@ void topa_ring_init(struct topa_ring *ring, __u64 head)
 		ring->marked[n] = 0;
 }
 
-/* As @tail is never past the head, this is less than a lap past the head too. */
+/*
+ * Return the last end of a region that leaves room for an OVF before the unread bytes. As @tail is
+ * never past the head, that is less than a lap past the head too.
+ */
 static __u64 guard_for(const struct topa_ring *ring, __u64 tail)
 {
 	return region_start(ring, tail + topa_ring_size(&ring->chain) - TOPA_OVF_SIZE);
@@ -62,8 +65,8 @@ static void mark(struct topa_ring *ring, unsigned int slot, __u64 end, __u64 bit
 }
 
 /*
- * Where the head must be so that, after @ahead more bytes, a single-entry part
- * does not begin inside the margin. It would get no interrupt there.
+ * Return where the head must be so that, after @ahead more bytes, a CPU with single-entry
+ * tables does not begin inside the early margin. It would get no interrupt there.
  */
 static __u64 padded_head(const struct topa_ring *ring, __u64 ahead)
 {
@@ -85,7 +88,7 @@ static void pad(struct topa_ring *ring, __u64 ahead)
 }
 
 /*
- * After an overrun, what is left of a single-entry part's region is shorter than the distance
+ * After an overrun, what is left of a single-entry table's region is shorter than the distance
  * between PSBs. A second overrun there would keep nothing, and so would every one after it.
  */
 static void leave_overrun_region(struct topa_ring *ring)
@@ -95,8 +98,8 @@ static void leave_overrun_region(struct topa_ring *ring)
 		pad_to(ring, ring->guard - TOPA_OVF_SIZE);
 }
 
-static RARELY bool arm_anew(struct topa_ring *ring, __u64 guard, __u64 wake,
-			    struct topa_pointer *pointer)
+static RARELY bool edit_tables(struct topa_ring *ring, __u64 guard, __u64 wake,
+			       struct topa_pointer *pointer)
 {
 	__u64 reserve = guard - topa_region_size(&ring->chain);
 
@@ -129,7 +132,7 @@ bool topa_ring_arm(struct topa_ring *ring, __u64 tail, __u64 wake, struct topa_p
 
 	wake = wake > ring->head && wake < guard - size ? region_start(ring, wake - 1) + size : 0;
 	if (!ring->is_armed || guard != ring->guard || wake != ring->wake)
-		return arm_anew(ring, guard, wake, pointer);
+		return edit_tables(ring, guard, wake, pointer);
 	*pointer = ring->pointer;
 	return true;
 }
@@ -175,13 +178,13 @@ static enum topa_end classify(const struct topa_ring *ring, __u64 status, __u64 
 		return TOPA_END_GUARD;
 	if (!(status & TOPA_STATUS_STOPPED))
 		return TOPA_END_DISABLED;
-	/* Some manuals have the offset rest on the STOP region's last byte. */
+	/* The SDM ("ToPA STOP") has the offset rest after the last byte, but allow for on it. */
 	if (end == ring->guard - 1 || (ring->chain.window && !stop_ranges))
 		return TOPA_END_GUARD;
 	return stop_ranges ? TOPA_END_STOP_RANGE : TOPA_END_ERROR;
 }
 
-/* Where output ended. False if it cannot have ended at @pointer. */
+/* Convert @pointer to the position @end. Return false if output cannot have ended there. */
 static bool find_end(const struct topa_ring *ring, __u64 status, struct topa_pointer pointer,
 		     __u64 *end)
 {
@@ -191,7 +194,7 @@ static bool find_end(const struct topa_ring *ring, __u64 status, struct topa_poi
 		if (!topa_window_fill(&ring->chain, pointer, &to))
 			return false;
 		*end = region_start(ring, ring->head) + to;
-		/* Linux does not count on the offset after such a part's STOP either. */
+		/* After a STOP in such a table, Linux's own driver does not trust the offset. */
 		if (status & TOPA_STATUS_STOPPED)
 			*end = topa_max(*end, ring->head);
 		return *end >= ring->head;
@@ -217,7 +220,7 @@ static RARELY enum topa_end collect_anywhere(struct topa_ring *ring, __u64 statu
 	if (why == TOPA_END_DISABLED || why == TOPA_END_STOP_RANGE ||
 	    topa_ring_last_psb(ring, ring->head, end, &end))
 		ring->head = end;
-	/* Now and not at the next enable, so that a run starts with its PSB. */
+	/* Padding now, and not at the next enable, lets a run begin with its PSB. */
 	if (why == TOPA_END_DISABLED)
 		pad(ring, 0);
 	else if (why == TOPA_END_GUARD && ring->chain.window)
@@ -233,7 +236,7 @@ enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct top
 	if (!ring->is_armed || (status & (TOPA_STATUS_ERROR | TOPA_STATUS_STOPPED)) ||
 	    !topa_pointer_distance(&ring->chain, ring->pointer, pointer, &written))
 		return collect_anywhere(ring, status, pointer, stop_ranges);
-	/* The guard rules out a lap, and lies no nearer than this region's end. */
+	/* Output has stayed in one region. The guard rules out that it went a whole lap. */
 	ring->head += written;
 	ring->pointer.mask = pointer.mask;
 	return TOPA_END_DISABLED;

@@ -59,7 +59,26 @@
 #define IPT_DRIVER_HOLDS_BY_SIGNAL (1U << 3)
 #define IPT_DRIVER_BLOCKS (1U << 4) /* IPT_IOC_BLOCKS */
 
-/* What the session's CPU offers; for /dev/ipt, what all CPUs do. */
+/**
+ * struct ipt_caps - What the session's CPU offers; for /dev/ipt, what all CPUs do
+ * @size: the size of this struct
+ * @driver_features: IPT_DRIVER_ bits
+ * @cpu_features: IPT_CPU_ bits
+ * @family: the CPU's family, by which a decoder chooses its errata
+ * @model: its model
+ * @stepping: its stepping
+ * @range_count: how many address ranges it has
+ * @mtc_periods: bit N is set if &ipt_config.mtc_period can be N
+ * @cyc_thresholds: the same for &ipt_config.cyc_threshold
+ * @psb_periods: the same for &ipt_config.psb_period
+ * @virtual_bits: the width of a linear address
+ * @physical_bits: the width of a physical address
+ * @tsc_numerator: EBX of CPUID leaf 0x15. Over @tsc_denominator, it is TSC ticks per crystal tick.
+ * @tsc_denominator: EAX of that leaf
+ * @nominal_ratio: the maximum non-turbo ratio
+ * @tsc_khz: the TSC's frequency, as the kernel knows it
+ * @memory_limit: the bytes of rings that this user may hold at once, or 0 for no limit
+ */
 struct ipt_caps {
 	__u32 size;
 	__u32 driver_features;
@@ -68,23 +87,23 @@ struct ipt_caps {
 	__u32 model;
 	__u32 stepping;
 	__u32 range_count;
-	/* Bit N is set if the ipt_config field of that name can be N. */
 	__u32 mtc_periods;
 	__u32 cyc_thresholds;
 	__u32 psb_periods;
 	__u32 virtual_bits;
 	__u32 physical_bits;
-	/* TSC ticks per crystal tick: CPUID leaf 0x15, EBX over EAX. */
 	__u32 tsc_numerator;
 	__u32 tsc_denominator;
-	/* The maximum non-turbo ratio. */
 	__u32 nominal_ratio;
 	__u32 tsc_khz;
-	/* Bytes of rings that this user may hold at once; 0 for no limit. */
 	__u64 memory_limit;
 };
 
-/* Why a request was refused, in NUL-terminated text. Input is ignored. */
+/**
+ * struct ipt_refusal - Why a request was refused. What the caller puts here is ignored.
+ * @field: the name of the field at fault, terminated by a NUL
+ * @reason: what is wrong with it, likewise
+ */
 struct ipt_refusal {
 	char field[32];
 	char reason[96];
@@ -119,9 +138,16 @@ struct ipt_refusal {
 
 #define IPT_MAX_RANGES 4
 
+/**
+ * struct ipt_range - A range of addresses that limits or stops tracing
+ * @first: its first address
+ * @last: its last address, which is part of it
+ * @type: IPT_RANGE_FILTER or IPT_RANGE_STOP
+ * @reserved: must be zero
+ */
 struct ipt_range {
 	__u64 first;
-	__u64 last; /* inclusive */
+	__u64 last;
 	__u32 type;
 	__u32 reserved;
 };
@@ -134,9 +160,27 @@ struct ipt_range {
 #define IPT_MIN_EVENTS 8
 #define IPT_MAX_EVENTS (1U << 20)
 
-/*
- * The first configuration creates the ring. Later ones cannot change mode,
- * ring_size, region_size, event_count or first_position; zero keeps a size.
+/**
+ * struct ipt_config - What a session traces, and into what kind of ring
+ * @size: the size of this struct
+ * @mode: an IPT_MODE_ value
+ * @flags: IPT_TRACE_ bits
+ * @event_count: a power of two, or 0 for no event ring. Events must be consumed.
+ * @ring_size: a multiple of @region_size, or 0 for IPT_DEFAULT_RING_SIZE
+ * @region_size: a power of two, or 0 to let the driver choose
+ * @watermark: the number of unread bytes at which a reader is woken, or 0 for a quarter ring
+ * @first_position: the position of the first byte, to continue an earlier numbering
+ * @cr3: the address space to trace, with IPT_TRACE_CR3
+ * @mtc_period: N, for an MTC packet every 2^N crystal ticks
+ * @cyc_threshold: N, for at least 2^(N-1) cycles between CYC packets; or 0 for no minimum
+ * @psb_period: N, for a PSB about every 2^(N+11) bytes
+ * @range_count: how many of @ranges are in use
+ * @ranges: the address ranges. Unused ones must be zero.
+ * @reserved: must be zero
+ * @refusal: says why, if the request is refused
+ *
+ * The first configuration creates the ring. Later ones cannot change @mode,
+ * @ring_size, @region_size, @event_count or @first_position; zero keeps a size.
  * While the session runs, only its ranges can change. On success the driver
  * writes back the sizes it chose.
  */
@@ -144,22 +188,14 @@ struct ipt_config {
 	__u32 size;
 	__u32 mode;
 	__u32 flags;
-	/* A power of two, or 0 for no event ring. Events must be consumed. */
 	__u32 event_count;
-	/* A multiple of region_size; 0 for IPT_DEFAULT_RING_SIZE. */
 	__u64 ring_size;
-	/* A power of two; 0 lets the driver choose. */
 	__u64 region_size;
-	/* Unread bytes at which a reader is woken; 0 for a quarter ring. */
 	__u64 watermark;
-	/* The position of the first byte, to continue an earlier numbering. */
 	__u64 first_position;
 	__u64 cr3;
-	/* An MTC every 2^N crystal ticks. */
 	__u32 mtc_period;
-	/* At least 2^(N-1) cycles between CYCs; 0 for no minimum. */
 	__u32 cyc_threshold;
-	/* A PSB about every 2^(N+11) bytes. */
 	__u32 psb_period;
 	__u32 range_count;
 	struct ipt_range ranges[IPT_MAX_RANGES];
@@ -170,14 +206,19 @@ struct ipt_config {
 /* ipt_follow.flags */
 #define IPT_FOLLOW_FROM_EXEC (1U << 0) /* trace nothing before its next exec */
 
-/*
- * Points a session that is not running at a thread (/dev/ipt), or at a process
- * with its threads and descendants (/dev/iptN).
+/**
+ * struct ipt_follow - Which tasks a session that is not running is to trace
+ * @size: the size of this struct
+ * @flags: IPT_FOLLOW_ bits
+ * @pid: a thread for /dev/ipt, or a process with its threads and descendants for /dev/iptN. 0 is
+ *	the caller.
+ * @reserved: must be zero
+ * @refusal: says why, if the request is refused
  */
 struct ipt_follow {
 	__u32 size;
 	__u32 flags;
-	__s32 pid; /* 0 for the caller */
+	__s32 pid;
 	__u32 reserved;
 	struct ipt_refusal refusal;
 };
@@ -206,7 +247,24 @@ struct ipt_follow {
 #define IPT_GAP_NO_MEMORY 7 /* a new task could not be followed */
 #define IPT_GAP_VMX 8 /* a hypervisor used a CPU that cannot trace beside it */
 
-/* From IPT_IOC_STATUS, and live at IPT_MAP_STATUS. */
+/**
+ * struct ipt_status - A session's state, from IPT_IOC_STATUS and live at IPT_MAP_STATUS
+ * @size: the size of this struct
+ * @state: an IPT_STATE_ value
+ * @stop_reason: an IPT_STOP_ value while it is stopped
+ * @event_count: the length of the event ring
+ * @ring_size: the size of the trace ring
+ * @region_size: the size of each of its regions
+ * @head: the position at which the trace ends. It never lies inside a packet.
+ * @oldest: trace before this position may have been overwritten
+ * @event_head: the number of the next event
+ * @event_oldest: events before this number may have been overwritten
+ * @run_start: the position of the latest start
+ * @run_gaps: the gaps that have opened since then
+ * @gaps: all gaps that have opened
+ * @interrupts: the PMIs that were served as they arrived
+ * @holds: how often a lossless ring has filled
+ */
 struct ipt_status {
 	__u32 size;
 	__u32 state;
@@ -214,24 +272,23 @@ struct ipt_status {
 	__u32 event_count;
 	__u64 ring_size;
 	__u64 region_size;
-	/* The end of the trace. It never lies inside a packet. */
 	__u64 head;
-	/* Trace below this may have been overwritten. */
 	__u64 oldest;
 	__u64 event_head;
 	__u64 event_oldest;
-	/* The position of the latest start, and the gaps begun since. */
 	__u64 run_start;
 	__u64 run_gaps;
-	/* Totals. */
 	__u64 gaps;
 	__u64 interrupts;
 	__u64 holds;
 };
 
-/*
- * At IPT_MAP_READER. read() moves tail too. The driver ignores a value that
- * lies before the last one it accepted, or beyond the head.
+/**
+ * struct ipt_reader - How far the reader has come, at IPT_MAP_READER
+ * @tail: the position of the first unread byte. read() moves it too.
+ * @event_tail: the number of the first unread event
+ *
+ * The driver ignores a value that lies before the last one it accepted, or beyond the head.
  */
 struct ipt_reader {
 	__u64 tail;
@@ -244,16 +301,26 @@ struct ipt_reader {
 #define IPT_EVENT_SWITCH 3 /* from the PSB at position, tid runs on cpu */
 #define IPT_EVENT_EXEC 4 /* the same, and tid has a new program */
 
+/**
+ * struct ipt_event - Something that happened at a position in the trace
+ * @type: an IPT_EVENT_ value
+ * @cause: an IPT_GAP_ value for a gap, an IPT_STOP_ value for a stop, or else 0
+ * @cpu: the CPU that it happened on, or all ones if a session of /dev/ipt was on none
+ * @position: where in the trace
+ * @tsc: when. For a gap, whatever was lost happened between this and @end_tsc.
+ * @end_tsc: when a gap closed
+ * @task: who runs after a switch or an exec, as the session's opener numbers tasks
+ * @task.pid: the process, or 0 if the opener cannot see it
+ * @task.tid: the thread, likewise
+ */
 struct ipt_event {
 	__u16 type;
 	__u16 cause;
 	__u32 cpu;
 	__u64 position;
-	/* Whatever a gap lost happened between tsc and end_tsc. */
 	__u64 tsc;
 	union {
 		__u64 end_tsc;
-		/* As the session's opener numbers them; 0 if it cannot. */
 		struct {
 			__s32 pid;
 			__s32 tid;
@@ -263,29 +330,40 @@ struct ipt_event {
 
 #define IPT_MAX_BLOCK_LENGTH (1U << 30)
 
-/* A piece of trace. The CRC is iSCSI's: "123456789" gives 0xe3069283. */
+/**
+ * struct ipt_block - The trace from one PSB to the next, or a part of it
+ * @position: that of its first byte
+ * @length: its number of bytes
+ * @crc32c: its checksum. The CRC is iSCSI's: "123456789" gives 0xe3069283.
+ */
 struct ipt_block {
 	__u64 position;
 	__u32 length;
 	__u32 crc32c;
 };
 
-/*
- * Cuts the published trace from start up to end at each PSB, and after
- * IPT_MAX_BLOCK_LENGTH bytes without one. A PSB is the last 16 bytes of a run
- * of 02 82 pairs within those bounds.
+/**
+ * struct ipt_blocks - A request for the checksums of published trace
+ * @size: the size of this struct
+ * @flags: must be zero
+ * @start: the position at which to begin
+ * @end: the position at which to stop
+ * @blocks: the address of an array of struct ipt_block
+ * @count: its length; and on success, the number of entries filled in
+ * @seed: the CRC of the bytes from the latest PSB up to @start, or 0
  *
- * The CRC of a piece that does not begin with a PSB covers its block's earlier
- * bytes too: it continues from that of the piece before, or from seed.
+ * The trace is cut at each PSB, and after IPT_MAX_BLOCK_LENGTH bytes without one. A PSB is the
+ * last 16 bytes of a run of 02 82 pairs between @start and @end.
+ *
+ * The CRC of an entry that does not begin with a PSB covers its block's earlier bytes too: it
+ * continues from that of the entry before, or from @seed.
  */
 struct ipt_blocks {
 	__u32 size;
-	__u32 flags; /* none yet */
+	__u32 flags;
 	__u64 start;
 	__u64 end;
-	/* The address of an array of struct ipt_block. */
 	__u64 blocks;
-	/* Its length; on success, the number of entries filled in. */
 	__u32 count;
 	__u32 seed;
 };

@@ -1,38 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Checksums of published trace. Like any reader of a snapshot, this takes no lock. */
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "../../topa/block.h"
 #include "../compat.h"
-#include "file.h"
+#include "blocks.h"
 
-/* Makes @piece the one behind it. */
-static int sum_next(const struct ipt_session *session, struct ipt_block *piece, u64 end)
+/* Advance @block to the next PSB block, and compute its CRC. */
+static int sum_next(const struct ipt_session *session, struct ipt_block *block, u64 end)
 {
 	const struct topa_ring *ring = &session->writer.ring;
-	struct topa_stretch stretch;
+	struct topa_span span;
 
-	piece->position += piece->length;
-	piece->length = 0;
-	if (topa_ring_is_psb(ring, piece->position, end))
-		piece->crc32c = 0;
+	block->position += block->length;
+	block->length = 0;
+	if (topa_ring_is_psb(ring, block->position, end))
+		block->crc32c = 0;
 	do {
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		stretch = topa_block_next(ring, piece, end);
-		piece->crc32c = ipt_crc32c(piece->crc32c, stretch.bytes, stretch.size);
-		piece->length += stretch.size;
-		if (!ipt_session_is_intact(session, piece->position))
+		span = topa_block_next(ring, block, end);
+		block->crc32c = ipt_crc32c(block->crc32c, span.bytes, span.size);
+		block->length += span.size;
+		if (!ipt_reader_is_intact(&session->writer, block->position))
 			return -ESTALE;
 		cond_resched();
-	} while (!stretch.is_last);
+	} while (!span.is_last);
 	return 0;
 }
 
 int ipt_blocks_sum(struct ipt_session *session, struct ipt_blocks *request)
 {
-	struct ipt_block piece = { .position = request->start, .crc32c = request->seed };
+	struct ipt_block block = { .position = request->start, .crc32c = request->seed };
 	struct ipt_block __user *array = u64_to_user_ptr(request->blocks);
 	u32 filled = 0;
 
@@ -40,17 +39,17 @@ int ipt_blocks_sum(struct ipt_session *session, struct ipt_blocks *request)
 		return -EINVAL;
 	if (!ipt_session_is_configured(session))
 		return -ENXIO;
-	if (request->end > ipt_session_head(session) ||
+	if (request->end > ipt_reader_head(&session->writer) ||
 	    request->start < READ_ONCE(session->config.first_position))
 		return -ERANGE;
-	if (!ipt_session_is_intact(session, request->start))
+	if (!ipt_reader_is_intact(&session->writer, request->start))
 		return -ESTALE;
-	while (filled < request->count && piece.position + piece.length < request->end) {
-		int error = sum_next(session, &piece, request->end);
+	while (filled < request->count && block.position + block.length < request->end) {
+		int error = sum_next(session, &block, request->end);
 
 		if (error)
 			return error;
-		if (copy_to_user(&array[filled++], &piece, sizeof(piece)))
+		if (copy_to_user(&array[filled++], &block, sizeof(block)))
 			return -EFAULT;
 	}
 	request->count = filled;

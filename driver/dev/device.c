@@ -4,13 +4,13 @@
 #include <linux/cpumask.h>
 
 #include "../compat.h"
+#include "../hw/claim.h"
 #include "device.h"
-#include "file.h"
 
 /* Minor 0 is /dev/ipt, and minor N + 1 is /dev/iptN. */
 #define MINOR_COUNT (nr_cpu_ids + 1)
 
-static bool is_open;
+static bool open_allowed;
 static int major;
 static struct class *class;
 static struct cpumask cpus_with_node;
@@ -25,22 +25,37 @@ int ipt_device_cpu(const struct inode *inode)
 	return (int)iminor(inode) - 1;
 }
 
-bool ipt_device_is_main(const struct device *device)
+/*
+ * A kexec jump tells no notifier, but it does suspend the devices. These two are called for every
+ * node, and act only for /dev/ipt.
+ */
+static int on_prepare(struct device *device)
 {
-	return device->devt == number_of(IPT_ANY_CPU);
+	if (device->devt == number_of(IPT_ANY_CPU))
+		ipt_claim_suspend(IPT_FOR_DEVICES, true);
+	return 0;
 }
 
-bool ipt_device_exists(int cpu)
+static void on_complete(struct device *device)
 {
-	/* Pairs with ipt_device_open_up(). */
-	return smp_load_acquire(&is_open) &&
+	if (device->devt == number_of(IPT_ANY_CPU))
+		ipt_claim_suspend(IPT_FOR_DEVICES, false);
+}
+
+static const struct dev_pm_ops power_operations = { .prepare = on_prepare,
+						    .complete = on_complete };
+
+bool ipt_device_can_open(int cpu)
+{
+	/* Pairs with ipt_device_allow_open(). */
+	return smp_load_acquire(&open_allowed) &&
 	       (cpu == IPT_ANY_CPU || cpumask_test_cpu(cpu, &cpus_with_node));
 }
 
-void ipt_device_open_up(void)
+void ipt_device_allow_open(void)
 {
 	/* A session must find all that the module's start has set up. */
-	smp_store_release(&is_open, true);
+	smp_store_release(&open_allowed, true);
 }
 
 void ipt_device_add(int cpu)
@@ -51,18 +66,18 @@ void ipt_device_add(int cpu)
 		pr_warn("cannot create /dev/ipt%d\n", cpu);
 }
 
-int ipt_device_init(const struct dev_pm_ops *power)
+int ipt_device_init(const struct file_operations *operations)
 {
 	int error;
 
-	major = __register_chrdev(0, 0, MINOR_COUNT, KBUILD_MODNAME, &ipt_file_operations);
+	major = __register_chrdev(0, 0, MINOR_COUNT, KBUILD_MODNAME, operations);
 	if (major < 0)
 		return major;
 	class = ipt_class_create(KBUILD_MODNAME);
 	error = PTR_ERR_OR_ZERO(class);
 	if (error)
 		goto unregister;
-	class->pm = power;
+	class->pm = &power_operations;
 	error = PTR_ERR_OR_ZERO(device_create(class, NULL, number_of(IPT_ANY_CPU), NULL, "ipt"));
 	if (error)
 		goto destroy_class;

@@ -3,9 +3,15 @@
 #include <linux/uaccess.h>
 
 #include "../compat.h"
+#include "../session/configure.h"
 #include "../session/control.h"
+#include "../session/flush.h"
+#include "../session/lifetime.h"
+#include "blocks.h"
 #include "device.h"
 #include "file.h"
+#include "map.h"
+#include "read.h"
 
 /* The structs' sizes in the first release, which no caller can fall short of. */
 #define FIRST_BLOCKS_SIZE 40
@@ -25,9 +31,9 @@ static int ipt_open(struct inode *inode, struct file *file)
 {
 	int cpu = ipt_device_cpu(inode);
 
-	if (!ipt_device_exists(cpu))
+	if (!ipt_device_can_open(cpu))
 		return -ENODEV;
-	file->private_data = ipt_session_create(cpu, file->f_cred);
+	file->private_data = ipt_session_open(cpu, file->f_cred);
 	if (!file->private_data)
 		return -ENOMEM;
 	return stream_open(inode, file);
@@ -50,8 +56,11 @@ static int read_size(const void __user *from, u32 least)
 	return size > PAGE_SIZE ? -E2BIG : (int)size;
 }
 
-/* @reply starts with its size field, which comes to hold the size filled in. */
-static int give(void __user *to, void *reply, u32 known, u32 least)
+/*
+ * Copy as much of the @known bytes of @reply as the caller has room for, and zero the rest of that
+ * room. The struct's first field, its size, is set to the number copied.
+ */
+static int copy_reply(void __user *to, void *reply, u32 known, u32 least)
 {
 	int size = read_size(to, least);
 
@@ -65,10 +74,11 @@ static int give(void __user *to, void *reply, u32 known, u32 least)
 }
 
 /*
- * Reads a request whose first version, of @least bytes, ends in @refusal. The
- * refusal is cleared for the caller too, which shows that an answer can be given.
+ * Read a request whose first version, of @least bytes, ends in @refusal. The caller's
+ * refusal is cleared too, so a struct that cannot be written fails before anything changes.
  */
-static int take(void *request, u32 known, u32 least, struct ipt_refusal *refusal, void __user *from)
+static int copy_request(void *request, u32 known, u32 least, struct ipt_refusal *refusal,
+			void __user *from)
 {
 	void __user *answer = from + least - sizeof(*refusal);
 	int size = read_size(from, least);
@@ -94,7 +104,7 @@ static int configure(struct ipt_session *session, struct ipt_config __user *user
 	struct ipt_config config;
 	int error;
 
-	error = take(&config, sizeof(config), FIRST_CONFIG_SIZE, &config.refusal, user);
+	error = copy_request(&config, sizeof(config), FIRST_CONFIG_SIZE, &config.refusal, user);
 	if (error)
 		return error;
 	error = ipt_control_configure(session, &config);
@@ -108,38 +118,38 @@ static int follow(struct ipt_session *session, struct ipt_follow __user *user)
 	struct ipt_follow request;
 	int error;
 
-	error = take(&request, sizeof(request), FIRST_FOLLOW_SIZE, &request.refusal, user);
+	error = copy_request(&request, sizeof(request), FIRST_FOLLOW_SIZE, &request.refusal, user);
 	if (error)
 		return error;
 	error = ipt_control_follow(session, &request);
 	return error ? refuse(&user->refusal, &request.refusal, error) : 0;
 }
 
-static int give_caps(struct ipt_session *session, void __user *user)
+static int get_caps(struct ipt_session *session, void __user *user)
 {
 	struct ipt_caps caps;
 
-	ipt_control_caps(session, &caps);
-	return give(user, &caps, sizeof(caps), FIRST_CAPS_SIZE);
+	ipt_configure_caps(session, &caps);
+	return copy_reply(user, &caps, sizeof(caps), FIRST_CAPS_SIZE);
 }
 
-static int give_status(struct ipt_session *session, void __user *user)
+static int get_status(struct ipt_session *session, void __user *user)
 {
 	struct ipt_status status = {};
 
 	if (ipt_session_is_configured(session)) {
-		u32 state = ipt_session_state(session);
-		u64 head = ipt_session_head(session);
+		u32 state = ipt_reader_state(&session->writer);
+		u64 head = ipt_reader_head(&session->writer);
 
 		/* Read in the order that uapi/ipt.h asks of any reader. */
-		status = *session->status;
+		status = *session->writer.status;
 		status.state = state;
 		status.head = head;
 	}
-	return give(user, &status, sizeof(status), FIRST_STATUS_SIZE);
+	return copy_reply(user, &status, sizeof(status), FIRST_STATUS_SIZE);
 }
 
-static int give_blocks(struct ipt_session *session, struct ipt_blocks __user *user)
+static int get_blocks(struct ipt_session *session, struct ipt_blocks __user *user)
 {
 	int size = read_size(user, FIRST_BLOCKS_SIZE);
 	struct ipt_blocks request;
@@ -151,20 +161,20 @@ static int give_blocks(struct ipt_session *session, struct ipt_blocks __user *us
 }
 
 /* Inlined, these would make every start and stop set up their stack frame. */
-static noinline_for_stack long exchange(struct ipt_session *session, unsigned int command,
-					void __user *user)
+static noinline_for_stack long ioctl_with_struct(struct ipt_session *session, unsigned int command,
+						 void __user *user)
 {
 	switch (command) {
 	case IPT_IOC_CAPS:
-		return give_caps(session, user);
+		return get_caps(session, user);
 	case IPT_IOC_CONFIGURE:
 		return configure(session, user);
 	case IPT_IOC_FOLLOW:
 		return follow(session, user);
 	case IPT_IOC_STATUS:
-		return give_status(session, user);
+		return get_status(session, user);
 	case IPT_IOC_BLOCKS:
-		return give_blocks(session, user);
+		return get_blocks(session, user);
 	default:
 		return -ENOTTY;
 	}
@@ -182,10 +192,10 @@ static long ipt_ioctl(struct file *file, unsigned int command, unsigned long arg
 		return 0;
 	case IPT_IOC_FLUSH:
 		if (ipt_session_is_configured(session))
-			ipt_session_flush(session);
+			ipt_flush(session);
 		return 0;
 	default:
-		return exchange(session, command, (void __user *)argument);
+		return ioctl_with_struct(session, command, (void __user *)argument);
 	}
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The shared mappings. They keep the file open, and hold their pages. */
 #include "../compat.h"
-#include "file.h"
+#include "../session/session.h"
+#include "map.h"
 
 static struct ipt_area *area_at(struct ipt_buffer *buffer, unsigned long page)
 {

@@ -1,47 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Waiting for trace, and copying it out. */
 #include <linux/uio.h>
 
 #include "../session/control.h"
 #include "../session/cpu.h"
-#include "file.h"
 #include "../task/hold.h"
+#include "read.h"
 
-static int prepare(struct ipt_session *session)
+static int prepare_to_read(struct ipt_session *session)
 {
-	int error = ipt_control_start_default(session);
+	int error = ipt_control_start_on_read(session);
 
 	if (error)
 		return error;
 	/* This reader would be held until it has read. */
-	if (ipt_session_is_running(session) && ipt_hold_would_stop_caller(session))
+	if (ipt_session_is_running(session) && ipt_hold_would_stop_caller(&session->follower))
 		return -EDEADLK;
 	return 0;
 }
 
-static void offer_room(struct ipt_session *session)
+static void resume_if_paused(struct ipt_session *session)
 {
-	/* Pairs with pause(): it sees the new tail, or we see the pause. */
+	/* Pairs with pause_output(): it sees the new tail, or we see the pause. */
 	smp_mb();
-	if (ipt_session_state(session) == IPT_STATE_PAUSED)
+	if (ipt_reader_state(&session->writer) == IPT_STATE_PAUSED)
 		ipt_cpu_call(session, NULL, NULL);
 }
 
 static bool is_due(const struct ipt_session *session)
 {
-	return ipt_session_state(session) == IPT_STATE_STOPPED || ipt_session_is_readable(session);
+	return ipt_reader_state(&session->writer) == IPT_STATE_STOPPED ||
+	       ipt_reader_has_trace_due(&session->writer);
 }
 
-/* Returns 0 at the end of a stopped trace, and -EAGAIN if more may come. */
+/* Return 0 at the end of a stopped trace, and -EAGAIN if more may come. */
 static ssize_t copy_trace(struct ipt_session *session, struct iov_iter *to)
 {
 	const struct topa_ring *ring = &session->writer.ring;
-	bool stopped = ipt_session_state(session) == IPT_STATE_STOPPED;
-	u64 head = ipt_session_head(session);
-	u64 start = ipt_session_tail(session, head), tail = start;
+	bool stopped = ipt_reader_state(&session->writer) == IPT_STATE_STOPPED;
+	u64 head = ipt_reader_head(&session->writer);
+	u64 start = ipt_reader_tail(&session->writer, head), tail = start;
 
 	lockdep_assert_held(&session->read_lock);
-	if (session->mode == IPT_MODE_SNAPSHOT && !stopped)
+	if (session->writer.mode == IPT_MODE_SNAPSHOT && !stopped)
 		return -EAGAIN;
 	if (tail >= head)
 		return stopped ? 0 : -EAGAIN;
@@ -58,7 +58,7 @@ static ssize_t copy_trace(struct ipt_session *session, struct iov_iter *to)
 	if (tail == start)
 		return -EFAULT;
 	/* Pairs with ipt_checked_tail(): the copy is done before the room is seen. */
-	smp_store_release(&session->reader->tail, tail);
+	smp_store_release(&session->writer.reader->tail, tail);
 	return tail - start;
 }
 
@@ -71,11 +71,11 @@ ssize_t ipt_read(struct kiocb *request, struct iov_iter *to)
 
 	if (!iov_iter_count(to))
 		return 0;
-	result = prepare(session);
+	result = prepare_to_read(session);
 	if (result)
 		return result;
 	do {
-		offer_room(session);
+		resume_if_paused(session);
 		if (may_block && wait_event_interruptible(session->readers, is_due(session)))
 			return -ERESTARTSYS;
 		if (mutex_lock_interruptible(&session->read_lock))
@@ -83,7 +83,7 @@ ssize_t ipt_read(struct kiocb *request, struct iov_iter *to)
 		result = copy_trace(session, to);
 		mutex_unlock(&session->read_lock);
 	} while (result == -EAGAIN && may_block);
-	offer_room(session);
+	resume_if_paused(session);
 	return result;
 }
 
@@ -93,16 +93,16 @@ __poll_t ipt_poll(struct file *file, poll_table *table)
 	__poll_t events = 0;
 
 	poll_wait(file, &session->readers, table);
-	/* Pairs with ipt_session_notify(); older kernels' poll_wait() has none. */
+	/* Pairs with ipt_session_wake(); older kernels' poll_wait() has none. */
 	smp_mb();
-	if (prepare(session))
+	if (prepare_to_read(session))
 		return EPOLLERR;
-	offer_room(session);
-	if (ipt_session_state(session) == IPT_STATE_STOPPED)
+	resume_if_paused(session);
+	if (ipt_reader_state(&session->writer) == IPT_STATE_STOPPED)
 		events |= EPOLLHUP;
-	if (ipt_session_is_readable(session))
+	if (ipt_reader_has_trace_due(&session->writer))
 		events |= EPOLLIN | EPOLLRDNORM;
-	if (ipt_session_has_events_due(session))
+	if (ipt_reader_has_events_due(&session->writer))
 		events |= EPOLLPRI;
 	return events;
 }

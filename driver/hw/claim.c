@@ -8,41 +8,54 @@
 #include <linux/sched/task.h>
 
 #include "claim.h"
-#include "../session/cpu.h"
-#include "../session/session.h"
 
 #define RETRY_DELAY (HZ / 4)
 #define PMU_TYPE_FILE "/sys/bus/event_source/devices/intel_pt/type"
 
-/* Nests inside the hotplug lock. */
+/**
+ * struct claim - Who wants one CPU's unit. claim_lock protects it.
+ * @users: the number of claims
+ * @reservation: the perf event that keeps perf off the unit, or NULL
+ * @found: the registers as they were when @reservation was made
+ * @online: whether the CPU is between the driver's two hotplug callbacks
+ */
+struct claim {
+	unsigned int users;
+	struct perf_event *reservation;
+	struct ipt_registers found;
+	bool online;
+};
+
+DEFINE_PER_CPU(struct ipt_unit, ipt_units);
+static DEFINE_PER_CPU(struct claim, claims);
+
+/* This nests inside the CPU hotplug lock. */
 static DEFINE_MUTEX(claim_lock);
-/* The reasons for which no unit may be used. */
+/* The bits of enum ipt_suspension that hold now. */
 static unsigned int suspended;
 
-static void retry(struct work_struct *work);
-static DECLARE_DELAYED_WORK(retrying, retry);
+static void retry_claims(struct work_struct *work);
+static DECLARE_DELAYED_WORK(retry_work, retry_claims);
 
+static const struct ipt_claim_ops *claim_ops __ro_after_init;
 static u32 pmu_type;
 static struct ipt_caps common_caps;
 
-static void find_registers(void *unused)
+static void save_found_registers(void *unused)
 {
-	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
-
-	ipt_msr_save(&cpu->found, &cpu->caps);
+	ipt_msr_save(&this_cpu_ptr(&claims)->found, &this_cpu_ptr(&ipt_units)->caps);
 }
 
 static void begin_use(void *unused)
 {
-	struct ipt_cpu *cpu = ipt_cpu_enter();
+	struct ipt_unit *unit = this_cpu_ptr(&ipt_units);
 
 	/* Sleep can wipe the registers, so they are read and not assumed. */
-	ipt_msr_save(&cpu->now, &cpu->caps);
-	WRITE_ONCE(cpu->usable, true);
-	WRITE_ONCE(cpu->pmi_expected, true);
+	ipt_msr_save(&unit->now, &unit->caps);
+	WRITE_ONCE(unit->usable, true);
+	WRITE_ONCE(unit->pmi_expected, true);
 	ipt_msr_unmask_pmi();
-	ipt_cpu_load(cpu, current);
-	ipt_cpu_leave(cpu);
+	claim_ops->unit_added();
 }
 
 /*
@@ -51,19 +64,18 @@ static void begin_use(void *unused)
  */
 static void end_use(void *unused)
 {
-	struct ipt_cpu *cpu = ipt_cpu_enter();
+	struct ipt_unit *unit = this_cpu_ptr(&ipt_units);
 
-	ipt_writer_unload(cpu, IPT_GAP_OFFLINE);
-	WRITE_ONCE(cpu->usable, false);
-	ipt_msr_restore(&cpu->found, &cpu->caps);
-	ipt_cpu_leave(cpu);
+	claim_ops->unit_removed();
+	WRITE_ONCE(unit->usable, false);
+	ipt_msr_restore(&this_cpu_ptr(&claims)->found, &unit->caps);
 }
 
 /*
  * perf allows one event of this PMU on a CPU, even if that one is never enabled.
  * The event is the module's, so perf must not judge it by the caller's rights.
  */
-static struct perf_event *create_idle_event(int number)
+static struct perf_event *create_idle_event(int cpu)
 {
 	struct perf_event_attr attr = {
 		.type = pmu_type,
@@ -78,68 +90,72 @@ static struct perf_event *create_idle_event(int number)
 	if (!kernel)
 		return ERR_PTR(-ENOMEM);
 	caller = override_creds(kernel);
-	event = perf_event_create_kernel_counter(&attr, number, NULL, NULL, NULL);
+	event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
 	revert_creds(caller);
 	put_cred(kernel);
 	return event;
 }
 
-static int reserve(struct ipt_cpu *cpu)
+static int reserve(int cpu)
 {
+	struct claim *claim = per_cpu_ptr(&claims, cpu);
 	struct perf_event *event;
 
-	if (cpu->support != TOPA_SUPPORTED)
+	if (per_cpu(ipt_units, cpu).support != TOPA_SUPPORTED)
 		return -ENODEV;
-	event = create_idle_event(cpu->number);
+	event = create_idle_event(cpu);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
-	smp_call_function_single(cpu->number, find_registers, NULL, true);
-	if (cpu->found.ctl & TOPA_CTL_TRACE_EN) {
+	smp_call_function_single(cpu, save_found_registers, NULL, true);
+	/* A debugger or a driver that does not go through perf is using the unit. */
+	if (claim->found.ctl & TOPA_CTL_TRACE_EN) {
 		perf_event_release_kernel(event);
 		return -EBUSY;
 	}
-	cpu->reservation = event;
+	claim->reservation = event;
 	return 0;
 }
 
-/* Brings the CPU's reservation and use in line with what is wanted of it. */
-static int update(struct ipt_cpu *cpu)
+/* Reserve, begin to use, stop using or release @cpu's unit, as its claim now requires. */
+static int update_unit(int cpu)
 {
-	bool wanted = cpu->users && cpu->online;
+	struct claim *claim = per_cpu_ptr(&claims, cpu);
+	bool wanted = claim->users && claim->online;
 	bool usable = wanted && !suspended;
 	int error;
 
 	lockdep_assert_held(&claim_lock);
-	if (wanted && !cpu->reservation) {
+	if (wanted && !claim->reservation) {
 		error = reserve(cpu);
 		/* perf can take a unit while its CPU is offline, and tells nobody when it is done. */
 		if (error && error != -ENODEV)
-			queue_delayed_work(system_freezable_wq, &retrying, RETRY_DELAY);
+			queue_delayed_work(system_freezable_wq, &retry_work, RETRY_DELAY);
 		if (error)
 			return error;
 	}
-	if (usable != READ_ONCE(cpu->usable))
-		smp_call_function_single(cpu->number, usable ? begin_use : end_use, NULL, true);
-	if (!wanted && cpu->reservation) {
-		perf_event_release_kernel(cpu->reservation);
-		cpu->reservation = NULL;
+	if (usable != READ_ONCE(per_cpu(ipt_units, cpu).usable))
+		smp_call_function_single(cpu, usable ? begin_use : end_use, NULL, true);
+	if (!wanted && claim->reservation) {
+		perf_event_release_kernel(claim->reservation);
+		claim->reservation = NULL;
 	}
 	return 0;
 }
 
-/* Counts on all CPUs in any case. Only new users can be refused. */
+/*
+ * Add @change to the number of claims on CPU @which, or on all. The numbers change even after an
+ * error, so that the caller can undo them with the opposite call.
+ */
 static int count_users(int which, int change)
 {
-	int number, error = 0;
+	int cpu, error = 0;
 
-	for_each_possible_cpu(number) {
-		struct ipt_cpu *cpu = per_cpu_ptr(&ipt_cpus, number);
-
-		if (which != IPT_ANY_CPU && which != number)
+	for_each_possible_cpu(cpu) {
+		if (which != IPT_ANY_CPU && which != cpu)
 			continue;
-		cpu->users += change;
+		per_cpu(claims, cpu).users += change;
 		if (!error || change <= 0)
-			error = update(cpu);
+			error = update_unit(cpu);
 	}
 	return error;
 }
@@ -161,7 +177,7 @@ int ipt_claim_acquire(int cpu)
 	int error = -ENODEV;
 
 	lock_claims();
-	if (cpu == IPT_ANY_CPU || per_cpu(ipt_cpus, cpu).online) {
+	if (cpu == IPT_ANY_CPU || per_cpu(claims, cpu).online) {
 		error = count_users(cpu, 1);
 		if (error)
 			count_users(cpu, -1);
@@ -177,7 +193,7 @@ void ipt_claim_release(int cpu)
 	unlock_claims();
 }
 
-static void retry(struct work_struct *work)
+static void retry_claims(struct work_struct *work)
 {
 	lock_claims();
 	count_users(IPT_ANY_CPU, 0);
@@ -195,41 +211,38 @@ void ipt_claim_suspend(enum ipt_suspension reason, bool suspend)
 void ipt_claim_caps(int cpu, struct ipt_caps *caps)
 {
 	mutex_lock(&claim_lock);
-	*caps = cpu == IPT_ANY_CPU ? common_caps : per_cpu(ipt_cpus, cpu).caps;
+	*caps = cpu == IPT_ANY_CPU ? common_caps : per_cpu(ipt_units, cpu).caps;
 	mutex_unlock(&claim_lock);
 }
 
 static void read_caps(void *unused)
 {
-	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
+	struct ipt_unit *unit = this_cpu_ptr(&ipt_units);
 
-	cpu->number = smp_processor_id();
-	cpu->support = ipt_msr_read_caps(&cpu->caps);
+	unit->cpu = smp_processor_id();
+	unit->support = ipt_msr_read_caps(&unit->caps);
 }
 
-void ipt_claim_cpu_online(unsigned int number)
+void ipt_claim_cpu_online(unsigned int cpu)
 {
-	struct ipt_cpu *cpu = per_cpu_ptr(&ipt_cpus, number);
+	struct ipt_unit *unit = per_cpu_ptr(&ipt_units, cpu);
 	struct ipt_caps common = common_caps;
 
 	mutex_lock(&claim_lock);
-	smp_call_function_single(number, read_caps, NULL, true);
-	cpu->is_lesser = topa_caps_restrict(&common, &cpu->caps);
-	cpu->online = true;
-	/* The CPU comes up in any case; sessions report a gap for it. */
-	if (update(cpu))
-		pr_warn("CPU %u cannot be traced for now: its unit could not be reserved\n",
-			number);
+	smp_call_function_single(cpu, read_caps, NULL, true);
+	unit->lacks_common_caps = topa_caps_restrict(&common, &unit->caps);
+	per_cpu(claims, cpu).online = true;
+	/* The CPU comes up in any case, and sessions report a gap for it. */
+	if (update_unit(cpu))
+		pr_warn("CPU %u cannot be traced for now: its unit could not be reserved\n", cpu);
 	mutex_unlock(&claim_lock);
 }
 
-int ipt_claim_cpu_offline(unsigned int number)
+int ipt_claim_cpu_offline(unsigned int cpu)
 {
-	struct ipt_cpu *cpu = per_cpu_ptr(&ipt_cpus, number);
-
 	mutex_lock(&claim_lock);
-	cpu->online = false;
-	update(cpu);
+	per_cpu(claims, cpu).online = false;
+	update_unit(cpu);
 	mutex_unlock(&claim_lock);
 	return 0;
 }
@@ -252,23 +265,23 @@ static int read_pmu_type(void)
 static enum topa_support survey_cpus(void)
 {
 	enum topa_support support = TOPA_SUPPORTED;
-	int number;
+	int cpu;
 
 	cpus_read_lock();
 	on_each_cpu(read_caps, NULL, true);
-	common_caps = per_cpu(ipt_cpus, cpumask_first(cpu_online_mask)).caps;
-	for_each_online_cpu(number) {
-		const struct ipt_cpu *cpu = per_cpu_ptr(&ipt_cpus, number);
+	common_caps = per_cpu(ipt_units, cpumask_first(cpu_online_mask)).caps;
+	for_each_online_cpu(cpu) {
+		const struct ipt_unit *unit = per_cpu_ptr(&ipt_units, cpu);
 
-		if (cpu->support != TOPA_SUPPORTED)
-			support = cpu->support;
-		topa_caps_restrict(&common_caps, &cpu->caps);
+		if (unit->support != TOPA_SUPPORTED)
+			support = unit->support;
+		topa_caps_restrict(&common_caps, &unit->caps);
 	}
 	cpus_read_unlock();
 	return support;
 }
 
-int ipt_claim_init(void)
+int ipt_claim_init(const struct ipt_claim_ops *ops)
 {
 	enum topa_support support = survey_cpus();
 
@@ -281,10 +294,11 @@ int ipt_claim_init(void)
 		       PMU_TYPE_FILE);
 		return -ENODEV;
 	}
+	claim_ops = ops;
 	return 0;
 }
 
 void ipt_claim_exit(void)
 {
-	cancel_delayed_work_sync(&retrying);
+	cancel_delayed_work_sync(&retry_work);
 }

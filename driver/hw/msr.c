@@ -12,7 +12,10 @@
 #define CPUID_1_ECX_VMX BIT(5)
 #define VMX_MISC_ALLOWS_PT BIT_ULL(14)
 
-/* The bare instructions. No paravirtual guest has PT, and the usual calls are a tenth of a switch. */
+/*
+ * These two are the bare instructions. The kernel's usual wrappers allow for paravirtual guests,
+ * none of which has PT, and would add a tenth to the cost of a task switch.
+ */
 static u64 read_register(u32 msr)
 {
 	return __rdmsr(msr);
@@ -101,10 +104,13 @@ static noinline void update_filter(struct ipt_registers *now, const struct topa_
 void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter, u64 ctl,
 		    struct topa_pointer pointer, bool psb)
 {
-	/* PacketByteCnt = 0 asks for the PSB+. This clears Error and Stopped too. */
+	/*
+	 * An enable with PacketByteCnt = 0 writes a PSB+, and the same store clears Error and
+	 * Stopped. Otherwise only PendToPAPMI is cleared: the position has been read, so that PMI
+	 * has been served, and it would come again at every enable.
+	 */
 	if (psb)
 		write_register(MSR_IA32_RTIT_STATUS, 0);
-	/* The position has been read, so that PMI is served. It would come at every enable. */
 	else if (now->status & TOPA_STATUS_PEND_PMI)
 		write_register(MSR_IA32_RTIT_STATUS, now->status & ~TOPA_STATUS_PEND_PMI);
 	update_register(MSR_IA32_RTIT_OUTPUT_BASE, &now->pointer.base, pointer.base);
@@ -118,7 +124,7 @@ void ipt_msr_enable(struct ipt_registers *now, const struct topa_filter *filter,
 
 bool ipt_msr_disable(struct ipt_registers *now)
 {
-	/* CR4 would not show a VMXON that its VMXOFF has followed already. */
+	/* TraceEn itself is read, since CR4 would not show a VMXON after its VMXOFF. */
 	bool was_on = !now->yields_to_vmx || ipt_msr_is_tracing();
 
 	now->ctl &= ~TOPA_CTL_TRACE_EN;

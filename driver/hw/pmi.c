@@ -2,59 +2,45 @@
 #include <linux/delay.h>
 #include <asm/nmi.h>
 
-#include "../session/cpu.h"
 #include "pmi.h"
-#include "../session/session.h"
+#include "unit.h"
 
 #define HANDLER_NAME "ipt"
 
-static void serve(struct ipt_cpu *cpu)
-{
-	struct ipt_session *session = cpu->session;
-
-	if (!session)
-		return;
-	WRITE_ONCE(session->status->interrupts, session->status->interrupts + 1);
-	/* A machine check or a fault can interrupt even this, and would freeze the recorder. */
-	ipt_cpu_enter();
-	ipt_writer_serve(session);
-	ipt_cpu_leave(cpu);
-}
+static void (*handle_pmi)(void) __ro_after_init;
 
 static int handle_nmi(unsigned int type, struct pt_regs *regs)
 {
-	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
+	struct ipt_unit *unit = this_cpu_ptr(&ipt_units);
 
-	if (!READ_ONCE(cpu->pmi_expected) || !ipt_msr_pmi_is_pending())
+	if (!READ_ONCE(unit->pmi_expected) || !ipt_msr_pmi_is_pending())
 		return NMI_DONE;
 	/*
 	 * One last PMI can follow the release of the unit, and nobody else would
 	 * claim it. If somebody traces by now, it is theirs.
 	 */
-	if (!READ_ONCE(cpu->usable)) {
-		WRITE_ONCE(cpu->pmi_expected, false);
+	if (!READ_ONCE(unit->usable)) {
+		WRITE_ONCE(unit->pmi_expected, false);
 		if (ipt_msr_is_tracing())
 			return NMI_DONE;
 	}
-	/* Any PMI from before this is covered by reading the position below. */
+	/* The handler reads the position after this, so it covers every PMI raised until now. */
 	ipt_msr_acknowledge_pmi();
 	ipt_msr_unmask_pmi();
-	if (READ_ONCE(cpu->busy))
-		WRITE_ONCE(cpu->pmi_deferred, true);
-	else
-		serve(cpu);
+	handle_pmi();
 	return NMI_HANDLED;
 }
 
-int ipt_pmi_init(void)
+int ipt_pmi_init(void (*handler)(void))
 {
-	/* perf's handler acknowledges the PMI whenever it runs, so go before it. */
+	handle_pmi = handler;
+	/* perf's handler acknowledges the PMI whenever it runs, so ours goes before it. */
 	return register_nmi_handler(NMI_LOCAL, handle_nmi, NMI_FLAG_FIRST, HANDLER_NAME);
 }
 
 void ipt_pmi_exit(void)
 {
-	/* Intel gives no bound on a PMI's delay; this is a generous guess. */
+	/* Intel gives no bound on a PMI's delay, so this is a generous guess. */
 	msleep(20);
 	unregister_nmi_handler(NMI_LOCAL, HANDLER_NAME);
 }

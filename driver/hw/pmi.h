@@ -1,9 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The ToPA interrupt, which arrives as an NMI. */
+/*
+ * The interrupt that the CPU raises when it has filled a region whose entry has INT set (SDM,
+ * "ToPA PMI"). It arrives as an NMI, and can be late, merged with the next one, or lost.
+ */
 #ifndef IPT_PMI_H
 #define IPT_PMI_H
 
-int ipt_pmi_init(void);
+/**
+ * ipt_pmi_init() - Register the NMI handler
+ * @handler: called in NMI context for each PMI, after it has been acknowledged. It must take its
+ *	facts from the registers, since the PMI may belong to output that has ended since.
+ *
+ * Context: Module load.
+ * Return: 0, or an error of register_nmi_handler().
+ */
+int ipt_pmi_init(void (*handler)(void));
+
+/**
+ * ipt_pmi_exit() - Wait for late PMIs, and unregister the handler
+ *
+ * Context: Module unload, when no unit is in use.
+ */
 void ipt_pmi_exit(void);
 
 #endif

@@ -4,15 +4,15 @@
 #include <linux/suspend.h>
 
 #include "claim.h"
-#include "../dev/device.h"
 #include "power.h"
 
 static enum cpuhp_state hotplug_state;
+static void (*report_cpu)(int cpu) __ro_after_init;
 
-static int on_cpu_online(unsigned int number)
+static int on_cpu_online(unsigned int cpu)
 {
-	ipt_claim_cpu_online(number);
-	ipt_device_add(number);
+	ipt_claim_cpu_online(cpu);
+	report_cpu(cpu);
 	return 0;
 }
 
@@ -31,31 +31,16 @@ static int on_reboot(struct notifier_block *block, unsigned long event, void *un
 	return NOTIFY_OK;
 }
 
-/* A kexec jump tells no notifier, but it does suspend the devices. */
-static int on_prepare(struct device *device)
-{
-	if (ipt_device_is_main(device))
-		ipt_claim_suspend(IPT_FOR_DEVICES, true);
-	return 0;
-}
-
-static void on_complete(struct device *device)
-{
-	if (ipt_device_is_main(device))
-		ipt_claim_suspend(IPT_FOR_DEVICES, false);
-}
-
-const struct dev_pm_ops ipt_power_operations = { .prepare = on_prepare, .complete = on_complete };
-
 static struct notifier_block sleep_notifier = { .notifier_call = on_sleep };
 static struct notifier_block reboot_notifier = { .notifier_call = on_reboot };
 
-int ipt_power_init(void)
+int ipt_power_init(void (*cpu_added)(int cpu))
 {
 	/* reboot(2) holds this from before it calls the notifiers. */
 	unsigned int flags = lock_system_sleep();
 	int state;
 
+	report_cpu = cpu_added;
 	/* These fail only for a block that is registered already. */
 	register_pm_notifier(&sleep_notifier);
 	register_reboot_notifier(&reboot_notifier);

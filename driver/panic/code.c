@@ -6,16 +6,21 @@
 #include <linux/uaccess.h>
 
 #include "code.h"
-#include "log.h"
+#include "print.h"
 
-/* Code is kept in aligned pieces, since a line for each basic block would cost more. */
-#define PIECE 16
+/* Code is kept in aligned chunks, since a line for each basic block would cost more. */
+#define CHUNK 16
 #define TENTATIVE 1UL
 
-/* Sorted addresses. Those of the block that is being added have TENTATIVE set. */
-static unsigned long *pieces;
+/* The chunks' addresses, sorted. Those that are being added have TENTATIVE set. */
+static unsigned long *chunks;
 static size_t count;
 
+/**
+ * struct addition - An attempt to add the code of one span of trace
+ * @room: the bytes of code that still fit
+ * @overflows: some did not, so all the TENTATIVE chunks must be dropped
+ */
 struct addition {
 	size_t room;
 	bool overflows;
@@ -23,37 +28,37 @@ struct addition {
 
 int ipt_code_init(size_t most_bytes)
 {
-	pieces = kvcalloc(most_bytes / PIECE, sizeof(*pieces), GFP_KERNEL);
-	return pieces ? 0 : -ENOMEM;
+	chunks = kvcalloc(most_bytes / CHUNK, sizeof(*chunks), GFP_KERNEL);
+	return chunks ? 0 : -ENOMEM;
 }
 
 void ipt_code_exit(void)
 {
-	kvfree(pieces);
+	kvfree(chunks);
 }
 
-static void add_piece(struct addition *addition, unsigned long address)
+static void add_chunk(struct addition *addition, unsigned long address)
 {
-	unsigned long piece = round_down(address, PIECE);
+	unsigned long chunk = round_down(address, CHUNK);
 	size_t low = 0, high = count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (pieces[middle] < piece)
+		if (chunks[middle] < chunk)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	if (low < count && (pieces[low] & ~TENTATIVE) == piece)
+	if (low < count && (chunks[low] & ~TENTATIVE) == chunk)
 		return;
-	if (addition->room < PIECE) {
+	if (addition->room < CHUNK) {
 		addition->overflows = true;
 		return;
 	}
-	addition->room -= PIECE;
-	memmove(&pieces[low + 1], &pieces[low], (count++ - low) * sizeof(*pieces));
-	pieces[low] = piece | TENTATIVE;
+	addition->room -= CHUNK;
+	memmove(&chunks[low + 1], &chunks[low], (count++ - low) * sizeof(*chunks));
+	chunks[low] = chunk | TENTATIVE;
 }
 
 /* A stray branch into data ran none of it, and data does not belong in the log. */
@@ -89,8 +94,8 @@ static bool visit(void *context, u64 address, struct ipt_x86_insn *insn)
 
 	if (addition->overflows || !decode(NULL, address, insn))
 		return false;
-	add_piece(addition, address);
-	add_piece(addition, address + insn->size - 1);
+	add_chunk(addition, address);
+	add_chunk(addition, address + insn->size - 1);
 	return true;
 }
 
@@ -101,8 +106,8 @@ static bool add_all(const struct topa_ring *ring, struct ipt_walk_entry from, u6
 
 	ipt_walk(ring, from, to, visit, &addition);
 	for (size_t n = 0; n < count; n++)
-		if (!addition.overflows || !(pieces[n] & TENTATIVE))
-			pieces[kept++] = pieces[n] & ~TENTATIVE;
+		if (!addition.overflows || !(chunks[n] & TENTATIVE))
+			chunks[kept++] = chunks[n] & ~TENTATIVE;
 	count = kept;
 	if (!addition.overflows)
 		*room = addition.room;
@@ -110,7 +115,7 @@ static bool add_all(const struct topa_ring *ring, struct ipt_walk_entry from, u6
 	return !addition.overflows;
 }
 
-/* Trace can be followed only forwards, so this bisects. */
+/* Trace can be followed only forwards, so the earliest entry that fits is found by bisection. */
 struct ipt_walk_entry ipt_code_add(const struct topa_ring *ring, u64 psb, u64 to, size_t *room)
 {
 	struct ipt_walk_entry too_early = { .position = psb }, added = { .position = to };
@@ -119,37 +124,37 @@ struct ipt_walk_entry ipt_code_add(const struct topa_ring *ring, u64 psb, u64 to
 		return too_early;
 	while (to - too_early.position > 1) {
 		u64 middle = too_early.position + (to - too_early.position) / 2;
-		struct ipt_walk_entry place = too_early;
+		struct ipt_walk_entry entry = too_early;
 
-		if (!ipt_walk_to_entry(ring, &place, middle, to, decode, NULL)) {
+		if (!ipt_walk_to_entry(ring, &entry, middle, to, decode, NULL)) {
 			to = middle;
-		} else if (add_all(ring, place, added.position, room)) {
-			added = place;
+		} else if (add_all(ring, entry, added.position, room)) {
+			added = entry;
 			to = middle;
 		} else {
-			too_early = place;
+			too_early = entry;
 		}
 	}
 	return added;
 }
 
-/* Returns where the symbol that holds @address ends. */
+/* Print the symbol that holds @address, and return the address at which it ends. */
 static unsigned long print_symbol(unsigned long address)
 {
 	static char text[KSYM_SYMBOL_LEN];
 	unsigned long offset, size;
 	char *numbers, *module;
 
-	/* "name+0xoffset/0xsize [module]", or just a number. */
+	/* This gives "name+0xoffset/0xsize [module]", or just a number. */
 	sprint_symbol(text, address);
 	numbers = strrchr(text, '+');
 	if (!numbers || sscanf(numbers, "+%lx/%lx", &offset, &size) != 2 || offset >= size)
-		return address + PIECE;
+		return address + CHUNK;
 	*numbers++ = '\0';
 	strreplace(numbers, ']', '\0');
 	module = strchr(numbers, '[');
-	ipt_log("symbol %lx %lx %.80s%s%.40s", address - offset, size, text, module ? " " : "",
-		module ? module + 1 : "");
+	ipt_print("symbol %lx %lx %.80s%s%.40s", address - offset, size, text, module ? " " : "",
+		  module ? module + 1 : "");
 	return address - offset + size;
 }
 
@@ -158,17 +163,17 @@ void ipt_code_print(void)
 	unsigned long named = 0;
 
 	for (size_t n = 0; n < count;) {
-		unsigned long address = pieces[n];
-		u8 bytes[IPT_LOG_LINE_BYTES];
+		unsigned long address = chunks[n];
+		u8 bytes[IPT_PRINT_LINE_BYTES];
 		size_t size = 0;
 
-		for (; n < count && pieces[n] == address + size && size < sizeof(bytes); n++)
-			size += PIECE;
+		for (; n < count && chunks[n] == address + size && size < sizeof(bytes); n++)
+			size += CHUNK;
 		if (copy_from_kernel_nofault(bytes, (void *)address, size))
 			continue;
 		for (named = max(named, address); named < address + size;)
 			named = print_symbol(named);
-		ipt_log("code %lx %s", address, ipt_log_base64(bytes, size));
+		ipt_print("code %lx %s", address, ipt_print_base64(bytes, size));
 	}
 	count = 0;
 }

@@ -18,8 +18,8 @@
 #include "log.h"
 
 #define HANDLER_NAME "ipt_freeze"
-/* As long as a panic waits for the other CPUs. */
-#define PATIENCE_MS 1000
+/* This is as long as a panic waits for the other CPUs. */
+#define FREEZE_TIMEOUT_MS 1000
 /* How long an NMI of ours may take to arrive. */
 #define NMI_DELAY_MS 100
 
@@ -27,47 +27,49 @@ static struct tracepoint *console_tracepoint;
 static void (*reporter)(const char *reason);
 static int frozen, reported;
 /* The latest ipt_crash_recover() found the crash over. */
-static bool was_calm;
+static bool seemed_over;
 
-static DEFINE_PER_CPU(bool, was_asked);
-static u64 asked_at;
+static DEFINE_PER_CPU(bool, nmi_pending);
+static u64 nmi_sent_at;
 /* Where this CPU's trace stood, if its latest message was "cut here"; else 0. */
-static DEFINE_PER_CPU(u64, cut);
+static DEFINE_PER_CPU(u64, cut_here_position);
 
 static bool is_recording(int number)
 {
 	/* Pairs with the store that follows the session's first start. */
 	const struct ipt_session *session = smp_load_acquire(&per_cpu(ipt_streams, number).session);
 
-	return session && ipt_writer_cpu(session);
+	return session && ipt_writer_unit(&session->writer);
 }
 
-static void stop_recording(struct ipt_session *session)
+static unsigned int stop_recording(struct ipt_session *session, void *unused)
 {
-	bool is_in_vmx = session->writer.is_stranded;
+	/* The session is loaded, so only VMX can be keeping it from its unit. */
+	bool is_in_vmx = session->writer.gap_needs_unit;
+	unsigned int actions = ipt_writer_stop(&session->writer, IPT_STOP_REQUEST);
 
-	ipt_writer_stop(session, IPT_STOP_REQUEST);
 	if (is_in_vmx)
 		this_cpu_write(ipt_streams.outdated_head, session->writer.ring.head);
+	return actions;
 }
 
-/* Returns where this CPU's recording goes on, behind the OVF of any gap; or 0 if it does not. */
-static u64 flush_here(bool stop)
+/*
+ * Publish this CPU's recording and make @change, which may be NULL. Return the position at which
+ * the recording goes on, after the OVF of any gap; or 0 if it does not go on.
+ */
+static u64 change_here(ipt_change_fn change)
 {
 	struct ipt_session *session;
 	struct ipt_cpu *cpu;
 	u64 head = 0;
 
-	/* This has interrupted a change of the writer. */
+	/* The crash has interrupted another change, so the writer cannot be touched. */
 	if (this_cpu_read(ipt_cpus.busy))
 		return 0;
 	cpu = ipt_cpu_enter();
 	session = cpu->session;
 	if (session && session == this_cpu_read(ipt_streams.session)) {
-		ipt_writer_quiesce(session);
-		if (stop)
-			stop_recording(session);
-		ipt_writer_proceed(session);
+		ipt_cpu_change(cpu, change, NULL);
 		if (cpu->session && !session->writer.gap_cause)
 			head = session->writer.ring.head;
 	}
@@ -77,40 +79,43 @@ static u64 flush_here(bool stop)
 
 static void freeze_here(void)
 {
-	flush_here(true);
+	change_here(stop_recording);
 }
 
 /*
  * NMIs do not say who sent them, so all are claimed while one of ours may be under way. Ours can
- * wait for long behind another handler, or follow a PMI that was taken for it.
+ * wait long for another handler, or follow a PMI that was taken for it.
  */
 static int on_nmi(unsigned int type, struct pt_regs *regs)
 {
 	if (!READ_ONCE(frozen))
 		return NMI_DONE;
 	freeze_here();
-	if (this_cpu_xchg(was_asked, false) ||
-	    (s64)(rdtsc() - READ_ONCE(asked_at)) < (s64)tsc_khz * NMI_DELAY_MS)
+	if (this_cpu_xchg(nmi_pending, false) ||
+	    (s64)(rdtsc() - READ_ONCE(nmi_sent_at)) < (s64)tsc_khz * NMI_DELAY_MS)
 		return NMI_HANDLED;
 	return NMI_DONE;
 }
 
-/* Only its own CPU can flush a trace, and only an NMI reaches one with interrupts off. */
-static bool ask_others(void)
+/*
+ * Only its own CPU can flush a trace, and only an NMI reaches one with interrupts off. Return true
+ * if another CPU was still recording.
+ */
+static bool send_freeze_nmis(void)
 {
-	bool asked = false;
+	bool sent = false;
 	int number;
 
 	for_each_online_cpu(number) {
 		if (number != smp_processor_id() && is_recording(number)) {
-			WRITE_ONCE(asked_at, rdtsc());
+			WRITE_ONCE(nmi_sent_at, rdtsc());
 			/* The NMI must find both. */
-			smp_store_mb(per_cpu(was_asked, number), true);
+			smp_store_mb(per_cpu(nmi_pending, number), true);
 			apic->send_IPI(number, NMI_VECTOR);
-			asked = true;
+			sent = true;
 		}
 	}
-	return asked;
+	return sent;
 }
 
 static void freeze(void)
@@ -119,11 +124,11 @@ static void freeze(void)
 	bool is_first;
 
 	local_irq_save(flags);
-	WRITE_ONCE(was_calm, false);
+	WRITE_ONCE(seemed_over, false);
 	is_first = !xchg(&frozen, true);
 	/* Another CPU's printk() can come first, and its NMI does not reach a CPU inside one. */
 	freeze_here();
-	for (int waited = 0; is_first && waited < PATIENCE_MS && ask_others(); waited++)
+	for (int waited = 0; is_first && waited < FREEZE_TIMEOUT_MS && send_freeze_nmis(); waited++)
 		mdelay(1);
 	local_irq_restore(flags);
 }
@@ -139,14 +144,14 @@ static bool begins(const char *text, size_t size, const char *start)
  */
 static void on_printk(void *unused, const char *text, size_t size)
 {
-	u64 place = this_cpu_xchg(cut, 0);
+	u64 position = this_cpu_xchg(cut_here_position, 0);
 
 	if (unlikely(oops_in_progress)) {
 		freeze();
 	} else if (begins(text, size, "------------[ cut here ]")) {
-		this_cpu_write(cut, flush_here(false));
-	} else if (place && begins(text, size, "kernel BUG at ")) {
-		this_cpu_write(ipt_streams.crashed_at, place);
+		this_cpu_write(cut_here_position, change_here(NULL));
+	} else if (position && begins(text, size, "kernel BUG at ")) {
+		this_cpu_write(ipt_streams.crashed_at, position);
 		freeze();
 	}
 }
@@ -173,7 +178,7 @@ static struct notifier_block die_notifier = { .notifier_call = on_die };
 /* Other notifiers hand the machine to its hypervisor or its watchdog. */
 static struct notifier_block panic_notifier = { .notifier_call = on_panic, .priority = INT_MAX };
 
-bool ipt_crash_is_on(void)
+bool ipt_crash_in_progress(void)
 {
 	/* Pairs with the xchg() in freeze(), for a caller that has seen a session stop. */
 	smp_rmb();
@@ -182,10 +187,10 @@ bool ipt_crash_is_on(void)
 
 void ipt_crash_recover(void)
 {
-	bool is_calm = ipt_crash_is_on() && !READ_ONCE(oops_in_progress);
+	bool seems_over = ipt_crash_in_progress() && !READ_ONCE(oops_in_progress);
 
 	/* An oops that ends in a panic prints for a while with oops_in_progress clear. */
-	if (!xchg(&was_calm, is_calm) || !is_calm)
+	if (!xchg(&seemed_over, seems_over) || !seems_over)
 		return;
 	WRITE_ONCE(reported, false);
 	/* The next freeze must find reported clear. */

@@ -5,14 +5,37 @@
 
 #include <linux/types.h>
 
-/* @report is called once for each crash, after the freeze, in any context. */
+/**
+ * ipt_crash_watch() - Begin to watch for crashes
+ * @report: called once for each, after the freeze, in any context. It gets "panic" or "oops".
+ *
+ * Context: Module load.
+ * Return: 0 or a negative errno.
+ */
 int ipt_crash_watch(void (*report)(const char *reason));
+
+/**
+ * ipt_crash_unwatch() - Undo ipt_crash_watch(), and wait for its callbacks to return
+ *
+ * Context: Module unload.
+ */
 void ipt_crash_unwatch(void);
 
-/* True from before the first session is frozen until ipt_crash_recover() succeeds. */
-bool ipt_crash_is_on(void);
+/**
+ * ipt_crash_in_progress() - Tell whether the sessions must stay frozen
+ *
+ * Context: Any.
+ * Return: true from before the first session is frozen until ipt_crash_recover() ends the crash.
+ */
+bool ipt_crash_in_progress(void);
 
-/* Gets ready for the next crash, if the kernel has lived through the last. */
+/**
+ * ipt_crash_recover() - Get ready for the next crash, if the kernel has lived through the last
+ *
+ * It takes two calls in a row that find no oops in progress.
+ *
+ * Context: The recorder's periodic work.
+ */
 void ipt_crash_recover(void);
 
 #endif

@@ -19,7 +19,7 @@ static const char first_map[16][17] = {
 	"BBRrVVBZe.Rrrixr", "mmmmxxx.mmmmmmmm", "ccccbbbbJJxj....", "prpp..gg......mf",
 };
 
-/* Behind 0F. Moves of control registers ignore their ModRM's mode, so it counts as a byte. */
+/* After 0F. Moves of control registers ignore their ModRM's mode, so it counts as a byte. */
 static const char second_map[16][17] = {
 	"mfmmxr.r..xrxmxx", "mmmmmmmmmmmmmmmm", "bbbbxxxxmmmmmmmm", "....rrx.ExExxxxx",
 	"mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "BBBBmmm.mmxxmmmm",
@@ -27,10 +27,20 @@ static const char second_map[16][17] = {
 	"mmBmBBBm........", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm",
 };
 
+/**
+ * struct reader - An instruction that is being decoded
+ * @bytes: its code
+ * @size: how many bytes may be read
+ * @at: how many have been consumed. This passes @size if they run out.
+ * @opcode: the latest prefix or opcode byte
+ * @short_operand: it has the prefix 66
+ * @short_address: it has the prefix 67
+ * @wide: it has REX.W
+ * @repeats: it has the prefix F2 or F3
+ */
 struct reader {
 	const __u8 *bytes;
 	unsigned int size;
-	/* It passes size if the bytes run out. */
 	unsigned int at;
 	__u8 opcode;
 	bool short_operand;

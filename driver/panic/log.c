@@ -1,39 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/nmi.h>
-
-#include "code.h"
 #include "../compat.h"
-#include "../session/cpu.h"
+#include "code.h"
 #include "log.h"
+#include "print.h"
 
-/* The way from a page fault to its first message can take 13 KiB. */
+/* This much is kept for the crashing CPU: from a page fault to its first message is 13 KiB. */
 #define LEAST_RESERVED 16384UL
-/* Less would show little but the handler of the NMI that froze a CPU. */
+/* A smaller share for another CPU would show little but the NMI that froze it. */
 #define LEAST_SHARE 8192UL
 /* With less than this left of what led to a BUG(), the log shows what came after it. */
 #define LEAST_KEPT 4096
 
 DEFINE_PER_CPU(struct ipt_stream, ipt_streams);
 
-const char *ipt_log_base64(const u8 *bytes, size_t size)
-{
-	static char text[IPT_LOG_LINE_BYTES / 3 * 4 + 1];
-
-	text[ipt_base64_encode(bytes, size, text)] = '\0';
-	/* A slow console takes seconds over a log. */
-	touch_nmi_watchdog();
-	return text;
-}
-
 /*
- * Whether the trace ended before this crash. A session that the freeze has not stopped is in a
+ * Return true if the trace ended before this crash. A session that the freeze has not stopped is in a
  * gap: its CPU is offline, or the machine is going to sleep or shutting down.
  */
 static bool is_outdated(const struct ipt_stream *stream)
 {
 	return ipt_session_is_running(stream->session) ||
 	       (stream->outdated_head &&
-		stream->outdated_head == ipt_session_head(stream->session));
+		stream->outdated_head == ipt_reader_head(&stream->session->writer));
 }
 
 static void begin_choice(struct ipt_stream *stream)
@@ -41,27 +29,30 @@ static void begin_choice(struct ipt_stream *stream)
 	/* Pairs with the store that follows the session's first start. */
 	const struct ipt_session *session = smp_load_acquire(&stream->session);
 
-	stream->has_trace = session && !ipt_writer_cpu(session);
+	stream->has_trace = session && !ipt_writer_unit(&session->writer);
 	stream->missing = stream->has_trace ? "empty" : session ? "unfrozen" : "unrecorded";
 	if (stream->has_trace && is_outdated(stream)) {
 		stream->has_trace = false;
 		stream->missing = "paused";
 	}
-	stream->to = stream->has_trace ? ipt_session_head(session) : 0;
+	stream->to = stream->has_trace ? ipt_reader_head(&session->writer) : 0;
 	stream->outdated_head = max(stream->outdated_head, stream->to);
 	if (stream->has_trace &&
-	    stream->crashed_at >= READ_ONCE(session->status->oldest) + LEAST_KEPT)
+	    stream->crashed_at >= READ_ONCE(session->writer.status->oldest) + LEAST_KEPT)
 		stream->to = stream->crashed_at;
 	stream->crashed_at = 0;
 	stream->from = stream->to;
 	stream->entry.address = 0;
 }
 
-/* Takes blocks, the newest first, and of the last what fits. Returns the bytes that it has used. */
+/*
+ * Choose PSB blocks, the newest first, until they and their code fill @share. Of the oldest, only
+ * the end may fit. Return the number of bytes used.
+ */
 static size_t choose_blocks(struct ipt_stream *stream, size_t share)
 {
 	const struct topa_ring *ring = &stream->session->writer.ring;
-	u64 oldest = READ_ONCE(stream->session->status->oldest), psb;
+	u64 oldest = READ_ONCE(stream->session->writer.status->oldest), psb;
 	size_t room = share;
 
 	while (!stream->entry.address && topa_ring_last_psb(ring, oldest, stream->from, &psb)) {
@@ -114,7 +105,7 @@ static void print_stream(int cpu)
 {
 	struct ipt_stream *stream = per_cpu_ptr(&ipt_streams, cpu);
 	const char *missing = stream->from == stream->to ? stream->missing : NULL;
-	u8 bytes[IPT_LOG_LINE_BYTES];
+	u8 bytes[IPT_PRINT_LINE_BYTES];
 	u64 at = stream->from;
 	char entry[64] = "";
 	u32 crc = 0;
@@ -126,26 +117,28 @@ static void print_stream(int cpu)
 		for (size_t n = 0; n < size; n++)
 			bytes[n] = ring->data[topa_ring_offset(ring, at + n)];
 		/* A restart can have been under way at the freeze. */
-		if (!ipt_session_is_intact(stream->session, at)) {
+		if (!ipt_reader_is_intact(&stream->session->writer, at)) {
 			missing = "overwritten";
 			break;
 		}
 		crc = ipt_crc32c(crc, bytes, size);
-		ipt_log("trace %d %llx %s", cpu, at - stream->from, ipt_log_base64(bytes, size));
+		ipt_print("trace %d %llx %s", cpu, at - stream->from,
+			  ipt_print_base64(bytes, size));
 		at += size;
 	}
 	if (stream->entry.address)
 		snprintf(entry, sizeof(entry), " entry=%llx address=%llx",
 			 stream->entry.position - stream->from, stream->entry.address);
-	ipt_log("stream %d bytes=%llu crc32c=%08x%s%s%s", cpu, at - stream->from, crc, entry,
-		missing ? " missing=" : "", missing ?: "");
+	ipt_print("stream %d bytes=%llu crc32c=%08x%s%s%s", cpu, at - stream->from, crc, entry,
+		  missing ? " missing=" : "", missing ?: "");
 }
 
 void ipt_log_print(const char *reason, const struct ipt_caps *caps, u32 flags, size_t room)
 {
 	int cpu;
 
-	ipt_log("begin version=1 reason=%s cpu=%u/%u/%u flags=%x mtc_period=0 tsc_ratio=%u/%u nominal_ratio=%u tsc_khz=%u",
+	ipt_print(
+		"begin version=1 reason=%s cpu=%u/%u/%u flags=%x mtc_period=0 tsc_ratio=%u/%u nominal_ratio=%u tsc_khz=%u",
 		reason, caps->family, caps->model, caps->stepping, flags, caps->tsc_numerator,
 		caps->tsc_denominator, caps->nominal_ratio, caps->tsc_khz);
 	choose(room);
@@ -153,5 +146,5 @@ void ipt_log_print(const char *reason, const struct ipt_caps *caps, u32 flags, s
 		if (per_cpu(ipt_streams, cpu).session || cpu_online(cpu))
 			print_stream(cpu);
 	ipt_code_print();
-	ipt_log("end");
+	ipt_print("end");
 }

@@ -3,8 +3,11 @@
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
 
-#include "code.h"
+#include "../session/configure.h"
 #include "../session/control.h"
+#include "../session/flush.h"
+#include "../session/lifetime.h"
+#include "code.h"
 #include "crash.h"
 #include "log.h"
 #include "recorder.h"
@@ -26,12 +29,12 @@ MODULE_PARM_DESC(recorder_log_kib, "KiB of trace and code to print then, for all
 
 static struct ipt_caps caps;
 
-static void tend(struct work_struct *work);
-static DECLARE_DELAYED_WORK(tending, tend);
+static void recorder_poll(struct work_struct *work);
+static DECLARE_DELAYED_WORK(poll_work, recorder_poll);
 
 static int begin_recording(int cpu, struct ipt_config *config)
 {
-	struct ipt_session *session = ipt_session_create(cpu, current_cred());
+	struct ipt_session *session = ipt_session_open(cpu, current_cred());
 	struct ipt_caps own;
 	int error;
 
@@ -43,10 +46,10 @@ static int begin_recording(int cpu, struct ipt_config *config)
 	};
 	if (!session)
 		return -ENOMEM;
-	session->privileged = true;
-	session->unlimited = true;
-	ipt_control_caps(session, &own);
-	/* A CPU counts as online before its capabilities are read. tend() comes back to it. */
+	session->follower.rights.privileged = true;
+	session->follower.rights.unlimited = true;
+	ipt_configure_caps(session, &own);
+	/* A CPU counts as online before its capabilities are read. The next poll tries again. */
 	if (!own.size) {
 		ipt_session_close(session);
 		return 0;
@@ -64,7 +67,7 @@ static int begin_recording(int cpu, struct ipt_config *config)
 	if (error)
 		ipt_session_close(session);
 	else
-		/* Pairs with those that a crash makes, at any moment. */
+		/* Pairs with the loads in crash.c and log.c, which can come at any moment. */
 		smp_store_release(&per_cpu(ipt_streams, cpu).session, session);
 	return error;
 }
@@ -73,21 +76,21 @@ static void keep_recording(struct ipt_session *session)
 {
 	u32 reason;
 
-	ipt_session_flush(session);
+	ipt_flush(session);
 	/* In this order, a stop that a crash has just made is not undone. */
-	if (ipt_session_is_running(session) || ipt_crash_is_on())
+	if (ipt_session_is_running(session) || ipt_crash_in_progress())
 		return;
-	reason = READ_ONCE(session->status->stop_reason);
+	reason = READ_ONCE(session->writer.status->stop_reason);
 	/* An error leaves a gap that is marked; the time since an oops would not be. */
 	if (reason != IPT_STOP_RANGE)
 		ipt_control_start(session, reason == IPT_STOP_ERROR ? 0 : IPT_START_FRESH);
 }
 
 /*
- * Takes on new CPUs, goes on after an oops, and stands in for the sessions' own
- * timers, which would wake idle CPUs twenty times as often.
+ * Once a second, record any new CPU, restart after an oops, and flush. The sessions' own timers
+ * would wake idle CPUs twenty times as often.
  */
-static void tend(struct work_struct *work)
+static void recorder_poll(struct work_struct *work)
 {
 	struct ipt_config config;
 	int cpu;
@@ -98,10 +101,11 @@ static void tend(struct work_struct *work)
 
 		if (session)
 			keep_recording(session);
-		else if (cpu_online(cpu) && !ipt_crash_is_on() && begin_recording(cpu, &config))
+		else if (cpu_online(cpu) && !ipt_crash_in_progress() &&
+			 begin_recording(cpu, &config))
 			pr_warn_once("ipt: CPU %d cannot be recorded for now\n", cpu);
 	}
-	queue_delayed_work(system_freezable_wq, &tending, round_jiffies_relative(HZ));
+	queue_delayed_work(system_freezable_wq, &poll_work, round_jiffies_relative(HZ));
 }
 
 static void print_log(const char *reason)
@@ -156,7 +160,7 @@ int ipt_recorder_init(void)
 		ipt_code_exit();
 		return error;
 	}
-	queue_delayed_work(system_freezable_wq, &tending, HZ);
+	queue_delayed_work(system_freezable_wq, &poll_work, HZ);
 	return 0;
 }
 
@@ -164,7 +168,7 @@ void ipt_recorder_exit(void)
 {
 	if (!recorder_kib)
 		return;
-	cancel_delayed_work_sync(&tending);
+	cancel_delayed_work_sync(&poll_work);
 	ipt_crash_unwatch();
 	end_recordings();
 	ipt_code_exit();

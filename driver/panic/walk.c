@@ -9,19 +9,28 @@ enum { PAD = 0x00, EXTENDED = 0x02, TSC = 0x19, MODE = 0x99 };
 enum { CBR = 0x03, PSBEND = 0x23, PIP = 0x43, PSB = 0x82, STOP = 0x83, LONG_TNT = 0xa3 };
 enum { MNT = 0xc3, VMCS = 0xc8, OVF = 0xf3 };
 
+/**
+ * struct walk - A walk that is under way
+ * @ring: holds the trace
+ * @position: of the next packet
+ * @visit: called for each instruction
+ * @context: for @visit
+ * @address: of the next instruction, or 0 if a packet has to name it
+ * @last_ip: the address that the next one is compressed against
+ * @results: TNT bits, the oldest highest. They can outlast a deferred TIP.
+ * @result_count: how many of the low bits of @results are still unused
+ * @entry: the latest place passed at which decoding can begin
+ */
 struct walk {
 	const struct topa_ring *ring;
 	__u64 position;
 	ipt_walk_visit_fn *visit;
 	void *context;
-	/* The next instruction, or 0 if a packet has to name it. */
 	__u64 address;
 	__u64 last_ip;
-	/* TNT results below a set bit, the oldest highest. They can outlast a deferred TIP. */
 	__u64 results;
 	unsigned int result_count;
-	/* The latest one passed. */
-	struct ipt_walk_entry place;
+	struct ipt_walk_entry entry;
 };
 
 static __u64 take(struct walk *walk, unsigned int size)
@@ -76,7 +85,7 @@ static bool take_address(struct walk *walk, __u8 header)
 	if ((header & 0x1f) != TIP)
 		walk->result_count = 0;
 	else if (bits && !walk->result_count)
-		walk->place = (struct ipt_walk_entry){ walk->position, walk->last_ip };
+		walk->entry = (struct ipt_walk_entry){ walk->position, walk->last_ip };
 	walk->address = bits ? walk->last_ip : 0;
 	run(walk);
 	return bits || !form;
@@ -132,11 +141,11 @@ static bool take_packet(struct walk *walk)
 	return true;
 }
 
-static void begin(struct walk *walk, struct ipt_walk_entry place)
+static void begin(struct walk *walk, struct ipt_walk_entry entry)
 {
-	walk->position = place.position;
-	walk->address = place.address;
-	walk->last_ip = place.address;
+	walk->position = entry.position;
+	walk->address = entry.address;
+	walk->last_ip = entry.address;
 	run(walk);
 }
 
@@ -150,16 +159,16 @@ void ipt_walk(const struct topa_ring *ring, struct ipt_walk_entry from, __u64 to
 		;
 }
 
-bool ipt_walk_to_entry(const struct topa_ring *ring, struct ipt_walk_entry *place, __u64 least,
+bool ipt_walk_to_entry(const struct topa_ring *ring, struct ipt_walk_entry *entry, __u64 least,
 		       __u64 to, ipt_walk_visit_fn *visit, void *context)
 {
 	struct walk walk = { .ring = ring, .visit = visit, .context = context };
 
-	begin(&walk, *place);
+	begin(&walk, *entry);
 	while (walk.position < to && take_packet(&walk))
-		if (walk.place.address && walk.position >= least && walk.position < to &&
-		    walk.place.position == walk.position) {
-			*place = walk.place;
+		if (walk.entry.address && walk.position >= least && walk.position < to &&
+		    walk.entry.position == walk.position) {
+			*entry = walk.entry;
 			return true;
 		}
 	return false;

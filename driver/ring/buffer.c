@@ -22,24 +22,24 @@ static void destroy_area(struct ipt_area *area)
 	*area = (struct ipt_area){};
 }
 
-/* The page allocator aligns each piece to its size, as ToPA needs. */
-static int create_area(struct ipt_area *area, u64 size, u64 piece_size, int node, gfp_t where)
+/* The page allocator aligns each block to its size, as ToPA needs. */
+static int create_area(struct ipt_area *area, u64 size, u64 block_size, int node, gfp_t where)
 {
 	unsigned long count = DIV_ROUND_UP(size, PAGE_SIZE);
-	unsigned int order = get_order(piece_size);
+	unsigned int order = get_order(block_size);
 
 	area->pages = kvmalloc_node(array_size(count, sizeof(*area->pages)), BUFFER_GFP, node);
 	if (!area->pages)
 		return -ENOMEM;
 	while (area->count < count && !fatal_signal_pending(current)) {
-		struct page *piece = alloc_pages_node(node, BUFFER_GFP | where, order);
+		struct page *block = alloc_pages_node(node, BUFFER_GFP | where, order);
 
-		if (!piece)
+		if (!block)
 			break;
 		/* A mapping counts references page by page. */
-		split_page(piece, order);
+		split_page(block, order);
 		for (unsigned int n = 0; n < 1U << order; n++)
-			area->pages[area->count++] = piece + n;
+			area->pages[area->count++] = block + n;
 		cond_resched();
 	}
 	if (area->count == count)

@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/bug.h>
-#include <linux/limits.h>
-
 #include "events.h"
 
 u32 ipt_events_room(struct ipt_events *events)
@@ -19,7 +16,7 @@ void ipt_events_add(struct ipt_events *events, const struct ipt_event *event)
 	if (events->head - events->tail == events->count)
 		events->tail++;
 	WRITE_ONCE(events->status->event_oldest, events->tail);
-	/* Pairs with the fence behind a snapshot reader's copy. */
+	/* Pairs with the fence after a snapshot reader's copy. */
 	smp_wmb();
 	events->records[events->head++ & (events->count - 1)] = *event;
 	/* Pairs with the reader's acquire load of event_head. */

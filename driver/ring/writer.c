@@ -1,37 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What is rare is noinline here, to keep a switch and a short run free of its stack frame. */
-#include <linux/hardirq.h>
-#include <linux/sched.h>
-#include <asm/tsc.h>
+/*
+ * writer.h explains the protocol. The exhaustive check runs this very file on the host.
+ *
+ * Functions for rare cases are noinline, so that a task switch does not pay for their registers
+ * and stack frames.
+ */
+#include "reader.h"
+#include "writer.h"
 
-#include "../compat.h"
-#include "../session/control.h"
-#include "../session/cpu.h"
-#include "../task/follow.h"
-#include "../task/hold.h"
-#include "../session/session.h"
-
-/* A running session always has room to report a gap and then its stop. */
+/* A running writer always has room to report a gap and then its stop. */
 #define CLOSING_EVENTS 2
 
-void ipt_writer_init(struct ipt_session *session, const struct ipt_config *config)
-{
-	struct ipt_writer *w = &session->writer;
-	struct ipt_status *status = session->status;
+/* Beside the IPT_ACTION_ bits, update_once() returns this if the state must be looked at again. */
+#define UPDATE_AGAIN (1U << 31)
 
-	w->ring.chain = session->buffer.chain;
-	w->ring.data = session->buffer.trace.address;
+void ipt_writer_init(struct ipt_writer *w, const struct ipt_writer_setup *setup,
+		     const struct ipt_config *config)
+{
+	w->status = setup->status;
+	w->reader = setup->reader;
+	w->mode = config->mode;
+	w->home_cpu = setup->cpu;
+	if (setup->holds_are_slow && w->mode == IPT_MODE_LOSSLESS)
+		w->spare_events = config->event_count / 4;
+	w->ring.chain = setup->chain;
+	w->ring.data = setup->trace;
 	topa_ring_init(&w->ring, config->first_position);
 	w->tail = config->first_position;
 	w->events = (struct ipt_events){
-		.records = session->buffer.events.address,
+		.records = setup->records,
 		.count = config->event_count,
-		.overwrites = config->mode == IPT_MODE_SNAPSHOT,
-		.status = status,
-		.reader = session->reader,
+		.overwrites = w->mode == IPT_MODE_SNAPSHOT,
+		.status = w->status,
+		.reader = w->reader,
 	};
-	*status = (struct ipt_status){
-		.size = sizeof(*status),
+	*w->status = (struct ipt_status){
+		.size = sizeof(*w->status),
 		.event_count = config->event_count,
 		.ring_size = topa_ring_size(&w->ring.chain),
 		.region_size = topa_region_size(&w->ring.chain),
@@ -39,262 +43,251 @@ void ipt_writer_init(struct ipt_session *session, const struct ipt_config *confi
 		.oldest = w->tail,
 		.run_start = w->tail,
 	};
-	session->reader->tail = w->tail;
+	w->reader->tail = w->tail;
 }
 
-void ipt_writer_configure(struct ipt_session *session, const struct ipt_config *config)
+void ipt_writer_configure(struct ipt_writer *w, const struct ipt_config *config)
 {
-	struct ipt_writer *w = &session->writer;
-
 	topa_config_encode(config, &w->filter);
 	w->flags = config->flags;
 	WRITE_ONCE(w->watermark, config->watermark);
 	w->needs_psb = true;
 }
 
-static void count(u64 *counter)
+static void increment(u64 *counter)
 {
 	WRITE_ONCE(*counter, *counter + 1);
 }
 
-static void publish_head(struct ipt_session *session)
+static void publish_head(struct ipt_writer *w)
 {
 	/* Pairs with the reader's acquire load of head. */
-	smp_store_release(&session->status->head, session->writer.ring.head);
+	smp_store_release(&w->status->head, w->ring.head);
 }
 
-static void publish_state(struct ipt_session *session, u32 state)
+static void publish_state(struct ipt_writer *w, u32 state)
 {
 	/* Pairs with the reader's acquire load of state. */
-	smp_store_release(&session->status->state, state);
+	smp_store_release(&w->status->state, state);
 }
 
-static noinline void add_event(struct ipt_session *session, struct ipt_event event)
+static noinline void add_event(struct ipt_writer *w, struct ipt_event event)
 {
-	const struct ipt_cpu *cpu = session->writer.cpu;
-
-	event.cpu = cpu ? cpu->number : session->cpu;
-	ipt_events_add(&session->writer.events, &event);
+	event.cpu = w->unit ? w->unit->cpu : w->home_cpu;
+	ipt_events_add(&w->events, &event);
 }
 
-void ipt_writer_ripen(struct ipt_session *session)
+static unsigned int mark_readable(struct ipt_writer *w)
 {
-	WRITE_ONCE(session->writer.ripe, session->writer.ring.head);
-	ipt_session_notify(session);
+	WRITE_ONCE(w->readable_end, w->ring.head);
+	return IPT_ACTION_WAKE;
 }
 
-static noinline void open_gap(struct ipt_session *session, u16 cause, u64 since)
+unsigned int ipt_writer_mark_readable(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
+	if (w->mode == IPT_MODE_SNAPSHOT || w->readable_end == w->ring.head)
+		return 0;
+	return mark_readable(w);
+}
 
+static noinline unsigned int open_gap(struct ipt_writer *w, u16 cause, u64 since)
+{
 	w->needs_psb = true;
-	w->is_stranded |= cause == IPT_GAP_OFFLINE || cause == IPT_GAP_VMX;
+	w->gap_needs_unit |= cause == IPT_GAP_OFFLINE || cause == IPT_GAP_VMX;
 	if (w->gap_cause) {
-		/* These two outlast the gap, so they matter more than its first cause. */
+		/* These two losses go on after the gap, so they replace its first cause. */
 		if (cause == IPT_GAP_PRIVILEGE || cause == IPT_GAP_NO_MEMORY)
 			w->gap_cause = cause;
-		return;
+		return 0;
 	}
 	w->gap_cause = cause;
 	w->gap_tsc = since;
-	count(&session->status->gaps);
-	count(&session->status->run_gaps);
-	publish_state(session, IPT_STATE_PAUSED);
-	ipt_writer_ripen(session);
+	increment(&w->status->gaps);
+	increment(&w->status->run_gaps);
+	publish_state(w, IPT_STATE_PAUSED);
+	return mark_readable(w);
 }
 
-void ipt_writer_lose(struct ipt_session *session, u16 cause)
+unsigned int ipt_writer_open_gap(struct ipt_writer *w, u16 cause)
 {
-	if (session->writer.running)
-		open_gap(session, cause, rdtsc());
+	return w->running ? open_gap(w, cause, rdtsc()) : 0;
 }
 
-/* The event is published first, so no reader takes the OVF for the CPU's. */
-static noinline void close_gap(struct ipt_session *session)
+/* The event is published before the OVF, so that no reader takes the OVF for the CPU's. */
+static noinline void close_gap(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
-
-	add_event(session, (struct ipt_event){
-				   .type = IPT_EVENT_GAP,
-				   .cause = w->gap_cause,
-				   .position = topa_ring_mark_gap(&w->ring),
-				   .tsc = w->gap_tsc,
-				   .end_tsc = rdtsc(),
-			   });
+	add_event(w, (struct ipt_event){
+			     .type = IPT_EVENT_GAP,
+			     .cause = w->gap_cause,
+			     .position = topa_ring_mark_gap(&w->ring),
+			     .tsc = w->gap_tsc,
+			     .end_tsc = rdtsc(),
+		     });
 	w->gap_cause = 0;
-	w->is_stranded = false;
-	publish_head(session);
+	w->gap_needs_unit = false;
+	publish_head(w);
 }
 
-static void detach(struct ipt_session *session)
+static noinline void add_stop_event(struct ipt_writer *w, u16 reason)
 {
-	struct ipt_cpu *cpu = session->writer.cpu;
-
-	cpu->session = NULL;
-	cpu->thread = NULL;
-	/* Hands the writer to whoever sees this in ipt_writer_cpu(). */
-	smp_store_release(&session->writer.cpu, NULL);
+	add_event(w, (struct ipt_event){
+			     .type = IPT_EVENT_STOP,
+			     .cause = reason,
+			     .position = w->ring.head,
+			     .tsc = rdtsc(),
+		     });
 }
 
-static noinline void add_stop_event(struct ipt_session *session, u16 reason)
+unsigned int ipt_writer_stop(struct ipt_writer *w, u16 reason)
 {
-	add_event(session, (struct ipt_event){
-				   .type = IPT_EVENT_STOP,
-				   .cause = reason,
-				   .position = session->writer.ring.head,
-				   .tsc = rdtsc(),
-			   });
-}
-
-/* The session stays loaded until ipt_writer_proceed(), so that it stays ours. */
-void ipt_writer_stop(struct ipt_session *session, u16 reason)
-{
-	struct ipt_writer *w = &session->writer;
+	unsigned int actions = IPT_ACTION_FINISH_STOP | IPT_ACTION_WAKE;
 
 	if (!w->running)
-		return;
+		return 0;
 	if (w->gap_cause)
-		close_gap(session);
+		close_gap(w);
 	if (w->events.count)
-		add_stop_event(session, reason);
-	if (reason == IPT_STOP_RANGE && session->mode == IPT_MODE_SNAPSHOT && w->target)
-		WRITE_ONCE(w->target->triggered, true);
+		add_stop_event(w, reason);
+	if (reason == IPT_STOP_RANGE && w->mode == IPT_MODE_SNAPSHOT && w->follows_tasks)
+		actions |= IPT_ACTION_STOP_PEERS;
 	w->running = false;
 	WRITE_ONCE(w->holding, false);
-	ipt_control_vacate(session);
-	WRITE_ONCE(session->status->stop_reason, reason);
-	publish_state(session, IPT_STATE_STOPPED);
-	ipt_writer_ripen(session);
+	w->stop_reason = reason;
+	return actions;
 }
 
-int ipt_writer_start(struct ipt_session *session, bool fresh)
+void ipt_writer_finish_stop(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
-	struct ipt_status *status = session->status;
+	WRITE_ONCE(w->status->stop_reason, w->stop_reason);
+	publish_state(w, IPT_STATE_STOPPED);
+	mark_readable(w);
+}
 
-	if (fresh) {
-		topa_ring_forget_gap(&w->ring);
-		WRITE_ONCE(w->tail, w->ring.head);
-		w->events.tail = w->events.head;
-		WRITE_ONCE(status->oldest, w->tail);
-		WRITE_ONCE(status->event_oldest, w->events.tail);
-		WRITE_ONCE(session->reader->tail, w->tail);
-		WRITE_ONCE(session->reader->event_tail, w->events.tail);
-	} else if (ipt_events_room(&w->events) < CLOSING_EVENTS) {
+static void drop_unread(struct ipt_writer *w)
+{
+	topa_ring_forget_gap(&w->ring);
+	WRITE_ONCE(w->tail, w->ring.head);
+	w->events.tail = w->events.head;
+	WRITE_ONCE(w->status->oldest, w->tail);
+	WRITE_ONCE(w->status->event_oldest, w->events.tail);
+	WRITE_ONCE(w->reader->tail, w->tail);
+	WRITE_ONCE(w->reader->event_tail, w->events.tail);
+}
+
+int ipt_writer_start(struct ipt_writer *w, bool fresh, bool follows_tasks)
+{
+	if (fresh)
+		drop_unread(w);
+	else if (ipt_events_room(&w->events) < CLOSING_EVENTS)
 		return -ENOSPC;
-	}
 	w->running = true;
-	WRITE_ONCE(status->run_start, w->ring.head);
-	WRITE_ONCE(status->run_gaps, 0);
-	WRITE_ONCE(status->stop_reason, 0);
-	publish_state(session, IPT_STATE_RUNNING);
+	w->follows_tasks = follows_tasks;
+	WRITE_ONCE(w->status->run_start, w->ring.head);
+	WRITE_ONCE(w->status->run_gaps, 0);
+	WRITE_ONCE(w->status->stop_reason, 0);
+	publish_state(w, IPT_STATE_RUNNING);
 	return 0;
 }
 
-/* The reader is at the writer's tail or past it, so false means that nothing is due. */
+/* This quick test can err towards true, since the reader may have passed the writer's tail. */
 static bool may_be_due(const struct ipt_writer *w)
 {
-	return w->events.count || w->tail < w->ripe || w->ring.head - w->tail >= w->watermark;
+	return w->events.count || w->tail < w->readable_end ||
+	       w->ring.head - w->tail >= w->watermark;
 }
 
-void ipt_writer_quiesce(struct ipt_session *session)
+static unsigned int wake_if_due(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
+	if (w->events.count && ipt_events_room(&w->events) < w->events.count / 2)
+		WRITE_ONCE(w->readable_end, w->ring.head);
+	return ipt_reader_has_trace_due(w) || ipt_reader_has_events_due(w) ? IPT_ACTION_WAKE : 0;
+}
+
+unsigned int ipt_writer_stop_output(struct ipt_writer *w)
+{
 	struct ipt_registers *now;
+	unsigned int actions = 0;
 	enum topa_end end;
 	bool was_on;
 
-	if (!w->on)
-		return;
-	now = &w->cpu->now;
+	if (!w->output_on)
+		return 0;
+	now = &w->unit->now;
 	was_on = ipt_msr_disable(now);
-	w->on = false;
+	w->output_on = false;
 	end = topa_ring_collect(&w->ring, now->status, now->pointer, w->filter.has_stop_range);
-	publish_head(session);
+	publish_head(w);
 	switch (end) {
 	case TOPA_END_DISABLED:
 		if (!was_on)
-			open_gap(session, IPT_GAP_VMX, w->enable_tsc);
-		if (!may_be_due(w))
-			break;
-		if (w->events.count && ipt_events_room(&w->events) < w->events.count / 2)
-			WRITE_ONCE(w->ripe, w->ring.head);
-		if (ipt_session_is_readable(session) || ipt_session_has_events_due(session))
-			ipt_session_notify(session);
+			actions = open_gap(w, IPT_GAP_VMX, w->enable_tsc);
+		if (may_be_due(w))
+			actions |= wake_if_due(w);
 		break;
 	case TOPA_END_STOP_RANGE:
-		ipt_writer_stop(session, IPT_STOP_RANGE);
+		actions = ipt_writer_stop(w, IPT_STOP_RANGE);
 		break;
 	case TOPA_END_GUARD:
-		open_gap(session, IPT_GAP_OVERRUN, w->enable_tsc);
+		actions = open_gap(w, IPT_GAP_OVERRUN, w->enable_tsc);
 		break;
 	case TOPA_END_ERROR:
-		open_gap(session, IPT_GAP_ERROR, w->enable_tsc);
-		ipt_writer_stop(session, IPT_STOP_ERROR);
+		actions = open_gap(w, IPT_GAP_ERROR, w->enable_tsc);
+		actions |= ipt_writer_stop(w, IPT_STOP_ERROR);
 		break;
 	}
-}
-
-void ipt_writer_announce(struct ipt_session *session, struct task_struct *task, u16 type)
-{
-	struct ipt_writer *w = &session->writer;
-
-	w->task = task;
-	w->announcement = type;
-	w->needs_psb = true;
+	return actions;
 }
 
 /*
- * A task is named again behind every PSB that the driver asks for, so each
- * piece of trace from such an event to the next decodes alone.
+ * The task is named again at every PSB that the driver asks for, so that the
+ * trace from one such event to the next decodes alone.
  */
-static bool owes_announcement(const struct ipt_writer *w)
+static bool owes_task_event(const struct ipt_writer *w)
 {
 	return w->needs_psb && (w->flags & IPT_TRACE_SWITCHES);
 }
 
-static noinline void announce(struct ipt_session *session)
+static noinline unsigned int add_task_event(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
-	struct ipt_event event = {
-		.type = w->announcement,
-		.position = w->ring.head,
-		.tsc = rdtsc(),
-		.task.pid = task_tgid_nr_ns(w->task, session->pid_ns),
-		.task.tid = task_pid_nr_ns(w->task, session->pid_ns),
-	};
+	u16 type = w->task_event;
 
-	add_event(session, event);
-	w->announcement = IPT_EVENT_SWITCH;
-	if (w->cpu->thread)
-		w->cpu->thread->owes_exec = false;
+	add_event(w, (struct ipt_event){
+			     .type = type,
+			     .position = w->ring.head,
+			     .tsc = rdtsc(),
+			     .task.pid = w->pid,
+			     .task.tid = w->tid,
+		     });
+	w->task_event = IPT_EVENT_SWITCH;
+	return type == IPT_EVENT_EXEC ? IPT_ACTION_EXEC_REPORTED : 0;
 }
 
-static void move_tail(struct ipt_session *session)
+/* Follow the reader's tail or, in a snapshot, give up the oldest trace to make room. */
+static unsigned int update_tail(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
+	unsigned int actions = 0;
 	u64 tail;
 
-	if (session->mode == IPT_MODE_SNAPSHOT) {
+	if (w->mode == IPT_MODE_SNAPSHOT) {
 		tail = topa_ring_snapshot_tail(&w->ring, w->tail);
-		if (tail != w->tail)
-			ipt_session_watch_peers(session);
+		if (tail != w->tail && w->filter.has_stop_range && w->follows_tasks)
+			actions = IPT_ACTION_POLL_PEERS;
 	} else {
-		tail = ipt_checked_tail(&session->reader->tail, w->tail, w->ring.head);
+		tail = ipt_checked_tail(&w->reader->tail, w->tail, w->ring.head);
 	}
 	WRITE_ONCE(w->tail, tail);
 	/* The WRMSR that enables output orders this before any overwriting. */
-	WRITE_ONCE(session->status->oldest, tail);
+	WRITE_ONCE(w->status->oldest, tail);
+	return actions;
 }
 
-/* Why output cannot be on, as the cause of a gap, or 0. */
-static u16 shortage(struct ipt_session *session)
+/* Return the IPT_GAP_ cause that says which ring is too full for output to be on, or 0. */
+static u16 find_full_ring(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
 	u64 least = 1;
 	u32 events;
 
-	if (session->mode == IPT_MODE_SNAPSHOT)
+	if (w->mode == IPT_MODE_SNAPSHOT)
 		return 0;
 	/* Resuming for less than a region would give only gaps and PSBs. */
 	if (w->gap_cause || w->holding)
@@ -303,191 +296,153 @@ static u16 shortage(struct ipt_session *session)
 		return IPT_GAP_RING_FULL;
 	if (!w->events.count)
 		return 0;
-	events = CLOSING_EVENTS + !!w->gap_cause + (w->holding || owes_announcement(w));
-	/* A task that is being stopped by signal is still switched in and traced. */
-	if (IPT_HOLDS_BY_SIGNAL && session->mode == IPT_MODE_LOSSLESS)
-		events += w->events.count / 4;
-	return ipt_events_room(&w->events) < events ? IPT_GAP_EVENTS_FULL : 0;
+	/* Resuming adds an event for the gap, and one for the task. */
+	events = CLOSING_EVENTS + !!w->gap_cause + (w->holding || owes_task_event(w));
+	return ipt_events_room(&w->events) < events + w->spare_events ? IPT_GAP_EVENTS_FULL : 0;
 }
 
-static u64 wake_position(struct ipt_session *session)
+/* Return the position at which a PMI should wake the reader, or 0 for none. */
+static u64 wake_position(const struct ipt_writer *w)
 {
-	const struct ipt_writer *w = &session->writer;
-
-	if (session->mode == IPT_MODE_SNAPSHOT)
+	if (w->mode == IPT_MODE_SNAPSHOT)
 		return 0;
 	if (w->ring.head - w->tail < w->watermark)
 		return w->tail + w->watermark;
 	return w->ring.head + w->watermark;
 }
 
-static __always_inline bool enable(struct ipt_session *session, u64 ctl)
+/* Place the guard and write @ctl. If not even the reserve has room, output stays off. */
+static __always_inline unsigned int enable_output(struct ipt_writer *w, u64 ctl)
 {
-	struct ipt_writer *w = &session->writer;
 	struct topa_pointer pointer;
+	unsigned int actions = 0;
 
-	if (!topa_ring_arm(&w->ring, w->tail, wake_position(session), &pointer))
-		return false;
-	if (owes_announcement(w))
-		announce(session);
+	if (!topa_ring_arm(&w->ring, w->tail, wake_position(w), &pointer))
+		return 0;
+	if (owes_task_event(w))
+		actions = add_task_event(w);
 	w->enable_tsc = rdtsc();
-	ipt_msr_enable(&w->cpu->now, &w->filter, ctl, pointer, w->needs_psb);
+	ipt_msr_enable(&w->unit->now, &w->filter, ctl, pointer, w->needs_psb);
 	w->needs_psb = false;
-	w->on = true;
-	return true;
+	w->output_on = true;
+	return actions;
 }
 
-/* Returns whether the session was not paused before, so that the tail needs another look. */
-static noinline bool pause(struct ipt_session *session, u16 cause)
+/* A ring is full, so a stream opens a gap and a lossless writer asks for a hold. */
+static noinline unsigned int pause_output(struct ipt_writer *w, u16 cause)
 {
-	struct ipt_writer *w = &session->writer;
+	unsigned int actions;
 
-	if (session->mode == IPT_MODE_LOSSLESS ? w->holding : w->gap_cause)
-		return false;
-	if (session->mode == IPT_MODE_LOSSLESS) {
+	if (w->mode == IPT_MODE_LOSSLESS) {
+		w->hold_cause = cause;
+		if (w->holding)
+			return IPT_ACTION_HOLD;
 		WRITE_ONCE(w->holding, true);
-		count(&session->status->holds);
-		publish_state(session, IPT_STATE_PAUSED);
-		ipt_writer_ripen(session);
+		increment(&w->status->holds);
+		publish_state(w, IPT_STATE_PAUSED);
+		actions = mark_readable(w);
 	} else {
-		open_gap(session, cause, rdtsc());
+		if (w->gap_cause)
+			return 0;
+		actions = open_gap(w, cause, rdtsc());
 	}
-	/* Pairs with offer_room(): a reader that missed the pause has its tail seen. */
+	/*
+	 * Pairs with resume_if_paused() and with step 4 in uapi/ipt.h. Either the reader sees the
+	 * pause, or the next round here sees the room that it has made.
+	 */
 	smp_mb();
-	return true;
+	return actions | UPDATE_AGAIN;
 }
 
-/*
- * If the hold is certain to come before the task's next instruction, output can
- * be off from now. If not, it stays on in the reserve, where the worst case is a
- * gap that is reported. Timing packets are off there, since they would fill it
- * even while the task is in the kernel.
- */
-static noinline void hold(struct ipt_session *session, u16 cause)
+/* MTC and CYC packets are off in the reserve, which they would fill even in a system call. */
+unsigned int ipt_writer_use_reserve(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
+	unsigned int actions = 0;
 
-	if (ipt_hold_request(w->cpu) || w->gap_cause)
-		return;
-	if (ipt_events_room(&w->events) < CLOSING_EVENTS + owes_announcement(w) ||
-	    ipt_msr_is_blocked(&w->cpu->now) ||
-	    !enable(session, w->filter.ctl & ~(TOPA_CTL_MTC_EN | TOPA_CTL_CYC_EN)))
-		open_gap(session, cause, rdtsc());
+	if (w->gap_cause)
+		return 0;
+	if (ipt_events_room(&w->events) >= CLOSING_EVENTS + (u32)owes_task_event(w) &&
+	    !ipt_msr_is_blocked(&w->unit->now))
+		actions = enable_output(w, w->filter.ctl & ~(TOPA_CTL_MTC_EN | TOPA_CTL_CYC_EN));
+	return w->output_on ? actions : open_gap(w, w->hold_cause, rdtsc());
 }
 
 /*
  * Erratum BDM70 puts a FUP in the PSB+ of an enable that traces the kernel, and
  * libipt cannot resume at such a PSB+ after an OVF. An enable that traces no
- * privilege level gives it one without.
+ * privilege level writes a blank PSB+, without the FUP, at which it can.
  */
 static bool needs_blank_psb(const struct ipt_writer *w)
 {
 	return w->ring.head == w->ring.gap_end && (w->filter.ctl & TOPA_CTL_OS);
 }
 
-/* Returns whether that has changed what the next step must do. */
-static noinline bool write_blank_psb(struct ipt_session *session)
+static noinline unsigned int write_blank_psb(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
+	unsigned int actions = enable_output(w, w->filter.ctl & ~(TOPA_CTL_OS | TOPA_CTL_USER));
 
-	if (!enable(session, w->filter.ctl & ~(TOPA_CTL_OS | TOPA_CTL_USER)))
-		return false;
-	ipt_writer_quiesce(session);
-	return !needs_blank_psb(w) || !w->running || w->gap_cause;
+	if (!w->output_on)
+		return actions;
+	actions |= ipt_writer_stop_output(w);
+	/* If the CPU wrote nothing and reported nothing, another try would do no better. */
+	if (needs_blank_psb(w) && w->running && !w->gap_cause)
+		return actions;
+	return actions | UPDATE_AGAIN;
 }
 
-/* A gap for want of a usable CPU lasts until the session is on one. */
-static noinline void resume(struct ipt_session *session)
+static noinline unsigned int end_pause(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
-
-	if (w->gap_cause && (w->cpu || !w->is_stranded))
-		close_gap(session);
+	if (w->gap_cause && (w->unit || !w->gap_needs_unit))
+		close_gap(w);
 	WRITE_ONCE(w->holding, false);
 	if (!w->gap_cause)
-		publish_state(session, IPT_STATE_RUNNING);
-	ipt_session_notify(session);
+		publish_state(w, IPT_STATE_RUNNING);
+	return IPT_ACTION_WAKE | UPDATE_AGAIN;
 }
 
-/* Returns whether to go round once more. */
-static __always_inline bool step(struct ipt_session *session)
+/*
+ * A detached writer has work only if it may be able to end a pause: a held task does not run until
+ * its hold ends, and a gap can close while the followed tasks sleep.
+ */
+static bool must_wait_for_unit(const struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
-	u16 lack;
+	return !w->unit && !w->holding && (!w->follows_tasks || w->gap_needs_unit);
+}
 
-	if (session->mode == IPT_MODE_SNAPSHOT && w->target && READ_ONCE(w->target->triggered))
-		ipt_writer_stop(session, IPT_STOP_PEER);
-	if (!w->running || (!w->cpu && !w->holding && (!w->target || w->is_stranded)))
-		return false;
-	move_tail(session);
-	if (!w->cpu && !w->gap_cause && !w->holding)
-		return false;
-	lack = shortage(session);
-	if (lack) {
-		if (w->cpu && pause(session, lack))
-			return true;
-		if (w->cpu && w->holding)
-			hold(session, lack);
-		return false;
+/* Make one move between the states. */
+static __always_inline unsigned int update_once(struct ipt_writer *w)
+{
+	unsigned int actions;
+	u16 full;
+
+	if (!w->running || must_wait_for_unit(w))
+		return 0;
+	actions = update_tail(w);
+	if (!w->unit && !w->gap_cause && !w->holding)
+		return actions;
+	full = find_full_ring(w);
+	if (full)
+		return w->unit ? actions | pause_output(w, full) : actions;
+	if (w->unit && !w->holding && ipt_msr_is_blocked(&w->unit->now))
+		return actions | open_gap(w, IPT_GAP_VMX, rdtsc());
+	if (w->gap_cause || w->holding)
+		return actions | end_pause(w);
+	if (needs_blank_psb(w)) {
+		actions |= write_blank_psb(w);
+		if (actions & UPDATE_AGAIN)
+			return actions;
 	}
-	if (w->cpu && !w->holding && ipt_msr_is_blocked(&w->cpu->now)) {
-		open_gap(session, IPT_GAP_VMX, rdtsc());
-		return false;
-	}
-	if (w->gap_cause || w->holding) {
-		resume(session);
-		return true;
-	}
-	if (needs_blank_psb(w) && write_blank_psb(session))
-		return true;
-	WARN_ON_ONCE(!enable(session, w->filter.ctl));
-	return false;
+	actions |= enable_output(w, w->filter.ctl);
+	WARN_ON_ONCE(!w->output_on);
+	return actions;
 }
 
-void ipt_writer_proceed(struct ipt_session *session)
+unsigned int ipt_writer_update(struct ipt_writer *w)
 {
-	struct ipt_writer *w = &session->writer;
+	unsigned int actions = 0;
 
-	while (step(session))
-		;
-	if (w->cpu && !w->running)
-		detach(session);
-}
-
-void ipt_writer_serve(struct ipt_session *session)
-{
-	ipt_writer_quiesce(session);
-	ipt_writer_proceed(session);
-}
-
-void ipt_writer_load(struct ipt_session *session, struct ipt_cpu *cpu, struct task_struct *task,
-		     struct ipt_thread *thread)
-{
-	struct ipt_writer *w = &session->writer;
-
-	lockdep_assert_held(&session->writer_lock);
-	if (!w->running)
-		return;
-	if (!cpu->usable || (cpu->is_lesser && session->cpu == IPT_ANY_CPU)) {
-		ipt_writer_lose(session, IPT_GAP_OFFLINE);
-		return;
-	}
-	WRITE_ONCE(w->cpu, cpu);
-	cpu->session = session;
-	cpu->thread = thread;
-	ipt_writer_announce(session, task,
-			    thread && thread->owes_exec ? IPT_EVENT_EXEC : IPT_EVENT_SWITCH);
-	ipt_writer_proceed(session);
-}
-
-void ipt_writer_unload(struct ipt_cpu *cpu, u16 gap_cause)
-{
-	struct ipt_session *session = cpu->session;
-
-	if (!session)
-		return;
-	ipt_writer_quiesce(session);
-	if (gap_cause)
-		ipt_writer_lose(session, gap_cause);
-	detach(session);
+	do
+		actions = (actions & ~UPDATE_AGAIN) | update_once(w);
+	while (actions & UPDATE_AGAIN);
+	return actions;
 }

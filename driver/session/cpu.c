@@ -2,11 +2,98 @@
 #include <linux/sched.h>
 #include <linux/smp.h>
 
+#include "../task/hold.h"
+#include "conflict.h"
 #include "cpu.h"
-#include "../task/follow.h"
-#include "session.h"
 
 DEFINE_PER_CPU(struct ipt_cpu, ipt_cpus);
+
+/*
+ * If the hold is certain to come before the task's next instruction in user mode, output can stay
+ * off. If not, an interrupt tries again, and until then output goes on in the reserve, where the
+ * worst that can happen is a gap that is reported.
+ */
+static noinline unsigned int hold_task(struct ipt_session *session)
+{
+	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
+
+	if (ipt_hold_try(cpu->thread))
+		return 0;
+	irq_work_queue(&cpu->hold_work);
+	return ipt_writer_use_reserve(&session->writer);
+}
+
+/*
+ * The caller must still own the writer. That keeps the session from being closed, and
+ * ipt_session_close() then finds any irq_work that is queued here.
+ */
+static void carry_out(struct ipt_session *session, unsigned int actions)
+{
+	if (actions & IPT_ACTION_HOLD)
+		actions |= hold_task(session);
+	if (actions & IPT_ACTION_EXEC_REPORTED) {
+		struct ipt_thread *thread = this_cpu_read(ipt_cpus.thread);
+
+		if (thread)
+			thread->owes_exec_event = false;
+	}
+	if ((actions & IPT_ACTION_POLL_PEERS) && session->writer_target->is_tree)
+		irq_work_queue(&session->peer_work);
+	if (actions & IPT_ACTION_STOP_PEERS)
+		WRITE_ONCE(session->writer_target->stop_range_hit, true);
+	if (actions & IPT_ACTION_FINISH_STOP) {
+		ipt_conflict_leave(session);
+		ipt_writer_finish_stop(&session->writer);
+	}
+	if (actions & IPT_ACTION_WAKE)
+		ipt_session_wake(session);
+}
+
+static void detach(struct ipt_cpu *cpu, struct ipt_session *session)
+{
+	cpu->session = NULL;
+	cpu->thread = NULL;
+	ipt_writer_detach(&session->writer);
+}
+
+static bool peer_hit_stop_range(const struct ipt_session *session)
+{
+	return session->writer.mode == IPT_MODE_SNAPSHOT && session->writer_target &&
+	       READ_ONCE(session->writer_target->stop_range_hit);
+}
+
+/*
+ * End a change: update the writer, and carry out its actions along with the earlier @actions.
+ * @cpu is the calling CPU if the session is loaded, and NULL if not.
+ */
+static __always_inline void update(struct ipt_cpu *cpu, struct ipt_session *session,
+				   unsigned int actions)
+{
+	if (peer_hit_stop_range(session))
+		actions |= ipt_writer_stop(&session->writer, IPT_STOP_PEER);
+	if (session->writer.running)
+		actions |= ipt_writer_update(&session->writer);
+	if (!actions)
+		return;
+	carry_out(session, actions);
+	if (cpu && (actions & IPT_ACTION_FINISH_STOP))
+		detach(cpu, session);
+}
+
+static __always_inline void change_writer(struct ipt_cpu *cpu, struct ipt_session *session,
+					  ipt_change_fn change, void *argument)
+{
+	unsigned int actions = cpu ? ipt_writer_stop_output(&session->writer) : 0;
+
+	if (change)
+		actions |= change(session, argument);
+	update(cpu, session, actions);
+}
+
+void ipt_cpu_change(struct ipt_cpu *cpu, ipt_change_fn change, void *argument)
+{
+	change_writer(cpu, cpu->session, change, argument);
+}
 
 void ipt_cpu_serve_deferred(struct ipt_cpu *cpu)
 {
@@ -15,39 +102,105 @@ void ipt_cpu_serve_deferred(struct ipt_cpu *cpu)
 		WRITE_ONCE(cpu->pmi_deferred, false);
 		barrier();
 		if (cpu->session)
-			ipt_writer_serve(cpu->session);
+			ipt_cpu_change(cpu, NULL, NULL);
 		barrier();
 		WRITE_ONCE(cpu->busy, false);
 	} while (READ_ONCE(cpu->pmi_deferred));
 }
 
-/* Out of line, so that a task that is not traced costs only its lookup. */
-static noinline void load(struct ipt_cpu *cpu, struct task_struct *task,
-			  struct ipt_session *session, struct ipt_thread *thread)
+void ipt_cpu_handle_pmi(void)
 {
-	/* Both were found without a lock, and may have parted since. */
+	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
+	struct ipt_status *status;
+
+	if (READ_ONCE(cpu->busy)) {
+		WRITE_ONCE(cpu->pmi_deferred, true);
+		return;
+	}
+	if (!cpu->session)
+		return;
+	status = cpu->session->writer.status;
+	WRITE_ONCE(status->interrupts, status->interrupts + 1);
+	/* A machine check or a fault can interrupt even an NMI, and would freeze the recorder. */
+	ipt_cpu_enter();
+	ipt_cpu_change(cpu, NULL, NULL);
+	ipt_cpu_leave(cpu);
+}
+
+static noinline void set_task(struct ipt_session *session, struct task_struct *task, u16 event)
+{
+	ipt_writer_set_task(&session->writer, event, task_tgid_nr_ns(task, session->pid_ns),
+			    task_pid_nr_ns(task, session->pid_ns));
+}
+
+void ipt_cpu_report_task(struct ipt_cpu *cpu, struct task_struct *task, u16 event)
+{
+	struct ipt_session *session = cpu->session;
+	unsigned int actions = ipt_writer_stop_output(&session->writer);
+
+	set_task(session, task, event);
+	update(cpu, session, actions);
+}
+
+static void attach(struct ipt_cpu *cpu, struct ipt_session *session, struct task_struct *task,
+		   struct ipt_thread *thread)
+{
+	struct ipt_unit *unit = this_cpu_ptr(&ipt_units);
+
+	lockdep_assert_held(&session->writer_lock);
+	if (!unit->usable || (unit->lacks_common_caps && session->cpu == IPT_ANY_CPU)) {
+		carry_out(session, ipt_writer_open_gap(&session->writer, IPT_GAP_OFFLINE));
+		return;
+	}
+	ipt_writer_attach(&session->writer, unit);
+	cpu->session = session;
+	cpu->thread = thread;
+	if (session->writer.flags & IPT_TRACE_SWITCHES)
+		set_task(session, task,
+			 thread && thread->owes_exec_event ? IPT_EVENT_EXEC : IPT_EVENT_SWITCH);
+	update(cpu, session, 0);
+}
+
+/* This is out of line, so that a task that is not traced costs only its lookup. */
+static noinline void load_session(struct ipt_cpu *cpu, struct task_struct *task,
+				  struct ipt_session *session, struct ipt_thread *thread)
+{
+	/* The session was found without a lock, and may have stopped or changed its target since. */
 	raw_spin_lock(&session->writer_lock);
-	if (!ipt_writer_cpu(session) && session->writer.target == (thread ? thread->target : NULL))
-		ipt_writer_load(session, cpu, task, thread);
+	if (!ipt_writer_unit(&session->writer) && session->writer.running &&
+	    session->writer_target == (thread ? thread->target : NULL))
+		attach(cpu, session, task, thread);
 	raw_spin_unlock(&session->writer_lock);
 }
 
 void ipt_cpu_load(struct ipt_cpu *cpu, struct task_struct *task)
 {
-	struct ipt_session *session = READ_ONCE(cpu->whole);
+	struct ipt_session *session = this_cpu_read(ipt_whole_cpu_session);
 	struct ipt_thread *thread = NULL;
 
 	if (cpu->session)
 		return;
 	if (!session) {
-		thread = ipt_follow_find(task);
+		thread = ipt_thread_find(task);
 		if (!thread || READ_ONCE(thread->awaits_exec))
 			return;
-		session = ipt_follow_session(thread->target, smp_processor_id());
+		session = ipt_session_of(ipt_target_follower(thread->target, smp_processor_id()));
 		if (!session)
 			return;
 	}
-	load(cpu, task, session, thread);
+	load_session(cpu, task, session, thread);
+}
+
+void ipt_cpu_unload(struct ipt_cpu *cpu, u16 gap_cause)
+{
+	struct ipt_session *session = cpu->session;
+	unsigned int actions = ipt_writer_stop_output(&session->writer);
+
+	if (gap_cause)
+		actions |= ipt_writer_open_gap(&session->writer, gap_cause);
+	if (actions)
+		carry_out(session, actions);
+	detach(cpu, session);
 }
 
 static void load_for_current(void *unused)
@@ -69,66 +222,87 @@ bool ipt_cpu_load_here(const struct ipt_session *session)
 	return is_loaded;
 }
 
-bool ipt_cpu_kick(int number)
+bool ipt_cpu_load_on(int number)
 {
-	/* An offline CPU loads its session when it comes back. */
 	return !smp_call_function_single(number, load_for_current, NULL, true);
 }
 
+static void on_unit_added(void)
+{
+	load_for_current(NULL);
+}
+
+static void on_unit_removed(void)
+{
+	struct ipt_cpu *cpu = ipt_cpu_enter();
+
+	if (cpu->session)
+		ipt_cpu_unload(cpu, IPT_GAP_OFFLINE);
+	ipt_cpu_leave(cpu);
+}
+
+const struct ipt_claim_ops ipt_cpu_claim_ops = {
+	.unit_added = on_unit_added,
+	.unit_removed = on_unit_removed,
+};
+
+/**
+ * struct call - An ipt_cpu_call() that is under way
+ * @session: whose writer is to be changed
+ * @change: how, or NULL
+ * @argument: for @change
+ * @done: whether the change has been made
+ */
 struct call {
 	struct ipt_session *session;
-	ipt_writer_fn *fn;
+	ipt_change_fn change;
 	void *argument;
 	bool done;
 };
 
-static __always_inline void run(struct call *call)
-{
-	ipt_writer_quiesce(call->session);
-	if (call->fn)
-		call->fn(call->session, call->argument);
-	ipt_writer_proceed(call->session);
-	call->done = true;
-}
-
-static void run_if_loaded_here(void *info)
+static void call_if_loaded_here(void *info)
 {
 	struct ipt_cpu *cpu = ipt_cpu_enter();
 	struct call *call = info;
 
-	if (cpu->session == call->session)
-		run(call);
+	if (cpu->session == call->session) {
+		change_writer(cpu, call->session, call->change, call->argument);
+		call->done = true;
+	}
 	ipt_cpu_leave(cpu);
 }
 
-/* Returns the CPU that has the session, or NULL once the call is done. */
-static struct ipt_cpu *run_if_unloaded(struct call *call)
+/* Make the call and return NULL, or return the unit on which the session is loaded. */
+static struct ipt_unit *call_if_unloaded(struct call *call)
 {
-	struct ipt_cpu *cpu;
+	struct ipt_session *session = call->session;
+	struct ipt_unit *unit;
 
-	raw_spin_lock(&call->session->writer_lock);
-	cpu = ipt_writer_cpu(call->session);
-	if (!cpu)
-		run(call);
-	raw_spin_unlock(&call->session->writer_lock);
-	return cpu;
+	raw_spin_lock(&session->writer_lock);
+	unit = ipt_writer_unit(&session->writer);
+	if (!unit) {
+		change_writer(NULL, session, call->change, call->argument);
+		call->done = true;
+	}
+	raw_spin_unlock(&session->writer_lock);
+	return unit;
 }
 
-void ipt_cpu_call(struct ipt_session *session, ipt_writer_fn *fn, void *argument)
+void ipt_cpu_call(struct ipt_session *session, ipt_change_fn change, void *argument)
 {
-	struct call call = { session, fn, argument, false };
+	struct call call = { session, change, argument, false };
 
 	while (!call.done) {
-		struct ipt_cpu *cpu = NULL;
+		struct ipt_unit *unit = NULL;
 
 		local_irq_disable();
 		if (this_cpu_read(ipt_cpus.session) == session)
-			run_if_loaded_here(&call);
+			call_if_loaded_here(&call);
 		else
-			cpu = run_if_unloaded(&call);
+			unit = call_if_unloaded(&call);
 		local_irq_enable();
-		/* The session may have left that CPU by the time this arrives. */
-		if (cpu)
-			smp_call_function_single(cpu->number, run_if_loaded_here, &call, true);
+		/* The session may have left that CPU by the time the IPI arrives. */
+		if (unit)
+			smp_call_function_single(unit->cpu, call_if_loaded_here, &call, true);
 	}
 }

@@ -1,57 +1,69 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Each CPU's PT unit, and the session that is loaded on it. */
+/*
+ * Loads sessions onto CPUs, runs their writers there, and carries out the writers' actions.
+ *
+ * A session is loaded on a CPU while its writer is attached to that CPU's unit. Only that CPU may
+ * then use the writer, between ipt_cpu_enter() and ipt_cpu_leave(). Any other context gets at it
+ * through ipt_cpu_call().
+ */
 #ifndef IPT_CPU_H
 #define IPT_CPU_H
 
-#include <linux/irq_work.h>
-#include <linux/percpu.h>
+#include "../hw/claim.h"
+#include "session.h"
 
-#include "../hw/msr.h"
-
-struct ipt_session;
-struct ipt_thread;
-
+/**
+ * struct ipt_cpu - What is loaded on one CPU. Only that CPU and its NMI handler use it.
+ * @session: the loaded session, or NULL
+ * @thread: the running task's record, if @session is loaded for that task and not for the whole CPU
+ * @busy: the CPU is between ipt_cpu_enter() and ipt_cpu_leave()
+ * @pmi_deferred: a PMI arrived while @busy, and has not been served
+ * @hold_work: holds the running task, for a context that cannot
+ */
 struct ipt_cpu {
-	/* Used only by this CPU, between ipt_cpu_enter() and ipt_cpu_leave(). */
 	struct ipt_session *session;
-	/* The running task, if it is what the session is loaded for. */
 	struct ipt_thread *thread;
-	struct ipt_registers now;
-	/* Whether sessions may use the registers. */
-	bool usable;
-
-	/* Shared between this CPU and its NMI handler. */
 	bool busy;
 	bool pmi_deferred;
-	/* Set once the unit is in use, until a PMI arrives after it no longer is. */
-	bool pmi_expected;
-	/* Does for the NMI handler what it cannot: holding a task. */
 	struct irq_work hold_work;
-
-	/* The running session that traces all of this CPU. Set by cmpxchg(). */
-	struct ipt_session *whole;
-
-	/* Protected by claim.c's mutex. */
-	unsigned int users;
-	struct perf_event *reservation;
-	struct ipt_registers found;
-	bool online;
-
-	/* Written as the CPU comes online. */
-	int number;
-	struct ipt_caps caps;
-	enum topa_support support;
-	/* Lacks something that sessions on /dev/ipt were promised. */
-	bool is_lesser;
 };
 
 DECLARE_PER_CPU(struct ipt_cpu, ipt_cpus);
 
+/* These load and unload sessions as units come and go. */
+extern const struct ipt_claim_ops ipt_cpu_claim_ops;
+
+/**
+ * typedef ipt_change_fn - A change to a writer, made while its output is off
+ * @session: whose writer. The function owns it, and must not sleep.
+ * @argument: the caller's
+ *
+ * Return: The IPT_ACTION_ bits of the writer's functions that it has called.
+ */
+typedef unsigned int (*ipt_change_fn)(struct ipt_session *session, void *argument);
+
+/**
+ * ipt_cpu_handle_pmi() - Refresh the loaded session now or, if the CPU is busy with it, afterwards
+ *
+ * Context: NMI.
+ */
+void ipt_cpu_handle_pmi(void);
+
+/**
+ * ipt_cpu_serve_deferred() - Serve the PMIs that arrived while the CPU was busy
+ * @cpu: the calling CPU
+ *
+ * Context: Only for ipt_cpu_leave().
+ */
 void ipt_cpu_serve_deferred(struct ipt_cpu *cpu);
 
-/*
- * With interrupts off, these keep the NMI handler away from the calling CPU's
- * unit. A PMI that arrives in between is served on leaving.
+/**
+ * ipt_cpu_enter() - Keep the PMI handler away from the calling CPU's session
+ *
+ * An NMI cannot be masked, so the handler looks at a flag and puts off its work.
+ *
+ * Context: Any, with interrupts off until ipt_cpu_leave(). Calls do not nest.
+ * Return: The calling CPU.
  */
 static inline struct ipt_cpu *ipt_cpu_enter(void)
 {
@@ -63,6 +75,12 @@ static inline struct ipt_cpu *ipt_cpu_enter(void)
 	return cpu;
 }
 
+/**
+ * ipt_cpu_leave() - Undo ipt_cpu_enter(), and serve any PMI that has arrived since
+ * @cpu: what that returned
+ *
+ * Context: Any, with interrupts off.
+ */
 static inline void ipt_cpu_leave(struct ipt_cpu *cpu)
 {
 	barrier();
@@ -72,22 +90,73 @@ static inline void ipt_cpu_leave(struct ipt_cpu *cpu)
 		ipt_cpu_serve_deferred(cpu);
 }
 
-/* Loads the session that should trace @task here, if any and if none is loaded. */
+/**
+ * ipt_cpu_change() - Turn the loaded session's output off, make a change, and update its writer
+ * @cpu: the calling CPU, which has a session loaded
+ * @change: the change, or NULL just to publish the trace and move the guard
+ * @argument: for @change
+ *
+ * If the session stops, it is unloaded, and another CPU may then free it.
+ *
+ * Context: After ipt_cpu_enter(), including NMI and the scheduler.
+ */
+void ipt_cpu_change(struct ipt_cpu *cpu, ipt_change_fn change, void *argument);
+
+/**
+ * ipt_cpu_call() - Do what ipt_cpu_change() does, wherever the session is
+ * @session: the session, which need not be loaded, running or configured
+ * @change: the change, or NULL. It runs once, with interrupts off: on the CPU where the session is
+ *	loaded, or else here under writer_lock.
+ * @argument: for @change
+ *
+ * Context: Interrupts on. It does not sleep, but may wait for an IPI. Takes writer_lock.
+ */
+void ipt_cpu_call(struct ipt_session *session, ipt_change_fn change, void *argument);
+
+/**
+ * ipt_cpu_load() - Load the running session that is to trace a task here, if there is one
+ * @cpu: the calling CPU. Nothing happens if it has a session loaded.
+ * @task: the task that runs here, or is being switched in
+ *
+ * Context: After ipt_cpu_enter(), but not in NMI. Takes writer_lock.
+ */
 void ipt_cpu_load(struct ipt_cpu *cpu, struct task_struct *task);
 
-/* Does so for the caller, with interrupts on. Returns whether @session is loaded here then. */
+/**
+ * ipt_cpu_unload() - Publish the loaded session's trace, and take it off the CPU
+ * @cpu: the calling CPU, which has a session loaded
+ * @gap_cause: the IPT_GAP_ cause if trace is missed from now on, or 0
+ *
+ * Context: After ipt_cpu_enter(), including the scheduler.
+ */
+void ipt_cpu_unload(struct ipt_cpu *cpu, u16 gap_cause);
+
+/**
+ * ipt_cpu_report_task() - Have the loaded session begin a PSB+ and add an event for a task
+ * @cpu: the calling CPU, whose session traces switches
+ * @task: the task that the following trace belongs to
+ * @event: IPT_EVENT_SWITCH or IPT_EVENT_EXEC
+ *
+ * Context: After ipt_cpu_enter(), including the scheduler.
+ */
+void ipt_cpu_report_task(struct ipt_cpu *cpu, struct task_struct *task, u16 event);
+
+/**
+ * ipt_cpu_load_here() - Call ipt_cpu_load() for the calling task
+ * @session: the session that the caller hopes for
+ *
+ * Context: Process, with interrupts on. Takes writer_lock.
+ * Return: true if @session was then loaded on this CPU.
+ */
 bool ipt_cpu_load_here(const struct ipt_session *session);
 
-/* Has CPU @number do so for whatever it is running. False if it is offline. */
-bool ipt_cpu_kick(int number);
-
-typedef void ipt_writer_fn(struct ipt_session *session, void *argument);
-
-/*
- * Calls @fn with the session's writer to itself and its output off, and then
- * lets output go on. @fn, which may be NULL, runs with interrupts off, on the
- * CPU that the session is loaded on if there is one. Interrupts must be on.
+/**
+ * ipt_cpu_load_on() - Have a CPU call ipt_cpu_load() for whichever task it is running
+ * @number: the CPU
+ *
+ * Context: Process, with interrupts on. Waits for an IPI.
+ * Return: false if the CPU is offline. It will load its session when it comes back.
  */
-void ipt_cpu_call(struct ipt_session *session, ipt_writer_fn *fn, void *argument);
+bool ipt_cpu_load_on(int number);
 
 #endif

@@ -4,74 +4,76 @@
 #include <linux/tracepoint.h>
 
 #include "../compat.h"
-#include "cpu.h"
 #include "../task/follow.h"
-#include "../task/permit.h"
+#include "cpu.h"
 #include "sched.h"
-
-static void announce(struct ipt_session *session, struct task_struct *task, u16 type)
-{
-	ipt_writer_quiesce(session);
-	ipt_writer_announce(session, task, type);
-	ipt_writer_proceed(session);
-}
 
 static noinline void switch_to_task(struct task_struct *next)
 {
 	struct ipt_cpu *cpu = ipt_cpu_enter();
 
 	if (cpu->thread)
-		ipt_writer_unload(cpu, 0);
+		ipt_cpu_unload(cpu, 0);
 	if (!cpu->session)
 		ipt_cpu_load(cpu, next);
 	else if (cpu->session->writer.flags & IPT_TRACE_SWITCHES)
-		announce(cpu->session, next, IPT_EVENT_SWITCH);
+		ipt_cpu_report_task(cpu, next, IPT_EVENT_SWITCH);
 	ipt_cpu_leave(cpu);
 }
 
-/* Runs under the runqueue lock, with interrupts off. */
+/* This runs under the runqueue lock, with interrupts off. */
 static void on_switch(void *unused, bool preempt, struct task_struct *prev,
 		      struct task_struct *next, unsigned int prev_state)
 {
-	if (this_cpu_read(ipt_cpus.session) || ipt_follow_find(next))
+	if (this_cpu_read(ipt_cpus.session) || ipt_thread_find(next))
 		switch_to_task(next);
 }
 
-struct loss {
+/**
+ * struct notice - Why the sessions of a target must stop or open a gap
+ * @target: the target. A session that has moved on to another ignores the notice.
+ * @code: an IPT_STOP_ reason or an IPT_GAP_ cause
+ */
+struct notice {
 	struct ipt_target *target;
 	u16 code;
 };
 
-static void stop_follower(struct ipt_session *session, void *argument)
+static unsigned int stop_session(struct ipt_session *session, void *argument)
 {
-	const struct loss *loss = argument;
+	const struct notice *notice = argument;
 
-	if (session->writer.target == loss->target)
-		ipt_writer_stop(session, loss->code);
+	if (session->writer_target != notice->target)
+		return 0;
+	return ipt_writer_stop(&session->writer, notice->code);
 }
 
-static void mark_follower(struct ipt_session *session, void *argument)
+static unsigned int open_gap(struct ipt_session *session, void *argument)
 {
-	const struct loss *loss = argument;
+	const struct notice *notice = argument;
 
-	if (session->writer.target == loss->target)
-		ipt_writer_lose(session, loss->code);
+	if (session->writer_target != notice->target)
+		return 0;
+	return ipt_writer_open_gap(&session->writer, notice->code);
 }
 
-static void tell_followers(struct ipt_target *target, ipt_writer_fn *fn, u16 code)
+static void tell_sessions(struct ipt_target *target, ipt_change_fn change, u16 code)
 {
-	struct loss loss = { target, code };
+	struct notice notice = { target, code };
 
-	for (unsigned int n = 0; n < ipt_follow_slots(target); n++) {
-		struct ipt_session *session = ipt_follow_session(target, n);
+	for (unsigned int n = 0; n < ipt_target_slots(target); n++) {
+		struct ipt_session *session = ipt_session_of(ipt_target_follower(target, n));
 
 		if (session)
-			ipt_cpu_call(session, fn, &loss);
+			ipt_cpu_call(session, change, &notice);
 	}
 }
 
-/* Returns whether the target lives on without the caller. */
-static bool let_go(struct ipt_thread *thread, u16 stop_reason)
+/*
+ * Stop following the calling task. If it was its target's last, stop the target's sessions with
+ * @stop_reason and return false.
+ */
+static bool drop_current(struct ipt_thread *thread, u16 stop_reason)
 {
 	struct ipt_cpu *cpu;
 	unsigned long flags;
@@ -81,25 +83,28 @@ static bool let_go(struct ipt_thread *thread, u16 stop_reason)
 	local_irq_save(flags);
 	cpu = ipt_cpu_enter();
 	if (cpu->thread)
-		ipt_writer_unload(cpu, 0);
+		ipt_cpu_unload(cpu, 0);
 	ipt_cpu_leave(cpu);
 	last = ipt_follow_forget(thread);
 	local_irq_restore(flags);
 
 	if (last)
-		tell_followers(thread->target, stop_follower, stop_reason);
+		tell_sessions(thread->target, stop_session, stop_reason);
 	return !last;
 }
 
-/* Newer kernels call these three with preemption on. */
+/*
+ * Newer kernels call the probes for fork, exec and exit with preemption on. Each turns it off,
+ * which keeps the records and sessions that it finds from being freed.
+ */
 static void on_fork(void *unused, struct task_struct *parent, struct task_struct *child)
 {
 	struct ipt_thread *thread;
 
 	preempt_disable();
-	thread = ipt_follow_find(parent);
-	if (thread && thread->target->is_family && !ipt_follow_inherit(thread, child))
-		tell_followers(thread->target, mark_follower, IPT_GAP_NO_MEMORY);
+	thread = ipt_thread_find(parent);
+	if (thread && thread->target->is_tree && !ipt_follow_inherit(thread, child))
+		tell_sessions(thread->target, open_gap, IPT_GAP_NO_MEMORY);
 	preempt_enable();
 }
 
@@ -113,7 +118,7 @@ static void trace_new_program(struct task_struct *task)
 	if (!cpu->session)
 		ipt_cpu_load(cpu, task);
 	else if (cpu->session->writer.flags & IPT_TRACE_SWITCHES)
-		announce(cpu->session, task, IPT_EVENT_EXEC);
+		ipt_cpu_report_task(cpu, task, IPT_EVENT_EXEC);
 	ipt_cpu_leave(cpu);
 	local_irq_restore(flags);
 }
@@ -124,13 +129,13 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 	struct ipt_thread *thread;
 
 	preempt_disable();
-	thread = ipt_follow_find(task);
+	thread = ipt_thread_find(task);
 	if (thread && !thread->target->privileged && !ipt_permit_exec(program)) {
-		if (let_go(thread, IPT_STOP_PRIVILEGE))
-			tell_followers(thread->target, mark_follower, IPT_GAP_PRIVILEGE);
+		if (drop_current(thread, IPT_STOP_PRIVILEGE))
+			tell_sessions(thread->target, open_gap, IPT_GAP_PRIVILEGE);
 	} else if (thread) {
 		WRITE_ONCE(thread->awaits_exec, false);
-		thread->owes_exec = true;
+		thread->owes_exec_event = true;
 	}
 	trace_new_program(task);
 	preempt_enable();
@@ -143,17 +148,25 @@ static IPT_EXIT_PROBE(on_exit)
 	preempt_disable();
 	/* Orders PF_EXITING before the lookup; pairs with insert_unless_exiting(). */
 	smp_mb();
-	thread = ipt_follow_find(task);
+	thread = ipt_thread_find(task);
 	if (thread)
-		let_go(thread, IPT_STOP_EXIT);
+		drop_current(thread, IPT_STOP_EXIT);
 	preempt_enable();
 }
 
-static struct probe {
+/**
+ * struct probe - One of the probes
+ * @name: of its tracepoint
+ * @function: the probe
+ * @tracepoint: found by name at module load, since the scheduler does not export these
+ */
+struct probe {
 	const char *name;
 	void *function;
 	struct tracepoint *tracepoint;
-} probes[] = {
+};
+
+static struct probe probes[] = {
 	{ .name = "sched_process_exit", .function = on_exit },
 	{ .name = "sched_process_exec", .function = on_exec },
 	{ .name = "sched_process_fork", .function = on_fork },
@@ -183,21 +196,27 @@ static int register_probes(void)
 	return 0;
 }
 
-int ipt_sched_watch(void)
+int ipt_sched_watch(struct ipt_session *session)
 {
 	int error = 0;
 
+	lockdep_assert_held(&session->control_lock);
+	if (session->watches_scheduler)
+		return 0;
 	mutex_lock(&watchers_lock);
 	if (!watchers)
 		error = register_probes();
 	if (!error)
 		watchers++;
 	mutex_unlock(&watchers_lock);
+	session->watches_scheduler = !error;
 	return error;
 }
 
-void ipt_sched_unwatch(void)
+void ipt_sched_unwatch(struct ipt_session *session)
 {
+	if (!session->watches_scheduler)
+		return;
 	mutex_lock(&watchers_lock);
 	if (!--watchers)
 		unregister_probes(ARRAY_SIZE(probes));

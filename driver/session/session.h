@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What an open descriptor stands for.
- *
- * Lock order: control_lock, read_lock, the follow lock, the runqueue lock,
- * writer_lock. mmap() takes none of them.
+ * A session is what an open descriptor stands for. This file has its fields, its references and
+ * its wake-ups, which all the other files here build on. docs/driver.md has the lock order.
  */
 #ifndef IPT_SESSION_H
 #define IPT_SESSION_H
@@ -11,135 +9,133 @@
 #include <linux/irq_work.h>
 #include <linux/kref.h>
 #include <linux/mutex.h>
-#include <linux/wait.h>
 #include <linux/workqueue.h>
 
 #include "../ring/buffer.h"
 #include "../ring/quota.h"
+#include "../ring/reader.h"
 #include "../ring/writer.h"
+#include "../task/target.h"
 
-#define IPT_ANY_CPU (-1)
-
+/**
+ * struct ipt_session - One trace, with its rings and what it follows
+ * @follower: the opener's rights, the target and the held tasks
+ * @cpu: N for /dev/iptN, or IPT_ANY_CPU for /dev/ipt. Constant.
+ * @pid_ns: the opener's, by which events number tasks. Constant.
+ * @control_lock: serialises configuring, following, starting and stopping
+ * @config: the latest configuration. Changed under @control_lock.
+ * @watches_scheduler: it counts as a user of the probes. Protected by @control_lock.
+ * @starts_on_read: its owner has neither configured nor started it. Changed under @control_lock.
+ * @configured: @buffer, @charge and @writer are set up, and the unit is claimed. It is set once.
+ * @buffer: its memory. Constant once @configured.
+ * @charge: what that costs the opener's quota. Constant once @configured.
+ * @read_lock: held while read() copies, and by a start, which can drop what it is copying
+ * @writer_lock: makes its holder the owner of @writer, unless the session is loaded on a CPU
+ * @writer: the state of its output
+ * @writer_target: a copy of @follower's target that belongs to the owner of @writer. A probe that
+ *	found the session without a lock compares this with the target that it came by.
+ * @readers: where read() and poll() wait
+ * @wake_work: wakes readers and held tasks for the scheduler and the NMI handler, which cannot
+ * @peer_work: polls the target's other sessions, for the same reason
+ * @timer: flushes the session while it runs
+ * @references: one for the file, and one for each task that waits in a hold
+ * @rcu: for freeing, since probes find sessions without a reference
+ */
 struct ipt_session {
-	/* Constant. */
+	struct ipt_follower follower;
 	int cpu;
-	const struct cred *opener;
 	struct pid_namespace *pid_ns;
-	/* What the opener may do. */
-	bool privileged;
-	bool unlimited;
 
-	/* Serialises configuring, following, starting and stopping. */
 	struct mutex control_lock;
 	struct ipt_config config;
-	struct ipt_target *target;
 	bool watches_scheduler;
-	/* Neither configured nor started by its owner, so read() starts it. */
-	bool starts_itself;
+	bool starts_on_read;
 
-	/* Constant once ipt_session_is_configured(). */
 	bool configured;
-	u32 mode;
 	struct ipt_buffer buffer;
 	struct ipt_charge charge;
-	struct ipt_status *status;
-	struct ipt_reader *reader;
 
-	/* Held while read() copies, and to drop what it might be copying. */
 	struct mutex read_lock;
 
-	/* See writer.h. */
 	raw_spinlock_t writer_lock;
 	struct ipt_writer writer;
+	struct ipt_target *writer_target;
 
 	wait_queue_head_t readers;
-	wait_queue_head_t holders;
-	/* These wake them, and poke the peers, for contexts that cannot. */
-	struct irq_work notify_work;
+	struct irq_work wake_work;
 	struct irq_work peer_work;
 	struct delayed_work timer;
-	/* Tasks that were sent SIGSTOP wait for this session to have room. */
-	bool has_stopped_tasks;
 
-	/* The file has one reference, and each held task has one. */
 	struct kref references;
 	struct rcu_head rcu;
 };
 
-int ipt_session_module_init(void);
-void ipt_session_module_exit(void);
+/**
+ * ipt_session_alloc() - Allocate a session, without its timer. ipt_session_open() completes it.
+ * @cpu: its CPU, or IPT_ANY_CPU
+ * @opener: the caller's credentials
+ *
+ * Context: Process, in the opener.
+ * Return: The session with one reference, or NULL.
+ */
+struct ipt_session *ipt_session_alloc(int cpu, const struct cred *opener);
 
-struct ipt_session *ipt_session_create(int cpu, const struct cred *opener);
-void ipt_session_close(struct ipt_session *session);
+/**
+ * ipt_session_put() - Drop a reference. The last one frees the session and its rings.
+ * @session: the session
+ *
+ * Context: Process. May sleep.
+ */
 void ipt_session_put(struct ipt_session *session);
 
-/* Wakes readers and held tasks. For any context, NMI included. */
-void ipt_session_notify(struct ipt_session *session);
-
-/*
- * A stop range raises no interrupt. So each time a running snapshot is about to
- * overwrite more, this has the other CPUs of its target look whether they have hit one.
+/**
+ * ipt_session_wake() - Have the session's readers and held tasks woken, if there are any
+ * @session: the session, whose changes have been published
+ *
+ * Context: The writer's owner, including NMI and the scheduler.
  */
-void ipt_session_watch_peers(struct ipt_session *session);
+void ipt_session_wake(struct ipt_session *session);
 
-/* Keeps a running session's timer going, unless it is to have none. */
-void ipt_session_start_timer(struct ipt_session *session);
+/**
+ * ipt_session_of() - Get the session that a follower is part of
+ * @follower: the follower, or NULL
+ *
+ * Context: Any.
+ * Return: The session, or NULL.
+ */
+static inline struct ipt_session *ipt_session_of(struct ipt_follower *follower)
+{
+	return follower ? container_of(follower, struct ipt_session, follower) : NULL;
+}
 
-/* Has the timer's work done now. */
-void ipt_session_poke(struct ipt_session *session);
-
-/* Publishes what the CPU has written so far, and resumes if there is room. */
-void ipt_session_flush(struct ipt_session *session);
-
-/* The position at which the reader is, of a trace that ends at @head. */
-u64 ipt_session_tail(const struct ipt_session *session, u64 head);
-
-/* Whether a waiting reader should get the unread trace now. */
-bool ipt_session_is_readable(const struct ipt_session *session);
-
-/* The same for events, which can pile up with no trace between them. */
-bool ipt_session_has_events_due(const struct ipt_session *session);
-
+/**
+ * ipt_session_is_configured() - Tell whether the session has its rings
+ * @session: the session
+ *
+ * Context: Any.
+ * Return: true if so. The caller may then use its buffer, and read its writer.
+ */
 static inline bool ipt_session_is_configured(const struct ipt_session *session)
 {
 	/* Pairs with the store that ends the first configuration. */
 	return smp_load_acquire(&session->configured);
 }
 
-static inline u32 ipt_session_state(const struct ipt_session *session)
-{
-	/* Pairs with publish_state(). */
-	return smp_load_acquire(&session->status->state);
-}
-
-static inline u64 ipt_session_head(const struct ipt_session *session)
-{
-	/* Pairs with publish_head(). */
-	return smp_load_acquire(&session->status->head);
-}
-
-/* Whether the bytes from @position on, as read so far, had not been overwritten. */
-static inline bool ipt_session_is_intact(const struct ipt_session *session, u64 position)
-{
-	/* Pairs with the WRMSR that enables output, which follows the store of oldest. */
-	smp_rmb();
-	return READ_ONCE(session->status->oldest) <= position;
-}
-
+/**
+ * ipt_session_is_running() - Tell whether the session is between a start and a stop
+ * @session: the session
+ *
+ * Context: Any. A session can stop by itself at any time, but starts only under control_lock.
+ * Return: true if it is running or paused.
+ */
 static inline bool ipt_session_is_running(const struct ipt_session *session)
 {
 	u32 state;
 
 	if (!ipt_session_is_configured(session))
 		return false;
-	state = ipt_session_state(session);
+	state = ipt_reader_state(&session->writer);
 	return state == IPT_STATE_RUNNING || state == IPT_STATE_PAUSED;
-}
-
-static inline struct ipt_cpu *ipt_writer_cpu(const struct ipt_session *session)
-{
-	/* Pairs with the store that unloads the session. */
-	return smp_load_acquire(&session->writer.cpu);
 }
 
 #endif

@@ -1,103 +1,56 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/*
- * Which threads are followed, and by which sessions.
- *
- * Lookups need RCU, or preemption off. Changes take ipt_follow_lock. A record
- * holds no reference to its task: the task removes it as it exits.
- */
+/* Builds targets from the tasks that exist, and keeps them whole as tasks fork and exit. */
 #ifndef IPT_FOLLOW_H
 #define IPT_FOLLOW_H
 
-#include <linux/hashtable.h>
-#include <linux/refcount.h>
-#include <linux/sched.h>
+#include <linux/mutex.h>
 
-#include "../session/session.h"
+#include "target.h"
 
-/* One thread with one session, or a family of threads with one session a CPU. */
-struct ipt_target {
-	struct list_head threads;
-	unsigned int thread_count;
-	unsigned int session_count;
-	/* A snapshot has reached a stop range on some CPU. */
-	bool triggered;
+/* Only one target is built, joined or left at a time, so none is joined while it is half built. */
+extern struct mutex ipt_follow_mutex;
 
-	/* Constant. Sessions that share a target agree on all of these. */
-	bool is_family;
-	bool privileged;
-	struct pid *root;
-	struct pid *owner;
+/**
+ * ipt_follow_get_target() - Find or build the target for a task
+ * @follower: who is to follow it. Its CPU decides between one thread and a process tree.
+ * @pid: the task, as the caller numbers it; or 0 for the caller
+ * @flags: IPT_FOLLOW_ bits
+ *
+ * A new target has no follower yet, so the caller must pass it to ipt_follow_set_target() before
+ * it drops the mutex.
+ *
+ * Context: Process, with ipt_follow_mutex held. Takes exec_update_lock and ipt_target_lock.
+ * Return: The target, which may be the follower's present one; or an ERR_PTR() of -ESRCH, -EPERM,
+ * -ENOMEM, -EINTR, or -EBUSY if somebody else follows one of its threads.
+ */
+struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pid_t pid, u32 flags);
 
-	struct rcu_head rcu;
-	struct ipt_session __rcu *sessions[];
-};
+/**
+ * ipt_follow_set_target() - Move a follower to another target. The last to leave one frees it.
+ * @follower: of a session that is not running, and whose held tasks have been released
+ * @target: from ipt_follow_get_target(), or NULL
+ *
+ * Context: Process, with ipt_follow_mutex held. Takes ipt_target_lock.
+ */
+void ipt_follow_set_target(struct ipt_follower *follower, struct ipt_target *target);
 
-struct ipt_thread {
-	struct hlist_node node;
-	struct task_struct *task;
-	struct ipt_target *target;
-	bool awaits_exec;
-	/* No event has told of its latest exec yet. Used where it runs. */
-	bool owes_exec;
-	struct list_head link;
-
-	/* A hold is on its way or in force. Belongs to hold.c. */
-	bool held;
-	struct callback_head hold;
-
-	/* The table has one reference, and a queued hold has one. */
-	refcount_t references;
-	struct rcu_head rcu;
-};
-
-#define IPT_FOLLOW_HASH_BITS 10
-
-extern DECLARE_HASHTABLE(ipt_follow_table, IPT_FOLLOW_HASH_BITS);
-extern spinlock_t ipt_follow_lock;
-
-/* This runs at every context switch. */
-static inline struct ipt_thread *ipt_follow_find(const struct task_struct *task)
-{
-	struct ipt_thread *thread;
-
-	hash_for_each_possible_rcu_notrace(ipt_follow_table, thread, node, (unsigned long)task)
-		if (thread->task == task)
-			return thread;
-	return NULL;
-}
-
-static inline unsigned int ipt_follow_slots(const struct ipt_target *target)
-{
-	return target->is_family ? nr_cpu_ids : 1;
-}
-
-static inline struct ipt_session *ipt_follow_session(struct ipt_target *target, unsigned int cpu)
-{
-	return rcu_dereference_sched(target->sessions[target->is_family ? cpu : 0]);
-}
-
-/* The caller holds control_lock, and the session is not running. */
-int ipt_follow_join(struct ipt_session *session, pid_t pid, u32 flags);
-void ipt_follow_leave(struct ipt_session *session);
-
-/* Whether @session follows @task. Needs RCU. */
-bool ipt_follow_has(const struct ipt_session *session, struct task_struct *task);
-
-/* Whether @task belongs to @ancestor's process or descends from it. Needs RCU. */
-bool ipt_follow_descends(struct task_struct *task, struct task_struct *ancestor);
-
-/* Has a lone thread's session loaded, if that thread is on a CPU. */
-void ipt_follow_kick(struct ipt_target *target);
-
-/* Adds @child to @parent's target. False if there is no memory for that. */
+/**
+ * ipt_follow_inherit() - Add a new task to its parent's target
+ * @parent: the record of the calling task
+ * @child: the task that it has just forked, which has not run yet
+ *
+ * Context: The fork probe, with preemption off. Takes ipt_target_lock.
+ * Return: false if there is no memory for the child's record.
+ */
 bool ipt_follow_inherit(struct ipt_thread *parent, struct task_struct *child);
 
-/* Removes the caller's own record. Returns whether it was its target's last. */
+/**
+ * ipt_follow_forget() - Stop following the calling task
+ * @thread: its record, for which no session is loaded
+ *
+ * Context: The exit or exec probe, with interrupts off. Takes ipt_target_lock.
+ * Return: true if it was the last thread of its target.
+ */
 bool ipt_follow_forget(struct ipt_thread *thread);
-
-void ipt_follow_put(struct ipt_thread *thread);
-
-/* Has the other sessions of the caller's target look at their units now. */
-void ipt_follow_poke_peers(struct ipt_session *session);
 
 #endif

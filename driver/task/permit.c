@@ -3,19 +3,21 @@
 #include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
 #include <linux/security.h>
 #include <linux/user_namespace.h>
 
+#include "../../topa/config.h"
 #include "../compat.h"
-#include "follow.h"
 #include "permit.h"
 
-void ipt_permit_open(struct ipt_session *session)
+void ipt_permit_init(struct ipt_rights *rights, const struct cred *opener)
 {
+	rights->opener = get_cred(opener);
 	/* Most openers need none of these, so their absence is not audited. */
-	session->privileged = ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
-			      ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
-	session->unlimited = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK);
+	rights->privileged = ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
+			     ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+	rights->unlimited = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK);
 }
 
 static int refuse(struct ipt_config *config, const char *field, unsigned int index,
@@ -25,9 +27,9 @@ static int refuse(struct ipt_config *config, const char *field, unsigned int ind
 	return -EPERM;
 }
 
-int ipt_permit_config(const struct ipt_session *session, struct ipt_config *config)
+int ipt_permit_config(const struct ipt_rights *rights, struct ipt_config *config)
 {
-	if (session->privileged) {
+	if (rights->privileged) {
 		if ((config->flags & IPT_TRACE_KERNEL) && security_locked_down(LOCKDOWN_PERF))
 			return refuse(config, "flags", 0,
 				      "kernel lockdown forbids tracing the kernel");
@@ -45,6 +47,14 @@ int ipt_permit_config(const struct ipt_session *session, struct ipt_config *conf
 	return 0;
 }
 
+bool ipt_task_descends(struct task_struct *task, struct task_struct *ancestor)
+{
+	for (; task->pid; task = rcu_dereference(task->real_parent))
+		if (same_thread_group(task, ancestor))
+			return true;
+	return false;
+}
+
 static bool has_no_more_rights(const struct cred *task, const struct cred *opener)
 {
 	return uid_eq(opener->uid, task->uid) && uid_eq(opener->uid, task->euid) &&
@@ -54,21 +64,21 @@ static bool has_no_more_rights(const struct cred *task, const struct cred *opene
 	       cap_issubset(task->cap_permitted, opener->cap_permitted);
 }
 
-/* ptrace_may_access() is not exported. This asks no less than Yama's default. */
-bool ipt_permit_task(const struct ipt_session *session, struct task_struct *task)
+/* ptrace_may_access() is not exported, so this applies a rule as strict as Yama's default. */
+bool ipt_permit_task(const struct ipt_rights *rights, struct task_struct *task)
 {
 	struct mm_struct *mm;
 	bool allowed;
 
-	if (session->privileged)
+	if (rights->privileged)
 		return true;
 	rcu_read_lock();
 	/* A task that has been reaped no longer has a parent to look at. */
-	allowed = pid_alive(task) && ipt_follow_descends(task, current) &&
-		  has_no_more_rights(__task_cred(task), session->opener);
+	allowed = pid_alive(task) && ipt_task_descends(task, current) &&
+		  has_no_more_rights(__task_cred(task), rights->opener);
 	rcu_read_unlock();
 	/* A program that was handed the descriptor has other credentials by now. */
-	if (!allowed || (same_thread_group(task, current) && current_cred() == session->opener))
+	if (!allowed || (same_thread_group(task, current) && current_cred() == rights->opener))
 		return allowed;
 	/* Pairs with commit_creds(), which marks the task before it drops rights. */
 	smp_rmb();

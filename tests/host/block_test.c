@@ -13,13 +13,13 @@ static const struct topa_ring ring = { .chain = { NULL, REGIONS, 12 }, .data = d
 static uint32_t piece_length(uint64_t position, uint64_t end, const uint8_t *copy)
 {
 	struct ipt_block piece = { .position = position };
-	struct topa_stretch stretch;
+	struct topa_span span;
 
 	do {
-		stretch = topa_block_next(&ring, &piece, end);
-		CHECK(!copy || !memcmp(stretch.bytes, copy + piece.length, stretch.size));
-		piece.length += stretch.size;
-	} while (!stretch.is_last);
+		span = topa_block_next(&ring, &piece, end);
+		CHECK(!copy || !memcmp(span.bytes, copy + piece.length, span.size));
+		piece.length += span.size;
+	} while (!span.is_last);
 	return piece.length;
 }
 

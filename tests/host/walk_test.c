@@ -14,7 +14,7 @@ static bool decode(void *visited, __u64 address, struct ipt_x86_insn *insn)
 	return true;
 }
 
-/* The comments give the position behind each line. */
+/* The comments give the position after each line. */
 static __u8 trace[4096] = PSB_BYTES
 	"\x99\x01\x7d\x00\x00\x00\x81\xff\xff\x02\x23" /* 27 */
 	"\x06\x2d\x10\x00" /* 31 */
