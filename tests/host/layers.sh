@@ -4,9 +4,12 @@
 # scripts/check-layers, on a small tree into which wrong includes are put.
 
 make_tree() {
-	mkdir -p include lib/{base,pt,store} cli/{export,input} topa driver tests examples
+	mkdir -p include lib/{base,pt,store} cli/{export,input} topa driver/{hw,ring,session} tests examples
 	touch include/iptflow.h lib/base/array.h lib/pt/packet.h lib/store/capture.h topa/types.h \
-		driver/log.h cli/{cli.h,calls.c,export/perfetto.c,input/input.h}
+		driver/{compat.h,hw/msr.h,ring/{events,writer}.h,session/cpu.h} \
+		cli/{cli.h,calls.c,export/perfetto.c,input/input.h}
+	printf '#include %s\n' '"../compat.h"' '"../hw/msr.h"' '"events.h"' '"writer.h"' >driver/ring/writer.c
+	echo '#include "session/cpu.h"' >driver/main.c
 	printf '#include %s\n' '<stdio.h>' '"capture.h"' '"lib/pt/packet.h"' '"topa/types.h"' >lib/store/scan.c
 	printf '#include %s\n' '<iptflow.h>' '"cli.h"' '"cli/input/input.h"' '"lib/base/array.h"' >cli/decode.c
 	echo '#include "lib/store/capture.h"' >cli/check.c
@@ -33,7 +36,20 @@ test_include_from_a_higher_layer_is_refused_however_it_is_written() {
 		refuses lib/pt/packet.h "$line" 'lib/pt/packet.h:1: lib/store/capture.h is not in lib/pt or'
 	done
 	refuses lib/store/scan.c '#include "cli/cli.h"' 'lib/store/scan.c:5: cli/cli.h is not in lib/store or'
-	refuses cli/check.c '#include "driver/log.h"' 'driver/log.h is not in cli or'
+	refuses cli/check.c '#include "driver/compat.h"' 'driver/compat.h is not in cli or'
+}
+
+test_driver_includes_only_its_own_layer_and_those_below() {
+	refuses driver/ring/writer.c '#include "../session/cpu.h"' \
+		'driver/ring/writer.c:5: driver/session/cpu.h is not in driver/ring or'
+	refuses driver/compat.h '#include "hw/msr.h"' 'driver/hw/msr.h is not in driver/compat.h or'
+	refuses topa/types.h '#include "../driver/compat.h"' 'driver/compat.h is not in topa or'
+	refuses driver/main.c '#include "lib/base/array.h"' 'lib/base/array.h is not in driver/main.c or'
+	refuses driver/stray.c '#include "compat.h"' 'driver/stray.c: is in no layer'
+}
+
+test_circle_inside_a_layer_of_the_driver_is_refused() {
+	refuses driver/ring/events.c '#include "writer.h"' 'in a circle: driver/ring/events driver/ring/writer'
 }
 
 test_public_header_takes_nothing_internal() {
