@@ -25,6 +25,11 @@ build/tests/%_test: build/obj/sanitized/tests/host/%_test.o $(SANITIZED)
 	$(call say,LD)
 	@$(CC) $(SANITIZE) -o $@ $^ -lipt -lZydis
 
+# The exhaustive check runs the driver's writer, and gives it what it takes from the kernel.
+WRITER_OBJECTS := $(patsubst %,build/obj/sanitized/driver/ring/%.o,events reader writer)
+$(WRITER_OBJECTS): ALL_CFLAGS += -include tests/host/kernel.h
+build/tests/exhaustive_test: $(WRITER_OBJECTS)
+
 $(BIN)/guest-tests: $(GUEST_OBJECTS) tests/guest/workloads.S build/libiptdev.a
 	$(call say,LD)
 	@$(CC) -o $@ $^ -lipt $(DEV_LIBS)

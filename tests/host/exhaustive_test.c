@@ -1,390 +1,148 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Takes the code in topa/ through every state that a small ring can reach.
+ * Takes the driver's writer, and topa/ below it, through every state that a small ring can reach.
  *
- * The CPU writes a byte at a time, and after each the driver may or may not be
- * entered. That covers the timer, and a PMI at every delay, merged or lost. The
- * driver's decisions follow driver/ring/writer.c. The judge knows where each byte
- * belongs by counting, and never asks topa/.
+ * Below the writer is a model CPU, in place of driver/hw/msr.c. Above it, this file carries out its
+ * actions as driver/session/cpu.c does. The judge knows where each byte belongs by counting, and
+ * holds the status page, the events and the ring's bytes against that.
  *
- * The reader moves a byte at a time too, but only while output is off: the driver
- * looks at no other time, and an earlier move could only hide an overwrite.
- * States that differ by whole laps are taken to be the same.
+ * The CPU writes a byte at a time, and after each the driver may or may not be entered. That covers
+ * the timer, and a PMI at every delay, merged or lost. The reader moves only while output is off:
+ * the writer looks at no other time, and an earlier move could only hide an overwrite. States that
+ * differ by whole laps are taken to be the same.
+ *
+ * There would be too many states if both rings could fill. So one kind of search has a reader that
+ * takes trace a byte at a time and events at once. The other has one that takes trace at once and
+ * events one by one, and adds switch events, offline CPUs, VMX and lost tasks.
  */
-#include <setjmp.h>
+#include "exhaustive/cpu.h"
 
-#include "topa/ring.h"
-#include "model.h"
+/* The session */
 
-#define MOST_REGIONS 6
-#define NONE UINT64_MAX
-#define UNTOUCHED 0xee
-#define LARGEST_RING 128
-/* A single-entry part interrupts up to 512 bytes early, which is this much of 4 KiB. */
-#define MARGIN (region / 8)
+/* What becomes of a request to hold the task. */
+enum hold { HELD_AT_ONCE, HELD_LATER, HOLDS };
 
-struct state {
-	/* What the ring remembers of its last arming. */
-	uint32_t wake;
-	uint16_t armed_offset;
-	uint8_t armed_index;
-	bool is_armed;
-
-	/* The ring, the INT and STOP bits of its entries, and the region in the window. */
-	uint64_t head, guard, gap_end;
-	uint8_t marked[3], bits[MOST_REGIONS], shown;
-
-	/* The driver. While it is entered, output is off and the task does not run. */
-	bool running, loaded, entered, on, in_gap, holding, held;
-
-	/* The CPU. */
-	bool stopped;
-	uint8_t index;
-	bool had_pmi;
-	uint16_t offset;
-
-	/* The judge. */
-	bool owes_ovf, ends_in_ovf;
-	uint32_t written;
-
-	uint32_t tail;
-};
-
-_Static_assert(sizeof(struct state) == 64, "a state has no padding");
-
-#include "search.h"
-
-static struct state now;
-static const char *move;
-
-static uint32_t mode, region, size;
-static __u64 entries[MOST_REGIONS + 1];
-static __u64 window_entries[2];
-static const struct topa_table table = { entries, 0x7000 }, window = { window_entries, 0x9000 };
-static struct topa_ring ring;
-/* Between two moves, the ring's bytes are these. */
-static uint8_t data[LARGEST_RING], untouched[LARGEST_RING];
-
-static jmp_buf next_state;
-static const char *violations[32];
-
-/* Shows each kind once. One fault has many effects, so the search goes on. */
-static __noreturn void violation(const char *what)
+static void carry_out(unsigned int actions, enum hold hold)
 {
-	size_t n = 0;
-
-	while (violations[n] && violations[n] != what)
-		n++;
-	if (!violations[n]) {
-		printf("# violated at %s: %s (head %llu, tail %u, CPU at %u)\n", move, what,
-		       ring.head, now.tail, now.written);
-		search_print_path();
-		violations[n] = what;
+	judge();
+	if (actions & IPT_ACTION_HOLD) {
+		REQUIRE(writer.unit && !now.on, "a hold is asked for in the wrong state");
+		now.held |= hold == HELD_AT_ONCE;
+		if (!now.held)
+			actions |= ipt_writer_use_reserve(&writer);
+		if (!now.on)
+			judge();
 	}
-	memcpy(data, untouched, size);
-	longjmp(next_state, 1);
-}
-
-#define REQUIRE(condition, otherwise) ((condition) ? (void)0 : violation(otherwise))
-
-static struct topa_pointer pointer_at(uint64_t index, uint64_t offset)
-{
-	return (struct topa_pointer){ (ring.chain.window ?: &table)->physical,
-				      offset << 32 | index << 7 | 0x7f };
-}
-
-static void begin(const struct state *from, const char *name)
-{
-	now = *from;
-	move = name;
-	ring.head = now.head;
-	ring.guard = now.guard;
-	ring.gap_end = now.gap_end;
-	ring.is_armed = now.is_armed;
-	ring.wake = now.wake;
-	ring.pointer = pointer_at(now.armed_index, now.armed_offset);
-	for (size_t n = 0; n < ARRAY_SIZE(now.marked); n++)
-		ring.marked[n] = now.marked[n];
-	for (uint32_t n = 0; n < ring.chain.regions; n++)
-		entries[n] = (entries[n] & ~(ENTRY_INT | ENTRY_STOP)) | now.bits[n];
-	window_entries[0] = (uint64_t)now.shown * PAGE | ENTRY_INT | ENTRY_STOP;
-}
-
-static void end(void)
-{
-	uint32_t laps = now.tail >= 2 * size ? size : 0;
-
-	REQUIRE(now.tail <= ring.head, "the tail passes the head");
-	REQUIRE(!now.owes_ovf || now.in_gap || now.stopped, "a loss goes unreported");
-	now.head = ring.head - laps;
-	now.guard = ring.guard - laps;
-	now.gap_end = ring.gap_end == ring.head ? now.head : NONE;
-	now.is_armed = ring.is_armed;
-	now.wake = ring.is_armed && ring.wake ? ring.wake - laps : 0;
-	now.armed_index = ring.is_armed ? (uint32_t)ring.pointer.mask >> 7 : 0;
-	now.armed_offset = ring.is_armed ? ring.pointer.mask >> 32 : 0;
-	now.tail -= laps;
-	now.written -= now.on ? laps : now.written;
-	for (size_t n = 0; n < ARRAY_SIZE(now.marked); n++)
-		now.marked[n] = ring.marked[n];
-	for (uint32_t n = 0; n < ring.chain.regions; n++)
-		now.bits[n] = entries[n] & (ENTRY_INT | ENTRY_STOP);
-	now.shown = now.on ? window_entries[0] / PAGE : 0;
-	search_add(&now, move);
-}
-
-/* The CPU */
-
-static void cpu_step_on(enum spelling spelling)
-{
-	if (spelling != AT_REGION_SIZE && now.offset == region) {
-		now.index++;
-		now.offset = 0;
+	if (actions & IPT_ACTION_FINISH_STOP) {
+		REQUIRE(status.state != IPT_STATE_STOPPED, "the stop is published too early");
+		REQUIRE(records[(status.event_head - 1) % EVENTS].type == IPT_EVENT_STOP,
+			"a stop has no event");
+		ipt_writer_finish_stop(&writer);
+		ipt_writer_detach(&writer);
 	}
-	if (spelling == PAST_END_ENTRY && (entries[now.index] & ENTRY_END)) {
-		CHECK_EQ(entries[now.index] & ENTRY_ADDRESS, table.physical);
-		now.index = 0;
-	}
+	seen.woke_reader |= !!(actions & IPT_ACTION_WAKE);
 }
 
-static void cpu_write(enum spelling spelling)
+static void stop_output(struct ending ending)
 {
-	uint64_t entry;
-
-	cpu_step_on(PAST_END_ENTRY);
-	entry = ring.chain.window ? window_entries[0] : entries[now.index];
-	REQUIRE((entry & ENTRY_ADDRESS) / PAGE * region + now.offset == now.written % size,
-		"a byte lands in the wrong place");
-	now.written++;
-	now.offset++;
-	REQUIRE(now.written <= now.tail + size, "an unread byte is overwritten");
-	now.had_pmi |= ring.chain.window && now.offset == region - MARGIN;
-	if (now.offset < region)
-		return;
-	if (!(entry & ENTRY_STOP)) {
-		now.had_pmi |= !!(entry & ENTRY_INT);
-		cpu_step_on(spelling);
-		return;
-	}
-	REQUIRE(entry & ENTRY_INT, "output stops without a PMI");
-	REQUIRE(now.had_pmi || now.holding, "no PMI comes before the STOP");
-	now.stopped = true;
-	now.owes_ovf = true;
-	/* The manuals have a STOP leave the offset on the last byte, or behind it. */
-	now.offset -= spelling == PAST_END_ENTRY;
-	cpu_step_on(spelling == AT_NEXT_ENTRY && !ring.chain.window ? spelling : AT_REGION_SIZE);
-}
-
-/* The driver */
-
-static void take_byte(uint64_t position, uint8_t expected, const char *otherwise)
-{
-	REQUIRE(data[position % size] == expected, otherwise);
-	data[position % size] = UNTOUCHED;
-}
-
-/* topa/ has moved the head on from @from, by PADs up to @to, and has written nothing else. */
-static void take_pads(uint64_t from, uint64_t to)
-{
-	static const uint8_t pads[LARGEST_RING];
-
-	REQUIRE(ring.head <= now.tail + size, "the driver overwrites an unread byte");
-	REQUIRE(!memcmp(data + from % size, pads, to - from),
-		"a byte that nobody wrote is published");
-	memset(data + from % size, UNTOUCHED, to - from);
-	REQUIRE(!memcmp(data, untouched, size), "the driver writes outside what it publishes");
-	now.ends_in_ovf &= from == to;
-}
-
-static void take_padding(uint64_t from, uint64_t to)
-{
-	REQUIRE(to - from <= (ring.chain.window ? MARGIN : 0),
-		"the head is not the end of the whole packets");
-	take_pads(from, to);
-}
-
-/* Whatever the PSB period, a single-entry part must get a whole region for its next try. */
-static void take_overrun_region(uint64_t from)
-{
-	REQUIRE(ring.head == (from % region > 2 ? from - from % region + region - 2 : from),
-		"an overrun leaves only part of a region");
-	take_pads(from, ring.head);
-}
-
-static void close_gap(void)
-{
-	uint64_t head = ring.head, at = topa_ring_mark_gap(&ring);
-
-	REQUIRE(at + 2 == ring.head, "a gap is reported in the wrong place");
-	if (!now.ends_in_ovf || ring.head != head) {
-		take_byte(at, 0x02, "a gap has no OVF");
-		take_byte(at + 1, 0xf3, "a gap has no OVF");
-		take_padding(head, at);
-	}
-	now.ends_in_ovf = true;
-	now.owes_ovf = false;
-	now.in_gap = false;
-}
-
-static void stop(void)
-{
-	if (now.in_gap)
-		close_gap();
-	now.running = false;
-	now.holding = false;
-	now.held = false;
-}
-
-/* How output can end, apart from the driver's own doing and the guard. */
-struct ending {
-	uint64_t status;
-	/* The last PSB that the CPU began, or the remains of an older one. */
-	uint64_t psb;
-};
-
-static void paint_psb(uint64_t position)
-{
-	for (unsigned int n = 0; position != NONE && n < 16; n++)
-		data[(position + n) % size] = n % 2 ? 0x82 : 0x02;
-}
-
-/* What topa/ has written over it stays, to be judged. */
-static void wipe_psb(uint64_t position)
-{
-	for (unsigned int n = 0; position != NONE && n < 16; n++)
-		if (data[(position + n) % size] == (n % 2 ? 0x82 : 0x02))
-			data[(position + n) % size] = UNTOUCHED;
-}
-
-static void quiesce(struct ending ending)
-{
-	struct topa_pointer pointer = pointer_at(now.index, now.offset);
-	uint64_t status = ending.status | (now.stopped ? STATUS_STOPPED : 0), head = ring.head;
-	bool cut = now.stopped || (status & STATUS_ERROR);
+	bool is_cut = now.stopped || (ending.status & STATUS_ERROR), was_in_ovf = now.ends_in_ovf;
+	bool may_be_cut = is_cut || ending.status, lost_to_vmx = now.cut_by_vmx;
 	/* How far the registers show that the CPU came. */
 	uint64_t shown = now.written - (now.stopped && now.offset == region - 1);
-	enum topa_end why;
+	unsigned int actions;
 
 	if (!now.on)
 		return;
+	seen.ending = ending;
 	paint_psb(ending.psb);
-	why = topa_ring_collect(&ring, status, pointer, ending.status == STATUS_STOPPED);
-	wipe_psb(ending.psb);
-	now.owes_ovf |= cut || ring.head < now.written;
-	now.in_gap = why == TOPA_END_GUARD || why == TOPA_END_ERROR;
-	REQUIRE(now.in_gap || !now.owes_ovf, "a loss goes unreported");
-	REQUIRE(!now.in_gap || status, "a gap is reported where nothing was lost");
-	if (!now.in_gap)
-		head = now.written;
-	else if (ending.psb != NONE && ending.psb >= head && ending.psb + 18 <= shown)
-		head = ending.psb;
-	if (why == TOPA_END_GUARD && ring.chain.window)
-		take_overrun_region(head);
-	else
-		take_padding(head, ring.head);
-	now.ends_in_ovf &= ring.head == now.head;
-	now.on = false;
-	now.stopped = false;
-	now.index = 0;
-	now.offset = 0;
-	now.had_pmi = false;
-	if (why == TOPA_END_STOP_RANGE || why == TOPA_END_ERROR)
-		stop();
-}
+	actions = ipt_writer_stop_output(&writer);
+	now.owes_ovf |= is_cut || writer.ring.head < now.written;
+	REQUIRE(status.gaps || !now.owes_ovf, "a loss goes unreported");
+	REQUIRE(!status.gaps || may_be_cut || lost_to_vmx,
+		"a gap is reported where nothing was lost");
+	if (status.gaps && may_be_cut) {
+		bool has_psb = ending.psb != NONE && ending.psb >= now.head &&
+			       ending.psb + 18 <= shown;
 
-/* What the driver's moves leave to chance. */
-struct choice {
-	uint32_t watermark;
-	/* Whether a hold comes before the task's next instruction. */
-	bool holds_at_once;
-};
-
-static bool enable(struct choice choice)
-{
-	uint64_t head = ring.head;
-	struct topa_pointer pointer;
-	bool armed = topa_ring_arm(&ring, now.tail, head + choice.watermark, &pointer);
-
-	take_padding(head, ring.head);
-	if (!armed)
-		return false;
-	REQUIRE(!now.owes_ovf, "a loss goes unreported");
-	now.index = (uint32_t)pointer.mask >> 7;
-	now.offset = pointer.mask >> 32;
-	REQUIRE(pointer.base == (ring.chain.window ?: &table)->physical && now.offset < region &&
-			now.index < (ring.chain.window ? 1 : ring.chain.regions),
-		"the registers raise an operational error");
-	REQUIRE(!ring.chain.window || ((window_entries[0] % PAGE) == (ENTRY_INT | ENTRY_STOP) &&
-				       window_entries[1] == (window.physical | ENTRY_END)),
-		"the window is not one region with INT and STOP");
-	now.written = ring.head;
-	now.on = true;
-	return true;
-}
-
-static void move_snapshot_tail(void)
-{
-	uint64_t tail = topa_ring_snapshot_tail(&ring, now.tail);
-
-	REQUIRE(tail == now.tail || (tail > now.tail && ring.head - tail + 2 >= size - 2 * region),
-		"a snapshot holds less history than is promised");
-	now.tail = tail;
-}
-
-static void lack_room(struct choice choice)
-{
-	REQUIRE(now.tail < ring.head, "output stays off with an empty ring");
-	if (!now.loaded)
-		return;
-	if (mode == IPT_MODE_STREAM) {
-		now.in_gap = true;
-		return;
+		seen.position = has_psb ? ending.psb : now.head;
+		now.ends_in_ovf = was_in_ovf && seen.position == now.head;
+		if (setting.single_entry && writer.running)
+			take_overrun_region();
 	}
-	now.holding = true;
-	now.held |= choice.holds_at_once;
-	if (!now.held && !now.in_gap && !enable(choice))
-		now.in_gap = true;
-}
-
-static void proceed(struct choice choice)
-{
-	while (now.running) {
-		bool paused = now.in_gap || now.holding;
-
-		if (mode == IPT_MODE_SNAPSHOT) {
-			move_snapshot_tail();
-		} else if (topa_ring_room(&ring, ring.head, now.tail) < (paused ? region : 1)) {
-			lack_room(choice);
-			return;
-		}
-		if (!paused) {
-			REQUIRE(!now.loaded || enable(choice), "there is room, but no guard");
-			return;
-		}
-		if (now.in_gap)
-			close_gap();
-		now.holding = false;
-		now.held = false;
-	}
+	REQUIRE(!writer.running || !ending.status ||
+			(status.gaps && !(ending.status & STATUS_ERROR)),
+		"an error or a stop range does not stop the session");
+	carry_out(actions, HELD_LATER);
 }
 
 /* The moves */
 
+static void try_update(const struct state *from, uint32_t watermark, enum hold hold)
+{
+	unsigned int actions;
+
+	begin(from, "the driver's return");
+	writer.watermark = watermark;
+	actions = ipt_writer_update(&writer);
+	REQUIRE(setting.mode != IPT_MODE_LOSSLESS || !status.gaps || now.in_vmx,
+		"a lossless writer opens a gap without asking for a hold");
+	REQUIRE(!(actions & IPT_ACTION_POLL_PEERS) ==
+			(writer.tail == from->tail || setting.mode != IPT_MODE_SNAPSHOT ||
+			 setting.whole_cpu),
+		"a snapshot overwrites history without polling its peers");
+	carry_out(actions, hold);
+	if (now.tail == writer.ring.head && !now.unread_events && !now.in_vmx) {
+		REQUIRE(now.on || !writer.unit, "output stays off with empty rings");
+		REQUIRE(!writer.holding, "a task stays held with empty rings");
+	}
+	now.entered = false;
+	end();
+}
+
+static void try_loss(const struct state *from, uint16_t cause)
+{
+	begin(from, cause == IPT_GAP_OFFLINE ? "an unusable CPU" : "a lost task");
+	now.owes_ovf = true;
+	carry_out(ipt_writer_open_gap(&writer, cause), HELD_LATER);
+	if (cause == IPT_GAP_OFFLINE) {
+		ipt_writer_detach(&writer);
+		now.entered = false;
+	}
+	end();
+}
+
+static void try_switch(const struct state *from)
+{
+	/* A whole CPU's session leaves it only when its unit becomes unusable. */
+	if (from->attached && setting.whole_cpu)
+		return;
+	begin(from, "a switch");
+	if (from->attached) {
+		ipt_writer_detach(&writer);
+		now.entered = false;
+	} else {
+		ipt_writer_attach(&writer, &unit);
+		now.owes_psb = true;
+	}
+	end();
+}
+
 static void try_leaving_driver(const struct state *from)
 {
-	for (uint32_t n = 0; n < (mode == IPT_MODE_LOSSLESS ? 4 : 2); n++) {
-		begin(from, "the driver's return");
-		proceed((struct choice){ n & 1 ? region + 1 : 0, n & 2 });
-		now.entered = false;
-		end();
+	for (enum hold hold = 0; hold < (setting.mode == IPT_MODE_LOSSLESS ? HOLDS : 1); hold++) {
+		/* The first watermark places no interrupt for the reader, and the second does. */
+		try_update(from, size, hold);
+		if (!setting.eventful)
+			try_update(from, region + 1, hold);
 	}
-	begin(from, "a switch");
-	now.loaded = !now.loaded;
-	now.entered = now.loaded;
-	end();
-
+	try_switch(from);
+	if (setting.eventful) {
+		try_loss(from, IPT_GAP_OFFLINE);
+		if (!setting.whole_cpu)
+			try_loss(from, IPT_GAP_NO_MEMORY);
+	}
 	begin(from, "a stop");
-	stop();
+	carry_out(ipt_writer_stop(&writer, IPT_STOP_REQUEST), HELD_LATER);
 	now.entered = false;
 	end();
 }
@@ -392,29 +150,29 @@ static void try_leaving_driver(const struct state *from)
 static void try_driver(const struct state *from, struct ending ending)
 {
 	begin(from, ending.status ? "a stop range or an error" : "the driver's entry");
-	quiesce(ending);
-	now.entered = true;
+	stop_output(ending);
+	now.entered = writer.running;
 	end();
 }
 
-static void try_endings(const struct state *from, uint64_t status)
+static void try_endings(const struct state *from, uint64_t cpu_status)
 {
-	try_driver(from, (struct ending){ status, NONE });
-	if (!from->stopped && status != STATUS_ERROR)
+	try_driver(from, (struct ending){ cpu_status, NONE });
+	if (!from->stopped && cpu_status != STATUS_ERROR)
 		return;
 	for (uint64_t psb = from->head - 1; psb + 16 <= from->written; psb++)
-		try_driver(from, (struct ending){ status, psb });
+		try_driver(from, (struct ending){ cpu_status, psb });
 }
 
 static void try_task(const struct state *from)
 {
 	bool fills_region = from->offset == region - 1;
 
-	if (!from->loaded || from->held || from->stopped)
+	if (!from->attached || from->held || from->stopped)
 		return;
 	for (enum spelling spelling = 0; spelling < (fills_region ? SPELLINGS : 1); spelling++) {
 		begin(from, "a byte of trace");
-		if (now.on)
+		if (now.on && !now.cut_by_vmx)
 			cpu_write(spelling);
 		else
 			now.owes_ovf = true;
@@ -422,26 +180,56 @@ static void try_task(const struct state *from)
 	}
 }
 
-static void try_start(const struct state *from, bool fresh)
+static void try_vmx(const struct state *from)
 {
-	begin(from, "a start");
-	now.running = true;
-	now.entered = true;
-	if (fresh) {
-		topa_ring_forget_gap(&ring);
-		now.tail = ring.head;
-		now.ends_in_ovf = false;
-	}
+	begin(from, from->in_vmx ? "a VMXOFF" : "a VMXON");
+	now.in_vmx = !now.in_vmx;
+	now.cut_by_vmx |= now.on;
 	end();
 }
 
-static __attribute__((noinline)) void try_moves(struct state from)
+static void try_start(const struct state *from, bool fresh)
 {
-	if (!from.on && from.tail < from.head && mode != IPT_MODE_SNAPSHOT) {
-		begin(&from, "a byte read");
-		now.tail++;
+	begin(from, "a start");
+	if (ipt_writer_start(&writer, fresh, !setting.whole_cpu)) {
+		REQUIRE(!fresh && now.unread_events > EVENTS - 2,
+			"a start is refused with room left");
+		return;
+	}
+	if (fresh) {
+		now.tail = now.head;
+		now.ends_in_ovf = false;
+		seen.event_tail = now.unread_events;
+	}
+	REQUIRE(reader.tail == now.tail && reader.event_tail == seen.event_tail,
+		"a start leaves the reader in the wrong place");
+	now.entered = true;
+	end();
+}
+
+static void try_reader(const struct state *from)
+{
+	if (from->on || setting.mode == IPT_MODE_SNAPSHOT)
+		return;
+	if (from->unread_events) {
+		begin(from, "an event read");
+		seen.event_tail++;
 		end();
 	}
+	if (from->tail < from->head) {
+		begin(from, "trace read");
+		now.tail = setting.eventful ? now.head : now.tail + 1;
+		end();
+	}
+}
+
+static __attribute__((__noinline__)) void try_moves(struct state from)
+{
+	try_reader(&from);
+	/* In the second kind of search, nothing else happens until the reader has the trace. */
+	if (setting.eventful && !from.on && from.tail < from.head &&
+	    setting.mode != IPT_MODE_SNAPSHOT)
+		return;
 	if (from.entered) {
 		try_leaving_driver(&from);
 		return;
@@ -453,9 +241,11 @@ static __attribute__((noinline)) void try_moves(struct state from)
 	}
 	try_task(&from);
 	try_endings(&from, 0);
-	if (from.on)
+	if (setting.eventful && setting.single_entry)
+		try_vmx(&from);
+	if (from.on && !from.cut_by_vmx)
 		try_endings(&from, STATUS_STOPPED);
-	if (from.on && !from.stopped)
+	if (from.on && !from.cut_by_vmx && !from.stopped)
 		try_endings(&from, STATUS_ERROR);
 }
 
@@ -465,35 +255,64 @@ static void expand(struct state from)
 		try_moves(from);
 }
 
-static void explore(uint32_t regions, uint32_t region_shift, const struct topa_table *single)
+static void set_up_writer(void)
 {
+	/* An entry cannot name less than a page, so the CPU takes a page for a region. */
+	struct ipt_writer_setup setup = {
+		.chain = { &table, setting.regions, 12, setting.single_entry ? &window : NULL },
+		.trace = data,
+		.records = records,
+		.status = &status,
+		.reader = &reader,
+	};
+	struct ipt_config config = {
+		.mode = setting.mode,
+		.flags = IPT_TRACE_USER,
+		.event_count = EVENTS,
+		.first_position = size,
+		.range_count = 1,
+		.ranges[0].type = IPT_RANGE_STOP,
+	};
+
+	if (setting.eventful)
+		config.flags |= IPT_TRACE_SWITCHES | (setting.whole_cpu ? IPT_TRACE_KERNEL : 0);
+	for (uint32_t n = 0; n < setting.regions; n++)
+		topa_chain_set_region(&setup.chain, n, n * PAGE);
+	topa_chain_link(&setup.chain);
+	setup.chain.region_shift = setting.region_shift;
+	unit.now.yields_to_vmx = setting.single_entry;
+	writer = (struct ipt_writer){};
+	ipt_writer_init(&writer, &setup, &config);
+	ipt_writer_configure(&writer, &config);
+	writer.follows_tasks = !setting.whole_cpu;
+	ipt_writer_set_task(&writer, IPT_EVENT_SWITCH, 1, 1);
+}
+
+static void explore(struct setting chosen)
+{
+	static const char *const modes[] = { "stream", "lossless", "snapshot" };
 	struct state first;
 
-	region = 1U << region_shift;
-	size = regions * region;
-	context("%u regions of %u bytes", regions, region);
-	/* An entry cannot name less than a page, so the CPU takes a page for a region. */
-	ring = (struct topa_ring){ .chain = { &table, regions, 12, single }, .data = data };
+	setting = chosen;
+	region = 1U << setting.region_shift;
+	size = setting.regions * region;
+	context("%u regions of %u bytes", setting.regions, region);
 	memset(data, UNTOUCHED, size);
 	memset(untouched, UNTOUCHED, size);
-	for (uint32_t n = 0; n < regions; n++)
-		topa_chain_set_region(&ring.chain, n, n * PAGE);
-	topa_chain_link(&ring.chain);
-	ring.chain.region_shift = region_shift;
-	topa_ring_init(&ring, size);
-	first = (struct state){ .head = ring.head, ring.guard, ring.gap_end, .tail = size };
-	printf("# %u regions of %u bytes: %u states\n", regions, region,
+	set_up_writer();
+	first = (struct state){ .head = size, .tail = size, .published = IPT_STATE_STOPPED };
+	printf("# %s of %s, %u regions of %u bytes: %u states\n", modes[setting.mode],
+	       setting.whole_cpu ? "a CPU" : "a task", setting.regions, region,
 	       search_all(&first, expand));
 	CHECK(!violations[0]);
 }
 
-static void explore_rings(uint32_t chosen)
+static void explore_rings(uint32_t mode)
 {
-	mode = chosen;
-	explore(4, 3, NULL);
+	explore((struct setting){ mode, 4, .region_shift = 3 });
 	if (scaled(false, true)) {
-		explore(5, 3, NULL);
-		explore(4, 4, NULL);
+		explore((struct setting){ mode, 5, .region_shift = 3 });
+		explore((struct setting){ mode, 4, .region_shift = 4 });
 	}
 }
 
@@ -515,8 +334,22 @@ TEST(no_state_of_a_snapshot_breaks_the_promise)
 /* Lossless mode is refused on such a CPU. A smaller region could not hold a PSB. */
 TEST(no_state_with_single_entry_tables_breaks_the_promise)
 {
-	mode = IPT_MODE_STREAM;
-	explore(4, 5, &window);
-	mode = IPT_MODE_SNAPSHOT;
-	explore(4, 5, &window);
+	explore((struct setting){ IPT_MODE_STREAM, 4, 5, .single_entry = true });
+	explore((struct setting){ IPT_MODE_SNAPSHOT, 4, 5, .single_entry = true });
+}
+
+TEST(no_state_of_the_event_ring_breaks_the_promise)
+{
+	explore((struct setting){ IPT_MODE_STREAM, 4, 2, .eventful = true });
+	explore((struct setting){ IPT_MODE_LOSSLESS, 4, 2, .eventful = true });
+}
+
+/* Only CPUs with single-entry tables yield to VMX. These sessions trace the kernel too. */
+TEST(no_state_of_a_whole_cpu_beside_vmx_breaks_the_promise)
+{
+	struct setting chosen = { IPT_MODE_STREAM, 4, 4, true, .whole_cpu = true, .eventful = true };
+
+	explore(chosen);
+	chosen.mode = IPT_MODE_SNAPSHOT;
+	explore(chosen);
 }

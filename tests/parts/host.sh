@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # What needs no guest.
-seconds=10
+seconds=60
 
 part() {
 	local program
