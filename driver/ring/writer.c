@@ -354,6 +354,11 @@ static noinline unsigned int pause_output(struct ipt_writer *w, u16 cause)
 	return actions | UPDATE_AGAIN;
 }
 
+unsigned int ipt_writer_refuse_hold(struct ipt_writer *w)
+{
+	return open_gap(w, w->hold_cause, rdtsc());
+}
+
 /* MTC and CYC packets are off in the reserve, which they would fill even in a system call. */
 unsigned int ipt_writer_use_reserve(struct ipt_writer *w)
 {
@@ -364,7 +369,7 @@ unsigned int ipt_writer_use_reserve(struct ipt_writer *w)
 	if (ipt_events_room(&w->events) >= CLOSING_EVENTS + (u32)owes_task_event(w) &&
 	    !ipt_msr_is_blocked(&w->unit->now))
 		actions = enable_output(w, w->filter.ctl & ~(TOPA_CTL_MTC_EN | TOPA_CTL_CYC_EN));
-	return w->output_on ? actions : open_gap(w, w->hold_cause, rdtsc());
+	return w->output_on ? actions : ipt_writer_refuse_hold(w);
 }
 
 /*

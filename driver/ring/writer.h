@@ -27,7 +27,7 @@
  * enum ipt_action - What the writer asks its caller to do
  * @IPT_ACTION_WAKE: wake the readers and the held tasks, since one of them can go on
  * @IPT_ACTION_HOLD: a lossless ring is full, and output is off. Keep the traced task from running
- *	user code, or else call ipt_writer_use_reserve().
+ *	user code, or else call ipt_writer_use_reserve() or ipt_writer_refuse_hold().
  * @IPT_ACTION_FINISH_STOP: the writer has stopped, but readers cannot see that yet. Give up what
  *	only a running session may have, and then call ipt_writer_finish_stop().
  * @IPT_ACTION_STOP_PEERS: a snapshot has reached a stop range. The sessions that trace the same
@@ -110,6 +110,15 @@ unsigned int __must_check ipt_writer_update(struct ipt_writer *w);
  * Return: IPT_ACTION_WAKE and IPT_ACTION_EXEC_REPORTED at most.
  */
 unsigned int __must_check ipt_writer_use_reserve(struct ipt_writer *w);
+
+/**
+ * ipt_writer_refuse_hold() - Open a gap, as a stream would, for a task that may not be held
+ * @w: a writer whose latest update returned IPT_ACTION_HOLD
+ *
+ * Context: The owner, including NMI.
+ * Return: IPT_ACTION_WAKE at most.
+ */
+unsigned int __must_check ipt_writer_refuse_hold(struct ipt_writer *w);
 
 /**
  * ipt_writer_configure() - Change what is traced

@@ -48,6 +48,10 @@ static int follow_task(struct ipt_session *session, struct ipt_follow *follow)
 		return refuse(
 			refusal, error, "pid",
 			"without CAP_PERFMON, only you and your own descendants can be traced");
+	case -EACCES:
+		return refuse(
+			refusal, -EPERM, "pid",
+			"lossless mode holds it, which needs the right to signal it (CAP_KILL)");
 	case -EBUSY:
 		return refuse(refusal, error, "pid", "another session follows it or a part of it");
 	default:
@@ -124,6 +128,8 @@ static int prepare_start(struct ipt_session *session)
 		return error;
 	if (whole_cpu)
 		return -EINVAL;
+	if (!ipt_hold_is_permitted(&session->follower))
+		return -EPERM;
 	return ipt_hold_would_stop_caller(&session->follower) ? -EDEADLK : 0;
 }
 

@@ -17,6 +17,9 @@ static noinline unsigned int hold_task(struct ipt_session *session)
 {
 	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
 
+	/* The task may have become another user's since the start. */
+	if (!ipt_permit_hold(&session->follower.rights, cpu->thread->task))
+		return ipt_writer_refuse_hold(&session->writer);
 	if (ipt_hold_try(cpu->thread))
 		return 0;
 	irq_work_queue(&cpu->hold_work);

@@ -4,9 +4,11 @@
 #include "cpu.h"
 #include "lossless.h"
 
-static bool is_full_for(const struct ipt_cpu *cpu, const struct ipt_thread *thread)
+/* The permission is checked again, since the task's credentials can change before it waits. */
+static bool must_hold_current(const struct ipt_cpu *cpu)
 {
-	return cpu->thread == thread && cpu->session->writer.holding;
+	return cpu->thread && cpu->session->writer.holding &&
+	       ipt_permit_hold(&cpu->session->follower.rights, current);
 }
 
 static struct ipt_follower *retry_session(struct ipt_thread *thread, u64 *hold)
@@ -16,9 +18,9 @@ static struct ipt_follower *retry_session(struct ipt_thread *thread, u64 *hold)
 
 	local_irq_disable();
 	cpu = ipt_cpu_enter();
-	if (is_full_for(cpu, thread))
+	if (cpu->thread == thread && cpu->session->writer.holding)
 		ipt_cpu_change(cpu, NULL, NULL);
-	if (is_full_for(cpu, thread)) {
+	if (cpu->thread == thread && must_hold_current(cpu)) {
 		/* A loaded session has not been closed, so it still has a reference. */
 		kref_get(&cpu->session->references);
 		follower = &cpu->session->follower;
@@ -48,7 +50,7 @@ static void hold_current(struct irq_work *work)
 	struct ipt_cpu *cpu = ipt_cpu_enter();
 
 	if (cpu->thread && cpu->session->writer.holding) {
-		if (IPT_HOLDS_BY_SIGNAL)
+		if (IPT_HOLDS_BY_SIGNAL && must_hold_current(cpu))
 			ipt_hold_stop_current(&cpu->session->follower, cpu->thread);
 		else
 			ipt_cpu_change(cpu, NULL, NULL);

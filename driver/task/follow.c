@@ -247,7 +247,10 @@ struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pi
 	if (!task)
 		return ERR_PTR(-ESRCH);
 	target = find_target(follower, task);
-	if (!target)
+	if (follower->writer->mode == IPT_MODE_LOSSLESS && follower->rights.privileged &&
+	    !ipt_permit_hold(&follower->rights, task))
+		target = ERR_PTR(-EACCES);
+	else if (!target)
 		target = create_target(follower, task, flags & IPT_FOLLOW_FROM_EXEC);
 	else if (!can_share(follower, target, task))
 		target = ERR_PTR(-EBUSY);

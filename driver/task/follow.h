@@ -21,7 +21,8 @@ extern struct mutex ipt_follow_mutex;
  *
  * Context: Process, with ipt_follow_mutex held. Takes exec_update_lock and ipt_target_lock.
  * Return: The target, which may be the follower's present one; or an ERR_PTR() of -ESRCH, -EPERM,
- * -ENOMEM, -EINTR, or -EBUSY if somebody else follows one of its threads.
+ * -ENOMEM, -EINTR, -EBUSY if somebody else follows one of its threads, or -EACCES if a lossless
+ * session may trace the task but not hold it.
  */
 struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pid_t pid, u32 flags);
 

@@ -139,6 +139,18 @@ void ipt_hold_release(struct ipt_follower *follower)
 	spin_unlock_irqrestore(&ipt_target_lock, flags);
 }
 
+bool ipt_hold_is_permitted(const struct ipt_follower *follower)
+{
+	struct ipt_thread *thread;
+	bool permitted = true;
+
+	spin_lock_irq(&ipt_target_lock);
+	list_for_each_entry(thread, &follower->target->threads, link)
+		permitted &= ipt_permit_hold(&follower->rights, thread->task);
+	spin_unlock_irq(&ipt_target_lock);
+	return permitted;
+}
+
 static bool is_traced_by(const struct ipt_follower *follower, struct task_struct *task)
 {
 	struct ipt_thread *thread = ipt_thread_find(task);

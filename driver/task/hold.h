@@ -42,7 +42,8 @@ void ipt_hold_exit(void);
 /**
  * ipt_hold_try() - Make a thread wait before its next instruction in user mode, if that can be
  *	arranged from this context
- * @thread: the thread that runs on this CPU, or is being switched in
+ * @thread: the thread that runs on this CPU, or is being switched in. The caller has checked
+ *	ipt_permit_hold().
  *
  * Context: Any, including NMI and the scheduler. Interrupts off, and the PMI handler kept out.
  * Return: true if it is certain to wait. If not, the caller must try again from an interrupt or,
@@ -97,6 +98,15 @@ void ipt_hold_release(struct ipt_follower *follower);
  * Context: ipt_target_lock held.
  */
 void ipt_hold_continue(struct ipt_thread *thread);
+
+/**
+ * ipt_hold_is_permitted() - Check that the opener may hold every thread that is followed now
+ * @follower: a follower that has a target
+ *
+ * Context: Process, with the session's control_lock held. Takes ipt_target_lock.
+ * Return: true if ipt_permit_hold() allows each.
+ */
+bool ipt_hold_is_permitted(const struct ipt_follower *follower);
 
 /**
  * ipt_hold_would_stop_caller() - Tell whether the caller could end up waiting for itself to read

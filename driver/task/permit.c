@@ -18,6 +18,7 @@ void ipt_permit_init(struct ipt_rights *rights, const struct cred *opener)
 	rights->privileged = ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
 			     ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
 	rights->unlimited = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK);
+	rights->may_kill = ns_capable_noaudit(opener->user_ns, CAP_KILL);
 }
 
 static int refuse(struct ipt_config *config, const char *field, unsigned int index,
@@ -87,6 +88,38 @@ bool ipt_permit_task(const struct ipt_rights *rights, struct task_struct *task)
 		return false;
 	allowed = ipt_is_dumpable(task, mm);
 	mmput(mm);
+	return allowed;
+}
+
+/* A capability reaches into nested namespaces, and whoever made one has all capabilities there. */
+static bool may_kill_in(const struct ipt_rights *rights, const struct user_namespace *ns)
+{
+	const struct cred *opener = rights->opener;
+
+	for (; ns; ns = ns->parent) {
+		if (ns == opener->user_ns)
+			return rights->may_kill;
+		if (ns->parent == opener->user_ns && uid_eq(ns->owner, opener->euid))
+			return true;
+	}
+	return false;
+}
+
+static bool is_real_or_saved_user(kuid_t user, const struct cred *task)
+{
+	return uid_eq(user, task->uid) || uid_eq(user, task->suid);
+}
+
+bool ipt_permit_hold(const struct ipt_rights *rights, struct task_struct *task)
+{
+	const struct cred *opener = rights->opener, *cred;
+	bool allowed;
+
+	rcu_read_lock();
+	cred = __task_cred(task);
+	allowed = is_real_or_saved_user(opener->uid, cred) ||
+		  is_real_or_saved_user(opener->euid, cred) || may_kill_in(rights, cred->user_ns);
+	rcu_read_unlock();
 	return allowed;
 }
 

@@ -17,11 +17,13 @@ struct task_struct;
  * @opener: the credentials at open(), with a reference
  * @privileged: CAP_PERFMON or CAP_SYS_ADMIN, which allow tracing any task, CPUs and the kernel
  * @unlimited: CAP_IPC_LOCK, which lifts the limit on ring memory
+ * @may_kill: CAP_KILL, in the opener's own user namespace
  */
 struct ipt_rights {
 	const struct cred *opener;
 	bool privileged;
 	bool unlimited;
+	bool may_kill;
 };
 
 /**
@@ -52,6 +54,16 @@ int ipt_permit_config(const struct ipt_rights *rights, struct ipt_config *config
  * Return: true if it may.
  */
 bool ipt_permit_task(const struct ipt_rights *rights, struct task_struct *task);
+
+/**
+ * ipt_permit_hold() - Check that the opener may keep a task from running
+ * @rights: the opener's
+ * @task: the task. It can change its credentials, so the answer holds only for now.
+ *
+ * Context: Any, including NMI and the scheduler.
+ * Return: true if the rule of kill() would let the opener send it SIGSTOP.
+ */
+bool ipt_permit_hold(const struct ipt_rights *rights, struct task_struct *task);
 
 /**
  * ipt_permit_exec() - Check that an unprivileged session may go on tracing after an exec

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What a member of the devices' group can and cannot do. */
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
 #include "support.h"
 
 static void thousand_marks(void)
@@ -56,6 +61,95 @@ TEST(user_gets_nothing_after_a_setuid_exec)
 	CHECK_EQ(finish(child), 0);
 	CHECK_EQ(iptdev_status(session)->stop_reason, IPT_STOP_PRIVILEGE);
 	CHECK_EQ(iptdev_status(session)->head, 0);
+}
+
+static void become_user_with(uint64_t capabilities)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	uint32_t low = capabilities, high = capabilities >> 32;
+	struct __user_cap_data_struct sets[] = { { .effective = low, .permitted = low },
+						 { .effective = high, .permitted = high } };
+
+	CHECK(!prctl(PR_SET_KEEPCAPS, 1));
+	become_user();
+	CHECK(!syscall(SYS_capset, &header, sets));
+}
+
+static struct ipt_config lossless(void)
+{
+	struct ipt_config config = filtered(8 * PAGE);
+
+	NEEDS(IPT_CPU_TOPA_MULTI);
+	config.mode = IPT_MODE_LOSSLESS;
+	return config;
+}
+
+static void fill_ten_rings(void)
+{
+	produce(10 * (8 * PAGE) / 3);
+}
+
+TEST(lossless_needs_the_right_to_signal_its_target)
+{
+	struct ipt_config config = lossless();
+	struct child roots = spawn(thousand_marks);
+	struct ipt_follow follow = { .size = sizeof(follow), .pid = roots.pid };
+	struct iptdev *session;
+	int fd;
+
+	become_user_with(1ULL << CAP_PERFMON);
+	CHECK(kill(roots.pid, 0) && errno == EPERM);
+	session = open_session(IPTDEV_THREAD, config);
+	CHECK_EQ(iptdev_follow(session, roots.pid, 0), -EPERM);
+	CHECK(strstr(iptdev_error(), "CAP_KILL"));
+	/* The mode can also be chosen after the target. */
+	fd = open(DEVICE, O_RDWR | O_CLOEXEC);
+	CHECK(!ioctl(fd, IPT_IOC_FOLLOW, &follow) && !ioctl(fd, IPT_IOC_CONFIGURE, &config));
+	CHECK(ioctl(fd, IPT_IOC_START, 0) && errno == EPERM);
+	close(fd);
+	/* A stream holds nobody. */
+	follow_child(roots, IPT_MODE_STREAM, config);
+	release(roots);
+	CHECK_EQ(finish(roots), 0);
+}
+
+TEST(lossless_holds_another_users_task_with_cap_kill)
+{
+	struct ipt_config config = lossless();
+	struct child roots = spawn(fill_ten_rings);
+	struct iptdev *session;
+
+	become_user_with(1ULL << CAP_PERFMON | 1ULL << CAP_KILL);
+	session = follow_child(roots, IPT_MODE_LOSSLESS, config);
+	release(roots);
+	wait_for_state(session, IPT_STATE_PAUSED);
+	CHECK(iptdev_status(session)->holds == 1 && !iptdev_status(session)->gaps);
+	OK(iptdev_stop(session));
+	CHECK_EQ(finish(roots), 0);
+}
+
+static void change_user_and_fill_rings(void)
+{
+	CHECK(!setresuid(getuid() + 1, getuid() + 1, getuid() + 1));
+	fill_ten_rings();
+}
+
+/* Nobody reads before the child has ended, which it could not if it were held. */
+TEST(lossless_task_that_becomes_another_users_gets_a_gap_and_no_hold)
+{
+	struct ipt_config config = lossless();
+	struct trace trace = {};
+	struct iptdev *session;
+	struct child child;
+
+	become_user_with(1ULL << CAP_PERFMON | 1ULL << CAP_SETUID);
+	child = spawn(change_user_and_fill_rings);
+	session = follow_child(child, IPT_MODE_LOSSLESS, config);
+	release(child);
+	CHECK_EQ(finish(child), 0);
+	stop_and_drain(session, &trace);
+	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, 0), 1);
+	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, IPT_GAP_RING_FULL), 1);
 }
 
 TEST(user_is_refused_more_memory_than_the_limit)

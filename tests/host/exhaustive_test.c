@@ -20,7 +20,7 @@
 /* The session */
 
 /* What becomes of a request to hold the task. */
-enum hold { HELD_AT_ONCE, HELD_LATER, HOLDS };
+enum hold { HELD_AT_ONCE, HELD_LATER, NOT_PERMITTED, HOLDS };
 
 static void carry_out(unsigned int actions, enum hold hold)
 {
@@ -28,7 +28,9 @@ static void carry_out(unsigned int actions, enum hold hold)
 	if (actions & IPT_ACTION_HOLD) {
 		REQUIRE(writer.unit && !now.on, "a hold is asked for in the wrong state");
 		now.held |= hold == HELD_AT_ONCE;
-		if (!now.held)
+		if (hold == NOT_PERMITTED)
+			actions |= ipt_writer_refuse_hold(&writer);
+		else if (!now.held)
 			actions |= ipt_writer_use_reserve(&writer);
 		if (!now.on)
 			judge();
