@@ -168,7 +168,7 @@ static const char *explain_start_error(int error)
 	case EBUSY:
 		return "another session is in the way; one that traces a whole CPU shares it with none, and excludes all that follow tasks. The panic recorder is such a session";
 	case EPERM:
-		return "tracing a whole CPU needs CAP_PERFMON";
+		return "tracing a whole CPU needs CAP_PERFMON, and lossless mode the right to signal every task that it follows";
 	case ESRCH:
 		return "the task to follow has exited";
 	case EINVAL:
