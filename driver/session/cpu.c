@@ -164,6 +164,15 @@ static void attach(struct ipt_cpu *cpu, struct ipt_session *session, struct task
 	update(cpu, session, 0);
 }
 
+/* @thread is NULL to ask whether the session traces a whole CPU. */
+static bool traces(const struct ipt_session *session, const struct ipt_thread *thread)
+{
+	if (!thread)
+		return !session->writer_target;
+	return session->writer_target == thread->target &&
+	       !ipt_follower_awaits_exec(&session->follower, thread);
+}
+
 /* This is out of line, so that a task that is not traced costs only its lookup. */
 static noinline void load_session(struct ipt_cpu *cpu, struct task_struct *task,
 				  struct ipt_session *session, struct ipt_thread *thread)
@@ -171,7 +180,7 @@ static noinline void load_session(struct ipt_cpu *cpu, struct task_struct *task,
 	/* The session was found without a lock, and may have stopped or changed its target since. */
 	raw_spin_lock(&session->writer_lock);
 	if (!ipt_writer_unit(&session->writer) && session->writer.running &&
-	    session->writer_target == (thread ? thread->target : NULL))
+	    traces(session, thread))
 		attach(cpu, session, task, thread);
 	raw_spin_unlock(&session->writer_lock);
 }
@@ -185,7 +194,7 @@ void ipt_cpu_load(struct ipt_cpu *cpu, struct task_struct *task)
 		return;
 	if (!session) {
 		thread = ipt_thread_find(task);
-		if (!thread || READ_ONCE(thread->awaits_exec))
+		if (!thread)
 			return;
 		session = ipt_session_of(ipt_target_follower(thread->target, smp_processor_id()));
 		if (!session)

@@ -29,9 +29,12 @@ int ipt_join_target(struct ipt_session *session, pid_t pid, u32 flags)
 		return error;
 	if (mutex_lock_killable(&ipt_follow_mutex))
 		return -EINTR;
-	target = ipt_follow_get_target(&session->follower, pid, flags);
-	if (!IS_ERR(target) && target != session->follower.target)
-		switch_target(session, target);
+	target = ipt_follow_get_target(&session->follower, pid);
+	if (!IS_ERR(target)) {
+		if (target != session->follower.target)
+			switch_target(session, target);
+		ipt_follow_set_from_exec(&session->follower, flags & IPT_FOLLOW_FROM_EXEC);
+	}
 	mutex_unlock(&ipt_follow_mutex);
 	return PTR_ERR_OR_ZERO(target);
 }

@@ -134,7 +134,7 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 		if (drop_current(thread, IPT_STOP_PRIVILEGE))
 			tell_sessions(thread->target, open_gap, IPT_GAP_PRIVILEGE);
 	} else if (thread) {
-		WRITE_ONCE(thread->awaits_exec, false);
+		WRITE_ONCE(thread->exec_epoch, READ_ONCE(thread->target->epoch));
 		thread->owes_exec_event = true;
 	}
 	trace_new_program(task);

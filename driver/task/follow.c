@@ -12,12 +12,13 @@ DEFINE_MUTEX(ipt_follow_mutex);
 
 bool ipt_follow_inherit(struct ipt_thread *parent, struct task_struct *child)
 {
-	struct ipt_thread *thread = ipt_thread_alloc(parent->target, child, parent->awaits_exec,
-						     GFP_ATOMIC | __GFP_NOWARN);
+	struct ipt_thread *thread =
+		ipt_thread_alloc(parent->target, child, GFP_ATOMIC | __GFP_NOWARN);
 	unsigned long flags;
 
 	if (!thread)
 		return false;
+	thread->exec_epoch = parent->exec_epoch;
 	spin_lock_irqsave(&ipt_target_lock, flags);
 	/* The target may have been dropped, or add_relatives() may have found the child first. */
 	if (hash_hashed(&parent->node) && !ipt_thread_find(child)) {
@@ -69,9 +70,9 @@ static int insert_unless_exiting(struct ipt_thread *thread)
  * insertion of the record. Once there is a record, the exec probe does the checking.
  */
 static int add_task(const struct ipt_follower *follower, struct ipt_target *target,
-		    struct task_struct *task, bool awaits_exec)
+		    struct task_struct *task)
 {
-	struct ipt_thread *thread = ipt_thread_alloc(target, task, awaits_exec, GFP_KERNEL);
+	struct ipt_thread *thread = ipt_thread_alloc(target, task, GFP_KERNEL);
 	int error = -EINTR;
 
 	if (!thread)
@@ -123,7 +124,7 @@ static size_t find_missing(struct ipt_target *target, struct task_struct *root,
  * child is in the task list for the next scan. So the target is whole once a scan adds nothing.
  */
 static int add_relatives(const struct ipt_follower *follower, struct ipt_target *target,
-			 struct task_struct *root, bool awaits_exec)
+			 struct task_struct *root)
 {
 	size_t room = SCAN_BATCH;
 	bool again = true;
@@ -139,7 +140,7 @@ static int add_relatives(const struct ipt_follower *follower, struct ipt_target 
 		count = find_missing(target, root, found, room);
 		again = count > room;
 		for (size_t n = 0; n < min(count, room); n++) {
-			int result = error ?: add_task(follower, target, found[n], awaits_exec);
+			int result = error ?: add_task(follower, target, found[n]);
 
 			put_task_struct(found[n]);
 			again |= !result;
@@ -171,7 +172,7 @@ static struct pid *root_of(const struct ipt_follower *follower, struct task_stru
 }
 
 static struct ipt_target *create_target(const struct ipt_follower *follower,
-					struct task_struct *task, bool awaits_exec)
+					struct task_struct *task)
 {
 	bool is_tree = follower->cpu != IPT_ANY_CPU;
 	struct ipt_target *target;
@@ -186,10 +187,10 @@ static struct ipt_target *create_target(const struct ipt_follower *follower,
 	target->privileged = follower->rights.privileged;
 	target->root = root_of(follower, task);
 	target->owner = get_task_pid(current, PIDTYPE_TGID);
-	error = add_task(follower, target, task, awaits_exec);
+	error = add_task(follower, target, task);
 	/* A process lives on when its first thread has exited. */
 	if (is_tree && (!error || error == -ESRCH))
-		error = add_relatives(follower, target, task, awaits_exec);
+		error = add_relatives(follower, target, task);
 	if (!error && !READ_ONCE(target->thread_count))
 		error = -ESRCH;
 	if (!error)
@@ -236,7 +237,7 @@ static bool can_share(const struct ipt_follower *follower, struct ipt_target *ta
 	       !rcu_access_pointer(target->followers[follower->cpu]);
 }
 
-struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pid_t pid, u32 flags)
+struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pid_t pid)
 {
 	struct ipt_target *target;
 	struct task_struct *task;
@@ -251,7 +252,7 @@ struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pi
 	    !ipt_permit_hold(&follower->rights, task))
 		target = ERR_PTR(-EACCES);
 	else if (!target)
-		target = create_target(follower, task, flags & IPT_FOLLOW_FROM_EXEC);
+		target = create_target(follower, task);
 	else if (!can_share(follower, target, task))
 		target = ERR_PTR(-EBUSY);
 	put_task_struct(task);
@@ -274,4 +275,14 @@ void ipt_follow_set_target(struct ipt_follower *follower, struct ipt_target *tar
 		target->follower_count++;
 	if (old && !--old->follower_count)
 		destroy_target(old);
+}
+
+void ipt_follow_set_from_exec(struct ipt_follower *follower, bool from_exec)
+{
+	struct ipt_target *target = follower->target;
+
+	lockdep_assert_held(&ipt_follow_mutex);
+	if (from_exec)
+		WRITE_ONCE(target->epoch, target->epoch + 1);
+	WRITE_ONCE(follower->first_epoch, from_exec ? target->epoch : 0);
 }

@@ -14,7 +14,6 @@ extern struct mutex ipt_follow_mutex;
  * ipt_follow_get_target() - Find or build the target for a task
  * @follower: who is to follow it. Its CPU decides between one thread and a process tree.
  * @pid: the task, as the caller numbers it; or 0 for the caller
- * @flags: IPT_FOLLOW_ bits
  *
  * A new target has no follower yet, so the caller must pass it to ipt_follow_set_target() before
  * it drops the mutex.
@@ -24,7 +23,7 @@ extern struct mutex ipt_follow_mutex;
  * -ENOMEM, -EINTR, -EBUSY if somebody else follows one of its threads, or -EACCES if a lossless
  * session may trace the task but not hold it.
  */
-struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pid_t pid, u32 flags);
+struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pid_t pid);
 
 /**
  * ipt_follow_set_target() - Move a follower to another target. The last to leave one frees it.
@@ -34,6 +33,15 @@ struct ipt_target *ipt_follow_get_target(const struct ipt_follower *follower, pi
  * Context: Process, with ipt_follow_mutex held. Takes ipt_target_lock.
  */
 void ipt_follow_set_target(struct ipt_follower *follower, struct ipt_target *target);
+
+/**
+ * ipt_follow_set_from_exec() - Say whether a follower is to wait for each thread's next exec
+ * @follower: of a session that is not running, and has a target
+ * @from_exec: whether to wait. The target's other followers are not affected.
+ *
+ * Context: Process, with ipt_follow_mutex held.
+ */
+void ipt_follow_set_from_exec(struct ipt_follower *follower, bool from_exec);
 
 /**
  * ipt_follow_inherit() - Add a new task to its parent's target

@@ -156,7 +156,7 @@ static bool is_traced_by(const struct ipt_follower *follower, struct task_struct
 	struct ipt_thread *thread = ipt_thread_find(task);
 
 	return thread && thread->target == READ_ONCE(follower->target) &&
-	       !READ_ONCE(thread->awaits_exec);
+	       !ipt_follower_awaits_exec(follower, thread);
 }
 
 bool ipt_hold_would_stop_caller(const struct ipt_follower *follower)

@@ -6,8 +6,7 @@
 DEFINE_HASHTABLE(ipt_thread_table, IPT_THREAD_HASH_BITS);
 DEFINE_SPINLOCK(ipt_target_lock);
 
-struct ipt_thread *ipt_thread_alloc(struct ipt_target *target, struct task_struct *task,
-				    bool awaits_exec, gfp_t gfp)
+struct ipt_thread *ipt_thread_alloc(struct ipt_target *target, struct task_struct *task, gfp_t gfp)
 {
 	struct ipt_thread *thread = kzalloc(sizeof(*thread), gfp | __GFP_ACCOUNT);
 
@@ -15,7 +14,6 @@ struct ipt_thread *ipt_thread_alloc(struct ipt_target *target, struct task_struc
 		return NULL;
 	thread->task = task;
 	thread->target = target;
-	thread->awaits_exec = awaits_exec;
 	refcount_set(&thread->references, 1);
 	return thread;
 }

@@ -24,6 +24,8 @@
  * @writer: its writer, of which only what readers may load is used here. Constant.
  * @target: what it follows, or NULL. A change takes the session's control_lock, ipt_follow_mutex
  *	and ipt_target_lock, so any of them keeps it stable.
+ * @first_epoch: it traces only threads that have made an exec in this epoch of @target or a later
+ *	one; or all, if this is 0. It changes only while the session is stopped.
  * @held_tasks: where tasks wait for room in its ring
  * @has_stopped_tasks: tasks that were sent SIGSTOP wait for that room. Changed under
  *	ipt_target_lock.
@@ -33,6 +35,7 @@ struct ipt_follower {
 	struct ipt_rights rights;
 	const struct ipt_writer *writer;
 	struct ipt_target *target;
+	u64 first_epoch;
 	wait_queue_head_t held_tasks;
 	bool has_stopped_tasks;
 };
@@ -42,6 +45,8 @@ struct ipt_follower {
  * @threads: their records. Protected by ipt_target_lock.
  * @thread_count: how many there are. Changed under ipt_target_lock.
  * @follower_count: how many entries of @followers are set. Protected by ipt_follow_mutex.
+ * @epoch: counts the requests with IPT_FOLLOW_FROM_EXEC, so that each can wait for an exec of its
+ *	own without disturbing the other followers. Changed under ipt_follow_mutex.
  * @stop_range_hit: one of its snapshots has reached a stop range, so all of them must stop
  * @is_tree: true for a process with its threads and descendants, which has a session for each CPU;
  *	false for one thread, whose one session moves with it. Constant.
@@ -55,6 +60,7 @@ struct ipt_target {
 	struct list_head threads;
 	unsigned int thread_count;
 	unsigned int follower_count;
+	u64 epoch;
 	bool stop_range_hit;
 	bool is_tree;
 	bool privileged;
@@ -69,7 +75,7 @@ struct ipt_target {
  * @node: its place in ipt_thread_table
  * @task: the thread. This is no reference: the thread removes the record as it exits. Constant.
  * @target: the set that it belongs to. Constant.
- * @awaits_exec: nothing is traced before its next exec. Cleared by the thread itself.
+ * @exec_epoch: @target's epoch at its latest exec or its parent's, or 0. The thread itself sets it.
  * @owes_exec_event: no event has told of its latest exec yet. Used only on the CPU where it runs.
  * @link: its place in @target's list
  * @held: a hold is on its way or in force. With task work, this is used only on the CPU where the
@@ -82,7 +88,7 @@ struct ipt_thread {
 	struct hlist_node node;
 	struct task_struct *task;
 	struct ipt_target *target;
-	bool awaits_exec;
+	u64 exec_epoch;
 	bool owes_exec_event;
 	struct list_head link;
 	bool held;
@@ -140,6 +146,20 @@ static inline struct ipt_follower *ipt_target_follower(struct ipt_target *target
 }
 
 /**
+ * ipt_follower_awaits_exec() - Tell whether IPT_FOLLOW_FROM_EXEC keeps a thread from being traced
+ * @follower: a follower of the thread's target
+ * @thread: the thread
+ *
+ * Context: Any.
+ * Return: true until the thread's first exec after the follower's request.
+ */
+static inline bool ipt_follower_awaits_exec(const struct ipt_follower *follower,
+					    const struct ipt_thread *thread)
+{
+	return READ_ONCE(thread->exec_epoch) < READ_ONCE(follower->first_epoch);
+}
+
+/**
  * ipt_target_task_cpu() - Find the CPU that runs, or last ran, a target's only thread
  * @target: a target that is no process tree
  *
@@ -152,14 +172,12 @@ int ipt_target_task_cpu(struct ipt_target *target);
  * ipt_thread_alloc() - Make a record that is not in the table yet
  * @target: the set that it is for
  * @task: the thread
- * @awaits_exec: whether tracing is to wait for its next exec
  * @gfp: how to allocate
  *
  * Context: As @gfp allows.
  * Return: The record, which kfree() can free until it is inserted; or NULL.
  */
-struct ipt_thread *ipt_thread_alloc(struct ipt_target *target, struct task_struct *task,
-				    bool awaits_exec, gfp_t gfp);
+struct ipt_thread *ipt_thread_alloc(struct ipt_target *target, struct task_struct *task, gfp_t gfp);
 
 /**
  * ipt_thread_insert() - Put a record into the table and into its target

@@ -131,6 +131,69 @@ TEST(thread_is_followed_across_cpus_and_its_twin_is_not)
 	check_only_follows(session, target);
 }
 
+static void mark_on_both_cpus_and_exec(void)
+{
+	hop_between_cpus();
+	execlp("true", "true", NULL);
+	FAIL("exec");
+}
+
+/* Return how often the session saw mark(), which the child calls only before its exec. */
+static size_t marks_before_exec(struct iptdev *session)
+{
+	struct trace trace = {};
+
+	stop_and_drain(session, &trace);
+	return count_visits(&trace, mark);
+}
+
+TEST(from_exec_holds_for_a_target_that_the_session_follows_already)
+{
+	struct ipt_config config = filtered(MIB);
+
+	NEEDS(IPT_CPU_RANGES);
+	config.flags |= IPT_TRACE_SWITCHES;
+	for (unsigned int last = 0; last <= IPT_FOLLOW_FROM_EXEC; last++) {
+		struct iptdev *session = open_session(IPTDEV_THREAD, config);
+		struct child child = spawn(mark_on_both_cpus_and_exec);
+		struct trace trace = {};
+
+		context("the later request has the flags %u", last);
+		OK(iptdev_follow(session, child.pid, last ^ IPT_FOLLOW_FROM_EXEC));
+		OK(iptdev_follow(session, child.pid, last));
+		OK(iptdev_start(session));
+		release(child);
+		CHECK_EQ(finish(child), 0);
+		stop_and_drain(session, &trace);
+		CHECK_EQ(count_visits(&trace, mark), last ? 0 : 1000);
+		CHECK_EQ(count_events(&trace, IPT_EVENT_EXEC, 0), 1);
+		iptdev_close(session);
+	}
+}
+
+TEST(from_exec_holds_for_one_session_of_a_shared_target_alone)
+{
+	NEEDS(IPT_CPU_RANGES);
+	for (int waiter = 0; waiter < 2; waiter++) {
+		struct child child = spawn(mark_on_both_cpus_and_exec);
+		struct iptdev *sessions[2];
+
+		context("CPU %d waits for the exec", waiter);
+		for (int cpu = 0; cpu < 2; cpu++) {
+			sessions[cpu] = open_session(cpu, filtered(MIB));
+			OK(iptdev_follow(sessions[cpu], child.pid,
+					 cpu == waiter ? IPT_FOLLOW_FROM_EXEC : 0));
+			OK(iptdev_start(sessions[cpu]));
+		}
+		release(child);
+		CHECK_EQ(finish(child), 0);
+		for (int cpu = 0; cpu < 2; cpu++) {
+			CHECK_EQ(marks_before_exec(sessions[cpu]), cpu == waiter ? 0 : 500);
+			iptdev_close(sessions[cpu]);
+		}
+	}
+}
+
 static void fork_and_let_pid_be_reused(void)
 {
 	struct child first = spawn(hop_between_cpus);
