@@ -27,6 +27,22 @@ static noinline unsigned int hold_task(struct ipt_session *session)
 }
 
 /*
+ * One poll serves all the sessions of a target, so a session asks only if nobody has since it last
+ * came here. The polls then keep pace with the fastest session, however many there are.
+ */
+static void request_peer_poll(struct ipt_session *session)
+{
+	struct ipt_target *target = session->writer_target;
+	unsigned int round = READ_ONCE(target->poll_round);
+
+	if (session->seen_poll_round == round) {
+		WRITE_ONCE(target->poll_round, ++round);
+		irq_work_queue(&session->peer_work);
+	}
+	session->seen_poll_round = round;
+}
+
+/*
  * The caller must still own the writer. That keeps the session from being closed, and
  * ipt_session_close() then finds any irq_work that is queued here.
  */
@@ -41,7 +57,7 @@ static void carry_out(struct ipt_session *session, unsigned int actions)
 			thread->owes_exec_event = false;
 	}
 	if ((actions & IPT_ACTION_POLL_PEERS) && session->writer_target->is_tree)
-		irq_work_queue(&session->peer_work);
+		request_peer_poll(session);
 	if (actions & IPT_ACTION_STOP_PEERS)
 		WRITE_ONCE(session->writer_target->stop_range_hit, true);
 	if (actions & IPT_ACTION_FINISH_STOP) {

@@ -17,10 +17,14 @@ void ipt_flush(struct ipt_session *session)
 	ipt_cpu_call(session, mark_readable, NULL);
 }
 
+static bool has_timer(const struct ipt_session *session)
+{
+	return !(READ_ONCE(session->config.flags) & IPT_TRACE_NO_TIMER);
+}
+
 void ipt_flush_start_timer(struct ipt_session *session)
 {
-	if (ipt_session_is_running(session) &&
-	    !(READ_ONCE(session->config.flags) & IPT_TRACE_NO_TIMER))
+	if (ipt_session_is_running(session) && has_timer(session))
 		queue_delayed_work(timer_queue, &session->timer, msecs_to_jiffies(TIMER_PERIOD_MS));
 }
 
@@ -33,7 +37,10 @@ static void on_timer(struct work_struct *work)
 	ipt_flush_start_timer(session);
 }
 
-/* Run the timers of the target's other sessions now. One that is not loaded has nothing new. */
+/*
+ * Run the timers of the target's other sessions now. One that is not loaded has nothing new, and
+ * one without a timer has asked that its CPU be left alone.
+ */
 static void poll_peers(struct irq_work *work)
 {
 	struct ipt_session *session = container_of(work, typeof(*session), peer_work);
@@ -45,7 +52,7 @@ static void poll_peers(struct irq_work *work)
 	for (unsigned int n = 0; target && n < ipt_target_slots(target); n++) {
 		struct ipt_session *peer = ipt_session_of(ipt_target_follower(target, n));
 
-		if (peer && peer != session && ipt_writer_unit(&peer->writer))
+		if (peer && peer != session && ipt_writer_unit(&peer->writer) && has_timer(peer))
 			mod_delayed_work(timer_queue, &peer->timer, 0);
 	}
 	spin_unlock_irqrestore(&ipt_target_lock, flags);

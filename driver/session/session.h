@@ -34,6 +34,8 @@
  * @writer: the state of its output
  * @writer_target: a copy of @follower's target that belongs to the owner of @writer. A probe that
  *	found the session without a lock compares this with the target that it came by.
+ * @seen_poll_round: the target's poll_round at the latest IPT_ACTION_POLL_PEERS. It belongs to the
+ *	owner of @writer.
  * @readers: where read() and poll() wait
  * @wake_work: wakes readers and held tasks for the scheduler and the NMI handler, which cannot
  * @peer_work: polls the target's other sessions, for the same reason
@@ -60,6 +62,7 @@ struct ipt_session {
 	raw_spinlock_t writer_lock;
 	struct ipt_writer writer;
 	struct ipt_target *writer_target;
+	unsigned int seen_poll_round;
 
 	wait_queue_head_t readers;
 	struct irq_work wake_work;

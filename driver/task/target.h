@@ -47,6 +47,8 @@ struct ipt_follower {
  * @follower_count: how many entries of @followers are set. Protected by ipt_follow_mutex.
  * @epoch: counts the requests with IPT_FOLLOW_FROM_EXEC, so that each can wait for an exec of its
  *	own without disturbing the other followers. Changed under ipt_follow_mutex.
+ * @poll_round: counts the times that its snapshots were asked to look for a stop range. Their
+ *	writers' owners change it without a lock, since a lost update costs only one more look.
  * @stop_range_hit: one of its snapshots has reached a stop range, so all of them must stop
  * @is_tree: true for a process with its threads and descendants, which has a session for each CPU;
  *	false for one thread, whose one session moves with it. Constant.
@@ -61,6 +63,7 @@ struct ipt_target {
 	unsigned int thread_count;
 	unsigned int follower_count;
 	u64 epoch;
+	unsigned int poll_round;
 	bool stop_range_hit;
 	bool is_tree;
 	bool privileged;

@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include "support.h"
 
@@ -194,73 +193,4 @@ TEST(gap_of_a_thread_that_suspends_the_machine_lasts_until_it_is_traced_again)
 	CHECK(tsc_of("thaw_processes[0] end") < trace.events[0].end_tsc);
 	CHECK(trace.events[0].end_tsc < after);
 	CHECK_EQ(count_visits(&trace, mark), 7);
-}
-
-static long switches_so_far(void)
-{
-	struct rusage usage;
-
-	CHECK(!getrusage(RUSAGE_THREAD, &usage));
-	return usage.ru_nvcsw + usage.ru_nivcsw;
-}
-
-static bool has_triggered;
-
-/* Returns @session if that stopped while the thread kept its CPU. */
-static void *trigger_and_spin(void *session)
-{
-	long switches;
-
-	pin(0, 0);
-	CHECK(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
-	switches = switches_so_far();
-	stop_here();
-	__atomic_store_n(&has_triggered, true, __ATOMIC_RELEASE);
-	while (__atomic_load_n(&iptdev_status(session)->state, __ATOMIC_ACQUIRE) !=
-	       IPT_STATE_STOPPED)
-		;
-	return switches_so_far() == switches ? session : NULL;
-}
-
-static bool trigger_is_seen_without_a_switch(void)
-{
-	struct ipt_config config = filtered(32 * PAGE);
-	struct iptdev *sessions[2];
-	pthread_t other;
-	void *result;
-
-	config.mode = IPT_MODE_SNAPSHOT;
-	config.flags |= IPT_TRACE_NO_TIMER;
-	config.region_size = PAGE;
-	config.ranges[config.range_count++] =
-		(struct ipt_range){ (uintptr_t)stop_here, (uintptr_t)stop_here, IPT_RANGE_STOP, 0 };
-	for (int cpu = 0; cpu < 2; cpu++) {
-		sessions[cpu] = open_session(cpu, config);
-		OK(iptdev_follow(sessions[cpu], 0, 0));
-		OK(iptdev_start(sessions[cpu]));
-	}
-	produce(32 * PAGE / 2);
-	has_triggered = false;
-	CHECK(!pthread_create(&other, NULL, trigger_and_spin, sessions[0]));
-	while (!__atomic_load_n(&has_triggered, __ATOMIC_ACQUIRE))
-		sleep_ms(1);
-	/* Two regions or so. Each switch moves the interrupt on before output gets there. */
-	for (int n = 0; n < 12; n++) {
-		produce(PAGE / 16);
-		sleep_ms(1);
-	}
-	CHECK(!pthread_join(other, &result));
-	OK(iptdev_flush(sessions[CPU]));
-	CHECK_EQ(iptdev_status(sessions[CPU])->stop_reason, IPT_STOP_PEER);
-	iptdev_close(sessions[0]);
-	iptdev_close(sessions[CPU]);
-	return result;
-}
-
-/* A switch shows the trigger too, and a real-time thread is switched out once a second. */
-TEST(snapshot_that_takes_no_interrupt_still_looks_for_a_peers_trigger)
-{
-	NEEDS(IPT_CPU_RANGES);
-	for (int tries = 1; !trigger_is_seen_without_a_switch(); tries++)
-		CHECK(tries < 5);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Sharing the unit with Linux's own driver. */
 #include <linux/perf_event.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 
 #include "support.h"
@@ -98,18 +97,10 @@ TEST(perf_and_we_refuse_each_other_and_hand_the_unit_back)
 	check_and_close_peer(open_peer());
 }
 
-/* The number in CPU's column of /proc/interrupts for the PMIs that perf has taken. */
+/* The PMIs that perf's handler has taken. */
 static uint64_t perf_interrupts(void)
 {
-	FILE *file = fopen("/proc/interrupts", "re");
-	char line[256], *at = NULL;
-
-	while (!at && fgets(line, sizeof(line), file))
-		at = strstr(line, "PMI:");
-	fclose(file);
-	CHECK(at);
-	strtoull(at + 4, &at, 10);
-	return strtoull(at, NULL, 10);
+	return interrupts_of("PMI:", CPU);
 }
 
 TEST(nmi_that_is_not_ours_is_left_to_perf)

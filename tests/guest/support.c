@@ -2,6 +2,7 @@
 #include <cpuid.h>
 #include <grp.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 
 #include "support.h"
@@ -62,6 +63,23 @@ long number_in(const char *path, const char *label)
 	read_text(path, text, sizeof(text));
 	CHECK(strstr(text, label));
 	return strtol(strstr(text, label) + strlen(label), NULL, 10);
+}
+
+uint64_t interrupts_of(const char *label, int cpu)
+{
+	FILE *file = fopen("/proc/interrupts", "re");
+	char line[4096], *at = NULL;
+	uint64_t count = 0;
+
+	CHECK(file);
+	while (!at && fgets(line, sizeof(line), file))
+		at = strstr(line, label);
+	fclose(file);
+	CHECK(at);
+	at += strlen(label);
+	for (int n = 0; n <= cpu; n++)
+		count = strtoull(at, &at, 10);
+	return count;
 }
 
 void set_online(bool online)

@@ -33,6 +33,8 @@ void write_text(const char *path, const char *text);
 void read_text(const char *path, char *text, size_t room);
 /* The number behind @label in a file. */
 long number_in(const char *path, const char *label);
+/* The number in the row @label and the column @cpu of /proc/interrupts. */
+uint64_t interrupts_of(const char *label, int cpu);
 /* Of CPU. */
 void set_online(bool online);
 
