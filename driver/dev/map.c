@@ -19,6 +19,32 @@ static struct ipt_area *area_at(struct ipt_buffer *buffer, unsigned long page)
 	}
 }
 
+/* Only a child comes here, or a reader that has dropped its pages with madvise(). */
+static vm_fault_t on_fault(struct vm_fault *fault)
+{
+	const struct ipt_area *area = fault->vma->vm_private_data;
+	unsigned long first = fault->pgoff >= IPT_MAP_TRACE >> PAGE_SHIFT ? IPT_MAP_TRACE :
+									    IPT_MAP_EVENTS;
+
+	fault->page = area->pages[(fault->pgoff - (first >> PAGE_SHIFT)) % area->count];
+	get_page(fault->page);
+	return 0;
+}
+
+static const struct vm_operations_struct ring_operations = { .fault = on_fault };
+
+/*
+ * vm_insert_pages() marks a mapping VM_MIXEDMAP, and fork() copies the page tables of such
+ * mappings: 4 MiB of them for each GiB of ring. These are ordinary pages, which need no such mark.
+ * Without it, a child faults in the pages that it uses.
+ */
+static void spare_forks(struct vm_area_struct *vma, struct ipt_area *area)
+{
+	vma->vm_private_data = area;
+	vma->vm_ops = &ring_operations;
+	vm_flags_clear(vma, VM_MIXEDMAP);
+}
+
 int ipt_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct ipt_session *session = file->private_data;
@@ -44,5 +70,7 @@ int ipt_mmap(struct file *file, struct vm_area_struct *vma)
 			return error;
 		done += count;
 	}
+	if (area == &buffer->trace || area == &buffer->events)
+		spare_forks(vma, area);
 	return 0;
 }

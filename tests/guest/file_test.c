@@ -179,3 +179,57 @@ TEST(mappings_are_zeroed_read_only_and_outlive_close)
 	CHECK(!ioctl(fd, IPT_IOC_START, 0) && !ioctl(fd, IPT_IOC_STOP, 0) && !close(fd));
 	CHECK(is_psb(ring) && is_psb(ring + RING));
 }
+
+static size_t count_present_pages(const void *address, size_t size)
+{
+	int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	size_t count = 0;
+	uint64_t entry;
+
+	for (uintptr_t at = (uintptr_t)address; at < (uintptr_t)address + size; at += PAGE) {
+		CHECK_EQ(pread(pagemap, &entry, sizeof(entry), at / PAGE * sizeof(entry)),
+			 sizeof(entry));
+		count += entry >> 63;
+	}
+	close(pagemap);
+	return count;
+}
+
+/* The parent's pages are all there from the start, so that reading costs it no faults. */
+static void check_fork(int fd, off_t offset, size_t size)
+{
+	uint8_t *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, offset);
+	static uint8_t copy[2 * RING];
+	struct child child = { .gate = -1 };
+
+	CHECK(mapping != MAP_FAILED);
+	CHECK_EQ(count_present_pages(mapping, size), size / PAGE);
+	memcpy(copy, mapping, size);
+	child.pid = fork();
+	if (!child.pid) {
+		CHECK_EQ(count_present_pages(mapping, size), 0);
+		/* What is left of a mapping must still show its own pages. */
+		CHECK(!munmap(mapping, PAGE));
+		CHECK(!memcmp(mapping + PAGE, copy + PAGE, size - PAGE));
+		_exit(EXIT_SUCCESS);
+	}
+	CHECK_EQ(finish(child), 0);
+}
+
+TEST(mappings_are_inherited_without_their_page_tables)
+{
+	struct ipt_config config = filtered(RING);
+	struct iptdev *session;
+
+	/* This leaves something different in each page of both rings. */
+	config.mode = IPT_MODE_SNAPSHOT;
+	config.event_count = 2 * PAGE / sizeof(struct ipt_event);
+	session = open_session(CPU, config);
+	for (uint32_t n = 0; n < config.event_count; n++) {
+		OK(iptdev_start(session));
+		produce(100);
+		OK(iptdev_stop(session));
+	}
+	check_fork(iptdev_fd(session), IPT_MAP_TRACE, 2 * RING);
+	check_fork(iptdev_fd(session), IPT_MAP_EVENTS, 2 * PAGE);
+}
