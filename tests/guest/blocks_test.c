@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* IPT_IOC_BLOCKS, judged by a bitwise CRC and by libipt's packets. */
-#include <intel-pt.h>
 #include <signal.h>
 
+#include "../psb.h"
 #include "support.h"
 
 #define RING (64 * KIB)
@@ -56,8 +56,8 @@ TEST(blocks_have_the_standard_crc_across_the_wrap_however_they_are_asked_for)
 	struct ipt_block whole[ROOM];
 	struct trace trace = {};
 	struct iptdev *session;
-	size_t at = 0;
 	int fd, count;
+	size_t at;
 
 	CHECK_EQ(bitwise_crc("123456789", 9), 0xe3069283);
 	config.first_position = first;
@@ -67,7 +67,10 @@ TEST(blocks_have_the_standard_crc_across_the_wrap_however_they_are_asked_for)
 	OK(iptdev_start(session));
 	produce(6000);
 	stop_and_drain(session, &trace);
-	count = ask(fd, between(first, first + trace.size));
+	/* What a real CPU writes before its first PSB would be a block without one. */
+	CHECK(begins_with_psb(trace.bytes, trace.size));
+	at = psb_of_enable(trace.bytes, trace.size);
+	count = ask(fd, between(first + at, first + trace.size));
 	CHECK(count > 4 && trace.size > 5003);
 	memcpy(whole, blocks, sizeof(whole));
 	for (int n = 0; n < count; at += whole[n++].length) {

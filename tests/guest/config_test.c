@@ -236,7 +236,8 @@ TEST(packet_settings_shape_the_trace)
 	CHECK_EQ(plain.packets[ppt_tsc] + plain.packets[ppt_mtc] + plain.packets[ppt_cyc] +
 			 plain.packets[ppt_pip],
 		 0);
-	CHECK(plain.packets[ppt_psb] >= 30000 / 2100 && plain.packets[ppt_tip] < 10100);
+	CHECK(plain.packets[ppt_psb] >= 30000 / longest_psb_block() &&
+	      plain.packets[ppt_tip] < 10100);
 
 	config.flags = IPT_TRACE_USER | IPT_TRACE_NO_RET_COMPRESSION;
 	config.psb_period = 5;
@@ -253,7 +254,9 @@ TEST(packet_settings_shape_the_trace)
 	CHECK(other.packets[ppt_mtc] && other.packets[ppt_cyc]);
 	CHECK(other.smallest_cyc >= 1U << (config.cyc_threshold - 1));
 	CHECK_EQ(other.packets[ppt_tma], other.packets[ppt_tsc]);
-	CHECK_EQ(other.packets[ppt_cbr], other.packets[ppt_tsc]);
+	/* A real CPU also writes a CBR packet when its frequency changes. */
+	CHECK(other.packets[ppt_cbr] >= other.packets[ppt_tsc]);
+	CHECK(on_hardware() || other.packets[ppt_cbr] == other.packets[ppt_tsc]);
 }
 
 static void calls_in_two_processes(void)

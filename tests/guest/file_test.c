@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "../psb.h"
 #include "support.h"
 
 #define RING (64 * KIB)
@@ -141,11 +142,10 @@ TEST(first_read_starts_tracing_and_gets_less_than_the_watermark)
 {
 	struct ipt_status status = { .size = sizeof(status) };
 	int fd = open(DEVICE, O_RDONLY | O_CLOEXEC);
-	uint8_t bytes[17];
+	uint8_t bytes[PAGE];
+	ssize_t got = read(fd, bytes, sizeof(bytes));
 
-	CHECK_EQ(read(fd, bytes, sizeof(bytes)), sizeof(bytes));
-	CHECK(is_psb(bytes));
-	CHECK_EQ(bytes[16], 0x19);
+	CHECK(got > 0 && begins_with_psb(bytes, got) && first_psb_has_tsc(bytes, got));
 	CHECK(!ioctl(fd, IPT_IOC_STATUS, &status));
 	CHECK_EQ(status.ring_size, 4 * MIB);
 	CHECK_EQ(status.state, IPT_STATE_RUNNING);
@@ -177,7 +177,7 @@ TEST(mappings_are_zeroed_read_only_and_outlive_close)
 	CHECK(mprotect(ring, RING, PROT_WRITE) && errno == EACCES);
 	CHECK(mremap(ring, 2 * RING, 3 * RING, MREMAP_MAYMOVE) == MAP_FAILED);
 	CHECK(!ioctl(fd, IPT_IOC_START, 0) && !ioctl(fd, IPT_IOC_STOP, 0) && !close(fd));
-	CHECK(is_psb(ring) && is_psb(ring + RING));
+	CHECK(begins_with_psb(ring, RING) && begins_with_psb(ring + RING, RING));
 }
 
 static size_t count_present_pages(const void *address, size_t size)

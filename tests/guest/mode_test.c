@@ -181,7 +181,7 @@ TEST(snapshot_ends_at_the_trigger_and_holds_the_newest_history)
 		produce(100 * ring / 3);
 		trace = take_snapshot(session);
 		/* All but the guard's two regions, the one it is in, and one PSB period. */
-		CHECK(trace.size > ring - 3 * PAGE - 2200);
+		CHECK(trace.size > ring - 3 * PAGE - longest_psb_block());
 		CHECK_EQ(check_against_truth(&trace), 0);
 		if (!trace.padded_size && !on_hardware())
 			CHECK_EQ(trace.position + trace.size - iptdev_status(session)->run_start,

@@ -15,7 +15,7 @@ static unsigned long input_of(struct iptdev_span run)
 	struct flow flow = decode(run.data, run.size, NULL);
 	unsigned long input = 0, bit = 0;
 
-	CHECK(is_psb(run.data));
+	CHECK(begins_with_psb(run.data, run.size));
 	CHECK_EQ(visits(&flow, ten_branches), 1);
 	for (size_t n = 0; n + 1 < flow.count; n++)
 		if (flow.addresses[n] == (uintptr_t)ten_test)

@@ -3,12 +3,15 @@
 #include <cpuid.h>
 #include <intel-pt.h>
 
+#include "../psb.h"
 #include "support.h"
 
 /* A PSB and the TSC behind it, which no other place in a trace repeats. */
 #define UNIQUE_START 24
 /* What the driver may fill with PADs at the end of a region, as Linux does. */
 #define PADDED_MARGIN 512
+/* The emulator writes a PSB at the first branch after it is due. */
+#define EMULATED_PSB_JITTER 52
 
 void append(struct trace *trace, const void *bytes, size_t size)
 {
@@ -102,6 +105,16 @@ bool is_psb(const uint8_t *bytes)
 		       16);
 }
 
+bool begins_with_psb(const uint8_t *bytes, size_t size)
+{
+	return on_hardware() ? psb_of_enable(bytes, size) >= 0 : size >= 16 && is_psb(bytes);
+}
+
+size_t longest_psb_block(void)
+{
+	return 2 * KIB + (on_hardware() ? REAL_PSB_JITTER : EMULATED_PSB_JITTER);
+}
+
 /* How many of the driver's PADs lie at @from. They end with their region, or at its last OVF. */
 static size_t padding_at(const struct trace *trace, size_t from, size_t to)
 {
@@ -140,7 +153,7 @@ static size_t check_piece(const struct trace *truth, size_t at, const struct tra
 	from += padding_at(trace, from, to);
 	if (from >= to)
 		return at;
-	CHECK(to - from >= UNIQUE_START && is_psb(trace->bytes + from));
+	CHECK(to - from >= UNIQUE_START && begins_with_psb(trace->bytes + from, to - from));
 	if (on_hardware())
 		return at;
 	CHECK(truth->bytes);
