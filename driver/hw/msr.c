@@ -146,9 +146,12 @@ bool ipt_msr_is_tracing(void)
 	return read_register(MSR_IA32_RTIT_CTL) & TOPA_CTL_TRACE_EN;
 }
 
-bool ipt_msr_pmi_is_pending(void)
+unsigned int ipt_msr_pmi_sources(void)
 {
-	return read_register(MSR_CORE_PERF_GLOBAL_STATUS) & GLOBAL_STATUS_TRACE_TOPAPMI;
+	u64 status = read_register(MSR_CORE_PERF_GLOBAL_STATUS);
+
+	return (status & GLOBAL_STATUS_TRACE_TOPAPMI ? IPT_PMI_TRACE : 0) |
+	       (status & ~GLOBAL_STATUS_TRACE_TOPAPMI ? IPT_PMI_OTHER : 0);
 }
 
 void ipt_msr_acknowledge_pmi(void)

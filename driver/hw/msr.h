@@ -112,15 +112,22 @@ static inline bool ipt_msr_is_blocked(const struct ipt_registers *now)
 bool ipt_msr_is_tracing(void);
 
 /**
- * ipt_msr_pmi_is_pending() - Tell whether the trace unit has raised a PMI
- *
- * Context: NMI.
- * Return: Bit 55 of IA32_PERF_GLOBAL_STATUS (SDM, "ToPA PMI").
+ * enum ipt_pmi_source - Who has raised a PMI
+ * @IPT_PMI_TRACE: the trace unit, which sets bit 55 of IA32_PERF_GLOBAL_STATUS (SDM, "ToPA PMI")
+ * @IPT_PMI_OTHER: anything else in that register, such as one of perf's counters
  */
-bool ipt_msr_pmi_is_pending(void);
+enum ipt_pmi_source { IPT_PMI_TRACE = 1, IPT_PMI_OTHER = 2 };
 
 /**
- * ipt_msr_acknowledge_pmi() - Clear the bit that ipt_msr_pmi_is_pending() reads
+ * ipt_msr_pmi_sources() - Find out whose PMIs have not been acknowledged
+ *
+ * Context: NMI.
+ * Return: Bits of enum ipt_pmi_source.
+ */
+unsigned int ipt_msr_pmi_sources(void);
+
+/**
+ * ipt_msr_acknowledge_pmi() - Acknowledge the trace unit's PMI, and no other
  *
  * Context: NMI.
  */

@@ -5,15 +5,24 @@
 #include "pmi.h"
 #include "unit.h"
 
-#define HANDLER_NAME "ipt"
+#define FIRST_HANDLER "ipt"
+#define LAST_HANDLER "ipt_after_perf"
 
-static void (*handle_pmi)(void) __ro_after_init;
+static void (*handle_pmi)(bool is_certain) __ro_after_init;
 
-static int handle_nmi(unsigned int type, struct pt_regs *regs)
+/* In this NMI, perf's handler has work to do. */
+static DEFINE_PER_CPU(bool, perf_has_work);
+
+static int before_perf(unsigned int type, struct pt_regs *regs)
 {
 	struct ipt_unit *unit = this_cpu_ptr(&ipt_units);
+	unsigned int sources;
 
-	if (!READ_ONCE(unit->pmi_expected) || !ipt_msr_pmi_is_pending())
+	if (!READ_ONCE(unit->pmi_expected))
+		return NMI_DONE;
+	sources = ipt_msr_pmi_sources();
+	__this_cpu_write(perf_has_work, sources & IPT_PMI_OTHER);
+	if (!(sources & IPT_PMI_TRACE))
 		return NMI_DONE;
 	/*
 	 * One last PMI can follow the release of the unit, and nobody else would
@@ -27,20 +36,43 @@ static int handle_nmi(unsigned int type, struct pt_regs *regs)
 	/* The handler reads the position after this, so it covers every PMI raised until now. */
 	ipt_msr_acknowledge_pmi();
 	ipt_msr_unmask_pmi();
-	handle_pmi();
+	handle_pmi(true);
 	return NMI_HANDLED;
 }
 
-int ipt_pmi_init(void (*handler)(void))
+/*
+ * perf's handler acknowledges every bit that it finds, so a PMI that the unit raises while that
+ * runs leaves no sign. The output registers cannot tell either, since they lag while TraceEn is
+ * set. So the unit is served as if it had raised one. The NMI is perf's to claim.
+ */
+static int after_perf(unsigned int type, struct pt_regs *regs)
 {
+	if (__this_cpu_read(perf_has_work)) {
+		__this_cpu_write(perf_has_work, false);
+		handle_pmi(false);
+	}
+	return NMI_DONE;
+}
+
+/* Every handler is called for each NMI, and perf registered its own at boot. */
+int ipt_pmi_init(void (*handler)(bool is_certain))
+{
+	int error;
+
 	handle_pmi = handler;
-	/* perf's handler acknowledges the PMI whenever it runs, so ours goes before it. */
-	return register_nmi_handler(NMI_LOCAL, handle_nmi, NMI_FLAG_FIRST, HANDLER_NAME);
+	error = register_nmi_handler(NMI_LOCAL, after_perf, 0, LAST_HANDLER);
+	if (error)
+		return error;
+	error = register_nmi_handler(NMI_LOCAL, before_perf, NMI_FLAG_FIRST, FIRST_HANDLER);
+	if (error)
+		unregister_nmi_handler(NMI_LOCAL, LAST_HANDLER);
+	return error;
 }
 
 void ipt_pmi_exit(void)
 {
 	/* Intel gives no bound on a PMI's delay, so this is a generous guess. */
 	msleep(20);
-	unregister_nmi_handler(NMI_LOCAL, HANDLER_NAME);
+	unregister_nmi_handler(NMI_LOCAL, FIRST_HANDLER);
+	unregister_nmi_handler(NMI_LOCAL, LAST_HANDLER);
 }

@@ -127,7 +127,7 @@ void ipt_cpu_serve_deferred(struct ipt_cpu *cpu)
 	} while (READ_ONCE(cpu->pmi_deferred));
 }
 
-void ipt_cpu_handle_pmi(void)
+void ipt_cpu_handle_pmi(bool is_certain)
 {
 	struct ipt_cpu *cpu = this_cpu_ptr(&ipt_cpus);
 	struct ipt_status *status;
@@ -139,7 +139,7 @@ void ipt_cpu_handle_pmi(void)
 	if (!cpu->session)
 		return;
 	status = cpu->session->writer.status;
-	WRITE_ONCE(status->interrupts, status->interrupts + 1);
+	WRITE_ONCE(status->interrupts, status->interrupts + is_certain);
 	/* A machine check or a fault can interrupt even an NMI, and would freeze the recorder. */
 	ipt_cpu_enter();
 	ipt_cpu_change(cpu, NULL, NULL);

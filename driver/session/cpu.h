@@ -44,10 +44,11 @@ typedef unsigned int (*ipt_change_fn)(struct ipt_session *session, void *argumen
 
 /**
  * ipt_cpu_handle_pmi() - Refresh the loaded session now or, if the CPU is busy with it, afterwards
+ * @is_certain: false if there may have been no PMI, which is then not counted
  *
  * Context: NMI.
  */
-void ipt_cpu_handle_pmi(void);
+void ipt_cpu_handle_pmi(bool is_certain);
 
 /**
  * ipt_cpu_serve_deferred() - Serve the PMIs that arrived while the CPU was busy

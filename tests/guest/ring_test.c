@@ -79,9 +79,9 @@ TEST(lapped_reader_sees_a_gap_and_tracing_resumes)
 	CHECK_EQ(lap_reader(0), 0);
 }
 
-TEST(lapped_reader_with_late_merged_lost_and_stolen_pmis)
+TEST(lapped_reader_with_late_merged_and_lost_pmis)
 {
-	const unsigned int faults[] = { LATE_PMI, MERGED_PMI, LOST_PMI, STOLEN_PMI };
+	const unsigned int faults[] = { LATE_PMI, MERGED_PMI, LOST_PMI };
 
 	for (size_t n = 0; n < ARRAY_SIZE(faults); n++) {
 		size_t overruns = 0;
@@ -92,6 +92,14 @@ TEST(lapped_reader_with_late_merged_lost_and_stolen_pmis)
 			overruns += lap_reader(faults[n]);
 		CHECK(overruns);
 	}
+}
+
+TEST(lapped_reader_loses_nothing_more_when_perf_takes_the_pmis)
+{
+	uint64_t stolen = counter(INJECTED);
+
+	while (counter(INJECTED) - stolen < scaled(20, 1000))
+		CHECK_EQ(lap_reader(STOLEN_PMI), 0);
 }
 
 /* Returns the trace's size. */
