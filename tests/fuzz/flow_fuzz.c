@@ -13,6 +13,17 @@ struct totals {
 	uint64_t errors;
 };
 
+static void check_range(const struct iptflow_code *code, const struct iptflow_item *range)
+{
+	uint64_t address = range->address;
+
+	EXPECT(range->count);
+	for (uint32_t n = 1; n < range->count; n++)
+		address += iptflow_instruction_size(code, address, range->isa);
+	EXPECT(address == range->last);
+	EXPECT(iptflow_instruction_size(code, address, range->isa) == range->last_size);
+}
+
 static struct totals read_totals(struct iptflow *flow, enum iptflow_detail detail, uint32_t flags)
 {
 	const struct iptflow_selection selection = { .size = sizeof(selection), .flags = flags };
