@@ -32,43 +32,28 @@ enum {
 
 /* In the order of their codes. */
 static const struct shared_option {
-	struct option option;
-	/* The TAKES_ bit that a command needs for it. */
-	unsigned int needs;
+	const char *name;
 	/* For a whole number: its largest value, and the IPTFLOW_SET_ bit of its setting. */
 	uint64_t most;
 	uint32_t sets;
+	/* The TAKES_ bit that a command needs for it. */
+	unsigned int needs;
 } shared[] = {
-	{ { "cpu", required_argument, NULL, OPTION_CPU }, 0, 0, IPTFLOW_SET_CPU },
-	{ { "mtc-freq", required_argument, NULL, OPTION_MTC_FREQ }, 0, 15, IPTFLOW_SET_MTC_PERIOD },
-	{ { "nom-freq", required_argument, NULL, OPTION_NOM_FREQ },
-	  0,
-	  UINT8_MAX,
-	  IPTFLOW_SET_NOMINAL_RATIO },
-	{ { "cpuid-0x15.eax", required_argument, NULL, OPTION_CPUID_EAX },
-	  0,
-	  UINT32_MAX,
-	  IPTFLOW_SET_TSC_DENOMINATOR },
-	{ { "cpuid-0x15.ebx", required_argument, NULL, OPTION_CPUID_EBX },
-	  0,
-	  UINT32_MAX,
-	  IPTFLOW_SET_TSC_NUMERATOR },
-	{ { "pevent:time-zero", required_argument, NULL, OPTION_TIME_ZERO }, 0, UINT64_MAX, 0 },
-	{ { "pevent:time-shift", required_argument, NULL, OPTION_TIME_SHIFT }, 0, 32, 0 },
-	{ { "pevent:time-mult", required_argument, NULL, OPTION_TIME_MULT },
-	  0,
-	  UINT32_MAX,
-	  IPTFLOW_SET_PERF_CLOCK },
-	{ { "tsc-khz", required_argument, NULL, OPTION_TSC_KHZ },
-	  0,
-	  UINT32_MAX,
-	  IPTFLOW_SET_TSC_KHZ },
-	{ { "cycle-ratio", required_argument, NULL, OPTION_CYCLE_RATIO }, 0, 0, 0 },
-	{ { "from", required_argument, NULL, OPTION_FROM }, TAKES_WINDOW, 0, 0 },
-	{ { "to", required_argument, NULL, OPTION_TO }, TAKES_WINDOW, 0, 0 },
-	{ { "last", required_argument, NULL, OPTION_LAST }, TAKES_WINDOW, 0, 0 },
-	{ { "tid", required_argument, NULL, OPTION_TID }, TAKES_WINDOW, INT_MAX, 0 },
-	{ { "elf", required_argument, NULL, OPTION_ELF }, TAKES_CODE, 0, 0 },
+	{ "cpu", .sets = IPTFLOW_SET_CPU },
+	{ "mtc-freq", 15, IPTFLOW_SET_MTC_PERIOD },
+	{ "nom-freq", UINT8_MAX, IPTFLOW_SET_NOMINAL_RATIO },
+	{ "cpuid-0x15.eax", UINT32_MAX, IPTFLOW_SET_TSC_DENOMINATOR },
+	{ "cpuid-0x15.ebx", UINT32_MAX, IPTFLOW_SET_TSC_NUMERATOR },
+	{ "pevent:time-zero", UINT64_MAX },
+	{ "pevent:time-shift", 32 },
+	{ "pevent:time-mult", UINT32_MAX, IPTFLOW_SET_PERF_CLOCK },
+	{ "tsc-khz", UINT32_MAX, IPTFLOW_SET_TSC_KHZ },
+	{ "cycle-ratio" },
+	{ "from", .needs = TAKES_WINDOW },
+	{ "to", .needs = TAKES_WINDOW },
+	{ "last", .needs = TAKES_WINDOW },
+	{ "tid", INT_MAX, .needs = TAKES_WINDOW },
+	{ "elf", .needs = TAKES_CODE },
 };
 
 struct elf_option {
@@ -132,7 +117,7 @@ static void take_option(int code)
 	uint64_t number = 0;
 	char name[32];
 
-	snprintf(name, sizeof(name), "--%s", known->option.name);
+	snprintf(name, sizeof(name), "--%s", known->name);
 	if (known->most)
 		number = parse_number(name, optarg, known->most);
 	settings.given |= known->sets;
@@ -189,7 +174,8 @@ int input_option(int argc, char **argv, const struct option *own, unsigned int t
 		options[count++] = *own++;
 	for (size_t n = 0; n < ARRAY_SIZE(shared); n++)
 		if (!(shared[n].needs & ~takes))
-			options[count++] = shared[n].option;
+			options[count++] = (struct option){ shared[n].name, required_argument, NULL,
+							    FIRST_SHARED_OPTION + (int)n };
 	for (;;) {
 		int code = next_option(argc, argv, ":C:o:", options);
 

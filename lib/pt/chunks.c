@@ -232,7 +232,7 @@ static __always_inline struct ipt_memo_entry *search(const struct ipt_memo *memo
 			return NULL;
 	if (matches(entry, chunk, state, calls, height))
 		return entry;
-	for (ptrdiff_t n = topa_max(entry->return_count, 1); n; n--)
+	for (int n = entry->return_count ? entry->return_count : 1; n; n--)
 		context = (context << 13 | context >> 51) + (calls + height)[-n];
 	*hash = ipt_memo_hash(*hash >> 32, 0, context);
 	entry = &memo->entries[*hash >> memo->shift];

@@ -119,7 +119,8 @@ static void grow(struct ipt_memo *memo, size_t most_bytes, const struct ipt_edge
 	/* A table that forgets its entries as it grows takes larger steps. */
 	unsigned int bits = 64 - memo->shift + (memo->lists ? 1 : 3);
 
-	ipt_memo_count_edges(memo, map);
+	if (memo->lists)
+		ipt_memo_count_edges(memo, map);
 	while (sizeof(*memo->entries) << bits > most_bytes && bits > FIRST_PLACE_BITS)
 		bits--;
 	if (bits <= 64 - memo->shift || !resize(memo, bits)) {
