@@ -20,7 +20,7 @@ static inline struct pt_packet_decoder *packets_of(const uint8_t *bytes, size_t 
 				    .end = (uint8_t *)bytes + size };
 	struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(&config);
 
-	CHECK(decoder && pt_pkt_sync_set(decoder, 0) >= 0);
+	CHECK(decoder);
 	return decoder;
 }
 
@@ -30,6 +30,8 @@ static inline long psb_of_enable(const uint8_t *bytes, size_t size)
 	struct pt_packet_decoder *decoder = packets_of(bytes, size);
 	struct pt_packet packet = {};
 	long offset = 0;
+
+	CHECK(pt_pkt_sync_set(decoder, 0) >= 0);
 
 	while (pt_pkt_next(decoder, &packet, sizeof(packet)) >= 0 &&
 	       (packet.type == ppt_pad || packet.type == ppt_cyc || packet.type == ppt_mtc))
