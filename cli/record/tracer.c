@@ -23,7 +23,7 @@
 #define DEBUG_REGISTER(n) (offsetof(struct user, u_debugreg) + (n) * sizeof(long))
 #else
 /* Another machine has no device to record with, so it never gets here. */
-#define DEBUG_REGISTER(n) (-1L)
+#define DEBUG_REGISTER(n) (-1L - (n))
 #endif
 #define DEBUG_CONTROL 7
 

@@ -16,10 +16,10 @@
 struct check {
 	const struct ipt_file *trace;
 	const struct ipt_file *index;
-	_Atomic uint64_t next_block;
+	atomic_uint_least64_t next_block;
 	/* The first block of the earliest share that has failed, or else the number of blocks. */
-	_Atomic uint64_t end_block;
-	_Atomic uint64_t untold_bytes;
+	atomic_uint_least64_t end_block;
+	atomic_uint_least64_t untold_bytes;
 };
 
 static bool is_intact(struct check *check, struct ipt_window *window, uint64_t first, size_t count)
