@@ -18,11 +18,18 @@
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
+struct unit {
+	Dwarf_Die entry;
+	/* The result of find_dropped_end(), once that has been called. */
+	uint64_t dropped_end;
+	bool has_dropped_end;
+};
+
 /* Addresses that belong to one compilation unit. */
 struct unit_range {
 	uint64_t start;
 	uint64_t end;
-	Dwarf_Die unit;
+	size_t unit;
 };
 
 struct ipt_debug {
@@ -32,6 +39,8 @@ struct ipt_debug {
 	Dwfl *session;
 	Dwfl_Module *module;
 	uint64_t module_bias;
+	struct unit *units;
+	size_t unit_count;
 	/* In order of address. libdwfl's own index needs .debug_aranges, which clang leaves out. */
 	struct unit_range *ranges;
 	size_t range_count;
@@ -195,11 +204,15 @@ static int compare_address_to_range(const void *key, const void *element)
 	return (address >= range->end) - (address < range->start);
 }
 
-static bool add_ranges(struct ipt_debug *debug, Dwarf_Die *unit)
+static bool add_unit(struct ipt_debug *debug, Dwarf_Die *entry)
 {
+	struct unit *unit = IPT_APPEND(debug->units, debug->unit_count);
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
+	if (!unit)
+		return false;
+	unit->entry = *entry;
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;) {
 		struct unit_range *range;
 
 		/* The linker moves to 0 what it has dropped. */
@@ -208,7 +221,7 @@ static bool add_ranges(struct ipt_debug *debug, Dwarf_Die *unit)
 		range = IPT_APPEND(debug->ranges, debug->range_count);
 		if (!range)
 			return false;
-		*range = (struct unit_range){ start, end, *unit };
+		*range = (struct unit_range){ start, end, debug->unit_count - 1 };
 	}
 	return true;
 }
@@ -227,10 +240,45 @@ static void read_ranges(struct ipt_binary *binary)
 		return;
 	debug->dwarf_shift = module_bias - dwarf_bias;
 	while (!dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL))
-		if (!add_ranges(debug, &entry))
+		if (!add_unit(debug, &entry))
 			break;
 	if (debug->range_count)
 		qsort(debug->ranges, debug->range_count, sizeof(*debug->ranges), compare_ranges);
+}
+
+static const struct unit_range *range_at(const struct ipt_debug *debug, uint64_t address)
+{
+	return bsearch(&address, debug->ranges, debug->range_count, sizeof(*debug->ranges),
+		       compare_address_to_range);
+}
+
+/*
+ * The lines of a function that the linker has dropped stay in the table, at addresses from 0 up.
+ * If the function is long, they reach into real code, and libdw sorts them in among that code's
+ * lines. Returns the address at which they end, which is where no real code ends; or 0.
+ */
+static uint64_t find_dropped_end(const struct ipt_debug *debug, struct unit *unit)
+{
+	Dwarf_Lines *lines;
+	Dwarf_Addr address;
+	size_t count;
+
+	if (dwarf_getsrclines(&unit->entry, &lines, &count) ||
+	    dwarf_lineaddr(dwarf_onesrcline(lines, 0), &address) || address)
+		return 0;
+	while (count--) {
+		Dwarf_Line *line = dwarf_onesrcline(lines, count);
+		const struct unit_range *range;
+		bool is_end;
+
+		if (dwarf_lineendsequence(line, &is_end) || !is_end ||
+		    dwarf_lineaddr(line, &address))
+			continue;
+		range = range_at(debug, address - 1);
+		if (!range || range->end != address)
+			return address;
+	}
+	return 0;
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -259,21 +307,27 @@ static const char *absolute_path(struct ipt_debug *debug, Dwarf_Die *unit, const
 const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line)
 {
 	struct ipt_debug *debug = debug_of(binary);
-	struct unit_range *range;
+	const struct unit_range *range;
 	Dwarf_Line *entry;
+	struct unit *unit;
 
 	if (debug && !debug->has_ranges)
 		read_ranges(binary);
 	if (!debug || !debug->range_count)
 		return NULL;
 	address += debug->dwarf_shift;
-	range = bsearch(&address, debug->ranges, debug->range_count, sizeof(*range),
-			compare_address_to_range);
-	entry = range ? dwarf_getsrc_die(&range->unit, address) : NULL;
+	range = range_at(debug, address);
+	if (!range)
+		return NULL;
+	unit = &debug->units[range->unit];
+	if (!unit->has_dropped_end)
+		unit->dropped_end = find_dropped_end(debug, unit);
+	unit->has_dropped_end = true;
+	entry = address < unit->dropped_end ? NULL : dwarf_getsrc_die(&unit->entry, address);
 	/* Line 0 marks code that the compiler cannot attribute to a line. */
 	if (!entry || dwarf_lineno(entry, line) || !*line)
 		return NULL;
-	return absolute_path(debug, &range->unit, dwarf_linesrc(entry, NULL, NULL));
+	return absolute_path(debug, &unit->entry, dwarf_linesrc(entry, NULL, NULL));
 }
 
 void ipt_debug_free(struct ipt_debug *debug)
@@ -282,6 +336,7 @@ void ipt_debug_free(struct ipt_debug *debug)
 		return;
 	tdestroy(debug->paths, free);
 	free(debug->ranges);
+	free(debug->units);
 	dwfl_end(debug->session);
 	ipt_binary_close(debug->file);
 	free(debug);

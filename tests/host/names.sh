@@ -102,6 +102,33 @@ test_lines_are_those_of_addr2line_for_each_compiler_and_dwarf_version() {
 	done
 }
 
+test_lines_of_a_function_that_the_linker_dropped_are_not_given_to_other_code() {
+	local compiler option
+
+	# Each function is on one line. The linker moves dropped() to 0, from where it would reach
+	# over covered(), and not up to clear().
+	cat >main.c <<-'END'
+		volatile int total;
+		void covered(void) { total *= 3; total *= 5; total *= 7; total *= 9; }
+		void padding(void) { asm(".skip 0x8000, 0x90"); }
+		void clear(void) { total *= 3; total *= 5; }
+		void _start(void) { covered(); padding(); clear(); }
+	END
+	printf 'void dropped(void) {\n%s\n}\n' "$(seq -f 'total += %g;' 800)" >>main.c
+	for compiler in gcc clang; do
+		for option in -gdwarf-4 -gdwarf-5; do
+			echo "$compiler $option"
+			"$compiler" "$option" -static -nostdlib -ffunction-sections -o program main.c \
+				-Wl,--gc-sections,-Ttext-segment=0x1000
+			visit program '^covered$'
+			lines program >found
+			equal "$(grep -vx -e unknown -e "$PWD/main.c:2" found)" ''
+			visit program '^clear$'
+			equal "$(lines program | sort -u)" "$PWD/main.c:4"
+		done
+	done
+}
+
 test_compressed_debug_sections_are_read() {
 	local kind
 
