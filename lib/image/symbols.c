@@ -88,6 +88,26 @@ static void settle_aliases(struct ipt_symbol *aliases, size_t count, uint64_t ne
 	*aliases = shown;
 }
 
+static bool holds(const struct ipt_symbol *symbol, uint64_t address)
+{
+	return address - symbol->address < symbol->function.size;
+}
+
+static void link_outer_functions(struct ipt_symbols *symbols)
+{
+	struct ipt_symbol *outer = NULL;
+
+	for (struct ipt_symbol *at = symbols->list; at < symbols->list + symbols->count; at++) {
+		if (at > symbols->list && at[-1].address == at->address)
+			continue;
+		while (outer && !holds(outer, at->address))
+			outer = outer->outer;
+		at->outer = outer;
+		if (!at->is_unsized)
+			outer = at;
+	}
+}
+
 void ipt_symbols_sort(struct ipt_symbols *symbols)
 {
 	struct ipt_symbol *list = symbols->list;
@@ -104,6 +124,7 @@ void ipt_symbols_sort(struct ipt_symbols *symbols)
 		first = n;
 	}
 	settle_aliases(list + first, symbols->count - first, UINT64_MAX);
+	link_outer_functions(symbols);
 }
 
 /* Returns how many symbols begin before @address. */
@@ -132,7 +153,11 @@ struct ipt_symbol *ipt_symbols_find(const struct ipt_symbols *symbols, uint64_t 
 	symbol = &symbols->list[count - 1];
 	if (count > 1 && symbol[-1].address == symbol->address)
 		symbol = &symbols->list[count_before(symbols, symbol->address)];
-	return address - symbol->address < symbol->function.size ? symbol : NULL;
+	if (symbol->is_label && symbol->outer)
+		symbol = symbol->outer;
+	while (symbol && !holds(symbol, address))
+		symbol = symbol->outer;
+	return symbol;
 }
 
 /* Returns the plain form of @name, or NULL. A suffix such as "@plt" is kept. */

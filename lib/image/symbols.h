@@ -12,17 +12,22 @@ struct ipt_binary;
  * @function: its linker's name and size. Its other name is set by ipt_symbol_function().
  * @address: as linked. The file can lack the function's first bytes, as for a panic's log.
  * @offset: where @address lies in the file. For the running kernel, it is @address.
+ * @outer: in a sorted table, the nearest sized function that begins before @address and reaches
+ *	over it; or NULL. Of several names for one address, only the first has it set.
  * @rank: of several names for one address, that with the lowest rank is shown
  * @is_stub: whether it is an entry of the procedure linkage table (PLT), named "NAME@plt"
  * @is_unsized: whether its size is a guess, which reaches up to the next symbol at most
+ * @is_label: whether it is a local name of assembly code that has neither a type nor a size
  */
 struct ipt_symbol {
 	struct iptflow_function function;
 	uint64_t address;
 	uint64_t offset;
+	struct ipt_symbol *outer;
 	int rank;
 	bool is_stub;
 	bool is_unsized;
+	bool is_label;
 };
 
 /**
@@ -55,8 +60,9 @@ struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary);
  * @symbols: a sorted table
  * @address: as linked
  *
- * Return: The best name of the last function that begins at or before @address; or NULL if that
- * ends before @address.
+ * A label counts as a function only where it lies in no other.
+ *
+ * Return: The best name of the innermost function that holds @address, or NULL.
  */
 struct ipt_symbol *ipt_symbols_find(const struct ipt_symbols *symbols, uint64_t address);
 

@@ -73,6 +73,8 @@ static int add_entry(struct ipt_binary *binary, Elf *elf, const GElf_Sym *entry,
 	if (!name)
 		return ipt_fail_memory();
 	symbol.function.symbol = name;
+	symbol.is_label = symbol.is_unsized && type == STT_NOTYPE &&
+			  GELF_ST_BIND(entry->st_info) == STB_LOCAL;
 	symbol.rank = RANK_UNSIZED * symbol.is_unsized +
 		      RANK_LOCAL * (GELF_ST_BIND(entry->st_info) == STB_LOCAL) +
 		      (int)strspn(name, "_");

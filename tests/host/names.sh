@@ -351,3 +351,25 @@ test_best_alias_is_shown_and_a_name_ends_where_its_code_does() {
 	visit program
 	equal "$(names program | tr '\n' ' ')" 'read program _start program '
 }
+
+test_function_keeps_its_name_after_a_label_or_another_function_inside_it() {
+	assemble program <<-'END'
+		function _start
+			ret
+		label:	push %rax
+			ret
+		function inner
+			push %rax
+			ret
+		end inner
+			push %rax
+			ret
+		end _start
+			push %rax
+			ret
+		alone:	push %rax
+			ret
+	END
+	visit program
+	equal "$(names program | xargs)" '_start inner _start program alone'
+}

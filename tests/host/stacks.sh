@@ -196,6 +196,28 @@ test_abort_of_a_transaction_drops_its_calls() {
 	[[ $(tree) == '0:_start 1:locked 2:before 2:outer 3:inner ['*abort*'] 2:after' ]] || fail "$(tree)"
 }
 
+test_labels_inside_a_function_are_no_calls() {
+	assemble program <<-'EOF'
+		function _start; call locked; call jumper; syscall; end _start
+		function locked
+			nop
+		begins:	xbegin fallback
+		inside:	call leaf
+		ends:	xend
+			ret
+		fallback: jmp begins
+		end locked
+		function jumper; jz looper; ret; end jumper
+		function looper; nop; again: call leaf; jz again; done: call leaf; ret; end looper
+		function leaf; ret; end leaf
+	EOF
+	raw_trace program pge:_start tsx:begin fup:begins tsx:abort fup:inside tip:fallback \
+		tsx:begin fup:begins tnt:T tsx:commit fup:ends tnt:TTTNTT pgd >trace
+	exits 0 ipt calls --elf program trace
+	equal "$(tree)" \
+		'0:_start 1:locked [transaction aborts] 2:leaf 1:jumper 2:looper 3:leaf 3:leaf'
+}
+
 test_return_that_no_call_expects_is_shown_as_that() {
 	assemble program <<-'EOF'
 		function _start; call victim; syscall; end _start
