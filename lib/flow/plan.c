@@ -327,23 +327,68 @@ static int find_migration(struct ipt_plan *plan, struct ipt_piece *piece)
 	return error;
 }
 
-int ipt_plan_next(struct ipt_plan *plan, struct ipt_piece *piece)
+static struct cursor *first_cursor(struct ipt_plan *plan)
 {
 	struct cursor *first = NULL;
-	int error;
 
 	for (struct cursor *at = plan->cursors; at < plan->cursors + plan->count; at++)
 		if (at->has_piece && (!first || at->piece.tsc < first->piece.tsc))
 			first = at;
-	if (!first)
-		return 0;
-	*piece = first->piece;
-	error = cut_piece(plan, first);
+	return first;
+}
+
+/* Completes @piece, or frees it after an @error. Returns as ipt_plan_next(). */
+static int hand_out(struct ipt_plan *plan, struct ipt_piece *piece, int error)
+{
 	if (!error && piece->is_switch)
 		error = find_migration(plan, piece);
 	if (error)
 		free(piece->turns);
 	return error ? error : 1;
+}
+
+int ipt_plan_next(struct ipt_plan *plan, struct ipt_piece *piece)
+{
+	struct cursor *first = first_cursor(plan);
+
+	if (!first)
+		return 0;
+	*piece = first->piece;
+	return hand_out(plan, piece, cut_piece(plan, first));
+}
+
+static bool has_piece_before(const struct ipt_plan *plan, const struct cursor *skipped,
+			     uint64_t tsc)
+{
+	for (const struct cursor *at = plan->cursors; at < plan->cursors + plan->count; at++)
+		if (at != skipped && at->has_piece && at->piece.tsc < tsc)
+			return true;
+	return false;
+}
+
+int ipt_plan_next_in_time(struct ipt_plan *plan, struct ipt_piece *piece)
+{
+	struct cursor *first = first_cursor(plan);
+
+	if (!first || first->piece.ending != ENDS_IN_GAP ||
+	    first->piece.gap.tsc <= first->piece.tsc ||
+	    !has_piece_before(plan, first, first->piece.gap.tsc))
+		return ipt_plan_next(plan, piece);
+	*piece = first->piece;
+	piece->ending = ENDS_IN_ORDER;
+	first->piece = (struct ipt_piece){ .stream = piece->stream,
+					   .thread = piece->thread,
+					   .program = piece->program,
+					   .start = piece->to,
+					   .from = piece->to,
+					   .to = piece->to,
+					   .begin = piece->to,
+					   .end = piece->to,
+					   .tsc = piece->gap.tsc,
+					   .end_tsc = piece->gap.tsc,
+					   .ending = ENDS_IN_GAP,
+					   .gap = piece->gap };
+	return hand_out(plan, piece, 0);
 }
 
 void ipt_plan_close(struct ipt_plan *plan)

@@ -96,6 +96,18 @@ int ipt_plan_open(struct ipt_plan **plan, struct iptflow *flow,
 int ipt_plan_next(struct ipt_plan *plan, struct ipt_piece *piece);
 
 /**
+ * ipt_plan_next_in_time() - Take the piece that begins next, and keep gaps in order of time too
+ * @plan: the plan
+ * @piece: receives it
+ *
+ * A CPU's gap can begin long after its last thread has moved to another CPU. If pieces of other
+ * streams begin before a gap, it is taken off its piece and comes later, in an empty one.
+ *
+ * Return: As ipt_plan_next().
+ */
+int ipt_plan_next_in_time(struct ipt_plan *plan, struct ipt_piece *piece);
+
+/**
  * ipt_plan_close() - Free a plan
  * @plan: may be NULL
  */

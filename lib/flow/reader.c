@@ -38,7 +38,7 @@ static int next_selected_piece(void *context, struct ipt_piece *piece)
 	const struct iptflow_selection *selection = &reader->selection;
 	int result;
 
-	while ((result = ipt_plan_next(reader->plan, piece)) > 0) {
+	while ((result = ipt_plan_next_in_time(reader->plan, piece)) > 0) {
 		bool is_late_enough = !is_early(reader, piece);
 
 		if (!ipt_piece_has_selected_gap(piece, selection))

@@ -546,6 +546,30 @@ test_calls_of_one_cpu_have_no_known_depth_after_their_thread_ran_on_another() {
 	exits 0 ipt decode --count -C 0 capture
 }
 
+# The thread leaves CPU 1 at time 1000, and that CPU loses trace only from 5000 to 6000.
+test_gap_of_a_cpu_comes_after_what_its_last_thread_ran_elsewhere_before_it() {
+	assemble program <<-'S'
+		function _start; call inner; call leaf; syscall; end _start
+		function inner; syscall; a: call leaf; syscall; b: call leaf; c: ret; end inner
+		function leaf; ret; end leaf
+	S
+	begin_capture
+	switch_in 1000 psb tsc:1000 psbend mode:64 pge:_start pgd
+	lose_trace 5000 6000
+	mv capture/cpu0.pt capture/cpu1.pt
+	mv capture/cpu0.events capture/cpu1.events
+	touch capture/cpu0.pt
+	jq ".streams += [{cpu: 1, trace: \"cpu1.pt\", events: \"cpu1.events\",
+		size: $(stat -c %s capture/cpu1.pt)}]" capture/capture.json >description
+	mv description capture/capture.json
+	switch_in 2000 psb tsc:2000 psbend mode:64 pge:a tnt:T pgd
+	switch_in 7000 psb tsc:7000 psbend mode:64 pge:b tnt:T fup:c pgd
+	end_capture
+	exits 1 ipt calls --no-durations capture
+	equal "$(sed -E '/^.thread/d; s/^.(gap|depth unknown).*/\1/' out | tr '\n' /)" \
+		'_start/  inner/    leaf/gap/depth unknown/leaf/'
+}
+
 # Calls
 
 test_tail_call_to_a_function_of_the_same_name_is_shown() {
