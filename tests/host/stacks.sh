@@ -163,6 +163,16 @@ test_goroutines_keep_their_depths_on_one_thread_and_on_several() {
 	done
 }
 
+test_stripped_go_program_has_the_depths_of_the_one_with_symbols() {
+	exits 0 ipt calls --no-durations "$captures/go-1"
+	grep -E '^ *main\.at[0-9]$|^\[depth' out | sed 's/ from .*//' >named
+	contains named main.at
+	objcopy --strip-all "$programs/goroutines" stripped
+	exits 0 ipt calls --no-durations --elf stripped "$captures/go-1"
+	equal "$(grep -c '\.abi0' out)" 0
+	grep -E '^ *main\.at[0-9]$|^\[depth' out | sed 's/ from .*//' | diff named -
+}
+
 test_signals_and_longjmps_are_followed_300000_calls_deep() {
 	is_exact deep
 	equal "$(calls_of dive) $(calls_of on_signal)" '300001 500'
