@@ -118,8 +118,8 @@ test_lines_of_a_function_that_the_linker_dropped_are_not_given_to_other_code() {
 	for compiler in gcc clang; do
 		for option in -gdwarf-4 -gdwarf-5; do
 			echo "$compiler $option"
-			"$compiler" "$option" -static -nostdlib -ffunction-sections -o program main.c \
-				-Wl,--gc-sections,-Ttext-segment=0x1000
+			"$compiler" "$option" -static -nostdlib -ffunction-sections -o program \
+				-Wl,--gc-sections,-Ttext-segment=0x1000 main.c
 			visit program '^covered$'
 			lines program >found
 			equal "$(grep -vx -e unknown -e "$PWD/main.c:2" found)" ''
