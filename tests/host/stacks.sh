@@ -163,6 +163,16 @@ test_goroutines_keep_their_depths_on_one_thread_and_on_several() {
 	done
 }
 
+test_stripped_go_program_has_the_depths_of_the_one_with_symbols() {
+	exits 0 ipt calls --no-durations "$captures/go-1"
+	grep -E '^ *main\.at[0-9]$|^\[depth' out | sed 's/ from .*//' >named
+	contains named main.at
+	objcopy --strip-all "$programs/goroutines" stripped
+	exits 0 ipt calls --no-durations --elf stripped "$captures/go-1"
+	equal "$(grep -c '\.abi0' out)" 0
+	grep -E '^ *main\.at[0-9]$|^\[depth' out | sed 's/ from .*//' | diff named -
+}
+
 test_signals_and_longjmps_are_followed_300000_calls_deep() {
 	is_exact deep
 	equal "$(calls_of dive) $(calls_of on_signal)" '300001 500'
@@ -194,6 +204,28 @@ test_abort_of_a_transaction_drops_its_calls() {
 		tnt:T tip:finish pgd >trace
 	exits 0 ipt calls --elf program trace
 	[[ $(tree) == '0:_start 1:locked 2:before 2:outer 3:inner ['*abort*'] 2:after' ]] || fail "$(tree)"
+}
+
+test_labels_inside_a_function_are_no_calls() {
+	assemble program <<-'EOF'
+		function _start; call locked; call jumper; syscall; end _start
+		function locked
+			nop
+		begins:	xbegin fallback
+		inside:	call leaf
+		ends:	xend
+			ret
+		fallback: jmp begins
+		end locked
+		function jumper; jz looper; ret; end jumper
+		function looper; nop; again: call leaf; jz again; done: call leaf; ret; end looper
+		function leaf; ret; end leaf
+	EOF
+	raw_trace program pge:_start tsx:begin fup:begins tsx:abort fup:inside tip:fallback \
+		tsx:begin fup:begins tnt:T tsx:commit fup:ends tnt:TTTNTT pgd >trace
+	exits 0 ipt calls --elf program trace
+	equal "$(tree)" \
+		'0:_start 1:locked [transaction aborts] 2:leaf 1:jumper 2:looper 3:leaf 3:leaf'
 }
 
 test_return_that_no_call_expects_is_shown_as_that() {
