@@ -39,11 +39,10 @@ struct state {
 
 	/* The judge. */
 	bool owes_ovf, ends_in_ovf, in_gap, owes_psb;
-	uint8_t unread_events;
-	uint16_t written, tail;
+	uint16_t unread_events, written, tail;
 };
 
-_Static_assert(sizeof(struct state) == 48, "a state has no padding");
+_Static_assert(sizeof(struct state) % 8 == 0, "the search hashes a state in whole words");
 
 #include "../search.h"
 
