@@ -4,7 +4,7 @@
 #include "lib/pt/errata.h"
 #include "topa/types.h"
 
-#define MEMO_BYTES (8 << 20)
+#define MOST_MEMO_BYTES (16 << 20)
 
 /* The decoding of one piece. Offsets count from the piece's begin. */
 struct job {
@@ -29,7 +29,7 @@ void ipt_decoder_init(struct ipt_decoder *decoder, const struct ipt_capture *cap
 	decoder->capture = capture;
 	decoder->outbox = outbox;
 	decoder->cache.graph_bytes = cache_bytes / 2;
-	decoder->cache.memo_bytes = MEMO_BYTES;
+	decoder->cache.memo_bytes = topa_min(cache_bytes / 4, MOST_MEMO_BYTES);
 	ipt_errata_of(capture->family, capture->model, &walker->settings.errata);
 	walker->settings.clock = capture->clock;
 	walker->settings.returns_are_tips = capture->flags & IPT_TRACE_NO_RET_COMPRESSION;

@@ -4,15 +4,29 @@
 
 /* For counting, this many chunks are cut at a time. Their entries arrive from memory meanwhile. */
 #define BATCH 48
-#define MOST_KEPT_CALLS (CALL_ROOM - NO_CALLS - MEMO_MOST_CALLS - 1)
-
-/*
- * A state has the node in its low bits, then the mode, and then the last IP. Every form of
- * address replaces the low 16 bits of that, and a canonical one has 57 bits at most.
- */
+#define MOST_KEPT_CALLS (CALL_ROOM - NO_CALLS - MEMO_LINKS - 1)
 #define STATE_NODE_BITS 21
-#define STATE_IP_SHIFT (STATE_NODE_BITS + 2)
-#define REPLACED_IP_BITS 16
+
+/* Between two chunks, this and the open calls decide what the next one does. */
+union state {
+	struct {
+		uint32_t node : STATE_NODE_BITS;
+		uint32_t mode : 2;
+		/* Whether results are left for a deferred TIP. */
+		uint32_t is_waiting : 1;
+		/*
+		 * If so, a TNT byte with them. If not, for coverage, a hash of the calls that the chunk
+		 * before has opened. A chunk that returns to different callers then mostly has a
+		 * first place for each.
+		 */
+		uint32_t detail : 8;
+	};
+	uint32_t bits;
+};
+
+/* A state's number is its bits times the first of these. The product of the two is 1. */
+#define STATE_MIXER 0x9e3779b1U
+#define STATE_UNMIXER 0x0e8b2f51U
 
 /* The path and the reader, and the state that they are in. */
 struct lane {
@@ -20,34 +34,9 @@ struct lane {
 	struct ipt_packet_reader *reader;
 	/* No word of TNTs may begin here or later. */
 	const uint8_t *end;
-	/* While entries are used, this is kept up to date in place of the node and the last IP. */
-	uint64_t state;
+	/* While entries are used, this number is kept up to date in place of the path's state. */
+	uint32_t state;
 };
-
-/* A chunk in a batch. The one before it tells where it begins. */
-struct planned_chunk {
-	struct ipt_chunk chunk;
-	uint64_t hash;
-};
-
-/* Returns false if the path and the reader are in a state that has no number. */
-static inline bool pack_state(struct lane *lane)
-{
-	uint64_t high = lane->reader->last_ip >> REPLACED_IP_BITS << STATE_IP_SHIFT;
-
-	lane->state = high | lane->path->mode << STATE_NODE_BITS | lane->path->node;
-	return (int64_t)high >> STATE_IP_SHIFT ==
-		       (int64_t)lane->reader->last_ip >> REPLACED_IP_BITS &&
-	       !(lane->path->node >> STATE_NODE_BITS);
-}
-
-static inline void unpack_state(struct lane *lane, const uint8_t *at)
-{
-	lane->path->node = lane->state & (TOPA_BIT(STATE_NODE_BITS) - 1);
-	lane->reader->last_ip = (uint64_t)((int64_t)lane->state >> STATE_IP_SHIFT)
-				<< REPLACED_IP_BITS;
-	lane->reader->offset = at - lane->reader->data;
-}
 
 static inline unsigned int results_in(uint8_t tnt)
 {
@@ -85,6 +74,30 @@ static __always_inline void load_results(struct ipt_path *path, uint64_t key)
 	path->result_count = count;
 }
 
+/* Returns false if the path is in a state that has no number. @context is for its detail. */
+static inline bool pack_state(struct lane *lane, uint8_t context)
+{
+	const struct ipt_path *path = lane->path;
+	union state state = { .node = path->node, .mode = path->mode, .detail = context };
+
+	if (unlikely(path->result_count)) {
+		state.is_waiting = true;
+		state.detail = (TOPA_BIT(63) | path->results >> 1) >> (63 - path->result_count)
+									      << 1;
+	}
+	lane->state = state.bits * STATE_MIXER;
+	return !(path->node >> STATE_NODE_BITS);
+}
+
+/* Gives the path its node. Returns a TNT byte with the results that wait, or 0. */
+static inline uint8_t unpack_state(const struct lane *lane)
+{
+	union state state = { .bits = lane->state * STATE_UNMIXER };
+
+	lane->path->node = state.node;
+	return state.is_waiting ? state.detail : 0;
+}
+
 /* The last of the TNT bytes in @key, which must have one. */
 static uint8_t last_tnt(uint64_t key)
 {
@@ -108,7 +121,7 @@ static __always_inline bool walk(struct ipt_path *path, uint64_t key, unsigned i
 		return false;
 	if (type == TYPE_TIP)
 		return !ipt_path_use_target(path, ip);
-	return type == NO_PACKET || !ipt_path_leave(path, ip);
+	return type == NO_PACKET || !ipt_path_leave(path, type == DISABLE_WITHOUT_IP ? 0 : ip);
 }
 
 /*
@@ -142,7 +155,7 @@ static inline bool describe_calls(struct ipt_memo_entry *entry, const struct ipt
 	unsigned int returns = top - path->lowest_top;
 	unsigned int calls = drops_call ? 0 : path->top - path->lowest_top;
 
-	if (calls > MEMO_MOST_CALLS || calls + returns > MEMO_LINKS)
+	if (calls > MEMO_LINKS || returns > MEMO_LINKS - calls)
 		return false;
 	entry->call_count = calls;
 	entry->return_count = returns;
@@ -152,337 +165,320 @@ static inline bool describe_calls(struct ipt_memo_entry *entry, const struct ipt
 	return true;
 }
 
-/*
- * Walks the chunk from @at on, which has no entry, and offers the memo one. @waiting is a TNT
- * byte that the chunk before has left. Returns the same of this chunk; or -1 if the lane has to
- * be left, with the path and the reader up to date.
- */
-static __hot_loop int learn(struct lane *lane, const uint8_t *at, struct ipt_chunk chunk,
-			    uint8_t waiting, uint64_t hash)
+/* Gives the detail of the state after an entry. */
+static inline uint8_t hash_calls(const struct ipt_memo_entry *entry)
 {
-	struct ipt_memo_entry entry = { .key = chunk.key,
-					.payload = chunk.payload,
-					.from = lane->state };
-	unsigned int header = chunk.key >> KEY_HEADER_SHIFT, form = header >> IP_FORM_SHIFT;
-	struct ipt_path *path = lane->path;
-	unsigned int top = path->top;
-	uint64_t count = path->count, ip;
-	uint32_t before[MEMO_LINKS];
+	uint32_t hash = 0;
 
-	unpack_state(lane, at);
-	ip = form ? ipt_expand_ip(lane->reader->last_ip, form, chunk.payload) : 0;
+	for (unsigned int n = 0; n < entry->call_count; n++)
+		hash = (hash + entry->links[n]) * STATE_MIXER;
+	return hash >> 24;
+}
+
+/*
+ * Walks the reader's next chunk, and makes its entry at the empty @place. Returns false if the
+ * lane has to be left, with the path and the reader up to date.
+ */
+static __hot_loop bool learn(struct lane *lane, struct ipt_chunk chunk,
+			     struct ipt_memo_entry *place)
+{
+	struct ipt_path *path = lane->path;
+	struct ipt_memo *memo = &path->slot->memo;
+	uint8_t waiting = unpack_state(lane);
+	unsigned int top = path->top;
+	uint64_t count = path->count;
+	uint32_t before[MEMO_LINKS];
+	bool fits;
+
+	if (unlikely(waiting) && (chunk.key & TNT_BYTES)) {
+		load_results(path, waiting);
+		return false;
+	}
+	if (unlikely(top - NO_CALLS >= MOST_KEPT_CALLS)) {
+		ipt_path_drop_old_calls(path);
+		top = path->top;
+	}
+	place->target = chunk.target;
+	place->from = lane->state;
 	memcpy(before, path->calls + top + 1 - MEMO_LINKS, sizeof(before));
 	path->lowest_top = top;
 	path->has_returned_by_tip = false;
-	if (unlikely(!walk(path, chunk.key, header & IP_TYPE_MASK, ip))) {
-		pass_used_tnts(lane, waiting ? 0 : chunk.key);
-		return -1;
+	if (unlikely(!walk(path, chunk.key | waiting, chunk.key >> KEY_TYPE_SHIFT, chunk.target))) {
+		pass_used_tnts(lane, chunk.key);
+		return false;
 	}
 	lane->reader->offset = chunk.end - lane->reader->data;
-	if (form)
-		lane->reader->last_ip = ip;
-	if (unlikely((path->result_count && ipt_path_use_results(path)) || !pack_state(lane)))
-		return -1;
-	if (unlikely(path->result_count))
-		entry.waiting =
-			(TOPA_BIT(path->result_count) | path->results >> (64 - path->result_count))
-			<< 1;
-	entry.to = lane->state;
-	entry.count = path->count - count;
-	if (ipt_memo_wants_entry(&path->slot->memo) && path->count - count <= UINT32_MAX &&
-	    describe_calls(&entry, path, top, before))
-		ipt_memo_add(&path->slot->memo, &entry, hash, path->new_edges, path->new_edge_count,
-			     path->cache->memo_bytes, &path->map);
-	ipt_path_count_edges(path);
-	if (unlikely(ipt_path_is_graph_full(path)))
-		return -1;
-	path->result_count = 0;
-	return entry.waiting;
-}
-
-static __always_inline bool matches(const struct ipt_memo_entry *entry, struct ipt_chunk chunk,
-				    uint64_t state, const uint32_t *calls, size_t height)
-{
-	if (unlikely(entry->key != chunk.key) || unlikely(entry->payload != chunk.payload) ||
-	    unlikely(entry->from != state))
+	lane->reader->last_ip = chunk.target;
+	if (unlikely(path->result_count) && ipt_path_use_results(path))
 		return false;
-	for (size_t n = entry->return_count; unlikely(n); n--)
-		if (unlikely(entry->links[MEMO_LINKS - n] != (calls + height)[-(ptrdiff_t)n]))
-			return false;
+	fits = path->count - count < TOPA_BIT(MEMO_COUNT_BITS) &&
+	       describe_calls(place, path, top, before);
+	if (unlikely(!pack_state(lane,
+				 fits && memo->has_returns && memo->lists ? hash_calls(place) : 0)))
+		return false;
+	place->to = lane->state;
+	place->count = path->count - count;
+	if (fits)
+		ipt_memo_add(memo, place, chunk.key, path->new_edges, path->new_edge_count);
+	else
+		ipt_path_count_edges(path);
+	path->new_edge_count = 0;
+	if (unlikely(!ipt_memo_has_room(memo)))
+		ipt_memo_make_room(memo, path->cache->memo_bytes, &path->map);
+	if (unlikely(ipt_path_is_graph_full(path)))
+		return false;
+	path->result_count = 0;
 	return true;
 }
 
-/*
- * Finds the entry for a chunk that does not have the first place for *@hash. NULL if it has none,
- * and then *@hash is the one under which to add it.
- *
- * A chunk can come in many states, and return to many callers. Only one of its entries lies under
- * the chunk's own hash. The hash of the others takes in the state and the open calls too.
- */
-static __always_inline struct ipt_memo_entry *search(const struct ipt_memo *memo, uint64_t *hash,
-						     struct ipt_chunk chunk, uint64_t state,
-						     const uint32_t *calls, size_t height)
+/* Finds the entry for a chunk in the lane's state, or the empty place for it. */
+static __always_inline struct ipt_memo_entry *search(const struct lane *lane,
+						     struct ipt_chunk chunk, uint32_t hash)
 {
-	struct ipt_memo_entry *entry = &memo->entries[*hash >> memo->shift];
-	const struct ipt_memo_entry *end = entry + memo->reach;
-	uint64_t context = state;
+	const struct ipt_path *path = lane->path;
+	const struct ipt_memo *memo = &path->slot->memo;
 
-	while (entry->key != chunk.key || entry->payload != chunk.payload)
-		if (!entry->key || ++entry == end)
-			return NULL;
-	if (matches(entry, chunk, state, calls, height))
-		return entry;
-	for (int n = entry->return_count ? entry->return_count : 1; n; n--)
-		context = (context << 13 | context >> 51) + (calls + height)[-n];
-	*hash = ipt_memo_hash(*hash >> 32, 0, context);
-	entry = &memo->entries[*hash >> memo->shift];
-	for (end = entry + memo->reach; entry < end && entry->key; entry++)
-		if (matches(entry, chunk, state, calls, height))
-			return entry;
-	return NULL;
+	return ipt_memo_search(memo, memo->entries + (hash >> memo->shift), chunk.key, chunk.target,
+			       lane->state, path->calls + path->top + 1);
 }
 
-/* Finds the entry for a chunk, as search() does. @first is the first place for *@hash. */
+/* Finds the entry for a chunk, or NULL. @entry is the first place for its hash. */
 static __always_inline struct ipt_memo_entry *find(const struct ipt_memo *memo,
-						   struct ipt_memo_entry *first, uint64_t *hash,
-						   struct ipt_chunk chunk, uint64_t state,
-						   const uint32_t *calls, size_t height)
+						   struct ipt_memo_entry *entry,
+						   struct ipt_chunk chunk, uint32_t state,
+						   const uint32_t *calls_end, bool has_returns)
 {
-	if (likely(matches(first, chunk, state, calls, height)))
-		return first;
-	return search(memo, hash, chunk, state, calls, height);
+	if (likely(entry->key == chunk.key) && likely(entry->target == chunk.target) &&
+	    likely(entry->from == state) &&
+	    (!has_returns || likely(!ipt_memo_returns_differ(entry, calls_end))))
+		return entry;
+	entry = ipt_memo_search(memo, entry, chunk.key, chunk.target, state, calls_end);
+	return entry->key ? entry : NULL;
 }
 
-/*
- * Ends and opens the calls that an entry does. *@height counts the open ones, of which @calls is
- * the oldest. Returns false, with nothing done, if make_call_room() has to come first.
- */
-static __always_inline bool apply_calls(uint32_t *calls, size_t *height,
-					const struct ipt_memo_entry *entry)
+/* Ends and opens the calls that an entry does. Takes and gives the number of open ones at @calls. */
+static __always_inline size_t apply_calls(uint32_t *calls, size_t height,
+					  const struct ipt_memo_entry *entry)
 {
-	size_t kept = *height - entry->ended_count;
-
+	height -= entry->ended_count;
 	/* One comparison finds too many calls, and a return that drops one although none is open. */
-	if (unlikely(kept >= MOST_KEPT_CALLS)) {
-		if (kept != SIZE_MAX)
-			return false;
-		kept = 0;
+	if (unlikely(height >= MOST_KEPT_CALLS)) {
+		size_t kept = height == SIZE_MAX ? 0 : COMPRESSED_CALLS;
+
+		for (size_t n = 0; n < kept; n += MEMO_LINKS)
+			*(ipt_links *)(calls + n) = *(ipt_links *)(calls + height - kept + n);
+		height = kept;
 	}
-	memcpy(calls + kept, entry->links, MEMO_MOST_CALLS * sizeof(*calls));
-	*height = kept + entry->call_count;
-	return true;
+	*(ipt_links *)(calls + height) = *(const ipt_links *)entry->links;
+	return height + entry->call_count;
 }
 
-static inline void make_call_room(struct ipt_path *path)
+/* Counts a hit, and at the first adds the entry to the @count at @hit. Gives their new number. */
+static __always_inline size_t count_hit(struct ipt_memo_entry **hit, size_t count,
+					struct ipt_memo_entry *entry)
 {
-	if (unlikely(path->top - NO_CALLS >= MOST_KEPT_CALLS))
-		ipt_path_drop_old_calls(path);
+	uint16_t hits = entry->hits;
+
+	hit[count] = entry;
+	count += hits < 1;
+	entry->hits = ++hits;
+	if (unlikely(!hits))
+		entry->hits = hidden(UINT8_MAX);
+	return count;
 }
 
-/* Counts a hit, and at the first adds the entry to the list that ends at @hit. Gives the new end. */
-static __always_inline struct ipt_memo_entry **count_hit(struct ipt_memo_entry **hit,
-							 struct ipt_memo_entry *entry)
-{
-	unsigned int hits = entry->hits;
-
-	entry->hits = hits + (hits < UINT8_MAX);
-	*hit = entry;
-	return hit + (hits < 1);
-}
-
-static void leave(struct lane *lane, const uint8_t *at, uint8_t waiting)
-{
-	unpack_state(lane, at);
-	load_results(lane->path, waiting);
-}
-
-/*
- * Counts a hit for each chunk from @at on, while they have entries, and returns where it has
- * stopped. If the last entry leaves results, *@waiting receives them.
- */
-static __hot_loop const uint8_t *hit_entries(struct lane *lane, const uint8_t *at, int *waiting)
+/* Counts a hit for each of the reader's next chunks, while they are usual and have entries. */
+static __always_inline void hit_entries(struct lane *lane, bool has_returns)
 {
 	struct ipt_path *path = lane->path;
-	struct ipt_memo *memo = &path->slot->memo;
-	struct ipt_memo_entry *entries = memo->entries;
+	const struct ipt_memo *memo = &path->slot->memo;
+	struct ipt_memo_entry *entries = memo->entries, **hit = memo->hit;
+	const uint8_t *at = lane->reader->data + lane->reader->offset, *end = lane->end;
+	size_t height = path->top - NO_CALLS, hit_count = memo->hit_count;
+	uint32_t state = lane->state, shift = memo->shift;
 	uint32_t *calls = path->calls + NO_CALLS + 1;
-	size_t height = path->top - NO_CALLS;
-	struct ipt_memo_entry **hit = memo->hit + memo->hit_count;
-	uint64_t state = lane->state, shift = memo->shift;
-	const uint8_t *end = lane->end;
+	uint64_t last_ip = lane->reader->last_ip;
 
 	while (at < end) {
-		struct ipt_chunk chunk = ipt_cut_quickly(at);
-		uint64_t hash = ipt_memo_hash(chunk.key, chunk.payload, state);
-		struct ipt_memo_entry *entry =
-			find(memo, &entries[hash >> shift], &hash, chunk, state, calls, height);
+		struct ipt_chunk chunk = ipt_cut_quickly(at, last_ip);
+		uint32_t hash = ipt_memo_hash(chunk.key, chunk.target, state);
+		struct ipt_memo_entry *entry = find(memo, entries + (hash >> shift), chunk, state,
+						    calls + height, has_returns);
 
-		if (unlikely(!entry) || !apply_calls(calls, &height, entry))
+		if (unlikely(!entry))
 			break;
-		hit = count_hit(hit, entry);
+		height = apply_calls(calls, height, entry);
+		hit_count = count_hit(hit, hit_count, entry);
 		state = entry->to;
+		last_ip = chunk.target;
 		at = chunk.end;
-		if (unlikely(entry->waiting)) {
-			*waiting = entry->waiting;
-			break;
-		}
 	}
-	memo->hit_count = hit - memo->hit;
+	path->slot->memo.hit_count = hit_count;
 	path->top = NO_CALLS + height;
+	lane->reader->offset = at - lane->reader->data;
+	lane->reader->last_ip = last_ip;
 	lane->state = state;
-	return at;
 }
 
-static void run_for_edges(struct lane *lane, const uint8_t *at)
+static __hot_loop void hit_entries_with_returns(struct lane *lane)
 {
+	hit_entries(lane, true);
+}
+
+static __hot_loop void hit_entries_without_returns(struct lane *lane)
+{
+	hit_entries(lane, false);
+}
+
+/* Moves the reader past any PADs, and tells whether a chunk can begin there. */
+static inline bool can_go_on(const struct lane *lane)
+{
+	struct ipt_packet_reader *reader = lane->reader;
+
+	ipt_packet_skip_pads(reader);
+	return reader->data + reader->offset < lane->end &&
+	       ipt_can_cut(reader->data + reader->offset);
+}
+
+/* Takes chunks for coverage. Returns false if it has left the lane as learn() does. */
+static __hot_loop bool run_for_edges(struct lane *lane)
+{
+	struct ipt_packet_reader *reader = lane->reader;
 	struct ipt_path *path = lane->path;
 	struct ipt_memo *memo = &path->slot->memo;
-	int waiting = 0;
+	uint32_t *calls = path->calls + NO_CALLS + 1;
 
-	while (waiting >= 0) {
+	do {
 		struct ipt_memo_entry *entry;
 		struct ipt_chunk chunk;
-		uint64_t hash;
-		size_t height;
+		const uint8_t *at;
 
-		if (!waiting)
-			at = hit_entries(lane, at, &waiting);
-		if (at >= lane->end)
-			break;
-		chunk = ipt_cut_carefully(at, lane->end);
-		if (chunk.end == at || (waiting && (chunk.key & TNT_BYTES)))
-			break;
-		chunk.key |= waiting;
-		hash = ipt_memo_hash(chunk.key, chunk.payload, lane->state);
-		make_call_room(path);
-		height = path->top - NO_CALLS;
-		entry = find(memo, &memo->entries[hash >> memo->shift], &hash, chunk, lane->state,
-			     path->calls + NO_CALLS + 1, height);
-		if (entry) {
-			memo->hit_count = count_hit(memo->hit + memo->hit_count, entry) - memo->hit;
-			apply_calls(path->calls + NO_CALLS + 1, &height, entry);
-			path->top = NO_CALLS + height;
+		if (memo->has_returns)
+			hit_entries_with_returns(lane);
+		else
+			hit_entries_without_returns(lane);
+		at = reader->data + reader->offset;
+		if (at >= lane->end || !ipt_can_cut(at))
+			return true;
+		chunk = ipt_cut_carefully(at, lane->end, reader->last_ip);
+		if (chunk.end == at)
+			return true;
+		entry = search(lane, chunk, ipt_memo_hash(chunk.key, chunk.target, lane->state));
+		if (entry->key) {
+			path->top = NO_CALLS + apply_calls(calls, path->top - NO_CALLS, entry);
+			memo->hit_count = count_hit(memo->hit, memo->hit_count, entry);
 			lane->state = entry->to;
-			waiting = entry->waiting;
-		} else {
-			waiting = learn(lane, at, chunk, waiting, hash);
+			reader->offset = chunk.end - reader->data;
+			reader->last_ip = chunk.target;
+		} else if (!learn(lane, chunk, entry)) {
+			return false;
 		}
-		at = chunk.end;
-	}
-	if (waiting >= 0)
-		leave(lane, at, waiting);
+	} while (can_go_on(lane));
+	return true;
 }
+
+/* A chunk in a batch. The one before it tells where it begins. */
+struct planned_chunk {
+	struct ipt_chunk chunk;
+	uint64_t hash;
+};
 
 /*
  * Cuts up to BATCH chunks after @last, and begins to fetch their entries. Returns the last one.
- * The payload of an IP packet stands in for the node at which the chunk after it begins.
+ * The target of a chunk stands in for the node at which the next begins.
  */
 static __hot_loop struct planned_chunk *plan_batch(const struct lane *lane,
-						   struct planned_chunk *last, uint64_t *anchor)
+						   struct planned_chunk *last)
 {
 	const struct ipt_memo *memo = &lane->path->slot->memo;
-	struct ipt_memo_entry *entries = memo->entries;
+	const struct ipt_memo_entry *entries = memo->entries;
 	const struct planned_chunk *full = last + BATCH;
 	const uint8_t *at = last->chunk.end, *end = lane->end;
-	uint64_t before = *anchor, shift = memo->shift;
+	uint64_t last_ip = last->chunk.target;
+	uint32_t shift = memo->shift;
 
 	while (at < end && last < full) {
-		struct ipt_chunk chunk = ipt_cut_quickly(at);
-		uint64_t hash;
+		struct ipt_chunk chunk = ipt_cut_quickly(at, last_ip);
+		uint32_t hash;
 
 		if (unlikely(!ipt_chunk_is_usual(chunk))) {
-			chunk = ipt_cut_carefully(at, end);
+			chunk = ipt_cut_carefully(at, end, last_ip);
 			if (chunk.end == at)
 				break;
 		}
-		hash = ipt_memo_hash(chunk.key, chunk.payload, before);
-		before = chunk.payload;
-		__builtin_prefetch(&entries[hash >> shift]);
-		__builtin_prefetch(&entries[hash >> shift] + 1);
+		hash = ipt_memo_hash(chunk.key, chunk.target, last_ip * STATE_MIXER);
+		__builtin_prefetch(entries + (hash >> shift));
+		__builtin_prefetch(entries + (hash >> shift) + 1);
 		*++last = (struct planned_chunk){ chunk, hash };
+		last_ip = chunk.target;
 		at = chunk.end;
 	}
-	*anchor = before;
 	return last;
 }
 
 /* Adds up the entries of the chunks after @done, up to @last. Returns the last that it has used. */
 static __hot_loop struct planned_chunk *add_entries(struct lane *lane, struct planned_chunk *done,
-						    const struct planned_chunk *last, int *waiting)
+						    const struct planned_chunk *last)
 {
 	struct ipt_path *path = lane->path;
 	const struct ipt_memo *memo = &path->slot->memo;
 	struct ipt_memo_entry *entries = memo->entries;
-	uint64_t state = lane->state, shift = memo->shift, count = path->count;
+	uint32_t state = lane->state, shift = memo->shift;
 	uint32_t *calls = path->calls + NO_CALLS + 1;
 	size_t height = path->top - NO_CALLS;
+	uint64_t count = path->count;
 
-	while (done < last) {
-		const struct ipt_memo_entry *entry = find(memo, &entries[done[1].hash >> shift],
-							  &done[1].hash, done[1].chunk, state,
-							  calls, height);
+	for (; done < last; done++) {
+		const struct ipt_memo_entry *entry = find(memo, entries + (done[1].hash >> shift),
+							  done[1].chunk, state, calls + height,
+							  true);
 
-		if (unlikely(!entry) || !apply_calls(calls, &height, entry))
+		if (unlikely(!entry))
 			break;
+		height = apply_calls(calls, height, entry);
 		count += entry->count;
 		state = entry->to;
-		done++;
-		if (unlikely(entry->waiting)) {
-			*waiting = entry->waiting;
-			break;
-		}
 	}
 	path->count = count;
 	path->top = NO_CALLS + height;
+	lane->reader->offset = done->chunk.end - lane->reader->data;
+	lane->reader->last_ip = done->chunk.target;
 	lane->state = state;
 	return done;
 }
 
-static void run_for_count(struct lane *lane, const uint8_t *at)
+/* Takes chunks for counting. Returns false if it has left the lane as learn() does. */
+static __hot_loop bool run_for_count(struct lane *lane)
 {
-	struct planned_chunk batch[1 + BATCH], *done = batch, *last = batch;
-	uint64_t anchor = 0;
-	int waiting = 0;
+	struct ipt_packet_reader *reader = lane->reader;
+	struct planned_chunk batch[1 + BATCH], *last;
 
-	batch->chunk.end = at;
-	while (waiting >= 0) {
-		struct planned_chunk *first;
-		int given = waiting;
+	for (;;) {
+		batch->chunk = (struct ipt_chunk){ .target = reader->last_ip,
+						   .end = reader->data + reader->offset };
+		last = plan_batch(lane, batch);
+		if (last == batch)
+			return true;
+		for (struct planned_chunk *done = batch;
+		     (done = add_entries(lane, done, last)) < last;) {
+			struct ipt_chunk chunk = (++done)->chunk;
 
-		if (done == last) {
-			batch->chunk.end = done->chunk.end;
-			done = batch;
-			last = plan_batch(lane, batch, &anchor);
+			if (!learn(lane, chunk, search(lane, chunk, done->hash)))
+				return false;
 		}
-		if (done == last || (given && (done[1].chunk.key & TNT_BYTES)))
-			break;
-		done[1].chunk.key |= given;
-		make_call_room(lane->path);
-		waiting = 0;
-		first = done;
-		done = add_entries(lane, done, last, &waiting);
-		if (done == last || waiting)
-			continue;
-		waiting = learn(lane, done->chunk.end, done[1].chunk, done == first ? given : 0,
-				done[1].hash);
-		done++;
 	}
-	if (waiting >= 0)
-		leave(lane, done->chunk.end, waiting);
 }
 
 void ipt_chunks_run(struct ipt_path *path, struct ipt_packet_reader *reader, size_t limit)
 {
 	struct lane lane = { .path = path, .reader = reader };
-	const uint8_t *at = reader->data + reader->offset;
 
-	if (reader->offset + CUTTER_MARGIN >= limit || !ipt_can_cut(at) ||
-	    path->map.mask >> MEMO_EDGE_BITS || !pack_state(&lane) ||
-	    !ipt_memo_prepare(&path->slot->memo, path->output == OUTPUT_EDGES))
+	if (!reader->offset || limit < CUTTER_MARGIN)
 		return;
 	lane.end = reader->data + limit - CUTTER_MARGIN;
-	if (path->output == OUTPUT_EDGES)
-		run_for_edges(&lane, at);
-	else
-		run_for_count(&lane, at);
+	if (!can_go_on(&lane) || path->map.mask >> MEMO_EDGE_BITS || !pack_state(&lane, 0) ||
+	    !ipt_memo_prepare(&path->slot->memo, path->output == OUTPUT_EDGES))
+		return;
+	if (path->output == OUTPUT_EDGES ? run_for_edges(&lane) : run_for_count(&lane))
+		load_results(path, unpack_state(&lane));
 }

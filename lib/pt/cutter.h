@@ -13,7 +13,7 @@
 #include "packet.h"
 #include "topa/types.h"
 
-/* A cut reads up to this far after the start of a word of TNTs. */
+/* A cut reads up to this far after the start of a word of TNTs, and one byte before it. */
 #define CUTTER_MARGIN 32
 
 #define TNT_BYTES (TOPA_BIT(8 * CHUNK_TNT_BYTES) - 1)
@@ -27,36 +27,45 @@
 #define TYPE_TIP 0x0d
 #define TYPE_ENABLE 0x11
 #define TYPE_DISABLE 0x01
+#define FORM_SIGN_EXTENDED 3
+#define FORM_FULL 6
 
-/* The top byte of a key is its IP packet's header, or one of these. */
-#define KEY_HEADER_SHIFT 56
+/* The top byte of a key is its IP packet's type, or one of these. */
+#define KEY_TYPE_SHIFT 56
 #define NO_PACKET 0x04
 #define OTHER_PACKET 0x06
+#define DISABLE_WITHOUT_IP 0x08
 
 /**
  * struct ipt_chunk - A chunk
  * @key: as in its memo entry
- * @payload: as in its memo entry
+ * @target: as in its memo entry. It also serves as the last IP for the chunk after it.
  * @end: the place after it in the trace
  */
 struct ipt_chunk {
 	uint64_t key;
-	uint64_t payload;
+	uint64_t target;
 	const uint8_t *end;
 };
 
 /* clang-format off */
-#define PAYLOAD_SIZE(form) ((form) == 6 ? 8 : (form) == 4 ? 6 : 2 * (form))
+#define FORM_OF(byte) ((byte) >> IP_FORM_SHIFT)
+#define PAYLOAD_SIZE(form) ((form) == FORM_FULL ? 8 : (form) == 4 ? 6 : 2 * (form))
 #define IS_IP_TYPE(type, form) \
 	((type) == TYPE_DISABLE || ((form) && ((type) == TYPE_TIP || (type) == TYPE_ENABLE)))
 #define IS_IP(byte) \
-	(IS_IP_TYPE((byte) & IP_TYPE_MASK, (byte) >> IP_FORM_SHIFT) && \
-	 (byte) >> IP_FORM_SHIFT != 5 && (byte) >> IP_FORM_SHIFT != 7)
+	(IS_IP_TYPE((byte) & IP_TYPE_MASK, FORM_OF(byte)) && FORM_OF(byte) != 5 && FORM_OF(byte) != 7)
 
-#define SIZE_OF(byte) (IS_IP(byte) ? 1 + PAYLOAD_SIZE((byte) >> IP_FORM_SHIFT) : 0)
-#define MASK_OF(byte) (SIZE_OF(byte) > 1 ? ~0ULL >> ((72 - 8 * SIZE_OF(byte)) & 63) : 0)
-#define TOP_OF(byte) \
-	((uint64_t)(IS_IP(byte) ? (byte) : (byte) & 1 ? OTHER_PACKET : NO_PACKET) << KEY_HEADER_SHIFT)
+#define SIZE_OF(byte) (IS_IP(byte) ? 1 + PAYLOAD_SIZE(FORM_OF(byte)) : 0)
+#define GIVEN_OF(byte) \
+	(SIZE_OF(byte) <= 1 ? 0 : \
+	 FORM_OF(byte) == FORM_SIGN_EXTENDED ? ~0ULL : ~0ULL >> ((72 - 8 * SIZE_OF(byte)) & 63))
+#define KEPT_OF(byte) (~(GIVEN_OF(byte) | 0xffff))
+#define TYPE_OF(byte) \
+	(!((byte) & 1) ? NO_PACKET : \
+	 !IS_IP(byte) || FORM_OF(byte) == FORM_FULL ? OTHER_PACKET : \
+	 (byte) == TYPE_DISABLE ? DISABLE_WITHOUT_IP : (byte) & IP_TYPE_MASK)
+#define TOP_OF(byte) ((uint64_t)TYPE_OF(byte) << KEY_TYPE_SHIFT)
 
 #define FOR_4(f, n) { f(n), f((n) + 1), f((n) + 2), f((n) + 3) }
 #define FOR_16(f, n) { FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12) }
@@ -75,10 +84,21 @@ union ipt_byte_table {
 	uint64_t nested[4][4][4][4];
 };
 
-/* By the byte after a chunk's TNTs: its packet's size, its payload's mask, and the key's top. */
+/* The tables lie together, so that a loop needs one register for them all. */
 static const struct {
-	union ipt_byte_table size, mask, top;
-} endings = { FOR_EACH_BYTE(SIZE_OF), FOR_EACH_BYTE(MASK_OF), FOR_EACH_BYTE(TOP_OF) };
+	/* By the byte after a chunk's TNTs: its packet's size, and the key's top. */
+	union ipt_byte_table size, top;
+	/* Likewise, the bits of the target that the packet gives, and those that the last IP does. */
+	union ipt_byte_table given, kept;
+	/* By a number of TNTs: the mask of their bytes. */
+	uint64_t tnts[CHUNK_TNT_BYTES + 1];
+} endings = {
+	.size = FOR_EACH_BYTE(SIZE_OF),
+	.top = FOR_EACH_BYTE(TOP_OF),
+	.given = FOR_EACH_BYTE(GIVEN_OF),
+	.kept = FOR_EACH_BYTE(KEPT_OF),
+	.tnts = { 0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, TNT_BYTES },
+};
 
 /**
  * load_word() - Read eight bytes of trace
@@ -130,21 +150,22 @@ static inline unsigned int timing_size(uint64_t word)
 
 /**
  * make_chunk() - Put a chunk together
- * @tnts: its TNT and PAD bytes, the first lowest
+ * @tnts: its TNT and PAD bytes from the first TNT on, which is lowest
  * @packet: the place after them
  * @header: the byte there, or 0 if the chunk is to end before that
+ * @last_ip: the address by which that packet is compressed
  *
  * Return: The chunk.
  */
 static __always_inline struct ipt_chunk make_chunk(uint64_t tnts, const uint8_t *packet,
-						   uint8_t header)
+						   uint8_t header, uint64_t last_ip)
 {
-	/* PADs at the start are shifted out, and those at the end are zeros in any case. */
-	uint64_t top = endings.top.of[header];
-	unsigned int pads = __builtin_ctzll(tnts | top) & 56;
+	/* This gives the six bytes after the header, with their sign extended. */
+	uint64_t payload = (int64_t)load_word(packet - 1) >> 16;
 
-	return (struct ipt_chunk){ .key = tnts >> pads | top,
-				   .payload = load_word(packet + 1) & endings.mask.of[header],
+	return (struct ipt_chunk){ .key = tnts | endings.top.of[header],
+				   .target = (payload & endings.given.of[header]) |
+					     (last_ip & endings.kept.of[header]),
 				   .end = packet + endings.size.of[header] };
 }
 
@@ -163,23 +184,28 @@ static inline bool ipt_can_cut(const uint8_t *at)
 /**
  * ipt_cut_quickly() - Cut a chunk on the guess that it has no unusual packet
  * @at: where it begins
+ * @last_ip: the address by which its IP packet is compressed
  *
- * Short TNTs and PADs are the even bytes, but for the extended opcode, which this overlooks.
+ * Short TNTs and PADs are the even bytes, but for the extended opcode, which this overlooks. An
+ * address of eight bytes counts as unusual too.
  *
  * Return: The chunk. No entry has its key if ipt_chunk_is_usual() is false of it.
  */
-static __always_inline struct ipt_chunk ipt_cut_quickly(const uint8_t *at)
+static __always_inline struct ipt_chunk ipt_cut_quickly(const uint8_t *at, uint64_t last_ip)
 {
 	uint64_t word = load_word(at);
-	unsigned int bits;
+	uint64_t bits, pads;
 
 	/* Real CPUs often write more than a word of PADs. */
 	if (unlikely(!word)) {
 		at += sizeof(word);
 		word = load_word(at);
 	}
-	bits = __builtin_ctzll((word & EACH_BYTE) | (TNT_BYTES + 1));
-	return make_chunk(word & (TOPA_BIT(bits) - 1), at + bits / 8, word >> bits);
+	/* PADs at the start are shifted out, and those at the end are zeros in any case. */
+	pads = word ? __builtin_ctzll(word) & 56 : 0;
+	bits = (unsigned int)__builtin_ctzll((word & hidden(EACH_BYTE)) | hidden(TNT_BYTES + 1));
+	return make_chunk((word & endings.tnts[bits / 8]) >> pads, at + bits / 8, word >> bits,
+			  last_ip);
 }
 
 /**
@@ -190,17 +216,19 @@ static __always_inline struct ipt_chunk ipt_cut_quickly(const uint8_t *at)
  */
 static __always_inline bool ipt_chunk_is_usual(struct ipt_chunk chunk)
 {
-	return !find_extended(chunk.key) && chunk.key >> KEY_HEADER_SHIFT != OTHER_PACKET;
+	return !find_extended(chunk.key) && chunk.key >> KEY_TYPE_SHIFT != OTHER_PACKET;
 }
 
 /**
  * ipt_cut_carefully() - Cut a chunk past timing packets, and up to any other unusual one
  * @at: where it begins
  * @end: no word of TNTs may begin here or later
+ * @last_ip: the address by which its IP packet is compressed
  *
  * Return: The chunk, which is usual. It ends at @at if an unusual packet lies there.
  */
-static __always_inline struct ipt_chunk ipt_cut_carefully(const uint8_t *at, const uint8_t *end)
+static __always_inline struct ipt_chunk ipt_cut_carefully(const uint8_t *at, const uint8_t *end,
+							  uint64_t last_ip)
 {
 	unsigned int filled = 0, size;
 	uint64_t tnts = 0;
@@ -218,7 +246,13 @@ static __always_inline struct ipt_chunk ipt_cut_carefully(const uint8_t *at, con
 		size = timing_size(load_word(at));
 		at += size;
 	} while (size && at < end);
-	return make_chunk(tnts, at, endings.size.of[header] ? header : 0);
+	tnts >>= __builtin_ctzll(tnts | (TNT_BYTES + 1)) & 56;
+	if (!endings.size.of[header] || FORM_OF(header) != FORM_FULL)
+		return make_chunk(tnts, at, endings.size.of[header] ? header : 0, last_ip);
+	return (struct ipt_chunk){ .key = tnts | (uint64_t)(header & IP_TYPE_MASK)
+							 << KEY_TYPE_SHIFT,
+				   .target = load_word(at + 1),
+				   .end = at + endings.size.of[header] };
 }
 
 #endif

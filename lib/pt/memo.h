@@ -24,62 +24,42 @@
 #include "lib/base/compiler.h"
 
 #define CHUNK_TNT_BYTES 7
-#define MEMO_LINKS 6
-#define MEMO_MOST_CALLS MEMO_LINKS
-#define MEMO_OFFERS_PER_ENTRY 4
+#define MEMO_LINKS 8
+#define MEMO_COUNT_BITS 24
+/* A list has only this many bits of each edge's hash. A larger map gets no help from a memo. */
+#define MEMO_EDGE_BITS 24
 
 /**
  * struct ipt_memo_entry - What a chunk does. It fills one cache line.
- * @key: the chunk's TNT bytes, the oldest lowest. The top byte tells the type and the form of its
- *	IP packet. It is 0 only in an empty entry.
- * @payload: that packet's, still compressed
- * @from: the state before it: the node, the mode, and what matters of the last IP
+ * @key: the chunk's TNT bytes, the oldest lowest. The top byte tells the type of its IP packet.
+ *	It is 0 only in an empty entry.
+ * @target: that packet's address. If it has none, the last address without its low 16 bits.
+ * @from: the state before the chunk, as a number whose top bits are well mixed
  * @to: the state after it
+ * @return_count: the number of its compressed returns among @links
+ * @count: the instructions that it runs; for coverage, the index of its edges in the memo's @lists
+ * @hits: for coverage, how often it has been used since the edges were counted. Any number from
+ *	255 on stands for that many or more.
+ * @call_count: the number of its calls among @links
+ * @ended_count: the open calls that it ends: by those returns, and any that an uncompressed return drops
  * @links: from the first on, the nodes to which its calls return, for those that stay open. From
  *	the last down, the open calls that its compressed returns go to, the latest first.
- * @count: the instructions that it runs
- * @edges: for coverage in place of @count, the index of its list in the memo's @lists
- * @hits: for coverage, how often it has been used since the edges were counted; 255 at most
- * @call_count: the number of its calls among @links
- * @return_count: the number of its returns among them
- * @ended_count: the open calls that it ends: those, and any that an uncompressed return drops
- * @waiting: a TNT byte with the results that are left for a further deferred TIP, or 0
  */
 struct ipt_memo_entry {
 	uint64_t key;
-	uint64_t payload;
-	uint64_t from;
-	uint64_t to;
-	uint32_t links[MEMO_LINKS];
-	union {
-		uint32_t count;
-		struct {
-			uint32_t hits : 8;
-			uint32_t edges : 24;
-		};
-	};
+	uint64_t target;
+	uint32_t from;
+	uint32_t to;
+	uint32_t return_count : 8;
+	uint32_t count : MEMO_COUNT_BITS;
+	uint16_t hits;
 	uint8_t call_count;
-	uint8_t return_count;
 	uint8_t ended_count;
-	uint8_t waiting;
+	uint32_t links[MEMO_LINKS];
 };
 
-/**
- * ipt_memo_hash() - Hash a chunk
- * @key: as in its entry
- * @payload: as in its entry
- * @context: for coverage the state before it, and for counting the payload of the chunk before
- *
- * Return: A number whose top bits give the first place of its entry.
- */
-static inline uint64_t ipt_memo_hash(uint64_t key, uint64_t payload, uint64_t context)
-{
-	return (key + (payload << 23 | payload >> 41)) * GOLDEN_RATIO +
-	       context * 0xff51afd7ed558ccd;
-}
-
-/* A list has only this many bits of each edge's hash. A larger map gets no help from a memo. */
-#define MEMO_EDGE_BITS 24
+/* All links of an entry, or as many open calls, for vector instructions. */
+typedef uint64_t ipt_links __attribute__((vector_size(4 * MEMO_LINKS), aligned(4), may_alias));
 
 /**
  * struct ipt_edge_map - Counters of edges, which stay at 255
@@ -94,35 +74,107 @@ struct ipt_edge_map {
 /**
  * struct ipt_memo - The entries for one graph. Start with all zero.
  * @entries: a hash table with linear probing, or NULL
+ * @end: its end
  * @shift: a hash that is shifted right by this gives a place in the table
- * @reach: at how many places in a row an entry can lie
  * @count: the entries in use
- * @is_full: whether the table is crowded and may not grow
- * @offers: how many entries it has been offered since it stopped growing
- * @victim: takes turns among the places within reach, when an entry has to make way
- * @lists: the entries' lists of edges. Each has its length, and then a word for each edge: its
- *	hash shifted left by 8 bits, and below that how often the entry takes it.
+ * @most_count: when there are this many, ipt_memo_make_room() has work to do
+ * @has_returns: whether any entry has had a compressed return
+ * @lists: for coverage, the entries' lists of edges; otherwise NULL. Each has its length, and then
+ *	a word for each edge: its hash shifted left by 8 bits, and below that how often it is taken.
  * @list_words: how much of that is in use
  * @list_room: its length
- * @hashes: for coverage, the top half of the hash of the entry at each place
  * @hit: the entries that have hits
  * @hit_count: their number
  */
 struct ipt_memo {
 	struct ipt_memo_entry *entries;
+	struct ipt_memo_entry *end;
 	uint32_t shift;
-	uint32_t reach;
 	uint32_t count;
-	bool is_full;
-	uint32_t offers;
-	uint32_t victim;
+	uint32_t most_count;
+	bool has_returns;
 	uint32_t *lists;
 	uint32_t list_words;
 	uint32_t list_room;
-	uint32_t *hashes;
 	struct ipt_memo_entry **hit;
-	uint32_t hit_count;
+	size_t hit_count;
 };
+
+/**
+ * ipt_memo_hash() - Hash a chunk
+ * @key: as in its entry
+ * @target: as in its entry
+ * @context: a well-mixed number: for coverage the state before the chunk, and for counting a hash
+ *	of the target before it
+ *
+ * Return: A number whose top bits give the first place of its entry.
+ */
+static __always_inline uint32_t ipt_memo_hash(uint64_t key, uint64_t target, uint32_t context)
+{
+	return ((key + (target << 23 | target >> 41)) * hidden(GOLDEN_RATIO) >> 32) + context;
+}
+
+/**
+ * ipt_memo_returns_differ() - Check an entry's compressed returns against the open calls
+ * @entry: the entry
+ * @calls_end: the place after the latest open call. MEMO_LINKS before it must be readable.
+ *
+ * The CPU could not guess the number of returns, so this has no branch.
+ *
+ * Return: Whether any return would go elsewhere than when the entry was made.
+ */
+static __always_inline bool ipt_memo_returns_differ(const struct ipt_memo_entry *entry,
+						    const uint32_t *calls_end)
+{
+	static const uint32_t masks[] = { [MEMO_LINKS... 2 * MEMO_LINKS - 1] = UINT32_MAX };
+	typedef uint64_t half __attribute__((vector_size(sizeof(ipt_links) / 2)));
+	ipt_links all =
+		(*(const ipt_links *)entry->links ^ *(const ipt_links *)(calls_end - MEMO_LINKS)) &
+		*(const ipt_links *)(masks + entry->return_count);
+	half folded = (half){ all[0], all[1] } | (half){ all[2], all[3] };
+
+	return folded[0] | folded[1];
+}
+
+/**
+ * ipt_memo_search() - Find the place of a chunk's entry
+ * @memo: has a table
+ * @entry: the first place for the chunk's hash
+ * @key: as in the entry
+ * @target: as in the entry
+ * @from: as in the entry
+ * @calls_end: as for ipt_memo_returns_differ()
+ *
+ * A chunk can come in many states, and return to many callers. Only one of its entries lies under
+ * its own hash. The search leaps from there by the state or by one open call after another,
+ * whichever has made the difference.
+ *
+ * Return: The entry if there is one, or else the empty place for it.
+ */
+static __always_inline struct ipt_memo_entry *ipt_memo_search(const struct ipt_memo *memo,
+							      struct ipt_memo_entry *entry,
+							      uint64_t key, uint64_t target,
+							      uint32_t from,
+							      const uint32_t *calls_end)
+{
+	for (ptrdiff_t leaps = 0, depth = 0; entry->key;) {
+		bool is_same_chunk = entry->key == key && entry->target == target;
+
+		if (is_same_chunk && entry->from == from &&
+		    !ipt_memo_returns_differ(entry, calls_end))
+			break;
+		if (is_same_chunk && leaps++ < MEMO_LINKS) {
+			uint32_t difference = entry->from != from ? from : calls_end[-++depth];
+
+			entry = memo->entries +
+				(ipt_memo_hash(difference, entry - memo->entries, 0) >>
+				 memo->shift);
+		} else if (++entry == memo->end) {
+			entry = memo->entries;
+		}
+	}
+	return entry;
+}
 
 /**
  * ipt_memo_prepare() - See that a memo has a table
@@ -134,29 +186,34 @@ struct ipt_memo {
 bool ipt_memo_prepare(struct ipt_memo *memo, bool has_edges);
 
 /**
- * ipt_memo_wants_entry() - Ask whether to add the entry for a chunk that has just been walked
- * @memo: the memo
+ * ipt_memo_has_room() - Tell whether another entry fits
+ * @memo: has a table
  *
- * Return: true while it can grow. A full memo takes only some, and so mostly frequent chunks.
+ * Return: false if ipt_memo_make_room() has to come first.
  */
-static inline bool ipt_memo_wants_entry(struct ipt_memo *memo)
+static inline bool ipt_memo_has_room(const struct ipt_memo *memo)
 {
-	return !memo->is_full || !(++memo->offers % MEMO_OFFERS_PER_ENTRY);
+	return memo->count < memo->most_count;
 }
 
 /**
- * ipt_memo_add() - Add an entry, in place of another if there is no room
+ * ipt_memo_make_room() - Let a memo grow, or else empty it
  * @memo: has a table, which can move
- * @entry: all but its edges and hits is used
- * @hash: decides its place
- * @edges: the hashes of the edges that it takes, in any order and with repeats
- * @edge_count: their number, at most 64
  * @most_bytes: the most memory that the table may take, and the same again the lists
  * @map: gets the edges of the hits so far, if entries have to be moved or dropped
  */
-void ipt_memo_add(struct ipt_memo *memo, const struct ipt_memo_entry *entry, uint64_t hash,
-		  const uint64_t *edges, unsigned int edge_count, size_t most_bytes,
-		  const struct ipt_edge_map *map);
+void ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes, const struct ipt_edge_map *map);
+
+/**
+ * ipt_memo_add() - Add an entry, which for coverage has one hit
+ * @memo: has room
+ * @place: an empty one from ipt_memo_search(), with all but its key and hits filled in
+ * @key: the entry's key
+ * @edges: the hashes of the edges that it takes, in any order and with repeats
+ * @edge_count: their number, at most 64
+ */
+void ipt_memo_add(struct ipt_memo *memo, struct ipt_memo_entry *place, uint64_t key,
+		  const uint64_t *edges, unsigned int edge_count);
 
 /**
  * ipt_memo_count_edges() - Add the edges of all hits to a map, and forget the hits

@@ -3,9 +3,11 @@
 #ifndef IPTDEV_PACKET_H
 #define IPTDEV_PACKET_H
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define PSB_SIZE 16
 #define PSB_BYTES "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
@@ -116,6 +118,13 @@ static inline void ipt_packet_skip_pads(struct ipt_packet_reader *reader)
 {
 	size_t offset = reader->offset;
 
+	for (uint64_t word; offset + sizeof(word) <= reader->size; offset += sizeof(word)) {
+		memcpy(&word, reader->data + offset, sizeof(word));
+		if (word) {
+			reader->offset = offset + __builtin_ctzll(le64toh(word)) / 8;
+			return;
+		}
+	}
 	while (offset < reader->size && !reader->data[offset])
 		offset++;
 	reader->offset = offset;

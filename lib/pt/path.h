@@ -114,7 +114,7 @@ struct ipt_path {
 	unsigned int new_edge_count;
 	uint64_t new_edges[MOST_NEW_EDGES];
 	unsigned int top;
-	uint32_t calls[CALL_ROOM + MEMO_MOST_CALLS + 1];
+	uint32_t calls[CALL_ROOM + MEMO_LINKS + 1];
 };
 
 /**
