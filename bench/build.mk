@@ -27,4 +27,4 @@ build/bench/load: build/obj/bench/load.o $(METER)
 
 build/bench/parser: build/obj/bench/parser.o build/libiptdev.a
 	$(call say,LD)
-	@$(CC) -static -o $@ $^ -ljansson
+	@$(CC) -static -o $@ $^ -ljansson -lyaml -lexpat
