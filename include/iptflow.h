@@ -146,6 +146,8 @@ enum iptflow_input_kind {
  * @first_tsc: its earliest time, or 0 if it has no times
  * @tsc_khz: the TSC's frequency, or 0 if ticks cannot be given in seconds
  * @has_fine_time: whether time moves often enough to give a call a duration
+ * @has_return_addresses: whether each return is known to have its address in the trace, as with
+ *	ipt record --no-ret-compression
  * @time_step: the ticks from one MTC packet to the next, by which a time can lag; or 0
  */
 struct iptflow_info {
@@ -155,6 +157,7 @@ struct iptflow_info {
 	uint64_t first_tsc;
 	uint32_t tsc_khz;
 	bool has_fine_time;
+	bool has_return_addresses;
 	uint64_t time_step;
 };
 
@@ -320,7 +323,8 @@ struct iptflow_time_text iptflow_format_time(const struct iptflow *flow, uint64_
  * @from_tsc: the earlier time
  * @to_tsc: the later time
  *
- * Return: Text such as "3.250 us", or such as "8450 ticks" if the input has no tsc_khz.
+ * Return: Text such as "3.250 us", or such as "8450 ticks" if the input has no tsc_khz; "?" if
+ * either time is 0.
  */
 struct iptflow_time_text iptflow_format_duration(const struct iptflow *flow, uint64_t from_tsc,
 						 uint64_t to_tsc);

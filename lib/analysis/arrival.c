@@ -64,8 +64,11 @@ static void from_unknown_code(struct ipt_thread *thread, const struct ipt_site *
 	struct ipt_stack *stack = thread->stack;
 	uint32_t level = site->begins_function ? IPT_NO_LEVEL : find_return(thread, site->address);
 
-	/* Past the innermost call, a second frame that returns there would be as good. */
-	if (level != IPT_NO_LEVEL &&
+	/*
+	 * After a return that has passed unseen, this could be the end of a later call from the same
+	 * place. Past the innermost call, a second frame that returns there would be as good.
+	 */
+	if (level != IPT_NO_LEVEL && !thread->tracker->feed.source->may_hide_returns &&
 	    (stack->top->return_to == site->address ||
 	     ipt_stack_find(stack, IPT_KEY_RETURN, site->address, level) == IPT_NO_LEVEL)) {
 		ipt_thread_pop_to(thread, level - 1, IPTFLOW_MARK_UNSURE_END);

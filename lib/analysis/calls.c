@@ -68,6 +68,7 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 		.context = calls,
 		.stream_count = info->stream_count,
 		.has_fine_time = info->has_fine_time,
+		.may_hide_returns = !info->has_return_addresses,
 		.time_step = info->time_step,
 		.lacks_threads = (part.flags & IPTFLOW_ONE_THREAD) ||
 				 ((part.flags & IPTFLOW_ONE_CPU) && info->stream_count > 1),

@@ -17,6 +17,7 @@
  * @context: passed to both
  * @stream_count: as in struct iptflow_info
  * @has_fine_time: whether the items' times tell the order of events on different streams
+ * @may_hide_returns: whether a return out of unknown code can pass unseen
  * @time_step: as in struct iptflow_info
  * @lacks_threads: whether the selection leaves out other threads or CPUs
  */
@@ -27,6 +28,7 @@ struct ipt_flow_source {
 	void *context;
 	uint32_t stream_count;
 	bool has_fine_time;
+	bool may_hide_returns;
 	uint64_t time_step;
 	bool lacks_threads;
 };

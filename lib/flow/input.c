@@ -150,6 +150,7 @@ int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings 
 	flow->info.stream_count = capture->stream_count;
 	flow->info.tsc_khz = capture->timebase.tsc_khz;
 	flow->info.has_fine_time = flow->info.first_tsc && has_fine_time(capture);
+	flow->info.has_return_addresses = capture->flags & IPT_TRACE_NO_RET_COMPRESSION;
 	flow->info.time_step = ipt_clock_mtc_ticks(&capture->clock);
 	return ipt_programs_open(&flow->programs, capture);
 }

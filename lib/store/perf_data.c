@@ -349,13 +349,15 @@ static void copy_settings(struct parser *parser)
 
 		if (attr->type != info->pmu_type)
 			continue;
-		capture->flags = (attr->exclude_user ? 0 : IPT_TRACE_USER) |
-				 (attr->exclude_kernel ? 0 : IPT_TRACE_KERNEL) |
-				 (attr->config & info->tsc_bit ? IPT_TRACE_TSC : 0) |
-				 (attr->config & info->mtc_bit ? IPT_TRACE_MTC : 0) |
-				 (attr->config & info->cyc_bit ? IPT_TRACE_CYC : 0) |
-				 (attr->config & PERF_PT_EVENT_TRACE ? IPT_TRACE_EVENT_TRACE : 0) |
-				 (attr->config & PERF_PT_NO_TNT ? IPT_TRACE_NO_TNT : 0);
+		capture->flags =
+			(attr->exclude_user ? 0 : IPT_TRACE_USER) |
+			(attr->exclude_kernel ? 0 : IPT_TRACE_KERNEL) |
+			(attr->config & info->tsc_bit ? IPT_TRACE_TSC : 0) |
+			(attr->config & info->mtc_bit ? IPT_TRACE_MTC : 0) |
+			(attr->config & info->cyc_bit ? IPT_TRACE_CYC : 0) |
+			(attr->config & PERF_PT_EVENT_TRACE ? IPT_TRACE_EVENT_TRACE : 0) |
+			(attr->config & PERF_PT_NORETCOMP ? IPT_TRACE_NO_RET_COMPRESSION : 0) |
+			(attr->config & PERF_PT_NO_TNT ? IPT_TRACE_NO_TNT : 0);
 		capture->clock.has_mtc_period = info->mtc_period_bits &&
 						(capture->flags & IPT_TRACE_MTC);
 		if (capture->clock.has_mtc_period)

@@ -478,6 +478,16 @@ TEST(stack_goes_on_after_unknown_code_only_if_that_returns)
 	CHECK_STR(depths(), "2 ?");
 }
 
+/* The first call may have returned unseen, and A may have been called again from elsewhere. */
+TEST(stack_is_unknown_after_unknown_code_if_returns_are_compressed)
+{
+	source.may_hide_returns = true;
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	run_unknown_code(AT(A, 0x10));
+	CHECK_STR(depths(), "?");
+}
+
 TEST(abort_brings_back_a_call_that_returned_inside_the_transaction)
 {
 	enable(AT(MAIN, 0));
