@@ -106,6 +106,8 @@ struct iptflow_time_text iptflow_format_duration(const struct iptflow *flow, uin
 {
 	uint64_t ns = 0;
 
+	if (!from_tsc || !to_tsc)
+		return (struct iptflow_time_text){ "?" };
 	if (!flow->info.tsc_khz)
 		return format_decimal(to_tsc > from_tsc ? to_tsc - from_tsc : 0, 0, " ticks");
 	if (to_tsc > from_tsc)

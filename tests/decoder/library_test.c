@@ -333,3 +333,13 @@ TEST(span_that_cannot_be_decoded_is_refused)
 	CHECK_EQ(iptflow_reader_open(&reader, flow, NULL, IPTFLOW_RANGES), -ENOTSUP);
 	iptflow_close(flow);
 }
+
+TEST(duration_from_or_to_an_unknown_time_is_unknown)
+{
+	struct iptflow *flow = open_loop(1);
+
+	CHECK_STR(iptflow_format_duration(flow, 100, 350).text, "250 ticks");
+	CHECK_STR(iptflow_format_duration(flow, 0, 350).text, "?");
+	CHECK_STR(iptflow_format_duration(flow, 100, 0).text, "?");
+	iptflow_close(flow);
+}
