@@ -78,6 +78,19 @@ test_classic_mistakes_of_a_reader_are_named_at_the_right_block() {
 	contains err 'offset 7000: damaged block'
 }
 
+# From 4 MiB on, several threads verify the blocks, each 128 at a time.
+test_damage_is_found_in_any_share_of_a_large_capture() {
+	weave 1200 50 8000
+	exits 0 ipt decode --count capture
+	for offset in 0 1016000 1024000 9592000; do
+		rebuild 0:9600000
+		poke capture/cpu0.pt $((offset + 7000)) '\x04'
+		flaws "$offset: damaged block@$offset/"
+	done
+	poke capture/cpu0.pt 1031000 '\x04'
+	flaws '1024000: damaged block@1024000/9592000: damaged block@9592000/'
+}
+
 test_damage_beside_the_trace_is_named_and_the_trace_still_reads() {
 	weave 4 50 1000
 	poke capture/cpu0.blocks 32 '\x01'
