@@ -233,7 +233,7 @@ static void go_to_suspended(struct ipt_search *search)
 }
 
 /* Returns false if the thread has had its turn already. */
-static bool wait_for_turn(struct ipt_thread *thread, enum ipt_turn needed)
+static bool wait_for_turn(struct ipt_thread *thread, enum ipt_waiting needed)
 {
 	struct ipt_tracker *tracker = thread->tracker;
 

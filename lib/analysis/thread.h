@@ -24,7 +24,7 @@ enum ipt_arrival {
  * A stack can be suspended on one CPU and be taken up on another, and the streams are merged only
  * roughly. So a thread that looks for a suspended stack lets the other threads catch up first.
  */
-enum ipt_turn {
+enum ipt_waiting {
 	IPT_RUNS,
 	IPT_WAITS,
 	/* It may look for its stack, and waits again if none fits. */
@@ -64,7 +64,7 @@ struct ipt_transaction {
  * @tsc: its latest time
  * @arrival: an enum ipt_arrival
  * @told: an enum ipt_told
- * @turn: an enum ipt_turn
+ * @turn: an enum ipt_waiting
  * @latest_branch: the enum iptflow_branch of its latest range
  * @is_aborting: whether its next interrupt only leads to a transaction's fallback
  * @has_left_by_jump: whether a jump turned tracing off
