@@ -10,7 +10,9 @@
 static bool decode(void *visited, __u64 address, struct ipt_x86_insn *insn)
 {
 	*(uint32_t *)visited |= 1U << (address - BASE) / 16;
-	*insn = (struct ipt_x86_insn){ 2, address % 16 ? IPT_X86_INDIRECT : IPT_X86_CONDITIONAL };
+	*insn = (struct ipt_x86_insn){ .size = 2,
+				       .flow = address % 16 ? IPT_X86_INDIRECT :
+							      IPT_X86_CONDITIONAL };
 	return true;
 }
 
