@@ -1,29 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A program with more blocks than a decoder may keep, so that its cache is emptied in mid-run. */
+/* Runs that outgrow a decoder's graph or its memo, so that those are emptied on the way. */
 #include <stdlib.h>
 
 #include "code_file.h"
 #include "support.h"
 
 #define CODE 0x10000000
-/* Each makes two nodes. The largest graph, that of coverage, has room for 1.2 million. */
-#define BLOCKS 700000
-#define LAPS 2
 
-/* 1: call body; jnz 1b; syscall. The body is BLOCKS times "jz 2f; nop; 2:", and a return. */
+/* The body of a loop, how often it runs, and whether its branches go at random or are all taken. */
+struct shape {
+	uint64_t blocks;
+	uint64_t laps;
+	bool is_random;
+};
+
+/* Each block makes two nodes. The largest graph, that of coverage, has room for a million. */
+static const struct shape many_blocks = { 700000, 2, true };
+/* Hardly a chunk of 42 results comes twice, and the largest memo has room for 131,072. */
+static const struct shape many_chunks = { 100000, 70, true };
+/* Six laps make one chunk, which comes a few times more often than 16 bits can count. */
+static const struct shape many_hits = { 5, 6 * (65536UL + 20), false };
+
+/* 1: call body; jnz 1b; syscall. The body is many times "jz 2f; nop; 2:", and a return. */
 static const uint8_t head[] = { 0xe8, 4, 0, 0, 0, 0x75, 0xf9, 0x0f, 0x05 };
 static const uint8_t block[] = { 0x74, 0x01, 0x90 };
-#define CODE_SIZE (sizeof(head) + BLOCKS * sizeof(block) + 1)
 #define LOOP_BRANCH (CODE + 5)
 
-static void write_code(void)
+static size_t code_size(const struct shape *shape)
 {
-	uint8_t *code = malloc(CODE_SIZE), *end = mempcpy(code, head, sizeof(head));
+	return sizeof(head) + shape->blocks * sizeof(block) + 1;
+}
 
-	for (int n = 0; n < BLOCKS; n++)
+static void write_code(const struct shape *shape)
+{
+	uint8_t *code = malloc(code_size(shape)), *end = mempcpy(code, head, sizeof(head));
+
+	for (uint64_t n = 0; n < shape->blocks; n++)
 		end = mempcpy(end, block, sizeof(block));
 	*end = 0xc3;
-	CHECK(write_code_file("code", CODE, code, CODE_SIZE));
+	CHECK(write_code_file("code", CODE, code, code_size(shape)));
 	free(code);
 }
 
@@ -31,23 +46,24 @@ static void write_code(void)
  * Each lap ends with a compressed return, whose call came before the cache was emptied.
  * Return: The number of instructions.
  */
-static uint64_t run_laps(struct encoder *encoder, void (*take_edge)(uint64_t from, uint64_t to))
+static uint64_t run_laps(const struct shape *shape, struct encoder *encoder,
+			 void (*take_edge)(uint64_t from, uint64_t to))
 {
 	uint64_t count = 1;
 
 	encode_start(encoder, CODE);
-	for (int lap = 1; lap <= LAPS; lap++) {
-		for (uint64_t n = 0; n < BLOCKS; n++) {
+	for (uint64_t lap = 1; lap <= shape->laps; lap++) {
+		for (uint64_t n = 0; n < shape->blocks; n++) {
 			uint64_t from = CODE + sizeof(head) + n * sizeof(block);
-			bool is_taken = one_in(2);
+			bool is_taken = !shape->is_random || one_in(2);
 
 			encode_outcome(encoder, is_taken);
 			take_edge(from, from + 2 + is_taken);
 			count += 2 - is_taken;
 		}
 		encode_outcome(encoder, true);
-		encode_outcome(encoder, lap < LAPS);
-		take_edge(LOOP_BRANCH, lap < LAPS ? CODE : LOOP_BRANCH + 2);
+		encode_outcome(encoder, lap < shape->laps);
+		take_edge(LOOP_BRANCH, lap < shape->laps ? CODE : LOOP_BRANCH + 2);
 		count += 3;
 	}
 	encode_ip(encoder, TIP_PGD, 0);
@@ -58,13 +74,13 @@ static void ignore_edge(uint64_t from, uint64_t to)
 {
 }
 
-TEST(flow_is_exact_when_the_cache_overflows)
+static void check_flow(const struct shape *shape)
 {
 	struct encoder encoder = {};
-	uint64_t count = run_laps(&encoder, ignore_edge);
+	uint64_t count = run_laps(shape, &encoder, ignore_edge);
 	struct iptflow *flow;
 
-	write_code();
+	write_code(shape);
 	write_trace(encoder.data, encoder.size);
 	free(encoder.data);
 	FLOW_OK(iptflow_open(&flow, "trace", NULL));
@@ -84,17 +100,42 @@ static void expect_edge(uint64_t from, uint64_t to)
 	*counter += *counter < UINT8_MAX;
 }
 
-TEST(coverage_is_exact_when_the_cache_overflows)
+static void check_coverage(const struct shape *shape)
 {
 	struct encoder encoder = {};
 
-	write_code();
-	CHECK(map_code_file("code", CODE, CODE_SIZE));
+	write_code(shape);
+	CHECK(map_code_file("code", CODE, code_size(shape)));
 	DEV_OK(iptdev_coverage_open(&coverage, 0, NULL));
-	run_laps(&encoder, expect_edge);
+	run_laps(shape, &encoder, expect_edge);
 	DEV_OK(iptdev_coverage_add(coverage, &(struct iptdev_span){ encoder.data, encoder.size, 0 },
 				   map, sizeof(map)));
 	CHECK(!memcmp(map, expected, sizeof(map)));
 	iptdev_coverage_close(coverage);
 	free(encoder.data);
+}
+
+TEST(flow_is_exact_when_the_cache_overflows)
+{
+	check_flow(&many_blocks);
+}
+
+TEST(coverage_is_exact_when_the_cache_overflows)
+{
+	check_coverage(&many_blocks);
+}
+
+TEST(flow_is_exact_when_the_memo_overflows)
+{
+	check_flow(&many_chunks);
+}
+
+TEST(coverage_is_exact_when_the_memo_overflows)
+{
+	check_coverage(&many_chunks);
+}
+
+TEST(coverage_is_exact_when_the_hits_of_an_entry_overflow)
+{
+	check_coverage(&many_hits);
 }
