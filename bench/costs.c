@@ -121,6 +121,13 @@ static void check_clock(void)
 	errx(1, "the clock does not count instructions; this needs scripts/vm --icount");
 }
 
+/* A few PADs or timing packets can come before it. */
+static bool has_early_psb(const struct iptdev_span *run)
+{
+	return run->size >= 32 && ((run->data[0] == 0x02 && run->data[1] == 0x82) ||
+				   memmem(run->data, 32, "\x02\x82\x02\x82", 4));
+}
+
 static void run_ours(unsigned long count)
 {
 	struct iptdev_span run;
@@ -128,7 +135,7 @@ static void run_ours(unsigned long count)
 	while (count--) {
 		OK(iptdev_run_begin(session));
 		OK(iptdev_run_end(session, &run));
-		if (run.size < 16 || run.data[0] != 0x02 || run.data[1] != 0x82)
+		if (!has_early_psb(&run))
 			errx(1, "a run does not begin with a PSB");
 	}
 }

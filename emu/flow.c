@@ -323,6 +323,17 @@ void pt_flow_halt(struct pt_unit *u, uint64_t ip)
 	u->flow.powered_down = true;
 }
 
+/* In 2 of 12 enables of real CPUs, a CYC, an MTC or PADs came before the PSB. */
+#define LEAD_IN_ONE_IN 4
+#define MOST_LEADING_PADS 8
+
+static void write_lead_in(struct pt_unit *u)
+{
+	pt_timing_lead_in(u);
+	for (uint64_t pads = 1 + pt_random(u, MOST_LEADING_PADS); pads; pads--)
+		pt_packet_pad(u);
+}
+
 void pt_flow_enable(struct pt_unit *u, uint64_t next, bool psb)
 {
 	apply_filters(u, next);
@@ -331,6 +342,8 @@ void pt_flow_enable(struct pt_unit *u, uint64_t next, bool psb)
 	pt_timing_start(u);
 	/* Erratum BDM70: this PSB+ holds a FUP although the TIP.PGE follows. */
 	u->flow.filter_en &= u->profile->has_bdm70;
+	if (psb && !pt_random(u, LEAD_IN_ONE_IN))
+		write_lead_in(u);
 	if (psb)
 		report_state(u, next, false);
 	else

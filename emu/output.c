@@ -10,6 +10,9 @@
 #define PAGE 4096
 #define INDEX_BITS 25
 
+/* Real CPUs pad a disable to this many bytes. */
+#define ALIGNMENT 16
+
 /* A single-entry part raises its PMI so many bytes early: the margin that Linux allows for. */
 #define EARLY_PMI_BYTES 512
 
@@ -269,19 +272,31 @@ void pt_output_enable(struct pt_unit *u)
 		return;
 	if (!(u->regs.ctl & CTL_TOPA ? start_topa(u) : start_range(u)))
 		close_output(u, STATUS_ERROR);
+	else if (out->offset % ALIGNMENT)
+		pt_violation(u, "output was enabled at the unaligned offset %#" PRIx64,
+			     out->offset);
 }
 
-/* Silicon pads what it flushes. The fault pads up to the region's end. */
+/* Silicon pads what it flushes. */
 static void pad(struct pt_unit *u)
+{
+	struct pt_output *out = &u->output;
+	unsigned int size = -out->offset % ALIGNMENT;
+
+	memset(out->held, 0, size);
+	out->held_count = size;
+	release(u, size);
+}
+
+/* A fault: the padding goes on to the end of the region. */
+static void fill_region(struct pt_unit *u)
 {
 	static const uint8_t zeros[PAGE];
 	const struct entry *e = entry_at(u, u->output.current);
-	uint64_t left = -u->output.offset % (pt_random(u, 2) ? 16 : 1);
+	uint64_t left = region_size(e) - u->output.offset;
 
-	if (e->value & (ENTRY_STOP | ENTRY_END))
+	if (e->value & (ENTRY_STOP | ENTRY_END) || !pt_inject(u, FAULT_FULL_REGION, 2))
 		return;
-	if (pt_inject(u, FAULT_FULL_REGION, 2))
-		left = region_size(e) - u->output.offset;
 	while (left && !u->output.closed)
 		left -= store_in_region(u, zeros, MIN(left, PAGE));
 }
@@ -306,9 +321,10 @@ void pt_output_disable(struct pt_unit *u)
 	uint64_t low = (uint32_t)u->regs.output_mask;
 
 	release(u, out->held_count);
+	pad(u);
 	if (out->entries->len) {
 		if (!out->closed)
-			pad(u);
+			fill_region(u);
 		if (!out->closed)
 			choose_spelling(u);
 		check_for_live_edits(u);

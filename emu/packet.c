@@ -107,6 +107,11 @@ void pt_packet_pip(struct pt_unit *u, uint64_t cr3)
 	put(u, extract64(cr3, 5, 47) << 1, 6);
 }
 
+void pt_packet_pad(struct pt_unit *u)
+{
+	begin(u, 0, 1);
+}
+
 void pt_packet_psb(struct pt_unit *u)
 {
 	pt_packet_flush(u);

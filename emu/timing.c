@@ -14,6 +14,9 @@
  */
 #define LONGEST_MTC_RUN 32
 
+/* So many TSC ticks are taken to pass from the write that sets TraceEn to the first PSB. */
+#define ENABLE_TICKS 256
+
 /* The faults: how often they strike, in transfers or MTCs, and how far they go. */
 #define FREQUENCY_ONE_IN 2000
 #define LOWEST_RATIO 8
@@ -108,6 +111,7 @@ static void restart_clocks(struct pt_unit *u)
 
 void pt_timing_start(struct pt_unit *u)
 {
+	u->timing.before_start = u->timing.now;
 	restart_clocks(u);
 	u->timing.cycles = 0;
 	if (!u->timing.ratio || !pt_has_fault(u, FAULT_FREQUENCY_CHANGE))
@@ -170,6 +174,18 @@ static void report_mtc(struct pt_unit *u)
 	pt_timing_cyc(u);
 	log_next(u, "mtc");
 	pt_packet_mtc(u, t->mtc);
+}
+
+void pt_timing_lead_in(struct pt_unit *u)
+{
+	const struct pt_timing *t = &u->timing;
+	uint64_t tick = tsc_at(u, t->mtc << CTL_MTC_FREQ(u->regs.ctl));
+
+	if ((u->regs.ctl & CTL_CYC_EN) && pt_random(u, 2))
+		pt_packet_cyc(u, 0);
+	/* The crystal's tick must have come during the enable, and so be in no earlier MTC. */
+	if ((u->regs.ctl & CTL_MTC_EN) && t->now - tick < ENABLE_TICKS && tick > t->before_start)
+		pt_packet_mtc(u, t->mtc);
 }
 
 static uint64_t mtcs_due(const struct pt_unit *u)

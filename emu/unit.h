@@ -189,6 +189,8 @@ struct pt_timing {
 	/* The latest reading of the TSC, and how far the packets have got. */
 	uint64_t observed;
 	uint64_t now;
+	/* How far they had got before the latest enable. */
+	uint64_t before_start;
 	uint64_t mtc;
 	unsigned int mtcs_to_drop;
 	/* Core clocks since the last CYC, and their rate in bus clocks. */
@@ -328,6 +330,7 @@ void pt_packet_pgd_without_ip(struct pt_unit *u);
 void pt_packet_bare(struct pt_unit *u, enum pt_bare_packet type);
 void pt_packet_mode(struct pt_unit *u, uint8_t payload);
 void pt_packet_pip(struct pt_unit *u, uint64_t cr3);
+void pt_packet_pad(struct pt_unit *u);
 void pt_packet_psb(struct pt_unit *u);
 void pt_packet_tsc(struct pt_unit *u, uint64_t tsc);
 void pt_packet_tma(struct pt_unit *u, uint16_t ctc, uint16_t fast);
@@ -343,6 +346,7 @@ void pt_packet_interrupt(struct pt_unit *u, uint8_t vector, bool fup);
 
 /* timing.c */
 void pt_timing_start(struct pt_unit *u);
+void pt_timing_lead_in(struct pt_unit *u);
 void pt_timing_observe(struct pt_unit *u);
 void pt_timing_advance(struct pt_unit *u);
 void pt_timing_report(struct pt_unit *u, bool may_slip);

@@ -199,7 +199,7 @@ int iptdev_next_event(struct iptdev *session, struct ipt_event *event);
 /* Runs */
 
 /**
- * iptdev_run_begin() - Drop what is unread and start a run, which begins with a PSB
+ * iptdev_run_begin() - Drop what is unread and start a run, which decodes alone
  * @session: one that is not running
  *
  * Return: As iptdev_start().

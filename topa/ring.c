@@ -26,6 +26,8 @@ void topa_ring_init(struct topa_ring *ring, __u64 head)
 {
 	ring->head = head;
 	ring->guard = head;
+	ring->alignment = topa_min(TOPA_ALIGNMENT, topa_region_size(&ring->chain) / 2);
+	ring->is_new = true;
 	topa_ring_forget_gap(ring);
 	ring->is_armed = false;
 	for (unsigned int n = 0; n < 3; n++)
@@ -33,12 +35,12 @@ void topa_ring_init(struct topa_ring *ring, __u64 head)
 }
 
 /*
- * Return the last end of a region that leaves room for an OVF before the unread bytes. As @tail is
- * never past the head, that is less than a lap past the head too.
+ * Return the last end of a region that leaves room for an OVF and its PADs before the unread bytes.
+ * As @tail is never past the head, that is less than a lap past the head too.
  */
 static __u64 guard_for(const struct topa_ring *ring, __u64 tail)
 {
-	return region_start(ring, tail + topa_ring_size(&ring->chain) - TOPA_OVF_SIZE);
+	return region_start(ring, tail + topa_ring_size(&ring->chain) - ring->alignment);
 }
 
 __u64 topa_ring_room(const struct topa_ring *ring, __u64 head, __u64 tail)
@@ -52,7 +54,7 @@ __u64 topa_ring_snapshot_tail(const struct topa_ring *ring, __u64 tail)
 {
 	__u64 ahead = topa_max(2, ring->chain.regions / 8);
 	__u64 end = region_start(ring, ring->head) + (ahead << ring->chain.region_shift) +
-		    TOPA_OVF_SIZE;
+		    ring->alignment;
 	__u64 size = topa_ring_size(&ring->chain);
 
 	return end > tail + size ? end - size : tail;
@@ -64,27 +66,32 @@ static void mark(struct topa_ring *ring, unsigned int slot, __u64 end, __u64 bit
 	*topa_entry(&ring->chain, ring->marked[slot]) |= bits;
 }
 
+static __u64 aligned(const struct topa_ring *ring, __u64 position)
+{
+	return position + (-position & (ring->alignment - 1));
+}
+
 /*
- * Return where the head must be so that, after @ahead more bytes, a CPU with single-entry
- * tables does not begin inside the early margin. It would get no interrupt there.
+ * Return @position, or else the end of its region if a CPU with single-entry tables would begin
+ * inside the early margin there. It would get no interrupt.
  */
-static __u64 padded_head(const struct topa_ring *ring, __u64 ahead)
+static __u64 past_margin(const struct topa_ring *ring, __u64 position)
 {
 	__u64 size = topa_region_size(&ring->chain);
-	__u64 left = -(ring->head + ahead) & (size - 1);
+	__u64 left = -position & (size - 1);
 
-	return ring->head + (ring->chain.window && left <= topa_early_margin(size) ? left : 0);
+	return position + (ring->chain.window && left <= topa_early_margin(size) ? left : 0);
 }
 
 static void pad_to(struct topa_ring *ring, __u64 end)
 {
-	for (__u8 *byte = byte_at(ring, ring->head); ring->head < end; ring->head++)
-		*byte++ = PAD_OPCODE;
-}
+	while (ring->head < end) {
+		__u64 region_end = region_start(ring, ring->head) + topa_region_size(&ring->chain);
+		__u8 *byte = byte_at(ring, ring->head);
 
-static void pad(struct topa_ring *ring, __u64 ahead)
-{
-	pad_to(ring, padded_head(ring, ahead));
+		for (; ring->head < topa_min(end, region_end); ring->head++)
+			*byte++ = PAD_OPCODE;
+	}
 }
 
 /*
@@ -93,7 +100,7 @@ static void pad(struct topa_ring *ring, __u64 ahead)
  */
 static void leave_overrun_region(struct topa_ring *ring)
 {
-	if (ring->head - region_start(ring, ring->head) > TOPA_OVF_SIZE &&
+	if (ring->head - region_start(ring, ring->head) > ring->alignment &&
 	    ring->guard - ring->head <= MOST_PADS)
 		pad_to(ring, ring->guard - TOPA_OVF_SIZE);
 }
@@ -102,11 +109,13 @@ static RARELY bool edit_tables(struct topa_ring *ring, __u64 guard, __u64 wake,
 			       struct topa_pointer *pointer)
 {
 	__u64 reserve = guard - topa_region_size(&ring->chain);
+	__u64 start = past_margin(ring, ring->is_new ? aligned(ring, ring->head) : ring->head);
 
-	if (guard <= padded_head(ring, 0))
+	if (guard <= start)
 		return false;
+	pad_to(ring, start);
+	ring->is_new = false;
 	if (ring->chain.window) {
-		pad(ring, 0);
 		ring->guard = region_start(ring, ring->head) + topa_region_size(&ring->chain);
 		*pointer = topa_window_pointer(&ring->chain, topa_ring_offset(ring, ring->head));
 		return true;
@@ -220,9 +229,9 @@ static RARELY enum topa_end collect_anywhere(struct topa_ring *ring, __u64 statu
 	if (why == TOPA_END_DISABLED || why == TOPA_END_STOP_RANGE ||
 	    topa_ring_last_psb(ring, ring->head, end, &end))
 		ring->head = end;
-	/* Padding now, and not at the next enable, lets a run begin with its PSB. */
+	/* Padding now, and not at the next enable, keeps the PADs out of the next run. */
 	if (why == TOPA_END_DISABLED)
-		pad(ring, 0);
+		pad_to(ring, past_margin(ring, ring->head));
 	else if (why == TOPA_END_GUARD && ring->chain.window)
 		leave_overrun_region(ring);
 	return why;
@@ -245,8 +254,10 @@ enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct top
 __u64 topa_ring_mark_gap(struct topa_ring *ring)
 {
 	if (ring->gap_end != ring->head) {
+		__u64 end = past_margin(ring, aligned(ring, ring->head + TOPA_OVF_SIZE));
+
 		ring->is_armed = false;
-		pad(ring, TOPA_OVF_SIZE);
+		pad_to(ring, end - TOPA_OVF_SIZE);
 		*byte_at(ring, ring->head) = EXTENDED_OPCODE;
 		*byte_at(ring, ring->head + 1) = OVF_OPCODE;
 		ring->head += TOPA_OVF_SIZE;

@@ -10,6 +10,10 @@
  * A STOP can cut a packet in two (SDM, "ToPA STOP"). So the guard's own region is
  * a reserve: an interrupt comes at its start, in time for the guard to be moved.
  *
+ * Real CPUs pad a disable to 16 bytes, so no known driver has enabled one at any other offset.
+ * Where the position is not the CPU's own, PAD packets here bring it to such a boundary: before
+ * the first enable, and before an OVF.
+ *
  * On a CPU with single-entry tables, the guard is always the head's own region.
  * Its interrupt comes early, and what is left of the region then is filled with
  * PAD packets here, which moves the head. So is what is left after an overrun.
@@ -26,6 +30,7 @@
 
 #define TOPA_OVF_SIZE 2
 #define TOPA_PSB_SIZE 16
+#define TOPA_ALIGNMENT 16
 
 /**
  * struct topa_ring - A ring of trace, and where the CPU may write in it
@@ -34,7 +39,9 @@
  * @head: the position at which the trace ends, always between two packets
  * @guard: the position at which the STOP entry's region ends
  * @gap_end: the position just after the latest OVF of topa_ring_mark_gap()
+ * @alignment: 16; or half a region, in the exhaustive check's tiny rings. Constant.
  * @marked: the regions whose entries have INT set, and perhaps STOP
+ * @is_new: it has never been armed
  * @is_armed: the head is still in the region where it was when those were marked. The next two
  *	fields are valid then, and the tables need no editing unless the guard or @wake moves.
  * @pointer: the register values for @head
@@ -46,7 +53,9 @@ struct topa_ring {
 	__u64 head;
 	__u64 guard;
 	__u64 gap_end;
+	__u32 alignment;
 	__u32 marked[3];
+	bool is_new;
 	bool is_armed;
 	struct topa_pointer pointer;
 	__u64 wake;
@@ -154,8 +163,10 @@ enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct top
 				bool stop_ranges);
 
 /**
- * topa_ring_mark_gap() - Append an OVF packet, for which the guard always leaves room
+ * topa_ring_mark_gap() - Append an OVF packet, behind as many PADs as make it end aligned
  * @ring: the ring. If its trace ends with such an OVF already, that one serves this gap too.
+ *
+ * The guard always leaves room for that.
  *
  * Context: Any. TraceEn must be clear.
  * Return: The position of the OVF.

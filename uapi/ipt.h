@@ -298,7 +298,7 @@ struct ipt_reader {
 /* ipt_event.type. Skip types that you do not know. */
 #define IPT_EVENT_GAP 1 /* the OVF at position is the driver's */
 #define IPT_EVENT_STOP 2
-#define IPT_EVENT_SWITCH 3 /* from the PSB at position, tid runs on cpu */
+#define IPT_EVENT_SWITCH 3 /* from position on, tid runs on cpu; a PSB comes before any branch */
 #define IPT_EVENT_EXEC 4 /* the same, and tid has a new program */
 
 /**

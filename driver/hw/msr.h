@@ -63,7 +63,7 @@ void ipt_msr_restore(const struct ipt_registers *regs, const struct ipt_caps *ca
  * @filter: the CR3 value and the address ranges
  * @ctl: the value for IA32_RTIT_CTL, with TraceEn set
  * @pointer: where output is to begin
- * @psb: whether output must begin with a PSB+
+ * @psb: whether a PSB+ must come before any branch
  *
  * Context: Any, including NMI. Interrupts off. TraceEn must be clear, and ipt_msr_is_blocked()
  * false.

@@ -2,12 +2,15 @@
 /* Collecting trace, and judging it by the emulator's log and by libipt. */
 #include <cpuid.h>
 #include <intel-pt.h>
+#include <sys/param.h>
 
 #include "../psb.h"
 #include "support.h"
 
 /* A PSB and the TSC behind it, which no other place in a trace repeats. */
 #define UNIQUE_START 24
+/* A real CPU pads a disable to this many bytes, and the driver enables only there. */
+#define ALIGNMENT 16
 /* What the driver may fill with PADs at the end of a region, as Linux does. */
 #define PADDED_MARGIN 512
 /* The emulator writes a PSB at the first branch after it is due. */
@@ -107,7 +110,7 @@ bool is_psb(const uint8_t *bytes)
 
 bool begins_with_psb(const uint8_t *bytes, size_t size)
 {
-	return on_hardware() ? psb_of_enable(bytes, size) >= 0 : size >= 16 && is_psb(bytes);
+	return psb_of_enable(bytes, size) >= 0;
 }
 
 size_t longest_psb_block(void)
@@ -115,7 +118,10 @@ size_t longest_psb_block(void)
 	return 2 * KIB + (on_hardware() ? REAL_PSB_JITTER : EMULATED_PSB_JITTER);
 }
 
-/* How many of the driver's PADs lie at @from. They end with their region, or at its last OVF. */
+/*
+ * How many of the driver's PADs lie at @from. They end with their region, or where those of its
+ * last OVF begin.
+ */
 static size_t padding_at(const struct trace *trace, size_t from, size_t to)
 {
 	size_t end = from, left;
@@ -127,20 +133,35 @@ static size_t padding_at(const struct trace *trace, size_t from, size_t to)
 		end++;
 	if (end - from > PADDED_MARGIN)
 		return 0;
-	return end == from + left || (end == to && end + 2 == from + left) ? end - from : 0;
+	return end == from + left || (end == to && end + ALIGNMENT == from + left) ? end - from : 0;
 }
 
-/* Where the CPU's bytes end before @gap. After an overrun, PADs can fill any part of a region. */
-static size_t end_before(const struct trace *trace, const struct ipt_event *gap)
+/*
+ * Where the CPU's bytes end before @gap, but for padding_at(). The OVF ends aligned, and so does
+ * output that was not cut. After an overrun, PADs can fill any part of a single-entry region.
+ */
+static size_t end_before(const struct trace *trace, const struct ipt_event *gap, bool is_cut)
 {
-	size_t end = gap->position;
+	size_t end = gap->position, most = ALIGNMENT - 1;
 
-	if (gap->cause != IPT_GAP_OVERRUN || !trace->padded_size ||
-	    (trace->position + end + 2) % trace->padded_size)
-		return end;
-	while (end && (trace->position + end) % trace->padded_size && !trace->bytes[end - 1])
+	CHECK_EQ((trace->position + end + 2) % ALIGNMENT, 0);
+	if (!is_cut)
+		most = ALIGNMENT - 2;
+	else if (trace->padded_size && !((trace->position + end + 2) % trace->padded_size))
+		most = trace->padded_size - 1;
+	while (end && gap->position - end < most && !trace->bytes[end - 1])
 		end--;
 	return end;
+}
+
+/* How many PADs bring an unaligned first position to the place of the first enable. */
+static size_t first_padding(const struct trace *trace)
+{
+	size_t size = trace->lacks_start || !trace->size ? 0 : -trace->position % ALIGNMENT;
+
+	for (size_t n = 0; n < size; n++)
+		CHECK(n < trace->size && !trace->bytes[n]);
+	return size;
 }
 
 /*
@@ -148,18 +169,24 @@ static size_t end_before(const struct trace *trace, const struct ipt_event *gap)
  * @at, and it is cut no longer unless it is empty.
  */
 static size_t check_piece(const struct trace *truth, size_t at, const struct trace *trace,
-			  size_t from, size_t to, bool *was_cut)
+			  size_t from, size_t to, bool ends_in_cut, bool *was_cut)
 {
+	long psb;
+
 	from += padding_at(trace, from, to);
 	if (from >= to)
 		return at;
-	CHECK(to - from >= UNIQUE_START && begins_with_psb(trace->bytes + from, to - from));
+	psb = psb_of_enable(trace->bytes + from, to - from);
+	/* A cut goes back to the last PSB, and so can leave only what came before the enable's. */
+	if (psb < 0 && ends_in_cut && to - from < ALIGNMENT)
+		return at;
+	CHECK(psb >= 0 && to - from >= (size_t)psb + UNIQUE_START);
 	if (on_hardware())
 		return at;
 	CHECK(truth->bytes);
 	if (*was_cut) {
 		const uint8_t *found = memmem(truth->bytes + at, truth->size - at,
-					      trace->bytes + from, UNIQUE_START);
+					      trace->bytes + from, psb + UNIQUE_START);
 
 		CHECK(found);
 		at = found - truth->bytes;
@@ -172,6 +199,9 @@ static size_t check_piece(const struct trace *truth, size_t at, const struct tra
 			same = size;
 		while (same < size && truth->bytes[at + same] == trace->bytes[from + same])
 			same++;
+		/* The driver's PADs begin aligned, and the first can look like the next enable's. */
+		if (from + same < to && trace->padded_size)
+			same -= MIN(same, (trace->position + from + same) % ALIGNMENT);
 		at += same;
 		from += same;
 		if (from < to && !padding_at(trace, from, to))
@@ -186,19 +216,22 @@ size_t check_against_truth(const struct trace *trace)
 {
 	struct trace truth = on_hardware() ? (struct trace){} : end_truth();
 	bool was_cut = trace->lacks_start;
-	size_t at = 0, begin = 0;
+	size_t at = 0, begin = first_padding(trace);
 
 	for (const struct ipt_event *gap = trace->events; gap < trace->events + trace->event_count;
 	     gap++) {
+		bool is_cut = gap->cause == IPT_GAP_OVERRUN || gap->cause == IPT_GAP_ERROR;
+
 		if (gap->type != IPT_EVENT_GAP)
 			continue;
 		CHECK(gap->position + 2 <= trace->size && gap->tsc <= gap->end_tsc);
 		CHECK(!memcmp(trace->bytes + gap->position, "\x02\xf3", 2));
-		at = check_piece(&truth, at, trace, begin, end_before(trace, gap), &was_cut);
+		at = check_piece(&truth, at, trace, begin, end_before(trace, gap, is_cut), is_cut,
+				 &was_cut);
 		begin = gap->position + 2;
-		was_cut |= gap->cause == IPT_GAP_OVERRUN || gap->cause == IPT_GAP_ERROR;
+		was_cut |= is_cut;
 	}
-	at = check_piece(&truth, at, trace, begin, trace->size, &was_cut);
+	at = check_piece(&truth, at, trace, begin, trace->size, false, &was_cut);
 	if (!was_cut)
 		CHECK_EQ(at, truth.size);
 	free(truth.bytes);

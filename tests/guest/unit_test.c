@@ -84,6 +84,20 @@ static uint64_t disable(void)
 	return msr(STATUS) & (ERROR | STOPPED);
 }
 
+/* Enables until the PSB comes first, and leaves TraceEn clear. Returns as disable() does. */
+static uint64_t write_psb_at(const uint8_t *place, uint64_t base, uint64_t index, uint64_t ctl)
+{
+	for (int round = 0; round < 100; round++) {
+		uint64_t status;
+
+		enable(base, index, (uintptr_t)place % PAGE, ctl);
+		status = disable();
+		if (is_psb(place))
+			return status;
+	}
+	FAIL("no enable begins with its PSB");
+}
+
 TEST(unit_faults_on_each_forbidden_access)
 {
 	const uint64_t forbidden[][2] = {
@@ -158,7 +172,7 @@ TEST(unit_holds_bytes_back_and_shows_stale_registers)
 	produce(1000);
 	CHECK_EQ(msr(MASK), 0x7f);
 	CHECK_EQ(disable(), 0);
-	CHECK(is_psb(pages + PAGE));
+	CHECK(begins_with_psb(pages + PAGE, PAGE));
 	CHECK(msr(MASK) >> 32 > 3000 || (msr(MASK) >> 7 & 1));
 }
 
@@ -166,12 +180,27 @@ TEST(unit_stops_on_the_last_byte_of_a_stop_region)
 {
 	borrow_unit();
 	table[0] |= STOP;
-	enable(physical[0], 0, PAGE - 9, FILTERED | TOPA);
-	produce(1000);
-	CHECK_EQ(disable(), STOPPED);
+	CHECK_EQ(write_psb_at(pages + 2 * PAGE - 16, physical[0], 0, FILTERED | TOPA), STOPPED);
 	CHECK_EQ(msr(MASK), PAGE << 32 | 0x7f);
-	CHECK_EQ(pages[2 * PAGE - 1], 0x02);
 	CHECK_EQ(pages[2 * PAGE], 0);
+}
+
+TEST(unit_pads_each_disable_and_sometimes_writes_before_its_psb)
+{
+	const uint64_t timed = FILTERED | TOPA | 1 << 1 | 1 << 9;
+	size_t first_bytes[256] = {};
+
+	NEEDS(IPT_CPU_MTC);
+	borrow_unit();
+	for (int round = 0; round < 400; round++) {
+		enable(physical[0], 0, 0, timed);
+		CHECK_EQ(disable(), 0);
+		CHECK_EQ((msr(MASK) >> 32) % 16, 0);
+		CHECK(begins_with_psb(pages + PAGE, PAGE));
+		first_bytes[pages[PAGE]]++;
+	}
+	/* A PSB, a CYC and an MTC. At this period, there is always an MTC due. */
+	CHECK(first_bytes[0x02] && first_bytes[0x03] && first_bytes[0x59]);
 }
 
 TEST(unit_spells_a_full_region_in_three_ways)
@@ -195,11 +224,10 @@ TEST(unit_wraps_a_single_range)
 {
 	NEEDS(IPT_CPU_SINGLE_RANGE);
 	borrow_unit();
-	enable(physical[1], (PAGE - 1) >> 7, PAGE - 8, FILTERED);
-	CHECK_EQ(disable(), 0);
-	memcpy(pages + 2 * PAGE, pages + PAGE, 8);
-	CHECK(is_psb(pages + 2 * PAGE - 8));
-	memset(pages + 2 * PAGE, 0, 8);
+	CHECK_EQ(write_psb_at(pages + 2 * PAGE - 16, physical[1], (PAGE - 1) >> 7, FILTERED), 0);
+	/* The rest of the PSB+ begins with a CBR. */
+	CHECK(!memcmp(pages + PAGE, "\x02\x03", 2));
+	CHECK_EQ(pages[2 * PAGE], 0);
 	enable(physical[1], 0x17, 0, FILTERED);
 	CHECK_EQ(disable(), ERROR);
 }
@@ -218,7 +246,7 @@ TEST(unit_with_one_entry_interrupts_early_and_needs_branches)
 	table[0] |= INT | STOP;
 	pmis = counter(PMIS);
 	/* With no privilege level, there is only the PSB+. */
-	enable(physical[0], 0, PAGE - 520, BRANCH_EN | TOPA);
+	enable(physical[0], 0, PAGE - 528, BRANCH_EN | TOPA);
 	CHECK_EQ(disable(), 0);
 	while (counter(PMIS) == pmis)
 		;
@@ -237,7 +265,7 @@ TEST(unit_preserves_a_psb_and_a_pmi)
 	open_session(CPU, filtered(MIB));
 	borrow_unit();
 	table[0] |= INT;
-	enable(physical[0], 0, PAGE - 8, ctl);
+	enable(physical[0], 0, PAGE - 16, ctl);
 	CHECK_EQ(disable(), 0);
 	CHECK(msr(STATUS) & PEND_PMI);
 	sleep_ms(1);
@@ -246,7 +274,7 @@ TEST(unit_preserves_a_psb_and_a_pmi)
 	CHECK(write_msr(CTL, ctl | TRACE_EN));
 	CHECK_EQ(disable(), 0);
 	sleep_ms(1);
-	CHECK(is_psb(pages + PAGE));
+	CHECK(begins_with_psb(pages + PAGE, PAGE));
 	CHECK_EQ(counter(PMIS), pmis + 1);
 	CHECK_EQ(msr(STATUS) & (PEND_PSB | PEND_PMI), PEND_PMI);
 }
@@ -288,6 +316,13 @@ TEST(only_by_name_unit_catches_a_faulty_writer)
 	enable(0, 0, 0, FILTERED);
 	CHECK_EQ(disable(), 0);
 	CHECK(!own[0] && !pages[2 * PAGE]);
+}
+
+TEST(only_by_name_unit_catches_an_unaligned_enable)
+{
+	borrow_unit();
+	enable(physical[0], 0, 2, FILTERED | TOPA);
+	CHECK_EQ(disable(), 0);
 }
 
 TEST(only_by_name_unit_ignores_a_live_edit)

@@ -36,7 +36,11 @@ test_exhaustive_check_finds_a_guard_that_is_a_region_too_far() {
 }
 
 test_exhaustive_check_finds_a_guard_that_leaves_no_room_for_an_ovf() {
-	in_ring '(&ring->chain) - TOPA_OVF_SIZE);' '(&ring->chain));' 'the driver overwrites an unread byte'
+	in_ring '(&ring->chain) - ring->alignment);' '(&ring->chain) - TOPA_OVF_SIZE);' 'the driver overwrites an unread byte'
+}
+
+test_exhaustive_check_finds_an_ovf_that_ends_unaligned() {
+	in_ring 'aligned(ring, ring->head + TOPA_OVF_SIZE)' 'ring->head + TOPA_OVF_SIZE' 'an OVF ends unaligned'
 }
 
 test_exhaustive_check_finds_a_stop_that_is_not_reported() {

@@ -112,6 +112,14 @@ static inline void rig_expect(struct rig *rig, const uint8_t *bytes, uint64_t co
 	run->head += count;
 }
 
+/* Expects PADs, until @ahead more bytes would end at a multiple of 16. */
+static inline void rig_expect_pads(struct rig *rig, uint64_t ahead)
+{
+	static const uint8_t pads[16];
+
+	rig_expect(rig, pads, -(rig->run.head + ahead) % 16);
+}
+
 /* Of output that a STOP cut, only what precedes a PSB that is seen to end is safe. */
 static inline uint64_t rig_safe_bytes(const struct run *run)
 {
@@ -154,8 +162,10 @@ static inline void rig_close_gap(struct rig *rig)
 
 	if (!run->in_gap)
 		return;
-	if (!run->gaps || run->gap_end != run->head)
+	if (!run->gaps || run->gap_end != run->head) {
+		rig_expect_pads(rig, 2);
 		rig_expect(rig, (const uint8_t *)"\x02\xf3", 2);
+	}
 	CHECK_EQ(topa_ring_mark_gap(&rig->ring), run->head - 2);
 	CHECK_EQ(rig->ring.head, run->head);
 	CHECK(run->head - run->tail <= rig->size);
@@ -200,7 +210,9 @@ static inline void rig_start(struct rig *rig, struct run run)
 	run.head = run.first;
 	run.tail = run.first;
 	rig->run = run;
+	rig_expect_pads(rig, 0);
 	rig_serve(rig);
+	CHECK_EQ(rig->ring.head, rig->run.head);
 }
 
 static inline void rig_produce(struct rig *rig, uint64_t count)
@@ -215,8 +227,8 @@ static inline void rig_produce(struct rig *rig, uint64_t count)
 		step = cpu_store(&rig->cpu, rig->source + at, least(step, run->until_handler));
 		run->produced += step;
 		run->stored += step;
-		/* No unread byte is overwritten, and an OVF still fits. */
-		CHECK(run->head + run->stored + 2 <= run->tail + rig->size);
+		/* No unread byte is overwritten, and an OVF with its PADs still fits. */
+		CHECK(run->head + run->stored + 16 <= run->tail + rig->size);
 		if (run->until_handler != NEVER)
 			run->until_handler -= step;
 		else if (rig->cpu.pmi)

@@ -20,9 +20,15 @@ static void use_ring(uint32_t regions, unsigned int laps)
 	use_shape((struct shape){ .regions = regions, .region_shift = 12 }, laps);
 }
 
+static uint64_t round_up_to_16(uint64_t position)
+{
+	return (position + 15) / 16 * 16;
+}
+
 static void produce_unread(uint64_t first, uint64_t count, uint64_t skid)
 {
 	const struct run *run = &rig->run;
+	uint64_t start = round_up_to_16(first);
 
 	context("ring %" PRIu64 ", first %" PRIu64 ", %" PRIu64 " bytes, skid %" PRIu64
 		", spelling %d",
@@ -30,16 +36,16 @@ static void produce_unread(uint64_t first, uint64_t count, uint64_t skid)
 	rig_start(rig, (struct run){ .first = first, .skid = skid, .watermark = rig->size / 4 });
 	rig_produce(rig, count);
 	rig_finish(rig);
-	/* The guard and the reserve cost two regions, and the OVF two bytes. */
-	if (count + 2 * rig->region + 2 <= rig->size) {
+	/* The guard and the reserve cost two regions, and the OVF with its PADs 16 bytes. */
+	if (start - first + count + 2 * rig->region + 16 <= rig->size) {
 		CHECK_EQ(run->gaps, 0);
-		CHECK_EQ(run->head, first + count);
+		CHECK_EQ(run->head, start + count);
 	} else {
-		CHECK(run->kept + 2 * rig->region + 2 >= rig->size);
+		CHECK(start - first + run->kept + 2 * rig->region + 16 >= rig->size);
 	}
 	if (count >= rig->size) {
 		CHECK_EQ(run->gaps, 1);
-		CHECK_EQ(run->gap_end, first + run->kept + 2);
+		CHECK_EQ(run->gap_end, round_up_to_16(start + run->kept + 2));
 		CHECK_EQ(run->overruns, skid >= rig->region);
 	}
 }
@@ -58,7 +64,7 @@ static void produce_each_amount_unread(uint64_t first)
 /* Output is disabled at every region end, so the registers are read back at each. */
 static void keep_up_for_a_lap(uint64_t first)
 {
-	uint64_t count = rig->region - first % rig->region;
+	uint64_t count = rig->region - round_up_to_16(first) % rig->region;
 
 	context("ring %" PRIu64 ", first %" PRIu64 ", spelling %d", rig->size, first,
 		rig->cpu.spelling);
@@ -70,7 +76,7 @@ static void keep_up_for_a_lap(uint64_t first)
 	}
 	rig_finish(rig);
 	CHECK_EQ(rig->run.gaps, 0);
-	CHECK_EQ(rig->ring.head, first + rig->run.produced);
+	CHECK_EQ(rig->ring.head, round_up_to_16(first) + rig->run.produced);
 }
 
 static void for_spellings(void (*try)(uint64_t first), uint64_t first)
@@ -88,7 +94,8 @@ TEST(a_sleeping_reader_gets_everything_or_a_gap_in_place)
 		for (uint64_t start = 0; start < rig->size; start += rig->region) {
 			for_spellings(produce_each_amount_unread, start);
 			for_spellings(produce_each_amount_unread, start + 1);
-			for_spellings(produce_each_amount_unread, start + 2);
+			for_spellings(produce_each_amount_unread, start + 15);
+			for_spellings(produce_each_amount_unread, start + 16);
 			for_spellings(produce_each_amount_unread, start + rig->region - 1);
 		}
 	}
@@ -203,7 +210,7 @@ TEST(tracing_resumes_once_the_reader_makes_room)
 	rig_serve(rig);
 	rig_produce(rig, 100);
 	rig_finish(rig);
-	CHECK_EQ(rig->ring.head, kept + 2 + 100);
+	CHECK_EQ(rig->ring.head, round_up_to_16(kept + 2) + 100);
 }
 
 TEST(a_snapshot_keeps_all_but_the_regions_ahead)
@@ -223,7 +230,7 @@ TEST(a_snapshot_keeps_all_but_the_regions_ahead)
 			/* In the first lap there is no history to protect from the guard. */
 			if (run->tail) {
 				CHECK(rig->ring.guard - run->head <= ahead);
-				CHECK(run->head - run->tail + 2 >= rig->size - ahead);
+				CHECK(run->head - run->tail + 16 >= rig->size - ahead);
 			}
 			rig_check_bytes(rig, run->tail, run->head);
 		}
@@ -284,8 +291,8 @@ TEST(a_cut_keeps_what_precedes_the_last_whole_psb)
 TEST(a_cut_never_moves_the_head_back)
 {
 	use_ring(4, 1);
-	CHECK_EQ(head_after_cut(100, ""), 100);
-	CHECK_EQ(head_after_cut(116, ""), 116);
+	CHECK_EQ(head_after_cut(96, ""), 100);
+	CHECK_EQ(head_after_cut(112, ""), 112);
 }
 
 TEST(a_payload_that_ends_like_a_psb_is_kept_whole)
@@ -321,30 +328,30 @@ TEST(a_psb_is_found_across_the_end_of_the_ring)
 	}
 }
 
-TEST(an_ovf_wraps_and_is_not_repeated)
+TEST(an_ovf_ends_aligned_wraps_and_is_not_repeated)
 {
 	use_ring(4, 1);
-	rig_start(rig, (struct run){ .first = 8 * G - 1 });
-	CHECK_EQ(topa_ring_mark_gap(&rig->ring), 8 * G - 1);
-	CHECK_EQ(topa_ring_mark_gap(&rig->ring), 8 * G - 1);
-	CHECK_EQ(rig->ring.head, 8 * G + 1);
-	CHECK_EQ(rig->ring.data[4 * G - 1], 0x02);
-	CHECK_EQ(rig->ring.data[0], 0xf3);
-	CHECK_EQ(rig->ring.data[1], 0);
+	memset(rig->ring.data, 0xff, rig->size);
+	topa_ring_init(&rig->ring, 8 * G - 1);
+	CHECK_EQ(topa_ring_mark_gap(&rig->ring), 8 * G + 14);
+	CHECK_EQ(topa_ring_mark_gap(&rig->ring), 8 * G + 14);
+	CHECK_EQ(rig->ring.head, 8 * G + 16);
+	CHECK(!memcmp(rig->ring.data + 4 * G - 2, "\xff\0", 2));
+	CHECK(!memcmp(rig->ring.data, "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x02\xf3\xff", 17));
 }
 
 TEST(an_ovf_fits_behind_the_fullest_ring)
 {
 	use_ring(4, 2);
-	for (uint64_t first = 0; first < 4; first++) {
-		uint64_t capacity = first < 2 ? 3 * G - first : 4 * G - first;
+	for (uint64_t first = 14; first < 18; first++) {
+		uint64_t guard = first < 16 ? 3 * G : 4 * G;
 		struct topa_pointer pointer;
 
 		rig_start(rig, (struct run){ .first = first, .skid = NEVER });
-		rig_produce(rig, capacity - 1);
+		rig_produce(rig, guard - 1 - round_up_to_16(first));
 		rig_serve(rig);
 		rig_close_gap(rig);
-		CHECK_EQ(rig->ring.head, first + capacity + 1);
+		CHECK_EQ(rig->ring.head, guard + 16);
 		CHECK(!topa_ring_arm(&rig->ring, first, 0, &pointer));
 		rig_finish(rig);
 	}
@@ -398,7 +405,7 @@ TEST(an_implausible_pointer_is_an_error_and_publishes_nothing)
 		CHECK_EQ(collect(0, cases[n][0], cases[n][1], false), TOPA_END_ERROR);
 	}
 	CHECK_EQ(topa_ring_collect(&rig->ring, 0, foreign, false), TOPA_END_ERROR);
-	CHECK_EQ(rig->ring.head, 1);
+	CHECK_EQ(rig->ring.head, 16);
 }
 
 TEST(a_counters_delta_wraps_at_its_width)

@@ -16,8 +16,9 @@ test_cpu_without_pt_is_refused_in_one_line() {
 
 test_live_edit_and_stray_writes_fail_the_run() {
 	exits 125 vm --no-module -- "$IPT_TOP/build/tests/bin/guest-tests" \
-		unit_ignores_a_live_edit unit_catches_a_faulty_writer
-	equal "$(grep -c '^ok ' out)" 2
+		unit_ignores_a_live_edit unit_catches_a_faulty_writer unit_catches_an_unaligned_enable
+	equal "$(grep -c '^ok ' out)" 3
+	contains err 'enabled at the unaligned offset 0x2'
 	contains err 'was edited with TraceEn set'
 	equal "$(sed -n 's/.*outside a live ring: page 0x[0-9a-f]* //p' err | paste -sd,)" \
 		"is free,is a process's,holds other data,is not RAM"

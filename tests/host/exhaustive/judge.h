@@ -5,6 +5,9 @@
 
 #include "state.h"
 
+/* It stands for the 16 bytes to which a real CPU pads a disable. */
+#define ALIGNMENT (region / 2)
+
 static void take_byte(uint8_t expected, const char *otherwise)
 {
 	uint8_t *byte = &data[seen.position++ % size];
@@ -32,7 +35,7 @@ static void take_overrun_region(void)
 {
 	uint64_t from = seen.position, head = writer.ring.head;
 
-	REQUIRE(head == (from % region > 2 ? from - from % region + region - 2 : from),
+	REQUIRE(head == (from % region > ALIGNMENT ? from - from % region + region - 2 : from),
 		"an overrun leaves only part of a region");
 	take_pads(head);
 }
@@ -41,6 +44,8 @@ static void take_gap(uint64_t position)
 {
 	REQUIRE(now.in_gap, "a gap is reported that was never counted");
 	if (!now.ends_in_ovf || position + 2 != seen.position) {
+		REQUIRE((position + 2) % ALIGNMENT == 0, "an OVF ends unaligned");
+		take_pads(seen.position + -(seen.position + 2) % ALIGNMENT);
 		take_padding(position);
 		take_byte(0x02, "a gap has no OVF");
 		take_byte(0xf3, "a gap has no OVF");
@@ -74,8 +79,8 @@ static void take_snapshot_tail(void)
 {
 	uint64_t tail = status.oldest;
 
-	REQUIRE(tail == now.tail ||
-			(tail > now.tail && writer.ring.head - tail + 2 >= size - 2 * region),
+	REQUIRE(tail == now.tail || (tail > now.tail &&
+				     writer.ring.head - tail + ALIGNMENT >= size - 2 * region),
 		"a snapshot holds less history than is promised");
 	now.tail = tail;
 }
