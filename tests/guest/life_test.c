@@ -78,8 +78,9 @@ TEST(fresh_run_on_an_offline_cpu_gets_a_gap_of_its_own)
 		CHECK(!ioctl(iptdev_fd(session), IPT_IOC_START, IPT_START_FRESH));
 		OK(iptdev_stop(session));
 		CHECK(iptdev_next_event(session, &event) && event.type == IPT_EVENT_GAP);
-		CHECK_EQ(event.position, 2 * run);
-		CHECK_EQ(iptdev_status(session)->run_start, 2 * run);
+		/* Each run is 14 PADs and an OVF. */
+		CHECK_EQ(event.position, 16 * run + 14);
+		CHECK_EQ(iptdev_status(session)->run_start, 16 * run);
 	}
 	set_online(true);
 }

@@ -192,9 +192,11 @@ TEST(unit_pads_each_disable_and_sometimes_writes_before_its_psb)
 
 	NEEDS(IPT_CPU_MTC);
 	borrow_unit();
+	/* MTCs can fill the region, and must not wrap around. */
+	table[0] |= STOP;
 	for (int round = 0; round < 400; round++) {
 		enable(physical[0], 0, 0, timed);
-		CHECK_EQ(disable(), 0);
+		CHECK(disable() != ERROR);
 		CHECK_EQ((msr(MASK) >> 32) % 16, 0);
 		CHECK(begins_with_psb(pages + PAGE, PAGE));
 		first_bytes[pages[PAGE]]++;

@@ -67,12 +67,12 @@ TEST(a_single_entry_ring_is_padded_inside_the_margin_only)
 			uint64_t end = start + PAGE - left;
 
 			context("region at %lu, %lu bytes left", start, left);
-			begin(start + 5);
-			CHECK_EQ(write_bytes(start, end - start - 5), TOPA_END_DISABLED);
+			begin(start + 16);
+			CHECK_EQ(write_bytes(start, end - start - 16), TOPA_END_DISABLED);
 			CHECK_EQ(ring.head, left <= MARGIN ? start + PAGE : end);
-			check_bytes(start + 5, end, FILLER);
+			check_bytes(start + 16, end, FILLER);
 			check_bytes(end, ring.head, 0);
-			check_bytes(ring.head, start + SIZE + 5, 0xee);
+			check_bytes(ring.head, start + SIZE + 16, 0xee);
 		}
 	}
 }
@@ -83,8 +83,9 @@ TEST(a_single_entry_ring_never_starts_or_resumes_inside_the_margin)
 	CHECK_EQ(write_bytes(PAGE - 7, 9), TOPA_END_DISABLED);
 	check_bytes(PAGE - 7, PAGE, 0);
 	check_bytes(PAGE, PAGE + 9, FILLER);
-	for (uint64_t left = 1; left < MARGIN + 5; left++) {
-		uint64_t at = left >= 2 && left <= MARGIN + 2 ? PAGE - 2 : PAGE - left;
+	for (uint64_t left = 1; left < MARGIN + 40; left++) {
+		uint64_t end = (PAGE - left + 2 + 15) / 16 * 16;
+		uint64_t at = (end < PAGE && end >= PAGE - MARGIN ? PAGE : end) - 2;
 
 		begin(PAGE - left);
 		CHECK_EQ(topa_ring_mark_gap(&ring), at);
@@ -101,19 +102,19 @@ TEST(a_single_entry_ring_reports_a_stop_and_spares_unread_bytes)
 	begin(0);
 	CHECK_EQ(write_bytes(0, PAGE), TOPA_END_GUARD);
 	CHECK_EQ(ring.head, 0);
-	CHECK_EQ(write_bytes(0, 9), TOPA_END_DISABLED);
+	CHECK_EQ(write_bytes(0, 32), TOPA_END_DISABLED);
 	CHECK(topa_ring_arm(&ring, 0, 0, &pointer));
 	pointer.mask = 0x7f;
 	CHECK_EQ(topa_ring_collect(&ring, 0, pointer, false), TOPA_END_ERROR);
-	CHECK_EQ(ring.head, 9);
+	CHECK_EQ(ring.head, 32);
 	CHECK_EQ(topa_ring_collect(&ring, STATUS_STOPPED, pointer, false), TOPA_END_GUARD);
-	check_bytes(0, 9, FILLER);
-	check_bytes(9, PAGE - 2, 0);
+	check_bytes(0, 32, FILLER);
+	check_bytes(32, PAGE - 2, 0);
 	CHECK_EQ(topa_ring_mark_gap(&ring), PAGE - 2);
 	for (int region = 1; region < REGIONS - 1; region++)
 		CHECK_EQ(write_bytes(0, PAGE - 100), TOPA_END_DISABLED);
 	CHECK(!topa_ring_arm(&ring, 0, 0, &pointer));
-	CHECK_EQ(topa_ring_mark_gap(&ring), SIZE - PAGE);
+	CHECK_EQ(topa_ring_mark_gap(&ring), SIZE - PAGE + 14);
 }
 
 TEST(a_single_entry_ring_makes_progress_when_every_interrupt_is_late)
