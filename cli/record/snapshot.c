@@ -83,6 +83,17 @@ static void skip_to(struct iptdev_span *span, uint64_t position)
 	span->position += skipped;
 }
 
+/* Gives all trace since the channel's latest start; or if the ring has wrapped, from a PSB on. */
+static void take_history(struct channel *channel, struct iptdev_span *span)
+{
+	const struct ipt_status *status = iptdev_status(channel->session);
+
+	if (status->oldest > status->run_start)
+		succeeded(iptdev_snapshot(channel->session, span));
+	else if (succeeded(iptdev_read(channel->session, span, 0)))
+		skip_to(span, status->run_start);
+}
+
 static void write_gap(struct channel *channel, uint16_t cause, uint64_t from_tsc, uint64_t to_tsc)
 {
 	struct ipt_event gap = {
@@ -166,8 +177,8 @@ static uint64_t save_channels(void)
 		struct channel *channel = &recording.channels[n];
 
 		/* One that could not start again still holds the snapshot before. */
-		if (!channel->is_drained && succeeded(iptdev_snapshot(channel->session, &spans[n])))
-			skip_to(&spans[n], iptdev_status(channel->session)->run_start);
+		if (!channel->is_drained)
+			take_history(channel, &spans[n]);
 	}
 	trigger = find_trigger_time(spans);
 	for (size_t n = 0; n < recording.cpu_count; n++) {

@@ -55,23 +55,6 @@ static uint64_t time_of_psb(const struct ipt_plan *plan, struct cursor *cursor, 
 	return clock.tsc ? clock.tsc : otherwise;
 }
 
-/* Whether these bytes are only what a CPU can write between an enable and its PSB. */
-static bool is_only_timing(struct cursor *cursor, uint64_t from, uint64_t to)
-{
-	while (from < to) {
-		struct ipt_packet_reader reader = {};
-		struct ipt_packet packet;
-
-		reader.data = ipt_window_at(&cursor->window, from, PSB_SIZE, &reader.size);
-		reader.size = topa_min(reader.size, to - from);
-		if (ipt_packet_next(&reader, &packet) <= 0 || !ipt_packet_is_timing(&packet))
-			return false;
-		ipt_packet_skip_pads(&reader);
-		from += reader.offset;
-	}
-	return true;
-}
-
 /* The next event that ends a piece. Its position is UINT64_MAX if there is none. */
 static struct ipt_event peek_event(struct cursor *cursor)
 {
@@ -120,7 +103,8 @@ static void find_begin(struct cursor *cursor, struct ipt_piece *piece, uint64_t 
 	}
 	piece->from = ipt_window_next_psb(&cursor->window, start, limit);
 	piece->begin = piece->from;
-	piece->has_skipped = !is_only_timing(cursor, start, piece->from);
+	piece->has_skipped = ipt_window_skip_timing(&cursor->window, start, piece->from) <
+			     piece->from;
 	cursor->psb = piece->from;
 }
 

@@ -199,6 +199,22 @@ uint32_t ipt_window_crc32c(struct ipt_window *window, uint64_t offset, uint64_t 
 	return crc;
 }
 
+uint64_t ipt_window_skip_timing(struct ipt_window *window, uint64_t from, uint64_t to)
+{
+	while (from < to) {
+		struct ipt_packet_reader reader = {};
+		struct ipt_packet packet;
+
+		reader.data = ipt_window_at(window, from, PSB_SIZE, &reader.size);
+		reader.size = topa_min(reader.size, to - from);
+		if (ipt_packet_next(&reader, &packet) <= 0 || !ipt_packet_is_timing(&packet))
+			break;
+		ipt_packet_skip_pads(&reader);
+		from += reader.offset;
+	}
+	return from;
+}
+
 uint64_t ipt_window_next_psb(struct ipt_window *window, uint64_t from, uint64_t end)
 {
 	while (from + PSB_SIZE <= end) {

@@ -161,6 +161,16 @@ void ipt_window_copy(struct ipt_window *window, uint64_t offset, void *to, size_
 uint32_t ipt_window_crc32c(struct ipt_window *window, uint64_t offset, uint64_t length);
 
 /**
+ * ipt_window_skip_timing() - Pass what a CPU can write between an enable and its PSB
+ * @window: a window on a trace
+ * @from: where a packet begins
+ * @to: where to stop
+ *
+ * Return: The offset of the first byte that is in no PAD or timing packet, or @to.
+ */
+uint64_t ipt_window_skip_timing(struct ipt_window *window, uint64_t from, uint64_t to);
+
+/**
  * ipt_window_next_psb() - Find the first PSB packet that lies wholly in a part of a file
  * @window: the window
  * @from: the offset at which the part begins

@@ -22,6 +22,22 @@ static void move_to(struct ipt_scan *scan, uint64_t offset, size_t least)
 	scan->base = offset;
 }
 
+/*
+ * PADs and timing packets before a stream's first PSB are no loss. The same holds before the OVF of
+ * a gap at its start, which a search for a PSB would pass over.
+ */
+static void pass_lead_in(struct ipt_scan *scan)
+{
+	uint64_t first = ipt_window_skip_timing(&scan->window, 0, scan->end);
+	const struct ipt_packet_reader *reader = &scan->reader;
+
+	move_to(scan, first, 2 * AHEAD);
+	scan->in_sync = reader->size >= OVF_SIZE && !memcmp(reader->data, "\x02\xf3", OVF_SIZE);
+	if (!scan->in_sync &&
+	    (reader->size < PSB_SIZE || memcmp(reader->data, PSB_BYTES, PSB_SIZE) != 0))
+		move_to(scan, 0, 2 * AHEAD);
+}
+
 void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 		    struct ipt_stream *stream, uint64_t offset)
 {
@@ -32,12 +48,8 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 	scan->window = IPT_WINDOW(&stream->trace, scan->buffer);
 	scan->base = offset;
 	scan->end = ipt_stream_next_seam(stream, offset);
-	/* A stream can begin with the OVF of a gap, which a search for a PSB would pass over. */
-	if (!offset) {
-		move_to(scan, 0, 2 * AHEAD);
-		scan->in_sync = scan->reader.size >= OVF_SIZE &&
-				!memcmp(scan->reader.data, "\x02\xf3", OVF_SIZE);
-	}
+	if (!offset)
+		pass_lead_in(scan);
 }
 
 static enum ipt_scan_result read_packet(struct ipt_scan *scan)

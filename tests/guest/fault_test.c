@@ -187,16 +187,19 @@ static bool survives_pmi_at(uint64_t access, uint32_t mode, uint32_t flags)
 	CHECK(write_msr(MSR_ACCESSES_TO_PMI, access));
 	session = open_session(CPU, config);
 	for (int run = 0; run < 2; run++) {
-		struct iptdev_span span;
+		struct iptdev_span span, history = {};
 
 		OK(iptdev_run_begin(session));
 		produce(10);
 		OK(iptdev_flush(session));
 		produce(10);
 		if (mode == IPT_MODE_SNAPSHOT)
-			OK(iptdev_snapshot(session, &span));
-		else
-			OK(iptdev_run_end(session, &span));
+			OK(iptdev_snapshot(session, &history));
+		OK(iptdev_run_end(session, &span));
+		/* A snapshot lacks only what has come before the run's PSB. */
+		if (mode == IPT_MODE_SNAPSHOT)
+			CHECK(is_psb(history.data) && history.position - span.position < 16 &&
+			      history.data + history.size == span.data + span.size);
 		append_span(session, &trace, span);
 	}
 	iptdev_close(session);

@@ -227,7 +227,7 @@ TEST(only_by_name_life_unload_waits_for_the_last_mapping_and_restores_the_unit)
 	close(fd);
 	CHECK_EQ(unload("ipt"), EWOULDBLOCK);
 	produce(20000);
-	CHECK(is_psb(ring) && msr(0x560) != base);
+	CHECK(begins_with_psb(ring, PAGE) && msr(0x560) != base);
 	CHECK(!munmap(ring, PAGE));
 	CHECK_EQ(unload("ipt"), 0);
 	CHECK(!(msr(MSR_CTL) & 1));

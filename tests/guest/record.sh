@@ -377,6 +377,15 @@ test_rearmed_recording_without_a_trigger_has_no_gap() {
 	equal "$(calls_of marker)" 3
 }
 
+# In a share of enables, the CPU writes something before its PSB.
+test_snapshot_that_has_not_wrapped_has_lost_nothing() {
+	for _ in {1..10}; do
+		rm -rf capture
+		exits 0 ipt record -o capture --snapshot --mtc off -- true
+		equal "$(jq '[.streams[].overwritten] | add' capture/capture.json)" 0
+	done
+}
+
 test_status_is_the_commands_and_no_capture_is_overwritten() {
 	exits 3 ipt record -- sh -c 'exit 3'
 	exits 0 ipt record -- true
@@ -402,7 +411,7 @@ run_examples() {
 
 	for first in "$examples/first" "${@:2}"; do
 		"$first" >first.pt
-		equal "$(od -An -tx4 -N4 first.pt)" ' 82028202'
+		contains <(od -An -tx1 -N32 first.pt | xargs) '02 82 02 82 02 82 02 82'
 	done
 	needs ip_filtering
 	exits 0 "$examples/fuzz"

@@ -133,7 +133,7 @@ static size_t padding_at(const struct trace *trace, size_t from, size_t to)
 		end++;
 	if (end - from > PADDED_MARGIN)
 		return 0;
-	return end == from + left || (end == to && end + ALIGNMENT == from + left) ? end - from : 0;
+	return end == from + left || (end == to && end + ALIGNMENT >= from + left) ? end - from : 0;
 }
 
 /*

@@ -59,6 +59,18 @@ test_gap_before_the_first_psb_is_counted() {
 	printf '%b' '\x02\xf3' "$psb" >trace
 	exits 1 ipt check --json trace
 	equal "$(jq -c '[.gaps, .errors, .first_psb_offset]' out)" '[1,0,2]'
+	{ head -c 14 /dev/zero && printf '%b' '\x02\xf3' "$psb"; } >trace
+	exits 1 ipt check --json trace
+	equal "$(jq -c '[.gaps, .errors, .first_psb_offset]' out)" '[1,0,16]'
+}
+
+test_timing_packets_before_the_first_psb_are_no_loss() {
+	printf '%b' '\x53\x59\xc1\0\0' "$psb" >trace
+	exits 0 ipt check --json trace
+	equal "$(jq .first_psb_offset out) $(cat err)" '5 '
+	printf '%b' '\x53\x06\0\0\0' "$psb" >trace
+	exits 0 ipt check trace
+	contains err 'skipped 5 bytes'
 }
 
 test_piped_perf_data_joins_the_pieces_of_a_stream() {
