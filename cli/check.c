@@ -39,7 +39,7 @@ static void check_stream(struct ipt_stream *stream)
 		enum finding finding = finding_of(&scan, result, &text);
 
 		findings[finding]++;
-		if (finding)
+		if (finding && !(finding == FOUND_SKIP && scan.is_lead_in))
 			warn_at(stream->name, scan.offset, text);
 		if (result != SCAN_PACKET)
 			continue;

@@ -22,22 +22,6 @@ static void move_to(struct ipt_scan *scan, uint64_t offset, size_t least)
 	scan->base = offset;
 }
 
-/*
- * PADs and timing packets before a stream's first PSB are no loss. The same holds before the OVF of
- * a gap at its start, which a search for a PSB would pass over.
- */
-static void pass_lead_in(struct ipt_scan *scan)
-{
-	uint64_t first = ipt_window_skip_timing(&scan->window, 0, scan->end);
-	const struct ipt_packet_reader *reader = &scan->reader;
-
-	move_to(scan, first, 2 * AHEAD);
-	scan->in_sync = reader->size >= OVF_SIZE && !memcmp(reader->data, "\x02\xf3", OVF_SIZE);
-	if (!scan->in_sync &&
-	    (reader->size < PSB_SIZE || memcmp(reader->data, PSB_BYTES, PSB_SIZE) != 0))
-		move_to(scan, 0, 2 * AHEAD);
-}
-
 void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 		    struct ipt_stream *stream, uint64_t offset)
 {
@@ -48,8 +32,25 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 	scan->window = IPT_WINDOW(&stream->trace, scan->buffer);
 	scan->base = offset;
 	scan->end = ipt_stream_next_seam(stream, offset);
-	if (!offset)
-		pass_lead_in(scan);
+}
+
+/* Moves to the next PSB, or to the OVF of a gap with which the stream begins. */
+static void synchronize(struct ipt_scan *scan)
+{
+	uint64_t lead_in = 0, place;
+
+	if (!scan->offset) {
+		lead_in = ipt_window_skip_timing(&scan->window, 0, scan->end);
+		move_to(scan, lead_in, 2 * AHEAD);
+		scan->in_sync = scan->reader.size >= OVF_SIZE &&
+				!memcmp(scan->reader.data, "\x02\xf3", OVF_SIZE);
+	}
+	place = scan->in_sync ? lead_in :
+				ipt_window_next_psb(&scan->window, scan->offset, scan->end);
+	move_to(scan, place, 2 * AHEAD);
+	scan->in_sync = true;
+	scan->skipped = place - scan->offset;
+	scan->is_lead_in = place == lead_in && place < scan->end;
 }
 
 static enum ipt_scan_result read_packet(struct ipt_scan *scan)
@@ -84,11 +85,7 @@ enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
 		return SCAN_SEAM;
 	}
 	if (!scan->in_sync) {
-		uint64_t psb = ipt_window_next_psb(&scan->window, scan->offset, scan->end);
-
-		move_to(scan, psb, 2 * AHEAD);
-		scan->in_sync = true;
-		scan->skipped = psb - scan->offset;
+		synchronize(scan);
 		if (scan->skipped)
 			return SCAN_SKIP;
 	}
@@ -96,6 +93,7 @@ enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
 	/* A packet that a seam has cut is part of that loss, and no error of its own. */
 	if (result == SCAN_CUT_PACKET && scan->end < scan->stream->trace.size) {
 		scan->skipped = scan->end - scan->offset;
+		scan->is_lead_in = false;
 		move_to(scan, scan->end, 0);
 		return SCAN_SKIP;
 	}

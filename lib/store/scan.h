@@ -29,6 +29,7 @@ enum ipt_scan_result {
  * @offset: where the latest result lies
  * @packet: the packet, after SCAN_PACKET
  * @skipped: the number of bytes, after SCAN_SKIP
+ * @is_lead_in: whether those are only PADs and timing packets at the start, and so no loss
  * @clock: the time after that packet
  * @earlier_tsc: the time before it
  * @news: what the packet did to the clock
@@ -47,6 +48,7 @@ struct ipt_scan {
 	uint64_t offset;
 	struct ipt_packet packet;
 	uint64_t skipped;
+	bool is_lead_in;
 	struct ipt_clock clock;
 	uint64_t earlier_tsc;
 	enum ipt_clock_news news;

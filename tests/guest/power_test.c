@@ -45,23 +45,24 @@ static void print_sum(int cpu, struct sum sum)
 	fflush(stdout);
 }
 
-/* Adds all but the gap's OVF to @sum. */
+/* Adds to @sum all but the driver's bytes: the PADs before the first enable, and the gap's. */
 static void take_trace(struct iptdev *session, size_t marks, struct sum *sum)
 {
+	static const uint8_t padded_ovf[16] = { [14] = 0x02, 0xf3 };
+	size_t first = -iptdev_config(session)->first_position % 16, gap;
 	struct trace trace = {};
-	size_t gap;
 
 	stop_and_drain(session, &trace);
 	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, 0), 1);
 	CHECK_EQ(trace.events->cause, IPT_GAP_OFFLINE);
 	gap = trace.events->position;
-	CHECK(!memcmp(trace.bytes + gap, "\x02\xf3", 2));
+	CHECK(gap >= 14 && !memcmp(trace.bytes + gap - 14, padded_ovf, sizeof(padded_ovf)));
 	if (!sum->size)
 		CHECK_EQ(count_visits(&trace, mark), marks);
-	for (size_t n = 0; n < trace.size; n++)
-		if (n != gap && n != gap + 1)
+	for (size_t n = first; n < trace.size; n++)
+		if (n < gap - 14 || n > gap + 1)
 			sum->crc = crc_with(sum->crc, trace.bytes[n]);
-	sum->size += trace.size - 2;
+	sum->size += trace.size - first - sizeof(padded_ovf);
 	free_trace(&trace);
 }
 
