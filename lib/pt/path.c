@@ -215,6 +215,17 @@ static inline enum ipt_move visit(struct ipt_path *path, uint32_t number, struct
 	return move;
 }
 
+/* As visit(), for the path's own node. The stretch begins with @path->endless_node marked. */
+static inline enum ipt_move visit_next(struct ipt_path *path, struct stretch *stretch,
+				       const struct ipt_node **node)
+{
+	enum ipt_move move = visit(path, path->node, stretch, node);
+
+	if (unlikely(move == MOVE_MISMATCH))
+		path->endless_node = path->node;
+	return move;
+}
+
 static __always_inline void run_direct(struct ipt_path *path, enum ipt_output output,
 				       const struct ipt_node *node)
 {
@@ -227,8 +238,8 @@ static __always_inline void run_direct(struct ipt_path *path, enum ipt_output ou
 static __always_inline enum ipt_move run_ahead(struct ipt_path *path, enum ipt_output output,
 					       const struct ipt_node **node)
 {
-	for (struct stretch stretch = {};;) {
-		enum ipt_move move = visit(path, path->node, &stretch, node);
+	for (struct stretch stretch = { .marked = path->endless_node };;) {
+		enum ipt_move move = visit_next(path, &stretch, node);
 
 		if (move || !is_direct(*node))
 			return move;
@@ -429,8 +440,9 @@ enum ipt_move ipt_path_leave(struct ipt_path *path, uint64_t target)
 
 	if (path->result_count)
 		return MOVE_MISMATCH;
-	for (struct stretch stretch = {};; run_direct(path, path->output, node)) {
-		enum ipt_move move = visit(path, path->node, &stretch, &node);
+	for (struct stretch stretch = { .marked = path->endless_node };;
+	     run_direct(path, path->output, node)) {
+		enum ipt_move move = visit_next(path, &stretch, &node);
 
 		if (move)
 			return move;
@@ -452,6 +464,7 @@ enum ipt_move ipt_path_leave(struct ipt_path *path, uint64_t target)
 enum ipt_move ipt_path_place(struct ipt_path *path, uint64_t address)
 {
 	ipt_path_end_range(path);
+	path->endless_node = 0;
 	path->node = ipt_graph_node(&path->slot->graph, address, path->mode);
 	return path->node ? MOVE_DONE : MOVE_NO_MEMORY;
 }

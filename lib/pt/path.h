@@ -68,6 +68,8 @@ struct ipt_filters {
  * @filters: the address filters
  * @slot: the graph and the memo for @image
  * @node: the instructions that run next; 0 while that is not known, or tracing is off
+ * @endless_node: @node if a move has found it in a loop with no way out, so that a second try of
+ *	that move runs no further; otherwise 0
  * @mode: the mode of the code that the next address from the trace leads to
  * @results: outcomes of branches that are still to be used, the oldest in the top bit
  * @result_count: their number. Between moves, some are left only while an indirect branch waits
@@ -97,6 +99,7 @@ struct ipt_path {
 	struct ipt_cache_slot *slot;
 
 	uint32_t node;
+	uint32_t endless_node;
 	enum ipt_mode mode;
 	uint64_t results;
 	unsigned int result_count;
