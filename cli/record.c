@@ -321,6 +321,8 @@ const struct command record_command = {
 		"  -p PID                trace this process until it exits, or until Ctrl-C\n"
 		"  -C CPUS               trace these CPUs, such as 0,2-3\n"
 		"  -a                    trace all CPUs\n"
+		"  --take-over           with -C or -a, start although others trace tasks; they get\n"
+		"                        a gap, and go on afterwards\n"
 		"  --ring SIZE           each CPU's ring (default 4M)\n"
 		"  --region SIZE         the size of the ring's regions\n"
 		"  --lossless            make the target wait when the ring is full\n"

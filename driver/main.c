@@ -23,6 +23,7 @@ static int __init ipt_init(void)
 		error = ipt_flush_module_init();
 	if (error)
 		return error;
+	ipt_cpu_init();
 	ipt_lossless_init();
 	error = ipt_pmi_init(ipt_cpu_handle_pmi);
 	if (error)
@@ -61,6 +62,7 @@ static void __exit ipt_exit(void)
 	ipt_pmi_exit();
 	ipt_sched_exit();
 	ipt_lossless_exit();
+	ipt_cpu_exit();
 	ipt_flush_module_exit();
 }
 

@@ -126,6 +126,15 @@ int iptdev_fd(const struct iptdev *session);
 int iptdev_follow(struct iptdev *session, pid_t pid, unsigned int flags);
 
 /**
+ * iptdev_allow_takeover() - Let a whole CPU's session start although others follow tasks
+ * @session: one for a whole CPU
+ *
+ * Every later start has IPT_START_TAKE_OVER. The others get an IPT_GAP_TAKEN_OVER for as long as
+ * their tasks run on this CPU, and go on afterwards.
+ */
+void iptdev_allow_takeover(struct iptdev *session);
+
+/**
  * iptdev_start() - Start tracing, and keep what is unread
  * @session: one that is not running. A frozen snapshot is armed again.
  *

@@ -246,6 +246,7 @@ struct ipt_follow {
 #define IPT_GAP_PRIVILEGE 6 /* a task gained privileges and was let go */
 #define IPT_GAP_NO_MEMORY 7 /* a new task could not be followed */
 #define IPT_GAP_VMX 8 /* a hypervisor used a CPU that cannot trace beside it */
+#define IPT_GAP_TAKEN_OVER 9 /* a task ran on a CPU that IPT_START_TAKE_OVER had taken */
 
 /**
  * struct ipt_status - A session's state, from IPT_IOC_STATUS and live at IPT_MAP_STATUS
@@ -379,6 +380,7 @@ struct ipt_blocks {
 
 /* The argument of IPT_IOC_START, passed by value. */
 #define IPT_START_FRESH (1U << 0) /* first drop unread trace and events */
+#define IPT_START_TAKE_OVER (1U << 1) /* take a whole CPU from sessions that follow tasks */
 
 /* The numbers name the size field alone, so they hold as the structs grow. */
 #define IPT_IOC_TYPE 0xD7

@@ -54,6 +54,8 @@ void channels_open(void)
 		if (error == -EINVAL)
 			die_usage("%s", iptdev_error());
 		check(error);
+		if (recording.takes_over)
+			iptdev_allow_takeover(recording.channels[n].session);
 	}
 }
 

@@ -20,6 +20,7 @@ enum {
 	OPTION_LOSSLESS,
 	OPTION_SNAPSHOT,
 	OPTION_REARM,
+	OPTION_TAKE_OVER,
 	OPTION_FILTER,
 	OPTION_NO_USER,
 	OPTION_MTC,
@@ -36,6 +37,7 @@ static const struct option options[] = {
 	{ "pid", required_argument, NULL, 'p' },
 	{ "cpus", required_argument, NULL, 'C' },
 	{ "all", no_argument, NULL, 'a' },
+	{ "take-over", no_argument, NULL, OPTION_TAKE_OVER },
 	{ "ring", required_argument, NULL, OPTION_RING },
 	{ "region", required_argument, NULL, OPTION_REGION },
 	{ "lossless", no_argument, NULL, OPTION_LOSSLESS },
@@ -174,6 +176,9 @@ static void take_option(int option, const char *value)
 	case OPTION_REARM:
 		recording.rearms = true;
 		break;
+	case OPTION_TAKE_OVER:
+		recording.takes_over = true;
+		break;
 	case OPTION_FILTER:
 		filters_parse(value);
 		break;
@@ -208,6 +213,8 @@ static void check_combination(void)
 		die_usage("--lossless cannot hold the kernel, so it excludes --kernel");
 	if (recording.rearms && mode != IPT_MODE_SNAPSHOT)
 		die_usage("--rearm needs --snapshot");
+	if (recording.takes_over && !recording.whole_cpus)
+		die_usage("--take-over needs -C or -a");
 }
 
 static void choose_mtc(void)

@@ -51,6 +51,7 @@ struct channel {
  * @cpus: the CPUs to trace on
  * @cpu_count: the number of @cpus, and of @channels
  * @whole_cpus: whether all that runs on them is traced (-C or -a)
+ * @takes_over: --take-over
  * @rearms: --rearm
  * @saves_binaries: --binaries
  * @omits_kernel_text: --no-kernel-text
@@ -75,6 +76,7 @@ struct recording {
 	int *cpus;
 	size_t cpu_count;
 	bool whole_cpus;
+	bool takes_over;
 	bool rearms;
 	bool saves_binaries;
 	bool omits_kernel_text;

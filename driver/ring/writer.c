@@ -93,7 +93,8 @@ unsigned int ipt_writer_mark_readable(struct ipt_writer *w)
 static noinline unsigned int open_gap(struct ipt_writer *w, u16 cause, u64 since)
 {
 	w->needs_psb = true;
-	w->gap_needs_unit |= cause == IPT_GAP_OFFLINE || cause == IPT_GAP_VMX;
+	w->gap_needs_unit |= cause == IPT_GAP_OFFLINE || cause == IPT_GAP_VMX ||
+			     cause == IPT_GAP_TAKEN_OVER;
 	if (w->gap_cause) {
 		/* These two losses go on after the gap, so they replace its first cause. */
 		if (cause == IPT_GAP_PRIVILEGE || cause == IPT_GAP_NO_MEMORY)

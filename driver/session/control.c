@@ -71,11 +71,11 @@ int ipt_control_follow(struct ipt_session *session, struct ipt_follow *follow)
 
 /**
  * struct start - A request to start a writer, on its way through ipt_cpu_call()
- * @fresh: whether to drop unread trace and events first
+ * @flags: IPT_START_ flags
  * @error: the result
  */
 struct start {
-	bool fresh;
+	unsigned long flags;
 	int error;
 };
 
@@ -92,12 +92,12 @@ static unsigned int start_writer(struct ipt_session *session, void *argument)
 		start->error = -ESRCH;
 		return 0;
 	}
-	start->error = ipt_conflict_enter(session);
+	start->error = ipt_conflict_enter(session, start->flags & IPT_START_TAKE_OVER);
 	if (start->error)
 		return 0;
 	if (target)
 		WRITE_ONCE(target->stop_range_hit, false);
-	start->error = ipt_writer_start(&session->writer, start->fresh, target);
+	start->error = ipt_writer_start(&session->writer, start->flags & IPT_START_FRESH, target);
 	if (start->error)
 		ipt_conflict_leave(session);
 	return 0;
@@ -113,13 +113,15 @@ static noinline_for_stack int configure_by_default(struct ipt_session *session)
 	return ipt_configure(session, &config);
 }
 
-static int prepare_start(struct ipt_session *session)
+static int prepare_start(struct ipt_session *session, bool takes_over)
 {
 	bool whole_cpu = !session->follower.target && session->cpu != IPT_ANY_CPU;
 	int error = 0;
 
-	if (whole_cpu && !session->follower.rights.privileged)
+	if ((whole_cpu || takes_over) && !session->follower.rights.privileged)
 		return -EPERM;
+	if (takes_over && !whole_cpu)
+		return -EINVAL;
 	if (!session->configured)
 		error = configure_by_default(session);
 	if (!error && !session->follower.target && !whole_cpu)
@@ -156,15 +158,15 @@ static void load_elsewhere(struct ipt_session *session)
 		ipt_cpu_call(session, open_offline_gap, NULL);
 }
 
-static int start_session(struct ipt_session *session, bool fresh)
+static int start_session(struct ipt_session *session, unsigned long flags)
 {
-	struct start start = { .fresh = fresh };
+	struct start start = { .flags = flags };
 	int error;
 
 	lockdep_assert_held(&session->control_lock);
 	if (ipt_session_is_running(session))
 		return -EALREADY;
-	error = prepare_start(session);
+	error = prepare_start(session, flags & IPT_START_TAKE_OVER);
 	if (error)
 		return error;
 	/* A fresh run and a snapshot both overwrite what read() may be copying. */
@@ -185,10 +187,10 @@ int ipt_control_start(struct ipt_session *session, unsigned long flags)
 {
 	int error;
 
-	if (flags & ~(unsigned long)IPT_START_FRESH)
+	if (flags & ~(unsigned long)(IPT_START_FRESH | IPT_START_TAKE_OVER))
 		return -EINVAL;
 	mutex_lock(&session->control_lock);
-	error = start_session(session, flags & IPT_START_FRESH);
+	error = start_session(session, flags);
 	mutex_unlock(&session->control_lock);
 	return error;
 }
@@ -201,7 +203,7 @@ int ipt_control_start_on_read(struct ipt_session *session)
 		return 0;
 	mutex_lock(&session->control_lock);
 	if (session->starts_on_read)
-		error = start_session(session, false);
+		error = start_session(session, 0);
 	mutex_unlock(&session->control_lock);
 	return error;
 }

@@ -95,8 +95,12 @@ static __always_inline void update(struct ipt_cpu *cpu, struct ipt_session *sess
 	if (!actions)
 		return;
 	carry_out(session, actions);
-	if (cpu && (actions & IPT_ACTION_FINISH_STOP))
-		detach(cpu, session);
+	if (!cpu || !(actions & IPT_ACTION_FINISH_STOP))
+		return;
+	/* The running task may have a session from which this one had taken the CPU. */
+	if (!cpu->thread && ipt_conflict_has_followers())
+		irq_work_queue(&cpu->load_work);
+	detach(cpu, session);
 }
 
 static __always_inline void change_writer(struct ipt_cpu *cpu, struct ipt_session *session,
@@ -167,6 +171,10 @@ static void attach(struct ipt_cpu *cpu, struct ipt_session *session, struct task
 	struct ipt_unit *unit = this_cpu_ptr(&ipt_units);
 
 	lockdep_assert_held(&session->writer_lock);
+	if (cpu->session) {
+		carry_out(session, ipt_writer_open_gap(&session->writer, IPT_GAP_TAKEN_OVER));
+		return;
+	}
 	if (!unit->usable || (unit->lacks_common_caps && session->cpu == IPT_ANY_CPU)) {
 		carry_out(session, ipt_writer_open_gap(&session->writer, IPT_GAP_OFFLINE));
 		return;
@@ -201,22 +209,31 @@ static noinline void load_session(struct ipt_cpu *cpu, struct task_struct *task,
 	raw_spin_unlock(&session->writer_lock);
 }
 
+static noinline void load_whole_cpu(struct ipt_cpu *cpu, struct task_struct *task,
+				    struct ipt_session *session)
+{
+	if (cpu->thread)
+		ipt_cpu_unload(cpu, IPT_GAP_TAKEN_OVER);
+	if (!cpu->session)
+		load_session(cpu, task, session, NULL);
+}
+
 void ipt_cpu_load(struct ipt_cpu *cpu, struct task_struct *task)
 {
 	struct ipt_session *session = this_cpu_read(ipt_whole_cpu_session);
-	struct ipt_thread *thread = NULL;
+	struct ipt_thread *thread;
 
-	if (cpu->session)
-		return;
-	if (!session) {
-		thread = ipt_thread_find(task);
-		if (!thread)
-			return;
-		session = ipt_session_of(ipt_target_follower(thread->target, smp_processor_id()));
-		if (!session)
+	if (session) {
+		load_whole_cpu(cpu, task, session);
+		if (!ipt_conflict_has_followers())
 			return;
 	}
-	load_session(cpu, task, session, thread);
+	thread = cpu->thread ? NULL : ipt_thread_find(task);
+	if (!thread)
+		return;
+	session = ipt_session_of(ipt_target_follower(thread->target, smp_processor_id()));
+	if (session)
+		load_session(cpu, task, session, thread);
 }
 
 void ipt_cpu_unload(struct ipt_cpu *cpu, u16 gap_cause)
@@ -237,6 +254,27 @@ static void load_for_current(void *unused)
 
 	ipt_cpu_load(cpu, current);
 	ipt_cpu_leave(cpu);
+}
+
+static void load_after_stop(struct irq_work *work)
+{
+	load_for_current(NULL);
+}
+
+void ipt_cpu_init(void)
+{
+	int number;
+
+	for_each_possible_cpu(number)
+		init_irq_work(&per_cpu(ipt_cpus, number).load_work, load_after_stop);
+}
+
+void ipt_cpu_exit(void)
+{
+	int number;
+
+	for_each_possible_cpu(number)
+		irq_work_sync(&per_cpu(ipt_cpus, number).load_work);
 }
 
 bool ipt_cpu_load_here(const struct ipt_session *session)

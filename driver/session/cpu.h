@@ -19,6 +19,7 @@
  * @busy: the CPU is between ipt_cpu_enter() and ipt_cpu_leave()
  * @pmi_deferred: a PMI arrived while @busy, and has not been served
  * @hold_work: holds the running task, for a context that cannot
+ * @load_work: loads the running task's session once a whole CPU's has stopped, perhaps in an NMI
  */
 struct ipt_cpu {
 	struct ipt_session *session;
@@ -26,6 +27,7 @@ struct ipt_cpu {
 	bool busy;
 	bool pmi_deferred;
 	struct irq_work hold_work;
+	struct irq_work load_work;
 };
 
 DECLARE_PER_CPU(struct ipt_cpu, ipt_cpus);
@@ -41,6 +43,20 @@ extern const struct ipt_claim_ops ipt_cpu_claim_ops;
  * Return: The IPT_ACTION_ bits of the writer's functions that it has called.
  */
 typedef unsigned int (*ipt_change_fn)(struct ipt_session *session, void *argument);
+
+/**
+ * ipt_cpu_init() - Set up each CPU's load_work
+ *
+ * Context: Process, at module load.
+ */
+void ipt_cpu_init(void);
+
+/**
+ * ipt_cpu_exit() - Wait for each CPU's load_work
+ *
+ * Context: Process, at module unload, after the last session has closed.
+ */
+void ipt_cpu_exit(void);
 
 /**
  * ipt_cpu_handle_pmi() - Refresh the loaded session now or, if the CPU is busy with it, afterwards
@@ -116,8 +132,10 @@ void ipt_cpu_call(struct ipt_session *session, ipt_change_fn change, void *argum
 
 /**
  * ipt_cpu_load() - Load the running session that is to trace a task here, if there is one
- * @cpu: the calling CPU. Nothing happens if it has a session loaded.
+ * @cpu: the calling CPU
  * @task: the task that runs here, or is being switched in
+ *
+ * A session for the whole CPU comes first. If @task has one of its own too, that gets a gap.
  *
  * Context: After ipt_cpu_enter(), but not in NMI. Takes writer_lock.
  */

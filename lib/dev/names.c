@@ -21,6 +21,8 @@ const char *iptdev_gap_name(unsigned int cause)
 		return "no memory to follow a task";
 	case IPT_GAP_VMX:
 		return "a hypervisor used the CPU";
+	case IPT_GAP_TAKEN_OVER:
+		return "another session took over the CPU";
 	default:
 		return "unknown cause";
 	}

@@ -166,13 +166,13 @@ static const char *explain_start_error(int error)
 	case EALREADY:
 		return "the session is running already";
 	case EBUSY:
-		return "another session is in the way; one that traces a whole CPU shares it with none, and excludes all that follow tasks. The panic recorder is such a session";
+		return "another session is in the way; one that traces a whole CPU shares it with none, and excludes all that follow tasks, unless it takes over (ipt record --take-over). The panic recorder is such a session";
 	case EPERM:
 		return "tracing a whole CPU needs CAP_PERFMON, and lossless mode the right to signal every task that it follows";
 	case ESRCH:
 		return "the task to follow has exited";
 	case EINVAL:
-		return "lossless mode needs a task to hold, and cannot trace a whole CPU";
+		return "lossless mode needs a task to hold, and cannot trace a whole CPU; only a whole CPU can be taken over, and only with a module that knows how";
 	case EDEADLK:
 		return "lossless mode cannot trace the thread that controls and reads it";
 	case ENOSPC:
@@ -184,9 +184,14 @@ static const char *explain_start_error(int error)
 
 int ipt_session_start(struct iptdev *session, unsigned long flags)
 {
-	if (ioctl(session->fd, IPT_IOC_START, flags))
+	if (ioctl(session->fd, IPT_IOC_START, flags | session->start_flags))
 		return ipt_fail(-errno, "cannot start: %s", explain_start_error(errno));
 	return 0;
+}
+
+void iptdev_allow_takeover(struct iptdev *session)
+{
+	session->start_flags |= IPT_START_TAKE_OVER;
 }
 
 int iptdev_start(struct iptdev *session)

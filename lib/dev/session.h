@@ -9,6 +9,7 @@
  * struct iptdev - An open trace device and its mappings
  * @fd: the device
  * @config: the configuration in force, with the sizes that the driver chose
+ * @start_flags: IPT_START_ flags for every start
  * @status: the page that the driver writes
  * @reader: the page in which the reader says what it has consumed
  * @events: the event ring, or NULL if the session has none
@@ -17,6 +18,7 @@
 struct iptdev {
 	int fd;
 	struct ipt_config config;
+	unsigned long start_flags;
 	const struct ipt_status *status;
 	struct ipt_reader *reader;
 	const struct ipt_event *events;

@@ -115,7 +115,7 @@ TEST(structs_may_be_longer_if_the_rest_is_zero)
 	longer.config.size = 8;
 	CHECK(ioctl(fd, IPT_IOC_CONFIGURE, &longer) && errno == EINVAL);
 	CHECK(ioctl(fd, IPT_IOC_CONFIGURE, NULL) && errno == EFAULT);
-	CHECK(ioctl(fd, IPT_IOC_START, 2) && errno == EINVAL);
+	CHECK(ioctl(fd, IPT_IOC_START, 4) && errno == EINVAL);
 	CHECK(ioctl(fd, _IO(IPT_IOC_TYPE, 99)) && errno == ENOTTY);
 }
 

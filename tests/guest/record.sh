@@ -324,6 +324,24 @@ record_stopped() {
 	wait_until is_stopped "$target"
 }
 
+test_recording_of_all_cpus_can_take_over_from_one_of_a_task() {
+	ipt record -o loser -- actor 'marker*3' stop 'before*5' stop 'after*4' 2>log &
+	recorder=$!
+	wait_until test -s loser/capture.json
+	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	wait_until is_stopped "$target"
+	exits 1 ipt record -o refused -a -- true
+	contains err -take-over
+	exits 2 ipt record -o refused --take-over -- true
+	exits 0 ipt record -o winner -a --take-over -- \
+		sh -c "kill -CONT $target; sleep 0.1; until grep -q '^State:.*stop' /proc/$target/status; do sleep 0.1; done"
+	kill -CONT "$target"
+	wait "$recorder"
+	contains log 'another session took over the CPU'
+	exits 1 ipt calls loser
+	equal "$(calls_of marker) $(calls_of before) $(calls_of after)" '3 0 4'
+}
+
 has_frozen_gap() {
 	events_of "$1" | awk '$1 == "257:1" { found = 1 } END { exit !found }'
 }

@@ -154,7 +154,9 @@ static bool follow(int fd)
 static bool start(int fd)
 {
 	return ENDS_AS_START(
-		ioctl(fd, IPT_IOC_START, PICK(0, 0, 0, IPT_START_FRESH, IPT_START_FRESH, 2)), 0);
+		ioctl(fd, IPT_IOC_START,
+		      PICK(0, 0, 0, IPT_START_FRESH, IPT_START_FRESH, 4, IPT_START_TAKE_OVER)),
+		0);
 }
 
 static bool stop(int fd)

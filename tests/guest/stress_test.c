@@ -44,13 +44,19 @@ static void witness(struct iptdev *session)
 	unsigned long calls = 1 + witnessed % 200;
 	int error = iptdev_run_begin(session);
 	struct iptdev_span run;
+	struct ipt_event event;
 
 	/* A mover is tracing a whole CPU. */
 	if (error == -EBUSY)
 		return;
 	OK(error);
 	produce(calls);
-	OK(iptdev_run_end(session, &run));
+	error = iptdev_run_end(session, &run);
+	/* A mover has taken over the CPU. */
+	if (error == -EOVERFLOW && iptdev_next_event(session, &event) &&
+	    event.type == IPT_EVENT_GAP && event.cause == IPT_GAP_TAKEN_OVER)
+		return;
+	OK(error);
 	CHECK_EQ(count_visits(&(struct trace){ .bytes = (uint8_t *)run.data, .size = run.size },
 			      mark),
 		 calls);

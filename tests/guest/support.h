@@ -112,7 +112,7 @@ void free_trace(struct trace *trace);
 /* @cause 0 stands for any. */
 size_t count_events(const struct trace *trace, unsigned int type, unsigned int cause);
 bool is_psb(const uint8_t *bytes);
-/* For the output of an enable. On hardware, PAD and timing packets may come before the PSB. */
+/* For the output of an enable. PAD and timing packets may come before the PSB. */
 bool begins_with_psb(const uint8_t *bytes, size_t size);
 /* The most bytes from one PSB to the next, at the shortest period. */
 size_t longest_psb_block(void);
