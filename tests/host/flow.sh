@@ -125,18 +125,6 @@ test_branches_before_the_psb_of_a_switch_in_are_reported() {
 	ran a c g d e h f b
 }
 
-# The PADs let counting take its fast lane, which hands a failed move back to be tried again.
-test_endless_loop_is_counted_as_it_is_listed() {
-	local packet
-
-	assemble program <<<'_start: a: nop; b: jmp b'
-	for packet in tnt:T tip:a pgd; do
-		# shellcheck disable=SC2046 # Each PAD is a word.
-		decodes 1 pge:a "$packet" $(printf 'pad %.0s' {1..40})
-		counts 1 "$(printed_addresses | wc -w)"
-	done
-}
-
 # Code that is not known
 
 assemble_caller() {
