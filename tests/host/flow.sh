@@ -203,6 +203,18 @@ test_freds_returns_take_a_tip_and_clac_does_not() {
 	ran e b
 }
 
+# How many laps are shown is arbitrary, but every reader has to take the same number.
+test_endless_loop_before_an_error_is_counted_as_it_is_listed() {
+	local turn ending
+
+	assemble program <<<'_start: jmp *%rax; a: nop; b: jmp c; c: jmp b'
+	for ending in tip:_start tnt:T pgd; do
+		turn=(pge:_start tip:a "$ending" pgd)
+		decodes 1 "${turn[@]}" "${turn[@]}" "${turn[@]}" pad{,,,,,,,}{,,,,,,,}
+		counts 1 "$(printed_addresses | wc -w)"
+	done
+}
+
 test_xbegin_takes_no_tnt_bit() {
 	assemble program <<<'_start: a: xbegin e; b: jz d; c: nop; d: xend; e: syscall'
 	decodes 0 pge:a tsx:begin fup:a tnt:N tsx:commit fup:d pgd
