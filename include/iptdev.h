@@ -353,11 +353,13 @@ void iptdev_coverage_close(struct iptdev_coverage *coverage);
 
 /* Go on after an OVF packet, from the next address that the trace gives. */
 #define IPTDEV_COVERAGE_PAST_GAPS (1U << 0)
+/* Leave out what a virtual machine's guest has run, and go on in the host. */
+#define IPTDEV_COVERAGE_PAST_GUESTS (1U << 1)
 
 /**
  * iptdev_coverage_set_flags() - Choose how later runs are read
  * @coverage: the coverage
- * @flags: IPTDEV_COVERAGE_PAST_GAPS, or 0 as at first
+ * @flags: IPTDEV_COVERAGE_PAST_GAPS and IPTDEV_COVERAGE_PAST_GUESTS, or 0 as at first
  *
  * Return: 0, or -EINVAL for an unknown flag.
  */
@@ -374,7 +376,7 @@ int iptdev_coverage_set_flags(struct iptdev_coverage *coverage, unsigned int fla
  *
  * Return: 0, or with IPTDEV_COVERAGE_PAST_GAPS the number of gaps that it went past; otherwise
  * -EOVERFLOW at a gap; -EFAULT at code outside the mappings, or at an unknown instruction;
- * -EILSEQ if trace and code disagree.
+ * -EILSEQ if trace and code disagree; -EREMOTE where the guest of a virtual machine runs.
  */
 int iptdev_coverage_add(struct iptdev_coverage *coverage, const struct iptdev_span *run,
 			uint8_t *map, size_t map_size);

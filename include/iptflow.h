@@ -173,7 +173,7 @@ const struct iptflow_info *iptflow_info(const struct iptflow *flow);
  * iptflow_next_warning() - Take the next doubt that has come up in opening an input or its code
  * @flow: the input
  *
- * An example is a CPU whose errata are not known. Ask again after opening a reader.
+ * An example is a CPU whose errata are not known. Ask again after reading.
  *
  * Return: One line that lasts as long as @flow, or NULL if there are no more.
  */
@@ -401,6 +401,14 @@ enum iptflow_kind {
 	IPTFLOW_ERROR,
 	/* With IPTFLOW_ONE_CPU: the thread has run on another CPU before the items that follow. */
 	IPTFLOW_MIGRATION,
+	/*
+	 * A virtual machine's guest runs, whose code is not decoded. value is the physical address
+	 * of its VMCS, or 0 if the trace has not said. This also comes where reading begins inside
+	 * such a span. The span ends at an IPTFLOW_GUEST_EXIT, a gap or an error.
+	 */
+	IPTFLOW_GUEST_ENTRY,
+	/* The host runs again: at next, or if that is 0, with tracing off. */
+	IPTFLOW_GUEST_EXIT,
 };
 
 /* Why there is a gap or an error. */
@@ -423,6 +431,8 @@ enum iptflow_cause {
 	IPTFLOW_ERROR_NO_RESTART,
 	/* Where execution went depends on what happened before an earlier error. */
 	IPTFLOW_ERROR_UNSURE,
+	/* Lost trace can hide a VM entry or exit, so this code may be a guest's or the host's. */
+	IPTFLOW_ERROR_MAYBE_GUEST,
 };
 
 /* The instruction that ends a range. */
@@ -624,8 +634,8 @@ enum iptflow_call_kind {
 	/* A call with its start and its end. */
 	IPTFLOW_CALL_WHOLE,
 	/*
-	 * The rest are remarks. This one has an event: a gap, error, skip, value, exec, abort or
-	 * migration.
+	 * The rest are remarks. This one has an event: a gap, error, skip, value, exec, abort,
+	 * migration, or a guest's entry or exit.
 	 */
 	IPTFLOW_REMARK_EVENT,
 	/* A longjmp, an exception or the like has left calls, and goes on at address. */

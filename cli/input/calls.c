@@ -19,6 +19,8 @@ const char *calls_report(const struct iptflow_call *remark)
 	/* A new program has a heading of its own. */
 	if (!listing_shows_remarks() || kind == IPTFLOW_EXEC)
 		return NULL;
+	if (kind == IPTFLOW_GUEST_ENTRY)
+		listing_count_guest(&remark->event);
 	if (kind != IPTFLOW_SKIP && kind != IPTFLOW_GAP && kind != IPTFLOW_ERROR)
 		return iptflow_calls_describe(calls, remark);
 	text = listing_report(remark->thread, remark->code, &remark->event);

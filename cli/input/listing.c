@@ -9,7 +9,7 @@
 #define FIRST_REACH (256 << 10)
 
 uint64_t listing_lines, listing_hidden_lines;
-static uint64_t problems;
+static uint64_t problems, guest_spans;
 
 /* Returns the number of lines, hidden or not. */
 static uint64_t run_pass(void (*pass)(void), bool prints, uint64_t hidden_lines)
@@ -38,7 +38,15 @@ int listing_run(void (*pass)(void), bool prints)
 	run_pass(pass, prints, last_lines ? find_last_lines(pass, prints) : 0);
 	if (problems > MOST_MESSAGES)
 		warn("and %" PRIu64 " more gaps or errors", problems - MOST_MESSAGES);
+	if (guest_spans)
+		warn("a virtual machine's guest ran in %" PRIu64 " span%s, whose code is left out",
+		     guest_spans, guest_spans == 1 ? "" : "s");
 	return input_finish(problems);
+}
+
+void listing_count_guest(const struct iptflow_item *event)
+{
+	guest_spans += event->kind == IPTFLOW_GUEST_ENTRY && listing_shows_remarks();
 }
 
 static const char *advice_on(const struct iptflow_code *code, const struct iptflow_item *item)

@@ -47,6 +47,12 @@ static inline bool listing_shows_remarks(void)
 }
 
 /**
+ * listing_count_guest() - Count a span in a guest, for the warning at the end of listing_run()
+ * @event: any event. Only an IPTFLOW_GUEST_ENTRY counts, and it is no problem for the exit status.
+ */
+void listing_count_guest(const struct iptflow_item *event);
+
+/**
  * listing_report() - Warn of a skip, a gap or an error, and count it for the exit status
  * @thread: of the item's batch
  * @code: of the item's batch

@@ -387,6 +387,19 @@ static bool by_far_return(struct ipt_thread *thread, const struct ipt_site *site
 	return true;
 }
 
+/*
+ * A VM exit loads the stack pointer that the hypervisor has chosen. That is taken to be the entry's
+ * only in the function that made the entry, and in KVM's handler. Elsewhere a return has to show it.
+ */
+static void by_vm_exit(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	if (site->role == IPT_ROLE_VM_EXIT ||
+	    (site->function && site->function == thread->stack->top->function))
+		ipt_thread_jump(thread, site);
+	else
+		enter_unseen(thread, site);
+}
+
 static bool arrive(struct ipt_thread *thread, const struct ipt_site *site, bool is_traced)
 {
 	switch (thread->arrival) {
@@ -409,6 +422,9 @@ static bool arrive(struct ipt_thread *thread, const struct ipt_site *site, bool 
 		return true;
 	case IPT_BY_RETURN:
 		return by_return(thread, site, is_traced);
+	case IPT_BY_VM_EXIT:
+		by_vm_exit(thread, site);
+		return true;
 	case IPT_BY_FAR_RETURN:
 		return by_far_return(thread, site, is_traced);
 	default:

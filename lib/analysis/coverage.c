@@ -13,6 +13,7 @@
 
 #define GRAPH_BYTES (128 << 20)
 #define MEMO_BYTES (16 << 20)
+#define KNOWN_FLAGS (IPTDEV_COVERAGE_PAST_GAPS | IPTDEV_COVERAGE_PAST_GUESTS)
 
 /* Addresses from start up to end have a location that is this much larger. */
 struct locator {
@@ -30,6 +31,10 @@ struct iptdev_coverage {
 	struct ipt_edge_hasher hasher;
 	struct ipt_cache cache;
 	struct ipt_walker walker;
+	struct ipt_census census;
+	/* The kinds of PIP in all runs so far, and whether the present run has been searched. */
+	unsigned int vmx_seen;
+	bool is_searched;
 };
 
 static uint64_t mix(uint64_t value)
@@ -94,8 +99,38 @@ size_t iptdev_coverage_index(const struct iptdev_coverage *coverage, uint64_t fr
 	return combine(from, locate(coverage, &recent, to)) & (map_size - 1);
 }
 
+/*
+ * All runs come from one machine. So once one has had only non-root PIPs, this machine is taken for
+ * a virtual one, and later runs are spared the search.
+ */
+static bool has_guests(struct ipt_census *census)
+{
+	struct iptdev_coverage *coverage =
+		(void *)((char *)census - offsetof(struct iptdev_coverage, census));
+	const struct ipt_packet_reader *reader = &coverage->walker.reader;
+
+	if (!coverage->is_searched && !(coverage->vmx_seen & VMX_NON_ROOT))
+		coverage->vmx_seen = ipt_census_scan(
+			&(struct ipt_packet_reader){ .data = reader->data, .size = reader->size },
+			coverage->vmx_seen);
+	coverage->is_searched = true;
+	return coverage->vmx_seen == VMX_BOTH;
+}
+
+/* Adds the run's kinds of PIP. Returns true if they show that a guest's code has been followed. */
+static bool has_mistaken_guest(struct iptdev_coverage *coverage)
+{
+	unsigned int in_run = coverage->walker.state.vmx_seen;
+	bool was_wrong = coverage->vmx_seen == VMX_NON_ROOT && (in_run & VMX_ROOT);
+
+	coverage->vmx_seen |= in_run;
+	return was_wrong;
+}
+
 static int explain(const struct iptflow_item *stop)
 {
+	if (stop->kind == IPTFLOW_GUEST_ENTRY)
+		return ipt_fail(-EREMOTE, "the run reaches the guest of a virtual machine");
 	switch (stop->cause) {
 	case IPTFLOW_GAP_OVERFLOW:
 		return ipt_fail(-EOVERFLOW, "the run has lost trace");
@@ -123,8 +158,13 @@ int iptdev_coverage_add(struct iptdev_coverage *coverage, const struct iptdev_sp
 	if (!map_size || (map_size & (map_size - 1)))
 		return ipt_fail(-EINVAL, "the map's size, %zu, is not a power of two", map_size);
 	walker->path.map = (struct ipt_edge_map){ map, map_size - 1 };
+	coverage->is_searched = false;
 	ipt_walker_begin(walker, run->data, run->size, 0);
 	error = ipt_walker_run(walker, run->size);
+	if (has_mistaken_guest(coverage))
+		return ipt_fail(
+			-EREMOTE,
+			"this run shows that earlier code was a guest's, and not the host's");
 	if (error)
 		return error == -ENOMEM ? ipt_fail_memory() : explain(&walker->stop);
 	return (int)topa_min(walker->state.gaps, INT32_MAX);
@@ -132,9 +172,9 @@ int iptdev_coverage_add(struct iptdev_coverage *coverage, const struct iptdev_sp
 
 int iptdev_coverage_set_flags(struct iptdev_coverage *coverage, unsigned int flags)
 {
-	if (flags & ~IPTDEV_COVERAGE_PAST_GAPS)
-		return ipt_fail(-EINVAL, "coverage has no flags %#x",
-				flags & ~IPTDEV_COVERAGE_PAST_GAPS);
+	if (flags & ~KNOWN_FLAGS)
+		return ipt_fail(-EINVAL, "coverage has no flags %#x", flags & ~KNOWN_FLAGS);
+	coverage->walker.settings.stops_at_guest = !(flags & IPTDEV_COVERAGE_PAST_GUESTS);
 	coverage->walker.settings.stops_at_gap = !(flags & IPTDEV_COVERAGE_PAST_GAPS);
 	return 0;
 }
@@ -160,6 +200,9 @@ static int prepare(struct iptdev_coverage *coverage, pid_t pid, const struct ipt
 	coverage->cache.hasher = &coverage->hasher;
 	walker->settings.stops_at_error = true;
 	walker->settings.stops_at_gap = true;
+	walker->settings.stops_at_guest = true;
+	coverage->census.has_guests = has_guests;
+	walker->settings.clock.census = &coverage->census;
 	walker->path.output = OUTPUT_EDGES;
 	walker->path.cache = &coverage->cache;
 	ipt_walker_set_code(walker, &coverage->code.image, &filters);

@@ -171,6 +171,7 @@ static bool scout_item(struct scout *scout, const struct iptflow_item *item)
 	case IPTFLOW_GAP:
 	case IPTFLOW_ERROR:
 	case IPTFLOW_MIGRATION:
+	case IPTFLOW_GUEST_ENTRY:
 		return false;
 	default:
 		return true;

@@ -39,6 +39,7 @@ static const struct {
 	{ "__swapcontext", IPT_ROLE_SWITCH },
 	{ "jump_fcontext", IPT_ROLE_SWITCH },
 	{ "__switch_to", IPT_ROLE_TASK_SWITCH },
+	{ "vmx_vmexit", IPT_ROLE_VM_EXIT },
 	{ "__cxa_throw", IPT_ROLE_UNWINDER },
 	{ "__cxa_rethrow", IPT_ROLE_UNWINDER },
 	{ "_Unwind_RaiseException", IPT_ROLE_UNWINDER },

@@ -21,6 +21,8 @@ enum ipt_role {
 	IPT_ROLE_SWITCH,
 	/* The same in the kernel. It matters only where the input does not tell threads apart. */
 	IPT_ROLE_TASK_SWITCH,
+	/* Where KVM goes on after a VM exit, on the stack that it had at the VM entry. */
+	IPT_ROLE_VM_EXIT,
 	/* Has an instruction that has been seen to switch stacks. */
 	IPT_ROLE_WATCHED,
 	/* Goes to an exception's landing pad; and what that one calls once for each frame. */

@@ -16,6 +16,7 @@ enum ipt_arrival {
 	IPT_BY_RETURN,
 	IPT_BY_FAR_RETURN,
 	IPT_BY_ENABLE,
+	IPT_BY_VM_EXIT,
 	/* It has run code that the decoder does not have. */
 	IPT_FROM_UNKNOWN_CODE,
 };

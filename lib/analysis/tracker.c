@@ -244,19 +244,39 @@ static void turn_off(struct ipt_thread *thread)
 	thread->stack->off_since = thread->tsc;
 }
 
-static void take_enable(struct ipt_thread *thread, const struct iptflow_item *enable)
+static void turn_on(struct ipt_thread *thread, enum ipt_arrival arrival, uint64_t address)
 {
 	struct ipt_stack *stack = thread->stack;
 
-	check_gaps(thread, enable->tsc);
-	advance(thread, enable->tsc);
 	if (stack->off_since)
 		stack->untraced += thread->tsc - stack->off_since;
 	stack->off_since = 0;
 	thread->is_aborting = false;
 	if (thread->arrival != IPT_FROM_NOWHERE && thread->arrival != IPT_FROM_UNKNOWN_CODE)
-		thread->arrival = IPT_BY_ENABLE;
-	thread->target = enable->address;
+		thread->arrival = arrival;
+	thread->target = address;
+}
+
+static void take_enable(struct ipt_thread *thread, const struct iptflow_item *enable)
+{
+	check_gaps(thread, enable->tsc);
+	advance(thread, enable->tsc);
+	turn_on(thread, IPT_BY_ENABLE, enable->address);
+}
+
+/* The host's calls stay open while its guest runs, and that time counts as untraced. */
+static void enter_guest(struct ipt_thread *thread, const struct iptflow_item *entry)
+{
+	if (!thread->stack->off_since)
+		turn_off(thread);
+	remark_event(thread, entry);
+}
+
+static void leave_guest(struct ipt_thread *thread, const struct iptflow_item *exit)
+{
+	remark_event(thread, exit);
+	if (exit->next)
+		turn_on(thread, IPT_BY_VM_EXIT, exit->next);
 }
 
 static void take_interrupt(struct ipt_thread *thread, const struct iptflow_item *interrupt)
@@ -312,6 +332,12 @@ static void take_event(struct ipt_thread *thread, const struct iptflow_item *ite
 		break;
 	case IPTFLOW_MIGRATION:
 		take_migration(thread, item);
+		break;
+	case IPTFLOW_GUEST_ENTRY:
+		enter_guest(thread, item);
+		break;
+	case IPTFLOW_GUEST_EXIT:
+		leave_guest(thread, item);
 		break;
 	case IPTFLOW_VALUE:
 	case IPTFLOW_SKIP:

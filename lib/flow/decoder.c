@@ -105,7 +105,7 @@ static int run_to(struct job *job, size_t limit)
 			return error;
 		job->is_early = false;
 		open_batch(job);
-		ipt_walker_repeat_error(walker);
+		ipt_walker_repeat_cause(walker);
 	}
 	return ipt_walker_run(walker, limit);
 }
@@ -126,7 +126,7 @@ static size_t next_restart(struct job *job, size_t limit)
 						      ahead->size - ahead->offset);
 			continue;
 		}
-		ipt_clock_step(&job->clock, &packet);
+		ipt_clock_read(&job->clock, &packet, ahead);
 		if (packet.type == PACKET_PSBEND)
 			return ahead->offset;
 		if (packet.type == PACKET_TIP_PGE)
@@ -221,7 +221,16 @@ static int decode(struct job *job)
 	job->filters = filters_at(decoder->capture, piece->tsc);
 	job->ahead = walker->reader;
 	job->clock.settings = decoder->capture->clock;
-	return run_turns(job) ? ipt_fail_memory() : 0;
+	if (piece->inherits) {
+		job->clock = piece->clock;
+		ipt_walker_inherit(walker, &piece->clock);
+	}
+	if (run_turns(job))
+		return ipt_fail_memory();
+	/* The answer is for ipt_guests_may_be_hidden(). */
+	if (walker->state.vmcs && !walker->state.vmx_seen)
+		ipt_census_has_guests(decoder->capture->clock.census);
+	return 0;
 }
 
 int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)

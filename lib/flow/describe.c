@@ -82,6 +82,8 @@ static const char *describe_error(struct iptflow *flow, const struct iptflow_cod
 	case IPTFLOW_ERROR_UNSURE:
 		return say(flow, "where %#" PRIx64 " leads depends on code that was not decoded",
 			   error->address);
+	case IPTFLOW_ERROR_MAYBE_GUEST:
+		return "the trace does not say whether the host or a guest runs here";
 	default:
 		return say(flow, "a packet is malformed, cut short or out of place");
 	}
@@ -120,6 +122,13 @@ const char *iptflow_describe(struct iptflow *flow, const struct iptflow_code *co
 		return "a new program begins";
 	case IPTFLOW_MIGRATION:
 		return "the thread ran on another CPU meanwhile";
+	case IPTFLOW_GUEST_ENTRY:
+		if (!item->value)
+			return "a guest runs (VMX non-root): not decoded";
+		return say(flow, "a guest runs (VMX non-root, VMCS %#" PRIx64 "): not decoded",
+			   item->value);
+	case IPTFLOW_GUEST_EXIT:
+		return "the host runs again";
 	case IPTFLOW_SKIP:
 		return describe_skip(flow, item);
 	case IPTFLOW_GAP:

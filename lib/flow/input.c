@@ -39,6 +39,11 @@ int ipt_flow_warn(struct iptflow *flow, char *text)
 
 const char *iptflow_next_warning(struct iptflow *flow)
 {
+	if (flow->has_given_items && !flow->has_warned_of_guests &&
+	    ipt_guests_may_be_hidden(&flow->guests)) {
+		flow->has_warned_of_guests = true;
+		return "a traced CPU had a virtual machine loaded; if a traced thread ran it, the guest's user code passes for the host's, unless the kernel is traced too";
+	}
 	return flow->warnings_taken < flow->warning_count ? flow->warnings[flow->warnings_taken++] :
 							    NULL;
 }
@@ -138,6 +143,7 @@ int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings 
 	struct ipt_capture *capture = &flow->capture;
 	int error = capture->kind == INPUT_CAPTURE ? 0 : require_psb(flow);
 
+	ipt_guests_init(&flow->guests, capture);
 	if (!error && settings)
 		error = apply_settings(capture, settings);
 	if (!error)

@@ -5,6 +5,7 @@
 
 #include <iptflow.h>
 
+#include "guests.h"
 #include "lib/base/sized.h"
 #include "names.h"
 #include "programs.h"
@@ -18,6 +19,9 @@
  * @programs: the code of its processes
  * @is_cpu_given: whether the caller has named the CPU, so that family 0 is no mere lack of one
  * @has_read: whether the code has been loaded, so that no file can be added
+ * @guests: whether it has the trace of virtual machines
+ * @has_given_items: whether a reader has found anything in it
+ * @has_warned_of_guests: whether the caller has been told that it may have some unseen
  * @names: the cache of names
  * @threads: those that readers have met
  * @warnings: doubts for the caller
@@ -32,6 +36,9 @@ struct iptflow {
 	struct ipt_programs *programs;
 	bool is_cpu_given;
 	bool has_read;
+	struct ipt_guests guests;
+	bool has_given_items;
+	bool has_warned_of_guests;
 	struct ipt_names names;
 	struct ipt_threads threads;
 	char **warnings;

@@ -2,6 +2,7 @@
 #include <search.h>
 
 #include "lib/base/array.h"
+#include "lib/pt/errata.h"
 #include "plan.h"
 #include "topa/types.h"
 
@@ -26,6 +27,15 @@ struct cursor {
 	uint64_t psb;
 	struct ipt_turn *turns;
 	size_t turn_count;
+	/* The clock where the latest piece begins, unless trace is missing after that piece. */
+	bool has_clock;
+	struct ipt_clock clock;
+	uint64_t clock_offset;
+	/* The PSB+s from the first of these offsets and before the second lack the host's time. */
+	uint64_t timeless_from;
+	uint64_t timeless_to;
+	/* Whether a PSB+ has had a PIP, so that one without a PIP can lie in a guest. */
+	bool has_pips;
 	/* The next piece, if there is one. */
 	bool has_piece;
 	struct ipt_piece piece;
@@ -41,18 +51,96 @@ struct ipt_plan {
 	struct cursor cursors[];
 };
 
-/* The time in the PSB+ at @offset, or @otherwise. */
-static uint64_t time_of_psb(const struct ipt_plan *plan, struct cursor *cursor, uint64_t offset,
-			    uint64_t otherwise)
+/*
+ * Reads the PSB+ at @offset by itself, and gives its time or 0. Returns false, and no time, if it
+ * needs the packets before it: it has a guest's time, or it does not say whether a guest runs.
+ */
+static bool read_psb(const struct ipt_plan *plan, struct cursor *cursor, uint64_t offset,
+		     uint64_t *tsc)
 {
 	struct ipt_clock clock = { .settings = plan->flow->capture.clock };
 	struct ipt_packet_reader reader = {};
 	struct ipt_packet packet;
+	bool is_doubtful;
 
+	*tsc = 0;
 	reader.data = ipt_window_at(&cursor->window, offset, LOOK_AHEAD, &reader.size);
-	while (!clock.tsc && ipt_packet_next(&reader, &packet) > 0 && packet.type != PACKET_PSBEND)
+	while (ipt_packet_next(&reader, &packet) > 0 && packet.type != PACKET_PSBEND &&
+	       packet.type != PACKET_OVF) {
 		ipt_clock_step(&clock, &packet);
-	return clock.tsc ? clock.tsc : otherwise;
+		*tsc = *tsc ? *tsc : clock.tsc;
+		ipt_packet_skip_pads(&reader);
+	}
+	cursor->has_pips |= clock.vmx;
+	is_doubtful = clock.vmx ? clock.vmx == VMX_NON_ROOT && *tsc :
+				  clock.has_vmcs || cursor->has_pips;
+	if (!is_doubtful || !ipt_census_has_guests(clock.settings.census))
+		return true;
+	*tsc = 0;
+	return false;
+}
+
+/*
+ * Gives a time by which the PSB at @offset had been written: that of the first PSB+ from there on
+ * that has the host's time, or else that of @event, which comes no earlier than @limit.
+ */
+static uint64_t latest_time_at(const struct ipt_plan *plan, struct cursor *cursor, uint64_t offset,
+			       uint64_t limit, const struct ipt_event *event)
+{
+	uint64_t tsc = 0;
+
+	if (offset < cursor->timeless_from || offset > cursor->timeless_to)
+		cursor->timeless_from = offset;
+	else
+		offset = cursor->timeless_to;
+	while (offset < limit && !read_psb(plan, cursor, offset, &tsc))
+		offset = ipt_window_next_psb(&cursor->window, offset + PSB_SIZE, limit);
+	cursor->timeless_to = offset;
+	if (offset >= limit)
+		tsc = event->tsc;
+	return tsc ? tsc : UINT64_MAX;
+}
+
+/* Shows the cursor's clock the packets up to @offset. */
+static void advance_clock(const struct ipt_plan *plan, struct cursor *cursor, uint64_t offset)
+{
+	const struct ipt_capture *capture = &plan->flow->capture;
+	struct ipt_packet_reader reader = {};
+	struct ipt_packet packet;
+
+	ipt_errata_of(capture->family, capture->model, &reader.errata);
+	for (uint64_t at = cursor->clock_offset; at < offset;) {
+		reader.data = ipt_window_at(&cursor->window, at, LOOK_AHEAD, &reader.size);
+		reader.offset = 0;
+		if (ipt_packet_next(&reader, &packet) > 0) {
+			ipt_clock_read(&cursor->clock, &packet, &reader);
+			at += reader.offset;
+		} else {
+			cursor->clock.vmx = VMX_UNKNOWN;
+			at = ipt_window_next_psb(&cursor->window, at + 1, offset);
+		}
+	}
+}
+
+/* Finds the piece's time, and gives it what its first PSB+ lacks. */
+static void find_start_state(const struct ipt_plan *plan, struct cursor *cursor,
+			     struct ipt_piece *piece)
+{
+	uint64_t tsc;
+
+	piece->inherits = !read_psb(plan, cursor, piece->begin, &tsc);
+	if (piece->inherits && cursor->has_clock)
+		advance_clock(plan, cursor, piece->begin);
+	else
+		cursor->clock = (struct ipt_clock){ .settings = plan->flow->capture.clock };
+	cursor->clock_offset = piece->begin;
+	cursor->has_clock = true;
+	if (piece->inherits) {
+		piece->clock = cursor->clock;
+		tsc = topa_max(cursor->clock.tsc, cursor->tsc);
+	}
+	if (tsc && !piece->is_switch)
+		cursor->tsc = tsc;
 }
 
 /* Whether these bytes are only what a CPU can write between an enable and its PSB. */
@@ -148,14 +236,14 @@ static int add_turn(struct cursor *cursor, struct ipt_piece *piece)
 
 /* Ends the piece at @limit, or at a PSB before that if it would be well over @size. */
 static void find_end(const struct ipt_plan *plan, struct cursor *cursor, struct ipt_piece *piece,
-		     uint64_t limit, uint64_t size)
+		     uint64_t limit, uint64_t size, const struct ipt_event *event)
 {
 	piece->to = limit;
 	if (limit - piece->from > size * 3 / 2)
 		piece->to = ipt_window_next_psb(&cursor->window, piece->from + size,
 						topa_min(limit, piece->from + LONGEST_PIECE));
 	piece->end = topa_min(piece->to + LOOK_AHEAD, limit);
-	piece->end_tsc = piece->to < limit ? time_of_psb(plan, cursor, piece->to, UINT64_MAX) :
+	piece->end_tsc = piece->to < limit ? latest_time_at(plan, cursor, piece->to, limit, event) :
 					     UINT64_MAX;
 }
 
@@ -231,15 +319,15 @@ static int cut_piece(const struct ipt_plan *plan, struct cursor *cursor)
 		return 0;
 	limit = topa_max(topa_min(event.position, seam), cursor->offset);
 	find_begin(cursor, piece, limit);
-	if (!piece->is_switch && piece->from < limit)
-		cursor->tsc = time_of_psb(plan, cursor, piece->begin, cursor->tsc);
+	if (piece->from < limit)
+		find_start_state(plan, cursor, piece);
 	piece->tsc = cursor->tsc;
 	error = find_thread(plan->flow, cursor, piece);
 	if (error)
 		return error;
-	find_end(plan, cursor, piece, limit, plan->piece_size);
+	find_end(plan, cursor, piece, limit, plan->piece_size, &event);
 	if (hides_replacement(plan, piece, &event))
-		find_end(plan, cursor, piece, limit, PSB_SIZE);
+		find_end(plan, cursor, piece, limit, PSB_SIZE, &event);
 	ends_between_psbs = plan->flow->capture.kind == INPUT_PERF && piece->to == limit &&
 			    limit < seam && piece->begin < limit;
 	if (ends_between_psbs)
@@ -250,6 +338,7 @@ static int cut_piece(const struct ipt_plan *plan, struct cursor *cursor)
 		cursor->turn_count = 0;
 	find_ending(cursor, piece, seam, &event);
 	piece->may_be_cut = piece->ending != ENDS_IN_ORDER;
+	cursor->has_clock &= !piece->may_be_cut;
 	return error;
 }
 

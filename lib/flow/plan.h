@@ -48,6 +48,8 @@ enum ipt_piece_ending { ENDS_IN_ORDER, ENDS_IN_GAP, ENDS_AT_SEAM };
  * @may_be_cut: whether trace is missing after it, so that its last packet may be incomplete
  * @ending: what follows it. A reader takes away a gap that lies outside its selection.
  * @gap: the event, with ENDS_IN_GAP
+ * @inherits: whether the PSB+ at @begin lacks the host's time or who runs, because of a guest
+ * @clock: if so, a clock that has seen the packets before @begin
  */
 struct ipt_piece {
 	struct ipt_stream *stream;
@@ -70,6 +72,8 @@ struct ipt_piece {
 	bool may_be_cut;
 	enum ipt_piece_ending ending;
 	struct ipt_event gap;
+	bool inherits;
+	struct ipt_clock clock;
 };
 
 struct ipt_plan;

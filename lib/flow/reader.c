@@ -11,6 +11,7 @@
 #define COUNTED_PIECE_SIZE (256 << 10)
 
 struct iptflow_reader {
+	struct iptflow *flow;
 	struct iptflow_selection selection;
 	struct ipt_plan *plan;
 	struct ipt_pool *pool;
@@ -18,6 +19,8 @@ struct iptflow_reader {
 	uint64_t early_bytes;
 	const struct ipt_parcel *parcel;
 	size_t next_batch;
+	/* For each stream, the thread whose guest ran at the end of its latest batch, or NULL. */
+	const struct iptflow_thread *hosts[];
 };
 
 static bool is_early(struct iptflow_reader *reader, const struct ipt_piece *piece)
@@ -116,9 +119,10 @@ int iptflow_reader_open(struct iptflow_reader **reader, struct iptflow *flow,
 		error = check_input(flow);
 	if (error)
 		return error;
-	made = calloc(1, sizeof(*made));
+	made = calloc(1, sizeof(*made) + flow->info.stream_count * sizeof(struct iptflow_thread *));
 	if (!made)
 		return ipt_fail_memory();
+	made->flow = flow;
 	if (selection)
 		made->selection = *selection;
 	error = start(made, flow, detail);
@@ -129,7 +133,22 @@ int iptflow_reader_open(struct iptflow_reader **reader, struct iptflow *flow,
 	return error;
 }
 
-int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch)
+/* Each piece that begins inside a guest says so. This makes one span of those that follow on. */
+static void join_guest_spans(struct iptflow_reader *reader, struct iptflow_batch *batch)
+{
+	const struct iptflow_thread **host = &reader->hosts[batch->thread->stream];
+	const struct iptflow_item *last = &batch->items[batch->count - 1];
+	bool is_repeated = batch->items->kind == IPTFLOW_GUEST_ENTRY && *host == batch->thread;
+
+	if (last->kind == IPTFLOW_COUNT && batch->count > 1)
+		last--;
+	if (last->kind != IPTFLOW_COUNT)
+		*host = last->kind == IPTFLOW_GUEST_ENTRY ? batch->thread : NULL;
+	batch->items += is_repeated;
+	batch->count -= is_repeated;
+}
+
+static int take_batch(struct iptflow_reader *reader, struct iptflow_batch *batch)
 {
 	while (!reader->parcel || reader->next_batch == reader->parcel->batch_count) {
 		int result = ipt_pool_next(reader->pool, &reader->parcel);
@@ -142,6 +161,19 @@ int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch)
 	}
 	*batch = reader->parcel->batches[reader->next_batch++];
 	return 1;
+}
+
+int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch)
+{
+	int result;
+
+	while ((result = take_batch(reader, batch)) > 0) {
+		reader->flow->has_given_items = true;
+		join_guest_spans(reader, batch);
+		if (batch->count)
+			break;
+	}
+	return result;
 }
 
 void iptflow_reader_close(struct iptflow_reader *reader)

@@ -19,13 +19,34 @@ int ipt_first_tsc(struct ipt_capture *capture, uint64_t *tsc)
 	for (size_t n = 0; n < capture->stream_count; n++) {
 		ipt_scan_begin(scan, capture, &capture->streams[n], 0);
 		while (!scan->clock.tsc && ipt_scan_next(scan) &&
-		       scan->packet.type != PACKET_PSBEND)
+		       (scan->packet.type != PACKET_PSBEND || scan->clock.skips_tma))
 			;
 		if (scan->clock.tsc && (!*tsc || scan->clock.tsc < *tsc))
 			*tsc = scan->clock.tsc;
 	}
 	free(scan);
 	return 0;
+}
+
+/* Reads the stream's last PSB blocks, and further back while they have only a guest's times. */
+static uint64_t last_tsc_of(struct ipt_scan *scan, struct ipt_capture *capture,
+			    struct ipt_stream *stream)
+{
+	uint64_t psb = stream->trace.size, later;
+	/* The last PSB+ may have been cut short of its TSC, so begin one earlier. */
+	uint64_t blocks = 2;
+
+	ipt_scan_begin(scan, capture, stream, 0);
+	do {
+		later = psb;
+		for (uint64_t back = 0; back < blocks; back++)
+			psb = ipt_window_last_psb(&scan->window, 0, psb);
+		blocks *= 2;
+		ipt_scan_begin(scan, capture, stream, psb);
+		while (ipt_scan_next(scan))
+			;
+	} while (!scan->clock.tsc && scan->clock.skips_tma && psb < later);
+	return scan->clock.tsc;
 }
 
 int iptflow_last_tsc(struct iptflow *flow, const struct iptflow_selection *selection, uint64_t *tsc)
@@ -38,18 +59,12 @@ int iptflow_last_tsc(struct iptflow *flow, const struct iptflow_selection *selec
 	*tsc = 0;
 	for (size_t n = 0; n < capture->stream_count; n++) {
 		struct ipt_stream *stream = &capture->streams[n];
-		uint64_t psb = stream->trace.size;
+		uint64_t last;
 
 		if (!ipt_selects_stream(selection, stream))
 			continue;
-		ipt_scan_begin(scan, capture, stream, 0);
-		/* The last PSB+ may have been cut short of its TSC, so begin one earlier. */
-		for (int back = 0; back < 2; back++)
-			psb = ipt_window_last_psb(&scan->window, 0, psb);
-		ipt_scan_begin(scan, capture, stream, psb);
-		while (ipt_scan_next(scan))
-			;
-		*tsc = topa_max(*tsc, scan->clock.tsc);
+		last = last_tsc_of(scan, capture, stream);
+		*tsc = topa_max(*tsc, last);
 	}
 	free(scan);
 	return 0;

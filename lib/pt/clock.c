@@ -266,6 +266,13 @@ static void step_cbr(struct ipt_clock *clock, unsigned int cbr)
 	clock->cbr = cbr;
 }
 
+static void note_who_runs(struct ipt_clock *clock, const struct ipt_packet *packet)
+{
+	if (packet->type == PACKET_PIP)
+		clock->vmx = ipt_vmx_of(packet->payload);
+	clock->has_vmcs |= packet->type == PACKET_VMCS;
+}
+
 enum ipt_clock_news ipt_clock_step(struct ipt_clock *clock, const struct ipt_packet *packet)
 {
 	enum ipt_clock_news news = CLOCK_STEADY;
@@ -288,7 +295,12 @@ enum ipt_clock_news ipt_clock_step(struct ipt_clock *clock, const struct ipt_pac
 	case PACKET_CBR:
 		step_cbr(clock, packet->payload & 0xff);
 		break;
+	case PACKET_PIP:
+	case PACKET_VMCS:
+		note_who_runs(clock, packet);
+		break;
 	case PACKET_OVF:
+		clock->vmx = VMX_UNKNOWN;
 		forget_calibration(clock);
 		/* fall through */
 	case PACKET_PSB:
@@ -302,6 +314,43 @@ enum ipt_clock_news ipt_clock_step(struct ipt_clock *clock, const struct ipt_pac
 	return news;
 }
 
+static bool may_be_in_guest(const struct ipt_clock *clock)
+{
+	return (clock->vmx == VMX_NON_ROOT || (!clock->vmx && clock->has_vmcs)) &&
+	       ipt_census_has_guests(clock->settings.census);
+}
+
+/* The PIP of a PSB+ can come after its TSC packet. */
+static void look_through_psb(struct ipt_clock *clock, const struct ipt_packet_reader *reader)
+{
+	struct ipt_packet_reader ahead = *reader;
+	struct ipt_packet packet;
+
+	ahead.size = topa_min(ahead.size, ahead.offset + LONGEST_PEEK);
+	do {
+		ipt_packet_skip_pads(&ahead);
+		if (ipt_packet_next(&ahead, &packet) <= 0)
+			return;
+		note_who_runs(clock, &packet);
+	} while (packet.type != PACKET_PSBEND && packet.type != PACKET_OVF &&
+		 packet.type != PACKET_PSB && packet.type != PACKET_TSC);
+}
+
+enum ipt_clock_news ipt_clock_read_tsc(struct ipt_clock *clock, const struct ipt_packet *packet,
+				       const struct ipt_packet_reader *reader)
+{
+	if (packet->type == PACKET_TSC && clock->settings.census) {
+		if (clock->in_psb)
+			look_through_psb(clock, reader);
+		clock->skips_tma = may_be_in_guest(clock);
+	}
+	if (clock->skips_tma) {
+		clock->after_cyc = false;
+		return CLOCK_STEADY;
+	}
+	return ipt_clock_step(clock, packet);
+}
+
 uint64_t ipt_clock_peek(const struct ipt_clock *clock, const struct ipt_packet_reader *reader)
 {
 	struct ipt_packet_reader ahead = *reader;
@@ -310,8 +359,9 @@ uint64_t ipt_clock_peek(const struct ipt_clock *clock, const struct ipt_packet_r
 
 	ahead.size = topa_min(ahead.size, ahead.offset + LONGEST_PEEK);
 	while (ipt_packet_next(&ahead, &packet) > 0) {
-		ipt_clock_step(&later, &packet);
-		if (packet.type == PACKET_TSC || (packet.type == PACKET_MTC && later.has_crystal))
+		ipt_clock_read(&later, &packet, &ahead);
+		if ((packet.type == PACKET_TSC && !later.skips_tma) ||
+		    (packet.type == PACKET_MTC && later.has_crystal))
 			return topa_max(later.tsc, clock->tsc);
 	}
 	return 0;

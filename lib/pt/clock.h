@@ -10,7 +10,7 @@
 #define IPTDEV_CLOCK_H
 
 #include <iptdev.h>
-#include "packet.h"
+#include "census.h"
 
 /**
  * struct ipt_clock_settings - What the packets do not say. Zero stands for what is not known.
@@ -21,6 +21,7 @@
  * @nominal_ratio: the ratio of the TSC to the bus clock, which gives a CBR packet its meaning
  * @cycle_ratio: TSC ticks per cycle, for when neither MTCs nor a CBR give them
  * @reference: a TSC value of about the trace's time, for the top 8 bits that packets lack
+ * @census: tells whether the input has guests, whose TSC packets are not the host's time; or NULL
  */
 struct ipt_clock_settings {
 	uint32_t tsc_numerator;
@@ -30,6 +31,7 @@ struct ipt_clock_settings {
 	uint32_t nominal_ratio;
 	double cycle_ratio;
 	uint64_t reference;
+	struct ipt_census *census;
 };
 
 /**
@@ -59,6 +61,9 @@ struct ipt_clock_counts {
  * @step_back: after CLOCK_WENT_BACK, by how many ticks
  * @packet_tsc: the time of the latest TSC packet
  * @known_tsc: the latest exact time, from a TSC packet or an MTC
+ * @vmx: who runs, by the latest PIP. It is unknown again after an OVF.
+ * @has_vmcs: whether a VMCS packet has come, so that a guest may run
+ * @skips_tma: whether the latest TSC packet was left out
  * @in_psb: whether a PSB+ is open
  * @has_crystal: whether a TMA has followed the latest TSC packet, so that MTCs can be used
  * @edge_tsc: the time of the crystal tick that this TMA names
@@ -76,7 +81,7 @@ struct ipt_clock_counts {
  * @measured_ratio: ticks per cycle by the latest calibration that was accepted, or 0
  * @sampled_ratio: the same by the latest calibration of all
  *
- * It holds no pointer, so a copy is an independent clock.
+ * It owns nothing, so a copy is an independent clock.
  */
 struct ipt_clock {
 	struct ipt_clock_settings settings;
@@ -87,6 +92,9 @@ struct ipt_clock {
 
 	uint64_t packet_tsc;
 	uint64_t known_tsc;
+	enum ipt_vmx vmx;
+	bool has_vmcs;
+	bool skips_tma;
 	bool in_psb;
 
 	bool has_crystal;
@@ -130,6 +138,37 @@ enum ipt_clock_news {
  * Return: What the packet has shown.
  */
 enum ipt_clock_news ipt_clock_step(struct ipt_clock *clock, const struct ipt_packet *packet);
+
+/**
+ * ipt_clock_read_tsc() - Do the part of ipt_clock_read() that a guest has a bearing on
+ * @clock: the clock
+ * @packet: a TSC packet or a TMA
+ * @reader: as for ipt_clock_read()
+ *
+ * Return: What the packet has shown.
+ */
+enum ipt_clock_news ipt_clock_read_tsc(struct ipt_clock *clock, const struct ipt_packet *packet,
+				       const struct ipt_packet_reader *reader);
+
+/**
+ * ipt_clock_read() - Do as ipt_clock_step(), but keep the host's time while a guest runs
+ * @clock: the clock
+ * @packet: the stream's next
+ * @reader: stands after @packet, and is not moved. The rest of a PSB+ is read ahead.
+ *
+ * In a guest, a TSC packet has the guest's offset and scale (SDM, "VMX TSC Manipulation"). So it
+ * and its TMA are left out, and only MTC and CYC packets move the time.
+ *
+ * Return: What the packet has shown.
+ */
+static inline enum ipt_clock_news ipt_clock_read(struct ipt_clock *clock,
+						 const struct ipt_packet *packet,
+						 const struct ipt_packet_reader *reader)
+{
+	if (packet->type == PACKET_TSC || packet->type == PACKET_TMA)
+		return ipt_clock_read_tsc(clock, packet, reader);
+	return ipt_clock_step(clock, packet);
+}
 
 /**
  * ipt_clock_peek() - Find the next exact time, which is an upper bound for the present

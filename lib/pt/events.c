@@ -3,7 +3,6 @@
 #include "notes.h"
 #include "topa/types.h"
 
-#define MODE_LEAF_SHIFT 5
 #define MODE_EXEC_LONG 1
 #define MODE_EXEC_DEFAULT_32 2
 #define MODE_EXEC_INTERRUPT_FLAG 4
@@ -235,6 +234,7 @@ void ipt_events_take_packet(struct ipt_walker *walker, const struct ipt_packet *
 		take_context(walker, ROLE_MOV_CR3, NOTE_PIP, packet->payload);
 		break;
 	case PACKET_VMCS:
+		walker->state.vmcs = packet->payload;
 		take_context(walker, ROLE_VMPTRLD, NOTE_VMCS, packet->payload);
 		break;
 	case PACKET_STOP:

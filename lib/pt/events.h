@@ -33,6 +33,23 @@ void ipt_events_emit_notes(struct ipt_walker *walker, uint64_t address);
 void ipt_events_lose_way(struct ipt_walker *walker, struct iptflow_item item);
 
 /**
+ * ipt_events_turn_off() - Leave the code, with nothing more run
+ * @walker: has no node afterwards, and is not lost
+ */
+static inline void ipt_events_turn_off(struct ipt_walker *walker)
+{
+	struct ipt_walker_state *state = &walker->state;
+
+	ipt_path_end_range(&walker->path);
+	if (state->loss)
+		ipt_path_forget_calls(&walker->path);
+	state->has_resumed |= state->loss == LOST_BY_ERROR;
+	state->loss = NOT_LOST;
+	walker->path.node = 0;
+	walker->path.result_count = 0;
+}
+
+/**
  * ipt_events_note_lost_results() - Remember what kind of packet a lost walker's results are from
  * @walker: is using that packet
  */

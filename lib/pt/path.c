@@ -575,6 +575,21 @@ void ipt_path_run_out(struct ipt_path *path)
 	path->node = 0;
 }
 
+enum ipt_move ipt_path_enter_guest(struct ipt_path *path)
+{
+	const struct ipt_node *node;
+	enum ipt_move move = path->result_count ? MOVE_MISMATCH :
+						  run_ahead(path, path->output, &node);
+
+	if (move)
+		return move;
+	if (node->role != ROLE_VM_ENTRY)
+		return MOVE_MISMATCH;
+	path->tsc = path->fact_tsc;
+	run_node(path, path->output, 0, 0);
+	return MOVE_DONE;
+}
+
 bool ipt_path_expects_return(const struct ipt_path *path, uint64_t address)
 {
 	for (unsigned int n = path->top; path->calls[n]; n--)

@@ -251,6 +251,14 @@ enum ipt_insn_role ipt_path_next_role(struct ipt_path *path);
 void ipt_path_run_out(struct ipt_path *path);
 
 /**
+ * ipt_path_enter_guest() - Follow direct branches up to and through a VMLAUNCH or a VMRESUME
+ * @path: has a node, and has none after success
+ *
+ * Return: How it ended.
+ */
+enum ipt_move ipt_path_enter_guest(struct ipt_path *path);
+
+/**
  * ipt_path_expects_return() - Check an address against the open calls
  * @path: the path
  * @address: the address

@@ -6,7 +6,6 @@
 #include "topa/types.h"
 
 #define LONGEST_LOOK_AHEAD 1024
-#define MODE_LEAF_SHIFT 5
 
 enum ipt_packet_type ipt_next_flow_packet(const struct ipt_packet_reader *reader)
 {
@@ -36,6 +35,10 @@ static bool take_packet(struct ipt_psb_state *state, const struct ipt_packet *pa
 	} else if (packet->type == PACKET_MNT) {
 		state->has_maintenance = true;
 		state->maintenance = packet->payload;
+	} else if (packet->type == PACKET_PIP) {
+		state->vmx = ipt_vmx_of(packet->payload);
+	} else if (packet->type == PACKET_VMCS) {
+		state->vmcs = packet->payload;
 	} else {
 		return !ipt_packet_is_flow(packet) && packet->type != PACKET_PSB &&
 		       packet->type != PACKET_STOP;

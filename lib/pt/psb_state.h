@@ -3,9 +3,11 @@
 #ifndef IPT_PT_PSB_STATE_H
 #define IPT_PT_PSB_STATE_H
 
-#include "packet.h"
+#include "census.h"
 
 #define LONGEST_KEPT_PSB 128
+/* The bits of a MODE packet's payload from here up are 0 in a MODE.Exec. */
+#define MODE_LEAF_SHIFT 5
 
 /**
  * struct ipt_psb_state - What a PSB+ says
@@ -15,6 +17,8 @@
  * @mode: that packet's payload
  * @has_maintenance: whether it has an MNT
  * @maintenance: that packet's payload
+ * @vmx: what its PIP says. It has one only where the kernel and the running code are traced.
+ * @vmcs: the payload of its VMCS packet, or 0
  */
 struct ipt_psb_state {
 	uint64_t ip;
@@ -23,6 +27,8 @@ struct ipt_psb_state {
 	uint8_t mode;
 	bool has_maintenance;
 	uint64_t maintenance;
+	enum ipt_vmx vmx;
+	uint64_t vmcs;
 };
 
 /**

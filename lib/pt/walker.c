@@ -5,6 +5,7 @@
 #include "chunks.h"
 #include "errata.h"
 #include "events.h"
+#include "guest.h"
 #include "lib/base/compiler.h"
 #include "notes.h"
 #include "topa/types.h"
@@ -30,7 +31,7 @@ static void advance_clock(struct ipt_walker *walker, size_t offset)
 						      reader.size - reader.offset);
 			continue;
 		}
-		ipt_clock_step(&walker->clock, &packet);
+		ipt_clock_read(&walker->clock, &packet, &reader);
 		if (ipt_packet_is_flow(&packet) || packet.type == PACKET_PSBEND)
 			walker->flow_tsc = walker->clock.tsc;
 	}
@@ -39,8 +40,9 @@ static void advance_clock(struct ipt_walker *walker, size_t offset)
 		walker->path.fact_tsc = walker->clock.tsc;
 }
 
-void ipt_walker_repeat_error(struct ipt_walker *walker)
+void ipt_walker_repeat_cause(struct ipt_walker *walker)
 {
+	ipt_guest_repeat(walker);
 	if (walker->state.loss != LOST_BY_ERROR)
 		return;
 	walker->stop.tsc = topa_max(walker->stop.tsc, walker->path.fact_tsc);
@@ -54,12 +56,12 @@ static inline void time_packet(struct ipt_walker *walker, const struct ipt_packe
 		walker->clock.after_cyc = false;
 		walker->flow_tsc = walker->clock.tsc;
 	} else {
-		ipt_clock_step(&walker->clock, packet);
+		ipt_clock_read(&walker->clock, packet, &walker->reader);
 		if (unlikely(walker->state.loss) &&
 		    walker->stop.tsc < walker->settings.window_tsc &&
 		    walker->clock.tsc >= walker->settings.window_tsc) {
 			walker->stop.tsc = walker->settings.window_tsc;
-			ipt_walker_repeat_error(walker);
+			ipt_walker_repeat_cause(walker);
 		}
 		walker->path.fact_tsc = walker->clock.tsc;
 	}
@@ -273,19 +275,6 @@ static inline void take_tip(struct ipt_walker *walker, uint64_t target)
 		find_way(walker, target);
 }
 
-static void turn_off(struct ipt_walker *walker)
-{
-	struct ipt_walker_state *state = &walker->state;
-
-	ipt_path_end_range(&walker->path);
-	if (state->loss)
-		ipt_path_forget_calls(&walker->path);
-	state->has_resumed |= state->loss == LOST_BY_ERROR;
-	state->loss = NOT_LOST;
-	walker->path.node = 0;
-	walker->path.result_count = 0;
-}
-
 static void take_disable(struct ipt_walker *walker, uint64_t target)
 {
 	struct ipt_walker_state *state = &walker->state;
@@ -297,13 +286,13 @@ static void take_disable(struct ipt_walker *walker, uint64_t target)
 		if (!(walker->settings.errata & ERRATUM_SKD022) ||
 		    ipt_path_next_role(path) != ROLE_VM_ENTRY) {
 			emit_interrupt(walker, 0);
-			turn_off(walker);
+			ipt_events_turn_off(walker);
 			return;
 		}
 	}
 	/* By errata APL11 and SKD010, a TIP.PGD can follow an OVF. */
 	if (state->loss == LOST_BY_OVERFLOW) {
-		turn_off(walker);
+		ipt_events_turn_off(walker);
 		return;
 	}
 	if (!state->loss)
@@ -313,7 +302,7 @@ static void take_disable(struct ipt_walker *walker, uint64_t target)
 		return;
 	ipt_events_emit_notes(walker, 0);
 	ipt_events_emit(walker, (struct iptflow_item){ .kind = IPTFLOW_DISABLE, .next = target });
-	turn_off(walker);
+	ipt_events_turn_off(walker);
 }
 
 static void take_enable(struct ipt_walker *walker, uint64_t address)
@@ -352,7 +341,7 @@ static void take_fup(struct ipt_walker *walker, uint64_t address, enum ipt_fup_m
 	if (state->loss && (meaning == FUP_LOCATES || state->loss == LOST_BY_OVERFLOW) &&
 	    meaning != FUP_ABORTS) {
 		if (is_stray_fup(walker))
-			turn_off(walker);
+			ipt_events_turn_off(walker);
 		else
 			resume(walker, address);
 		ipt_events_emit_notes(walker, address);
@@ -386,6 +375,7 @@ static void take_overflow(struct ipt_walker *walker)
 	/* The mode may have changed in the gap, so the next MODE.Exec is news whatever it says. */
 	walker->state.told_mode = 0;
 	walker->state.gaps++;
+	ipt_guest_doubt(walker);
 }
 
 /* Reports what the packet reader has failed with, and moves to where it can read again. */
@@ -397,6 +387,7 @@ static void take_bad_packet(struct ipt_walker *walker, int error)
 	walker->packet_offset = reader->offset;
 	if (error != -ENODATA || !walker->settings.may_be_cut)
 		report(walker, IPTFLOW_ERROR_BAD_TRACE);
+	ipt_guest_doubt(walker);
 	reader->offset = from + ipt_find_psb(reader->data + from, reader->size - from);
 }
 
@@ -408,6 +399,8 @@ static void arrive_at_psb(struct ipt_walker *walker, const struct ipt_psb_state 
 {
 	struct ipt_path *path = &walker->path;
 
+	if (!walker->state.has_no_guests)
+		ipt_guest_check_psb(walker, psb);
 	if (walker->state.is_interrupted) {
 		if (reach_interrupt(walker) && ipt_next_flow_packet(&walker->reader) != PACKET_OVF)
 			report(walker, IPTFLOW_ERROR_BAD_TRACE);
@@ -426,7 +419,7 @@ static void arrive_at_psb(struct ipt_walker *walker, const struct ipt_psb_state 
 static void take_psb(struct ipt_walker *walker)
 {
 	struct ipt_walker_state *state = &walker->state;
-	bool stays_lost = state->is_interrupted;
+	bool stays_lost = state->is_interrupted || state->guest == GUEST_EXITS;
 	struct ipt_psb_state psb;
 	int result;
 
@@ -442,7 +435,7 @@ static void take_psb(struct ipt_walker *walker)
 	if (walker->settings.is_timed)
 		advance_clock(walker, walker->reader.offset);
 	stays_lost &= state->loss == LOST_BY_ERROR;
-	turn_off(walker);
+	ipt_events_turn_off(walker);
 	ipt_path_forget_calls(&walker->path);
 	state->has_resumed = false;
 	state->fup = FUP_INTERRUPTS;
@@ -450,6 +443,9 @@ static void take_psb(struct ipt_walker *walker)
 	state->note_count = 0;
 	if (psb.has_mode)
 		ipt_events_take_mode(walker, psb.mode, false);
+	state->vmx_seen |= psb.vmx;
+	if (!state->has_no_guests && ipt_guest_take_psb(walker, &psb))
+		return;
 	if (psb.has_maintenance)
 		ipt_events_emit(walker, (struct iptflow_item){ .kind = IPTFLOW_NOTE,
 							       .cause = NOTE_MNT,
@@ -495,6 +491,11 @@ static inline void take_packet(struct ipt_walker *walker, const struct ipt_packe
 	case PACKET_OVF:
 		take_overflow(walker);
 		break;
+	case PACKET_PIP:
+		walker->state.vmx_seen |= ipt_vmx_of(packet->payload);
+		if (walker->state.has_no_guests || !ipt_guest_take_pip(walker, packet->payload))
+			ipt_events_take_packet(walker, packet);
+		break;
 	default:
 		if (!ipt_packet_is_timing(packet))
 			ipt_events_take_packet(walker, packet);
@@ -506,7 +507,7 @@ static bool can_take_chunks(const struct ipt_walker *walker)
 	const struct ipt_walker_state *state = &walker->state;
 
 	return !state->loss && state->fup == FUP_INTERRUPTS && !state->is_interrupted &&
-	       !walker->path.result_count && !walker->reader.item_size;
+	       !state->guest && !walker->path.result_count && !walker->reader.item_size;
 }
 
 static void take_chunks(struct ipt_walker *walker, size_t limit)
@@ -545,6 +546,8 @@ static void run_packets(struct ipt_walker *walker, size_t limit)
 		}
 		if (walker->settings.is_timed && packet.type != PACKET_PSB)
 			time_packet(walker, &packet);
+		if (unlikely(walker->state.guest) && ipt_guest_take_packet(walker, &packet))
+			continue;
 		take_packet(walker, &packet);
 		if (path->new_edge_count)
 			ipt_path_count_edges(path);
@@ -605,6 +608,16 @@ void ipt_walker_begin(struct ipt_walker *walker, const uint8_t *data, size_t siz
 	ipt_path_forget_calls(path);
 }
 
+void ipt_walker_inherit(struct ipt_walker *walker, const struct ipt_clock *clock)
+{
+	walker->clock = *clock;
+	walker->flow_tsc = clock->tsc;
+	walker->state.vmx_at_begin = clock->vmx;
+	walker->state.vmx_seen = clock->vmx;
+	if (!clock->vmx)
+		walker->state.guest = GUEST_UNSURE;
+}
+
 void ipt_walker_set_code(struct ipt_walker *walker, const struct ipt_image *image,
 			 const struct ipt_filters *filters)
 {
@@ -613,8 +626,13 @@ void ipt_walker_set_code(struct ipt_walker *walker, const struct ipt_image *imag
 
 void ipt_walker_enter(struct ipt_walker *walker, size_t offset, uint64_t address)
 {
+	struct ipt_psb_state there = { .is_enabled = true };
+
 	advance_clock(walker, offset);
 	walker->reader.offset = offset;
 	walker->reader.last_ip = address;
-	resume(walker, address);
+	there.vmx = walker->clock.vmx;
+	walker->state.vmx_seen = there.vmx;
+	if (!ipt_guest_take_psb(walker, &there))
+		resume(walker, address);
 }

@@ -35,10 +35,20 @@ enum ipt_fup_meaning {
 /* Why the path has no node although tracing may be on. */
 enum ipt_loss { NOT_LOST, LOST_BY_OVERFLOW, LOST_BY_ERROR };
 
+/* Why the walker passes over packets. guest.h has the rules. */
+enum ipt_guest {
+	NO_GUEST,
+	GUEST_RUNS,
+	/* A VM exit's PIP has come, and its TIP has not. */
+	GUEST_EXITS,
+	/* Packets are lost, and no PIP since has said who runs. */
+	GUEST_UNSURE,
+};
+
 /**
  * struct ipt_walker_settings - How to read a stretch of trace
  * @errata: the CPU's ERRATUM_ bits
- * @clock: what its timing packets mean
+ * @clock: what its timing packets mean, and the census of its input
  * @is_timed: whether items get times. Gaps get them in any case.
  * @window_tsc: with @is_timed, the caller drops items from before this time. So an error is
  *	emitted again if the walker is still lost then.
@@ -46,6 +56,7 @@ enum ipt_loss { NOT_LOST, LOST_BY_OVERFLOW, LOST_BY_ERROR };
  * @may_be_cut: whether the trace may end inside a packet, as it does before a gap
  * @stops_at_error: whether ipt_walker_run() returns at an error, in place of emitting it
  * @stops_at_gap: the same for an OVF
+ * @stops_at_guest: the same for a VM entry
  */
 struct ipt_walker_settings {
 	unsigned int errata;
@@ -56,6 +67,7 @@ struct ipt_walker_settings {
 	bool may_be_cut;
 	bool stops_at_error;
 	bool stops_at_gap;
+	bool stops_at_guest;
 };
 
 /**
@@ -73,6 +85,13 @@ struct ipt_walker_settings {
  * @has_stopped: whether an error or a gap has stopped the walker
  * @is_out_of_memory: whether it has failed
  * @gaps: the number of OVFs
+ * @guest: whether a virtual machine's guest runs
+ * @is_guest_traced: if so, whether tracing is on, so that its exit will have a TIP or a TIP.PGD
+ * @guest_tsc: when its IPTFLOW_GUEST_ENTRY was last emitted
+ * @vmcs: the payload of the latest VMCS packet, or 0
+ * @has_no_guests: whether the census has said so. guest.h is then of no more concern.
+ * @vmx_at_begin: who runs at the first PSB+, in case that does not say
+ * @vmx_seen: the kinds of PIP so far, as a set of enum ipt_vmx
  */
 struct ipt_walker_state {
 	enum ipt_loss loss;
@@ -88,6 +107,13 @@ struct ipt_walker_state {
 	bool has_stopped;
 	bool is_out_of_memory;
 	uint64_t gaps;
+	enum ipt_guest guest;
+	bool is_guest_traced;
+	uint64_t guest_tsc;
+	uint64_t vmcs;
+	bool has_no_guests;
+	enum ipt_vmx vmx_at_begin;
+	unsigned int vmx_seen;
 };
 
 /**
@@ -98,7 +124,7 @@ struct ipt_walker_state {
  * @packet_offset: where the packet that is being used begins in the stretch
  * @state: what is open between packets
  * @notes: those that wait for their place
- * @stop: the latest error or gap, which is also the one at which it has stopped
+ * @stop: the latest error or gap; or whatever it has stopped at
  * @clock: the time
  * @clock_offset: the clock has seen the packets before this
  * @flow_tsc: the clock at the latest of those that told of execution
@@ -134,6 +160,13 @@ void ipt_walker_begin(struct ipt_walker *walker, const uint8_t *data, size_t siz
 		      uint64_t position);
 
 /**
+ * ipt_walker_inherit() - Take over what the first PSB+ of a stretch does not say
+ * @walker: has just begun, on an input that has guests
+ * @clock: has seen the packets before the stretch. It gives the host's time, and who runs.
+ */
+void ipt_walker_inherit(struct ipt_walker *walker, const struct ipt_clock *clock);
+
+/**
  * ipt_walker_set_code() - Say what code runs from here on
  * @walker: the walker
  * @image: the code. Its regions must outlive the walker's cache.
@@ -162,12 +195,12 @@ void ipt_walker_enter(struct ipt_walker *walker, size_t offset, uint64_t address
 int ipt_walker_run(struct ipt_walker *walker, size_t limit);
 
 /**
- * ipt_walker_repeat_error() - Emit the latest error again, if the walker is still lost by it
+ * ipt_walker_repeat_cause() - Emit the latest error or VM entry again, if it still halts decoding
  * @walker: has a sink
  *
  * This is for a caller that has dropped the items so far, and wants those that follow.
  */
-void ipt_walker_repeat_error(struct ipt_walker *walker);
+void ipt_walker_repeat_cause(struct ipt_walker *walker);
 
 /**
  * ipt_walker_finish() - Run the last instructions before the PSB at which the walker stands

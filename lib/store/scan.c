@@ -53,7 +53,7 @@ static enum ipt_scan_result read_packet(struct ipt_scan *scan)
 		return result == -ENODATA ? SCAN_CUT_PACKET : SCAN_UNKNOWN_PACKET;
 	}
 	scan->earlier_tsc = scan->clock.tsc;
-	scan->news = ipt_clock_step(&scan->clock, &scan->packet);
+	scan->news = ipt_clock_read(&scan->clock, &scan->packet, &scan->reader);
 	if (ipt_packet_is_flow(&scan->packet) || scan->packet.type == PACKET_PSBEND)
 		scan->flow_tsc = scan->clock.tsc;
 	return SCAN_PACKET;

@@ -134,3 +134,93 @@ TEST(coverage_names_why_a_run_cannot_be_followed_and_takes_the_next)
 	DEV_OK(add_run(&encoder));
 	check_edges(1);
 }
+
+/* The NR bit is the lowest of a PIP's payload. */
+static void encode_pip(struct encoder *encoder, bool is_non_root)
+{
+	encode_packet(encoder, 0x10004302 | (uint64_t)is_non_root << 16, 8);
+}
+
+static void encode_psb_with_pip(struct encoder *encoder, bool is_non_root)
+{
+	encode_psb(encoder);
+	encode_pip(encoder, is_non_root);
+	encode_psbend(encoder);
+	encode_mode(encoder, 64);
+}
+
+static void encode_whole(struct encoder *encoder)
+{
+	encode_ip(encoder, TIP_PGE, (uintptr_t)entry);
+	encode_rest(encoder);
+}
+
+/* The host and then its guest pass through the same address filter, and the host does again. */
+static int add_run_with_guest(bool begins_in_guest)
+{
+	struct encoder encoder = {};
+
+	encode_psb_with_pip(&encoder, begins_in_guest);
+	if (!begins_in_guest) {
+		encode_whole(&encoder);
+		encode_pip(&encoder, true);
+	}
+	encode_whole(&encoder);
+	encode_psb_with_pip(&encoder, true);
+	encode_whole(&encoder);
+	encode_pip(&encoder, false);
+	encode_whole(&encoder);
+	return add_run(&encoder);
+}
+
+TEST(coverage_stops_at_a_guest_unless_it_is_told_to_pass_over_it)
+{
+	CHECK_EQ(add_run_with_guest(false), -EREMOTE);
+	check_edges(1);
+	DEV_OK(iptdev_coverage_set_flags(coverage, IPTDEV_COVERAGE_PAST_GUESTS));
+	DEV_OK(add_run_with_guest(false));
+	check_edges(2);
+}
+
+TEST(coverage_of_a_run_that_begins_in_a_guest_has_only_the_hosts_edges)
+{
+	CHECK_EQ(add_run_with_guest(true), -EREMOTE);
+	check_edges(0);
+	DEV_OK(iptdev_coverage_set_flags(coverage, IPTDEV_COVERAGE_PAST_GUESTS));
+	DEV_OK(add_run_with_guest(true));
+	check_edges(1);
+}
+
+TEST(coverage_does_not_guess_who_runs_after_an_overflow)
+{
+	struct encoder encoder = {};
+
+	DEV_OK(iptdev_coverage_open(&coverage, 0, NULL));
+	DEV_OK(iptdev_coverage_set_flags(coverage,
+					 IPTDEV_COVERAGE_PAST_GAPS | IPTDEV_COVERAGE_PAST_GUESTS));
+	encode_psb_with_pip(&encoder, false);
+	encode_overflow(&encoder);
+	encode_whole(&encoder);
+	encode_psb_with_pip(&encoder, true);
+	encode_pip(&encoder, false);
+	encode_whole(&encoder);
+	CHECK_EQ(add_run(&encoder), 1);
+	check_edges(1);
+}
+
+TEST(coverage_follows_runs_inside_a_virtual_machine_until_a_host_shows)
+{
+	struct encoder encoder = {};
+
+	for (int run = 0; run < 2; run++) {
+		encode_psb_with_pip(&encoder, true);
+		encode_whole(&encoder);
+		DEV_OK(add_run(&encoder));
+		check_edges(1);
+	}
+	DEV_OK(iptdev_coverage_set_flags(coverage, IPTDEV_COVERAGE_PAST_GUESTS));
+	CHECK_EQ(add_run_with_guest(true), -EREMOTE);
+	memset(map, 0, sizeof(map));
+	DEV_OK(add_run_with_guest(true));
+	check_edges(1);
+}

@@ -84,6 +84,7 @@ flow_seeds() {
 		leaf: nop; jc leaf; ret
 		jumps: jmp *%rax
 		spins: jmp spins
+		enters: vmresume
 		.org 64
 		far: call far; iretq
 		.org 128
@@ -96,6 +97,7 @@ flow_seeds() {
 		pge:writes ptw-ip:7 fup:writes pip:0x5000 tnt:N tsx:begin fup:begins tsx:abort fup:ends tip:leaf
 		pge:_start tnt:N ovf fup:leaf tnt:TTN tip:0x700000 tnt:T tip:leaf psb mode:32 fup:leaf psbend tnt:T
 		tsc:0x1000 tma:0 cbr:8 pge:spins cyc:9 02138120 fup:spins pgd stop pge:far 02e2 fup:far
+		pip:0x5000 vmcs:0x7000 pge:enters guest:0x6000 tip:leaf tnt:T fup:leaf pip:0x5000 tip:leaf ovf fup:leaf tnt:T psb guest:0x6000 psbend
 	WORDS
 }
 

@@ -75,6 +75,7 @@ cyc_packet() {
 #	tnt:TTN				any number of outcomes, the oldest first
 #	mode:16 mode:32 mode:64 tsx:begin tsx:commit tsx:abort
 #	tsc:N tma:CRYSTAL mtc:N cyc:N cbr:N pip:CR3
+#	guest:CR3 vmcs:ADDRESS		the first is a PIP with the NR bit
 #	ptw:N ptw-ip:N			the second announces a FUP
 #	02c8				any bytes, in hexadecimal
 raw_packets() {
@@ -108,6 +109,8 @@ raw_packets() {
 		cyc) cyc_packet $((value)) ;;
 		cbr) hex_bytes 0203 && little_endian 2 $((value)) ;;
 		pip) hex_bytes 0243 && little_endian 6 $((value >> 5 << 1)) ;;
+		guest) hex_bytes 0243 && little_endian 6 $((value >> 5 << 1 | 1)) ;;
+		vmcs) hex_bytes 02c8 && little_endian 5 $((value >> 12)) ;;
 		ptw) hex_bytes 0232 && little_endian 8 $((value)) ;;
 		ptw-ip) hex_bytes 02b2 && little_endian 8 $((value)) ;;
 		*) hex_bytes "$word" || return ;;

@@ -7,6 +7,7 @@ seconds=40
 part() {
 	run_program build/tests/decoder-tests
 	shell_tests flow
+	shell_tests guests
 	# Its own totals would be taken for those of make test.
 	run_program tests/conformance/run | sed '/^[0-9]* passed/s/^/# /'
 }
