@@ -88,7 +88,6 @@ void ipt_events_lose_way(struct ipt_walker *walker, struct iptflow_item item)
 		ipt_path_emit(&walker->path, item);
 	ipt_events_note_lost_results(walker);
 	walker->path.node = 0;
-	walker->path.is_spinning = false;
 	state->loss = is_gap ? LOST_BY_OVERFLOW : LOST_BY_ERROR;
 	state->fup = FUP_INTERRUPTS;
 	state->is_interrupted = false;

@@ -223,29 +223,15 @@ static __always_inline void run_direct(struct ipt_path *path, enum ipt_output ou
 	run_node(path, output, node->next[1], 0);
 }
 
-/* Begins a stretch whose nodes are going to run. */
-static inline struct stretch begin_stretch(const struct ipt_path *path)
-{
-	return (struct stretch){ .marked = unlikely(path->is_spinning) ? path->node : 0 };
-}
-
-static inline enum ipt_move fail_stretch(struct ipt_path *path, enum ipt_move move)
-{
-	path->is_spinning = move == MOVE_MISMATCH;
-	return move;
-}
-
 /* Runs up to the next branch that needs the trace, and gives the node that ends in it. */
 static __always_inline enum ipt_move run_ahead(struct ipt_path *path, enum ipt_output output,
 					       const struct ipt_node **node)
 {
-	for (struct stretch stretch = begin_stretch(path);;) {
+	for (struct stretch stretch = {};;) {
 		enum ipt_move move = visit(path, path->node, &stretch, node);
 
-		if (unlikely(move))
-			return fail_stretch(path, move);
-		if (!is_direct(*node))
-			return MOVE_DONE;
+		if (move || !is_direct(*node))
+			return move;
 		run_direct(path, output, *node);
 	}
 }
@@ -443,11 +429,11 @@ enum ipt_move ipt_path_leave(struct ipt_path *path, uint64_t target)
 
 	if (path->result_count)
 		return MOVE_MISMATCH;
-	for (struct stretch stretch = begin_stretch(path);; run_direct(path, path->output, node)) {
+	for (struct stretch stretch = {};; run_direct(path, path->output, node)) {
 		enum ipt_move move = visit(path, path->node, &stretch, &node);
 
 		if (move)
-			return fail_stretch(path, move);
+			return move;
 		if (!is_direct(node) || is_exit(path, node, target))
 			break;
 	}

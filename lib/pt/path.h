@@ -72,8 +72,6 @@ struct ipt_filters {
  * @results: outcomes of branches that are still to be used, the oldest in the top bit
  * @result_count: their number. Between moves, some are left only while an indirect branch waits
  *	for a deferred TIP.
- * @is_spinning: whether a move has failed in an endless loop. If it is made again, as after the
- *	fast lane, it fails with nothing more run. Clear this when the node is given up.
  * @count: the instructions that have run
  * @tsc: the time of the latest fact that has been used
  * @fact_tsc: the time of the fact that is being used
@@ -102,7 +100,6 @@ struct ipt_path {
 	enum ipt_mode mode;
 	uint64_t results;
 	unsigned int result_count;
-	bool is_spinning;
 	uint64_t count;
 	uint64_t tsc;
 	uint64_t fact_tsc;
