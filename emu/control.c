@@ -6,7 +6,9 @@
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
 #include "qemu/error-report.h"
-#include "unit.h"
+#include "control.h"
+#include "log.h"
+#include "registers.h"
 
 /* In the range that Intel leaves to hypervisors. */
 #define MSR_SIGNATURE 0x400000e0

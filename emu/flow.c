@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which packets a control transfer makes: filters, RET compression and PSB+. */
 #include "qemu/osdep.h"
-#include "unit.h"
+#include "control.h"
+#include "flow.h"
+#include "packet.h"
+#include "timing.h"
 
 #define MODE_UNKNOWN (-1)
 #define MODE_TSX_NONE 0x20

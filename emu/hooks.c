@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Where QEMU enters the unit. */
 #include "qemu/osdep.h"
-#include "unit.h"
+#include "control.h"
+#include "flow.h"
+#include "memory.h"
+#include "perfmon.h"
+#include "profile.h"
+#include "registers.h"
 #include "exec/cpu_ldst.h"
 #include "exec/helper-proto.h"
 #include "sysemu/runstate.h"

@@ -32,17 +32,66 @@ enum pt_transfer {
 /* Where in env->pt to find the bits that a read of CR4 gives beside QEMU's. */
 extern const size_t pt_vmxe_offset;
 
+/**
+ * pt_reset() - Reset a CPU's unit, and at the first call create it
+ * @env: the CPU
+ */
 void pt_reset(CPUX86State *env);
+
+/**
+ * pt_has_ptwrite() - Tell whether a CPU has the PTWRITE instruction
+ * @env: the CPU
+ *
+ * Return: true if so.
+ */
 bool pt_has_ptwrite(CPUX86State *env);
+
+/**
+ * pt_cpuid() - Correct QEMU's answer to a CPUID, which is in the CPU's registers
+ * @env: the CPU
+ * @leaf: from EAX
+ * @subleaf: from ECX
+ */
 void pt_cpuid(CPUX86State *env, uint32_t leaf, uint32_t subleaf);
 
-/* False if the register is QEMU's. A #GP does not return. */
+/**
+ * pt_rdmsr() - Serve an RDMSR. After a #GP it does not return
+ * @env: the CPU
+ * @retaddr: where in translated code the helper was called, for an exception
+ *
+ * Return: false if the register is QEMU's.
+ */
 bool pt_rdmsr(CPUX86State *env, uintptr_t retaddr);
+
+/**
+ * pt_wrmsr() - Serve a WRMSR. After a #GP it does not return
+ * @env: the CPU
+ * @value: from EDX and EAX
+ * @retaddr: where in translated code the helper was called, for an exception
+ *
+ * Return: false if the register is QEMU's.
+ */
 bool pt_wrmsr(CPUX86State *env, uint64_t value, uintptr_t retaddr);
+
+/**
+ * pt_rdpmc() - Serve an RDPMC. After a #GP it does not return
+ * @env: the CPU
+ * @retaddr: where in translated code the helper was called, for an exception
+ */
 void pt_rdpmc(CPUX86State *env, uintptr_t retaddr);
 
-/* After an interrupt or exception at @from has been delivered. */
+/**
+ * pt_event() - Trace an interrupt or exception that has just been delivered
+ * @env: the CPU
+ * @from: the instruction that has not run
+ * @vector: its vector
+ */
 void pt_event(CPUX86State *env, uint64_t from, int vector);
+
+/**
+ * pt_halt() - Trace a HLT, and deliver any PMI that is on its way
+ * @env: the CPU
+ */
 void pt_halt(CPUX86State *env);
 
 #endif

@@ -2,7 +2,7 @@
 /* The ground truth: every byte that reaches memory, and the true time of timing packets. */
 #include "qemu/osdep.h"
 #include "qemu/error-report.h"
-#include "unit.h"
+#include "log.h"
 
 struct packet_time {
 	uint64_t offset;
@@ -59,7 +59,6 @@ void pt_log_bytes(struct pt_unit *u, const uint8_t *bytes, size_t size)
 	g_array_remove_range(log->held_times, 0, n);
 }
 
-/* For the packet that comes next. */
 void pt_log_time(struct pt_unit *u, const char *packet)
 {
 	struct packet_time time = {
@@ -72,7 +71,6 @@ void pt_log_time(struct pt_unit *u, const char *packet)
 		g_array_append_val(u->log.held_times, time);
 }
 
-/* Once output has ended. */
 void pt_log_flush(struct pt_unit *u)
 {
 	struct pt_log *log = &u->log;

@@ -7,7 +7,9 @@
 #include "qemu/osdep.h"
 #include "exec/cpu-common.h"
 #include "hw/boards.h"
-#include "unit.h"
+#include "control.h"
+#include "memory.h"
+#include "packet.h"
 
 #define PAGE 4096
 #define HUGE_PAGE (2 << 20)

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From the CPU's internal buffer to memory: ToPA and single-range output. */
 #include "qemu/osdep.h"
-#include "unit.h"
+#include "control.h"
+#include "log.h"
+#include "memory.h"
+#include "output.h"
+#include "perfmon.h"
 
 #define ENTRY_END BIT_ULL(0)
 #define ENTRY_INT BIT_ULL(2)

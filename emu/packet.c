@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The bytes of each packet: IP compression, partial TNTs and deferred TIPs. */
 #include "qemu/osdep.h"
-#include "unit.h"
+#include "control.h"
+#include "output.h"
+#include "packet.h"
 
 #define EXTENDED(opcode) (0x02 | (opcode) << 8)
 #define FUP_FOLLOWS 0x80
@@ -158,7 +160,6 @@ void pt_packet_ptw(struct pt_unit *u, uint64_t value, unsigned int size, bool fu
 	put(u, value, size);
 }
 
-/* Into C1, by software. */
 void pt_packet_power_entry(struct pt_unit *u)
 {
 	begin(u, EXTENDED(0x22), 4);
@@ -169,7 +170,6 @@ void pt_packet_exstop(struct pt_unit *u, bool fup)
 	begin(u, EXTENDED(0x62 | fup * FUP_FOLLOWS), 2);
 }
 
-/* Out of C1, by an interrupt. */
 void pt_packet_power_exit(struct pt_unit *u)
 {
 	begin(u, EXTENDED(0xa2), 2);

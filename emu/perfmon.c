@@ -6,7 +6,8 @@
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
 #include "hw/i386/apic_internal.h"
-#include "unit.h"
+#include "control.h"
+#include "perfmon.h"
 
 #define MSR_PMC0 0xc1
 #define MSR_PLATFORM_INFO 0xce

@@ -2,7 +2,7 @@
 /* The CPUs that can be emulated, and what CPUID says about them. */
 #include "qemu/osdep.h"
 #include "qemu/error-report.h"
-#include "unit.h"
+#include "profile.h"
 
 #define CPUID_7_EDX_HYBRID BIT(15)
 #define CORE_TYPE_ATOM 0x20

@@ -1,7 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The IA32_RTIT registers, and the accesses that raise #GP. */
 #include "qemu/osdep.h"
-#include "unit.h"
+#include "control.h"
+#include "flow.h"
+#include "log.h"
+#include "memory.h"
+#include "output.h"
+#include "packet.h"
+#include "perfmon.h"
+#include "profile.h"
+#include "registers.h"
 
 /* How many transfers a PMI can still be under way after a disable. */
 #define PMI_AFTER_DISABLE 300
@@ -215,7 +223,6 @@ enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr, uint64_t valu
 	return ACCESS_DONE;
 }
 
-/* What VMXON and VMXOFF do to the unit. No packet is promised to say that the trace ends. */
 bool pt_registers_set_vmx(struct pt_unit *u, bool on)
 {
 	if (!u->profile->vmx_misc)

@@ -6,7 +6,11 @@
 #include "sysemu/cpu-timers.h"
 #include "softmmu/timers-state.h"
 #include "clock.h"
-#include "unit.h"
+#include "control.h"
+#include "log.h"
+#include "packet.h"
+#include "profile.h"
+#include "timing.h"
 
 /*
  * The host can take a guest CPU away for any time. A pause of more MTC periods

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * One CPU's PT unit, and what its parts call in each other. Only that CPU's
- * thread touches it.
+ * The state of one CPU's PT unit. Only that CPU's thread touches it, so none of the functions in
+ * this folder takes a lock for it.
  */
 #ifndef PT_UNIT_H
 #define PT_UNIT_H
@@ -61,14 +61,35 @@
 /* IA32_VMX_MISC: tracing goes on in VMX operation. */
 #define VMX_MISC_PT BIT(14)
 
+/**
+ * struct pt_profile - A kind of CPU
+ * @name: for QEMU_PT_CPU
+ * @signature: its family, model and stepping, as in CPUID leaf 1
+ * @last_leaf: the highest basic leaf of CPUID
+ * @core_type: in a hybrid, as in leaf 0x1a; otherwise 0
+ * @odd_cpus: the other kind of core in a hybrid, or NULL
+ * @vmx_misc: IA32_VMX_MISC, or 0 if CPUID does not offer VMX
+ * @has_bdm70: whether the PSB+ of an enable has a FUP, by erratum BDM70
+ * @tells_crystal: whether leaf 0x15 gives @crystal_hz
+ * @has_pt: whether it has a PT unit
+ * @features: the HAS_ bits of leaf 0x14's EBX
+ * @outputs: those of its ECX
+ * @ranges: the number of address ranges
+ * @mtc_freqs: a bit for each value that MTCFreq can have
+ * @cyc_thresholds: the same for CycThresh
+ * @psb_freqs: the same for PSBFreq
+ * @crystal_hz: the crystal's rate
+ * @tsc_numerator: the TSC's rate is the crystal's times this
+ * @tsc_denominator: and divided by this
+ * @base_ratio: the nominal clock, in multiples of the 100 MHz bus clock
+ * @core_ratio: the core's clock, likewise
+ */
 struct pt_profile {
 	const char *name;
 	uint32_t signature;
 	uint32_t last_leaf;
 	uint32_t core_type;
-	/* The other kind of core in a hybrid. */
 	const struct pt_profile *odd_cpus;
-	/* 0 if CPUID does not offer VMX. */
 	uint32_t vmx_misc;
 	bool has_bdm70;
 	bool tells_crystal;
@@ -79,11 +100,9 @@ struct pt_profile {
 	uint32_t mtc_freqs;
 	uint32_t cyc_thresholds;
 	uint32_t psb_freqs;
-	/* TSC = crystal * tsc_numerator / tsc_denominator */
 	uint32_t crystal_hz;
 	uint32_t tsc_numerator;
 	uint32_t tsc_denominator;
-	/* Multiples of the 100 MHz bus clock. */
 	uint32_t base_ratio;
 	uint32_t core_ratio;
 };
@@ -126,7 +145,15 @@ enum pt_access {
 	ACCESS_GP,
 };
 
-/* What RDMSR returns. While TraceEn is set, these keep their old values. */
+/**
+ * struct pt_registers - What RDMSR returns. While TraceEn is set, these keep their old values.
+ * @ctl: IA32_RTIT_CTL
+ * @status: IA32_RTIT_STATUS
+ * @output_base: IA32_RTIT_OUTPUT_BASE
+ * @output_mask: IA32_RTIT_OUTPUT_MASK_PTRS
+ * @cr3_match: IA32_RTIT_CR3_MATCH
+ * @range: each IA32_RTIT_ADDRn_A and IA32_RTIT_ADDRn_B
+ */
 struct pt_registers {
 	uint64_t ctl;
 	uint64_t status;
@@ -136,29 +163,45 @@ struct pt_registers {
 	uint64_t range[MAX_RANGES][2];
 };
 
+/**
+ * struct pt_output - The way from the CPU to memory
+ * @held: bytes that have not left the CPU
+ * @held_count: their number
+ * @entries: the ToPA entries as they were at the enable, in the order in which output reaches them
+ * @loop: the one among them that follows the last
+ * @current: the one that takes the next byte
+ * @offset: the place of that byte in its region, or in the single range
+ * @closed: whether a STOP entry or an error has ended output
+ * @owes_early_pmi: on a CPU with single-entry tables, whether this region's PMI is still to come
+ * @has_strayed: whether a store outside a ring has been reported since the enable
+ */
 struct pt_output {
-	/* Bytes that have not left the CPU. */
 	uint8_t held[512];
 	unsigned int held_count;
-	/* The ToPA entries as they were at enable; the last leads to @loop. */
 	GArray *entries;
 	unsigned int loop;
 	unsigned int current;
 	uint64_t offset;
-	/* Nothing more reaches memory: a STOP entry or an error. */
 	bool closed;
-	/* The PMI of a single-entry part, which comes before the region is full, is still to be. */
 	bool owes_early_pmi;
-	/* A store outside a ring has been reported since the enable. */
 	bool has_strayed;
 };
 
 #define TNT_BITS 6
 #define MAX_DEFERRED_TIPS 4
 
+/**
+ * struct pt_packets - What the encoding of the next packets depends on
+ * @last_ip: the address against which the next one is compressed
+ * @needs_whole_ip: whether an OVF has come since. Decoders disagree on whether it clears @last_ip.
+ * @since_psb: the bytes since the latest PSB
+ * @tnt: the results of the partial TNT, the latest lowest
+ * @tnt_count: their number
+ * @deferred: the targets of the TIPs that wait behind it
+ * @deferred_count: their number
+ */
 struct pt_packets {
 	uint64_t last_ip;
-	/* Decoders disagree on whether an OVF clears the last IP. */
 	bool needs_whole_ip;
 	uint64_t since_psb;
 	unsigned int tnt;
@@ -169,31 +212,47 @@ struct pt_packets {
 
 #define RETURN_STACK 64
 
+/**
+ * struct pt_flow - What decides the packets of the next branch
+ * @context_en: the manual's ContextEn: the privilege level and CR3 are traced
+ * @filter_en: its FilterEn: the address is traced
+ * @mode: the payload of the latest MODE.Exec; negative if a decoder may not know it
+ * @returns: a ring of the addresses to which the latest calls return
+ * @return_top: counts calls less returns, and so gives the place in that ring
+ * @return_depth: how many of those returns can be compressed
+ * @overflow_left: the branches that are still to be lost in an overflow
+ * @vector: of the interrupt that is being reported
+ * @powered_down: whether a PWRE awaits its PWRX
+ */
 struct pt_flow {
 	bool context_en;
 	bool filter_en;
-	/* The last MODE.Exec payload; negative if a decoder may not know it. */
 	int mode;
 	uint64_t returns[RETURN_STACK];
 	unsigned int return_top;
 	unsigned int return_depth;
-	/* Transfers still to be lost in an overflow. */
 	unsigned int overflow_left;
-	/* Of the event that is being reported. */
 	uint8_t vector;
-	/* A PWRE awaits its PWRX. */
 	bool powered_down;
 };
 
+/**
+ * struct pt_timing - The clocks, with times in TSC ticks
+ * @observed: the latest reading of the TSC
+ * @now: how far the packets have got
+ * @before_start: how far they had got before the latest enable
+ * @mtc: the number of the latest MTC period that has begun
+ * @mtcs_to_drop: the MTCs that the dropped-mtc fault is still to leave out
+ * @cycles: the core clocks since the latest CYC
+ * @ratio: their rate, in multiples of the bus clock
+ * @asleep: whether the CPU has halted since the latest reading
+ */
 struct pt_timing {
-	/* The latest reading of the TSC, and how far the packets have got. */
 	uint64_t observed;
 	uint64_t now;
-	/* How far they had got before the latest enable. */
 	uint64_t before_start;
 	uint64_t mtc;
 	unsigned int mtcs_to_drop;
-	/* Core clocks since the last CYC, and their rate in bus clocks. */
 	uint64_t cycles;
 	uint32_t ratio;
 	bool asleep;
@@ -202,6 +261,19 @@ struct pt_timing {
 #define GENERAL_COUNTERS 4
 #define FIXED_COUNTERS 3
 
+/**
+ * struct pt_perfmon - The performance counters, which do not count, and the PMI
+ * @select: each IA32_PERFEVTSELn
+ * @general: each IA32_PMCn
+ * @fixed: each IA32_FIXED_CTRn
+ * @fixed_ctrl: IA32_FIXED_CTR_CTRL
+ * @global_ctrl: IA32_PERF_GLOBAL_CTRL
+ * @global_status: IA32_PERF_GLOBAL_STATUS
+ * @hidden_status: bits that appear there only after the next read
+ * @pmi_pending: whether a PMI is on its way
+ * @pmi_transfers: it is due after this many branches
+ * @pmi_byte: or once the unit has stored this many bytes in all
+ */
 struct pt_perfmon {
 	uint64_t select[GENERAL_COUNTERS];
 	uint64_t general[GENERAL_COUNTERS];
@@ -209,15 +281,19 @@ struct pt_perfmon {
 	uint64_t fixed_ctrl;
 	uint64_t global_ctrl;
 	uint64_t global_status;
-	/* Status bits that appear only after the next read. */
 	uint64_t hidden_status;
-	/* A PMI on its way is due after so many transfers, or at that byte. */
 	bool pmi_pending;
 	uint64_t pmi_transfers;
 	uint64_t pmi_byte;
 };
 
-/* Where Linux keeps its struct pages: the two upper page-table entries on the way. */
+/**
+ * struct pt_page_array - The way through the guest's page tables to Linux's array of struct page
+ * @top_index: the place of its entry in the top table
+ * @top_entry: that entry
+ * @entry_address: the physical address of its entry in the next table
+ * @entry: that entry, or 0 if the array has not been found
+ */
 struct pt_page_array {
 	unsigned int top_index;
 	uint64_t top_entry;
@@ -225,23 +301,48 @@ struct pt_page_array {
 	uint64_t entry;
 };
 
+/**
+ * struct pt_log - The truth that tests compare with
+ * @bytes: the file for all that reaches memory, or NULL
+ * @times: the file for the true times of timing packets, or NULL
+ * @size: the bytes in the first
+ * @held_times: the times of packets that have not left the CPU, and may never
+ */
 struct pt_log {
 	FILE *bytes;
 	FILE *times;
 	uint64_t size;
-	/* The times of packets that have not left the CPU, and may never. */
 	GArray *held_times;
 };
 
+/**
+ * struct pt_unit - One CPU's PT unit
+ * @env: the CPU
+ * @profile: its kind
+ * @regs: what a read of the registers shows
+ * @halted: Error and Stopped as they really are, while @regs is stale
+ * @pending: the same for PendToPAPMI
+ * @vmxe: CR4.VMXE while in VMX operation, or else 0
+ * @on_suspend: tells the unit that the machine is being suspended
+ * @lost_power: whether it has been since the latest reset
+ * @output: for output.c
+ * @packets: for packet.c
+ * @flow: for flow.c
+ * @timing: for timing.c
+ * @perfmon: for perfmon.c
+ * @faults: a bit for each enum pt_fault that is switched on
+ * @accesses_to_pmi: the accesses to IA32_RTIT registers until one that gets a PMI; 0 for none
+ * @random: the state of pt_random()
+ * @counters: by enum pt_counter
+ * @log: for log.c
+ * @page_array: for memory.c
+ */
 struct pt_unit {
 	CPUX86State *env;
 	const struct pt_profile *profile;
 	struct pt_registers regs;
-	/* Error and Stopped as they really are, while regs.status is stale. */
 	uint64_t halted;
-	/* The same for PendToPAPMI. */
 	uint64_t pending;
-	/* CR4.VMXE while in VMX operation, else 0. */
 	uint64_t vmxe;
 	Notifier on_suspend;
 	bool lost_power;
@@ -252,7 +353,6 @@ struct pt_unit {
 	struct pt_perfmon perfmon;
 
 	uint64_t faults;
-	/* Accesses to IA32_RTIT registers until one that gets a PMI; 0 for none. */
 	uint64_t accesses_to_pmi;
 	uint64_t random;
 	uint64_t counters[COUNTER_COUNT];
@@ -260,131 +360,60 @@ struct pt_unit {
 	struct pt_page_array page_array;
 };
 
+/**
+ * pt_cpu_index() - Get the number of a unit's CPU
+ * @u: the unit
+ *
+ * Return: The number, from 0.
+ */
 static inline int pt_cpu_index(const struct pt_unit *u)
 {
 	return env_cpu(u->env)->cpu_index;
 }
 
+/**
+ * pt_enabled() - Tell whether TraceEn is set
+ * @u: the unit
+ *
+ * Return: true if so.
+ */
 static inline bool pt_enabled(const struct pt_unit *u)
 {
 	return u->regs.ctl & CTL_TRACE_EN;
 }
 
+/**
+ * pt_trigger_en() - Tell whether the manual's TriggerEn holds
+ * @u: the unit
+ *
+ * Return: true if TraceEn is set, and neither Stopped nor Error is.
+ */
 static inline bool pt_trigger_en(const struct pt_unit *u)
 {
 	return pt_enabled(u) && !u->halted;
 }
 
+/**
+ * pt_has_fault() - Tell whether a fault is switched on
+ * @u: the unit
+ * @fault: the fault
+ *
+ * Return: true if so.
+ */
 static inline bool pt_has_fault(const struct pt_unit *u, enum pt_fault fault)
 {
 	return u->faults & BIT_ULL(fault);
 }
 
+/**
+ * pt_is_single_entry() - Tell whether a ToPA table holds only one region, as on Broadwell
+ * @u: the unit
+ *
+ * Return: true if so.
+ */
 static inline bool pt_is_single_entry(const struct pt_unit *u)
 {
 	return !(u->profile->outputs & HAS_MANY_ENTRIES);
 }
-
-/* profile.c: the first is CPU 0's, and has the clocks that all CPUs share. */
-const struct pt_profile *pt_profile(void);
-const struct pt_profile *pt_profile_of(int cpu);
-
-/* registers.c */
-enum pt_access pt_registers_read(struct pt_unit *u, uint32_t msr, uint64_t *value);
-enum pt_access pt_registers_write(struct pt_unit *u, uint32_t msr, uint64_t value);
-void pt_registers_reset(struct pt_unit *u);
-bool pt_registers_set_vmx(struct pt_unit *u, bool on);
-
-/* flow.c */
-void pt_flow_enable(struct pt_unit *u, uint64_t next, bool psb);
-void pt_flow_disable(struct pt_unit *u, uint64_t ip);
-void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, uint64_t next,
-		      bool taken);
-void pt_flow_event(struct pt_unit *u, uint64_t from, uint8_t vector);
-void pt_flow_ptwrite(struct pt_unit *u, uint64_t ip, uint64_t value, unsigned int size);
-void pt_flow_halt(struct pt_unit *u, uint64_t ip);
-bool pt_flow_psb_is_due(const struct pt_unit *u);
-uint64_t pt_flow_ip(const struct pt_unit *u);
-
-/* packet.c */
-enum pt_ip_packet {
-	PACKET_PGD = 0x01,
-	PACKET_TIP = 0x0d,
-	PACKET_PGE = 0x11,
-	PACKET_FUP = 0x1d,
-};
-
-/* The second byte of a packet that has no payload. */
-enum pt_bare_packet {
-	PACKET_PSBEND = 0x23,
-	PACKET_TRACESTOP = 0x83,
-	PACKET_OVF = 0xf3,
-};
-
-void pt_packet_flush(struct pt_unit *u);
-void pt_packet_discard(struct pt_unit *u);
-void pt_packet_tnt(struct pt_unit *u, bool taken);
-void pt_packet_ip(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip);
-void pt_packet_deferrable_tip(struct pt_unit *u, uint64_t ip);
-void pt_packet_pgd_without_ip(struct pt_unit *u);
-void pt_packet_bare(struct pt_unit *u, enum pt_bare_packet type);
-void pt_packet_mode(struct pt_unit *u, uint8_t payload);
-void pt_packet_pip(struct pt_unit *u, uint64_t cr3);
-void pt_packet_pad(struct pt_unit *u);
-void pt_packet_psb(struct pt_unit *u);
-void pt_packet_tsc(struct pt_unit *u, uint64_t tsc);
-void pt_packet_tma(struct pt_unit *u, uint16_t ctc, uint16_t fast);
-void pt_packet_mtc(struct pt_unit *u, uint8_t ctc);
-void pt_packet_cbr(struct pt_unit *u, uint8_t ratio);
-void pt_packet_cyc(struct pt_unit *u, uint64_t cycles);
-void pt_packet_ptw(struct pt_unit *u, uint64_t value, unsigned int size, bool fup);
-void pt_packet_power_entry(struct pt_unit *u);
-void pt_packet_exstop(struct pt_unit *u, bool fup);
-void pt_packet_power_exit(struct pt_unit *u);
-void pt_packet_fault_address(struct pt_unit *u, uint64_t cr2);
-void pt_packet_interrupt(struct pt_unit *u, uint8_t vector, bool fup);
-
-/* timing.c */
-void pt_timing_start(struct pt_unit *u);
-void pt_timing_lead_in(struct pt_unit *u);
-void pt_timing_observe(struct pt_unit *u);
-void pt_timing_advance(struct pt_unit *u);
-void pt_timing_report(struct pt_unit *u, bool may_slip);
-void pt_timing_wake(struct pt_unit *u);
-void pt_timing_disturb(struct pt_unit *u);
-void pt_timing_cyc(struct pt_unit *u);
-
-/* output.c */
-void pt_output_enable(struct pt_unit *u);
-void pt_output_write(struct pt_unit *u, const uint8_t *bytes, unsigned int size);
-void pt_output_disable(struct pt_unit *u);
-
-/* memory.c */
-void pt_memory_init(void);
-void pt_memory_enable(struct pt_unit *u);
-void pt_memory_write(struct pt_unit *u, uint64_t address, const uint8_t *bytes, uint64_t size);
-
-/* perfmon.c */
-enum pt_access pt_perfmon_read(struct pt_unit *u, uint32_t msr, uint64_t *value);
-enum pt_access pt_perfmon_write(struct pt_unit *u, uint32_t msr, uint64_t value);
-bool pt_perfmon_counter(struct pt_unit *u, uint32_t index, uint64_t *value);
-void pt_pmi_raise(struct pt_unit *u, uint64_t region_size);
-void pt_pmi_at_access(struct pt_unit *u);
-void pt_pmi_advance(struct pt_unit *u);
-void pt_pmi_hasten(struct pt_unit *u, uint64_t transfers);
-
-/* control.c */
-void pt_control_init(struct pt_unit *u);
-enum pt_access pt_control_read(struct pt_unit *u, uint32_t msr, uint64_t *value);
-enum pt_access pt_control_write(struct pt_unit *u, uint32_t msr, uint64_t value);
-uint64_t pt_random(struct pt_unit *u, uint64_t bound);
-bool pt_inject(struct pt_unit *u, enum pt_fault fault, uint64_t one_in);
-void pt_violation(struct pt_unit *u, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-/* log.c */
-bool pt_log_restart(struct pt_unit *u, bool on);
-void pt_log_bytes(struct pt_unit *u, const uint8_t *bytes, size_t size);
-void pt_log_time(struct pt_unit *u, const char *packet);
-void pt_log_flush(struct pt_unit *u);
 
 #endif
