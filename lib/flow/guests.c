@@ -22,7 +22,7 @@ static size_t find_restart(const uint8_t *buffer)
 	return last;
 }
 
-/* Trace that cannot be read may have anything. */
+/* Trace that cannot be read may have anything, so nothing is decoded as the host's by mistake. */
 static void search_stream(struct ipt_guests *guests, const struct ipt_stream *stream,
 			  uint8_t *buffer)
 {
@@ -36,6 +36,7 @@ static void search_stream(struct ipt_guests *guests, const struct ipt_stream *st
 		reader.size = topa_min(seam - offset, READ_SIZE);
 		if (!buffer || ipt_file_read(&stream->trace, offset, buffer, reader.size)) {
 			guests->seen = VMX_BOTH;
+			guests->has_failed = true;
 			return;
 		}
 		reader.offset = ipt_find_psb(buffer, reader.size);
@@ -73,6 +74,11 @@ void ipt_guests_init(struct ipt_guests *guests, struct ipt_capture *capture)
 				       .capture = capture,
 				       .lock = PTHREAD_MUTEX_INITIALIZER };
 	capture->clock.census = &guests->census;
+}
+
+bool ipt_guests_are_unknown(struct ipt_guests *guests)
+{
+	return atomic_load(&guests->is_done) && guests->has_failed;
 }
 
 bool ipt_guests_may_be_hidden(struct ipt_guests *guests)

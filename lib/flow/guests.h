@@ -13,8 +13,9 @@
  * @census: what clocks and walkers ask
  * @capture: the input
  * @lock: is held by the thread that searches the input
- * @is_done: whether one has. Setting it publishes @seen.
+ * @is_done: whether one has. Setting it publishes the rest.
  * @seen: the kinds of PIP that the input has, as a set of enum ipt_vmx
+ * @has_failed: whether some trace could not be read for the search
  */
 struct ipt_guests {
 	struct ipt_census census;
@@ -22,6 +23,7 @@ struct ipt_guests {
 	pthread_mutex_t lock;
 	atomic_bool is_done;
 	unsigned int seen;
+	bool has_failed;
 };
 
 /**
@@ -30,6 +32,14 @@ struct ipt_guests {
  * @capture: has all its streams. Its clock settings get the census.
  */
 void ipt_guests_init(struct ipt_guests *guests, struct ipt_capture *capture);
+
+/**
+ * ipt_guests_are_unknown() - Tell whether the census has been asked, and has failed
+ * @guests: the input's
+ *
+ * Return: true if so. Trace may then have been labelled as a guest's that is not.
+ */
+bool ipt_guests_are_unknown(struct ipt_guests *guests);
 
 /**
  * ipt_guests_may_be_hidden() - Tell whether guests can be in an input without a sign

@@ -173,6 +173,9 @@ int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch)
 		if (batch->count)
 			break;
 	}
+	if (result >= 0 && ipt_guests_are_unknown(&reader->flow->guests))
+		return ipt_fail(-EIO, "%s could not be searched for the trace of guests",
+				reader->flow->info.name);
 	return result;
 }
 
