@@ -24,7 +24,10 @@ union state {
 	uint32_t bits;
 };
 
-/* A state's number is its bits times the first of these. The product of the two is 1. */
+/*
+ * A state's number is its bits times the first of these, which mixes them enough to serve as a
+ * hash. The second undoes that, since the product of the two is 1 modulo 2^32.
+ */
 #define STATE_MIXER 0x9e3779b1U
 #define STATE_UNMIXER 0x0e8b2f51U
 
@@ -165,11 +168,13 @@ static inline bool describe_calls(struct ipt_memo_entry *entry, const struct ipt
 	return true;
 }
 
-/* Gives the detail of the state after an entry. */
-static inline uint8_t hash_calls(const struct ipt_memo_entry *entry)
+/* Gives the detail of the state after an entry. Only coverage with compressed returns needs one. */
+static inline uint8_t detail_after(const struct ipt_memo *memo, const struct ipt_memo_entry *entry)
 {
 	uint32_t hash = 0;
 
+	if (!memo->lists || !memo->has_returns)
+		return 0;
 	for (unsigned int n = 0; n < entry->call_count; n++)
 		hash = (hash + entry->links[n]) * STATE_MIXER;
 	return hash >> 24;
@@ -213,8 +218,7 @@ static __hot_loop bool learn(struct lane *lane, struct ipt_chunk chunk,
 		return false;
 	fits = path->count - count < TOPA_BIT(MEMO_COUNT_BITS) &&
 	       describe_calls(place, path, top, before);
-	if (unlikely(!pack_state(lane,
-				 fits && memo->has_returns && memo->lists ? hash_calls(place) : 0)))
+	if (unlikely(!pack_state(lane, fits ? detail_after(memo, place) : 0)))
 		return false;
 	place->to = lane->state;
 	place->count = path->count - count;
@@ -481,4 +485,5 @@ void ipt_chunks_run(struct ipt_path *path, struct ipt_packet_reader *reader, siz
 		return;
 	if (path->output == OUTPUT_EDGES ? run_for_edges(&lane) : run_for_count(&lane))
 		load_results(path, unpack_state(&lane));
+	ipt_path_count_edges(path);
 }

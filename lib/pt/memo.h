@@ -146,8 +146,8 @@ static __always_inline bool ipt_memo_returns_differ(const struct ipt_memo_entry 
  * @calls_end: as for ipt_memo_returns_differ()
  *
  * A chunk can come in many states, and return to many callers. Only one of its entries lies under
- * its own hash. The search leaps from there by the state or by one open call after another,
- * whichever has made the difference.
+ * its own hash. From there the search hashes again, with the state or with the next open call,
+ * whichever has made the difference. After MEMO_LINKS such steps it only probes linearly.
  *
  * Return: The entry if there is one, or else the empty place for it.
  */
@@ -157,13 +157,13 @@ static __always_inline struct ipt_memo_entry *ipt_memo_search(const struct ipt_m
 							      uint32_t from,
 							      const uint32_t *calls_end)
 {
-	for (ptrdiff_t leaps = 0, depth = 0; entry->key;) {
+	for (ptrdiff_t rehashes = 0, depth = 0; entry->key;) {
 		bool is_same_chunk = entry->key == key && entry->target == target;
 
 		if (is_same_chunk && entry->from == from &&
 		    !ipt_memo_returns_differ(entry, calls_end))
 			break;
-		if (is_same_chunk && leaps++ < MEMO_LINKS) {
+		if (is_same_chunk && rehashes++ < MEMO_LINKS) {
 			uint32_t difference = entry->from != from ? from : calls_end[-++depth];
 
 			entry = memo->entries +
