@@ -163,7 +163,7 @@ enum topa_end topa_ring_collect(struct topa_ring *ring, __u64 status, struct top
 				bool stop_ranges);
 
 /**
- * topa_ring_mark_gap() - Append an OVF packet, behind as many PADs as make it end aligned
+ * topa_ring_mark_gap() - Append an OVF packet, after as many PADs as make it end aligned
  * @ring: the ring. If its trace ends with such an OVF already, that one serves this gap too.
  *
  * The guard always leaves room for that.
