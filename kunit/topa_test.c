@@ -101,8 +101,8 @@ static void a_hard_stop_ends_in_an_ovf_at_the_last_psb(struct kunit *test)
 	memset16((u16 *)&f->data[5000], 0x8202, 8);
 	pointer.mask = 0x10000000017f;
 	KUNIT_EXPECT_EQ(test, topa_ring_collect(&f->ring, 0x20, pointer, false), TOPA_END_GUARD);
-	KUNIT_EXPECT_EQ(test, topa_ring_mark_gap(&f->ring), SZ_4G + 5000);
-	KUNIT_EXPECT_MEMEQ(test, &f->data[5000], "\x02\xf3", 2);
+	KUNIT_EXPECT_EQ(test, topa_ring_mark_gap(&f->ring), SZ_4G + 5006);
+	KUNIT_EXPECT_MEMEQ(test, &f->data[5000], "\0\0\0\0\0\0\x02\xf3", 8);
 }
 
 static void a_range_of_module_text_is_encoded_only_where_offered(struct kunit *test)
