@@ -436,12 +436,12 @@ static bool is_exit(const struct ipt_path *path, const struct ipt_node *node, ui
 enum ipt_move ipt_path_leave(struct ipt_path *path, uint64_t target)
 {
 	const struct ipt_graph *graph = &path->slot->graph;
+	struct stretch stretch = { .marked = path->endless_node };
 	const struct ipt_node *node;
 
 	if (path->result_count)
 		return MOVE_MISMATCH;
-	for (struct stretch stretch = { .marked = path->endless_node };;
-	     run_direct(path, path->output, node)) {
+	for (;; run_direct(path, path->output, node)) {
 		enum ipt_move move = visit_next(path, &stretch, &node);
 
 		if (move)
