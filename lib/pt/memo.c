@@ -251,7 +251,8 @@ static __hot_loop void count_edges(struct ipt_memo *memo, const struct ipt_edge_
 
 void ipt_memo_count_edges(struct ipt_memo *memo, const struct ipt_edge_map *map)
 {
-	count_edges(memo, map);
+	if (memo->lists)
+		count_edges(memo, map);
 }
 
 size_t ipt_memo_bytes(const struct ipt_memo *memo)
