@@ -122,11 +122,14 @@ static void check_clock(void)
 	errx(1, "the clock does not count instructions; this needs scripts/vm --icount");
 }
 
-/* A few PADs or timing packets can come before it. */
+/*
+ * Up to 12 bytes of PADs and timing packets can come before it, so only its bytes from there on are
+ * sure to lie in the first 16. The check is counted too, and so has to be short.
+ */
 static bool has_early_psb(const struct iptdev_span *run)
 {
-	return run->size >= 32 && ((run->data[0] == 0x02 && run->data[1] == 0x82) ||
-				   memmem(run->data, 32, "\x02\x82\x02\x82", 4));
+	return run->size >= 16 && (!memcmp(run->data + 12, "\x02\x82\x02\x82", 4) ||
+				   !memcmp(run->data + 12, "\x82\x02\x82\x02", 4));
 }
 
 static void run_ours(unsigned long count)

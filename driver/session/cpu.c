@@ -75,6 +75,14 @@ static void detach(struct ipt_cpu *cpu, struct ipt_session *session)
 	ipt_writer_detach(&session->writer);
 }
 
+static noinline void detach_stopped(struct ipt_cpu *cpu, struct ipt_session *session)
+{
+	/* The running task may have a session from which this one had taken the CPU. */
+	if (!cpu->thread && ipt_conflict_has_followers())
+		irq_work_queue(&cpu->load_work);
+	detach(cpu, session);
+}
+
 static bool peer_hit_stop_range(const struct ipt_session *session)
 {
 	return session->writer.mode == IPT_MODE_SNAPSHOT && session->writer_target &&
@@ -95,12 +103,8 @@ static __always_inline void update(struct ipt_cpu *cpu, struct ipt_session *sess
 	if (!actions)
 		return;
 	carry_out(session, actions);
-	if (!cpu || !(actions & IPT_ACTION_FINISH_STOP))
-		return;
-	/* The running task may have a session from which this one had taken the CPU. */
-	if (!cpu->thread && ipt_conflict_has_followers())
-		irq_work_queue(&cpu->load_work);
-	detach(cpu, session);
+	if (cpu && (actions & IPT_ACTION_FINISH_STOP))
+		detach_stopped(cpu, session);
 }
 
 static __always_inline void change_writer(struct ipt_cpu *cpu, struct ipt_session *session,

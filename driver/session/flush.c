@@ -24,7 +24,14 @@ static bool has_timer(const struct ipt_session *session)
 
 void ipt_flush_start_timer(struct ipt_session *session)
 {
-	if (ipt_session_is_running(session) && has_timer(session))
+	if (!ipt_session_is_running(session) || !has_timer(session))
+		return;
+	/*
+	 * Pairs with the workqueue's barrier after it clears the pending bit. Either we see that bit
+	 * clear, or on_timer() sees the session running and queues itself again.
+	 */
+	smp_mb();
+	if (!delayed_work_pending(&session->timer))
 		queue_delayed_work(timer_queue, &session->timer, msecs_to_jiffies(TIMER_PERIOD_MS));
 }
 
