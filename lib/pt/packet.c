@@ -214,7 +214,7 @@ static size_t find_ovf_bytes(const uint8_t *data, size_t from, size_t size)
 	return size;
 }
 
-static void skip_to_last_psb(struct ipt_packet_reader *reader, size_t before)
+void ipt_packet_skip_to_last_psb(struct ipt_packet_reader *reader, size_t before)
 {
 	for (size_t at = reader->offset;
 	     (at += ipt_find_psb(reader->data + at, before - at)) < before; at += PSB_SIZE)
@@ -231,7 +231,7 @@ bool ipt_packet_skip_to_ovf(struct ipt_packet_reader *reader)
 
 		if (found == reader->size)
 			break;
-		skip_to_last_psb(reader, found);
+		ipt_packet_skip_to_last_psb(reader, found);
 		while (reader->offset <= found) {
 			if (ipt_packet_next(reader, &packet) <= 0)
 				return false;

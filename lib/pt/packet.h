@@ -180,6 +180,13 @@ static inline bool ipt_packet_is_timing(const struct ipt_packet *packet)
 }
 
 /**
+ * ipt_packet_skip_to_last_psb() - Move to the last PSB in a stretch, if it has one
+ * @reader: at the start of the stretch
+ * @before: its end
+ */
+void ipt_packet_skip_to_last_psb(struct ipt_packet_reader *reader, size_t before);
+
+/**
  * ipt_packet_skip_to_ovf() - Move a reader past the next OVF
  * @reader: between two packets
  *

@@ -13,6 +13,9 @@
 /* How much trace a guess at deferred results has to fit. */
 #define TRIAL_BYTES 256
 
+/* The least trace that the clock reads before a place whose time is wanted. */
+#define CLOCK_RUN_UP (16 << 10)
+
 static void run_packets(struct ipt_walker *walker, size_t limit);
 
 /* Shows the clock the packets before @offset that it has not seen. */
@@ -24,6 +27,9 @@ static void advance_clock(struct ipt_walker *walker, size_t offset)
 					    .offset = walker->clock_offset };
 	struct ipt_packet packet;
 
+	/* A PSB+ sets the clock afresh, so a clock that lags far can begin at a recent one. */
+	if (!walker->settings.is_timed && offset > reader.offset + CLOCK_RUN_UP)
+		ipt_packet_skip_to_last_psb(&reader, offset - CLOCK_RUN_UP);
 	while (reader.offset < offset) {
 		if (ipt_packet_next(&reader, &packet) < 0) {
 			reader.offset++;
