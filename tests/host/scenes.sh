@@ -83,10 +83,14 @@ test_alone_planted_stall_is_the_slowest_call_and_is_in_the_timeline() {
 }
 
 test_together_crowd_decodes_from_nothing_but_the_capture() {
+	local lead_ins trace
+
 	cp -r "$scenes/crowd" crowd
 	sed -i 's|"path":"/|"path":"/nowhere/|' crowd/mappings.jsonl
 	exits 0 ipt check --json crowd
-	jq -e '.blocks.indexed == .psb' out
+	# What a CPU has written before its stream's first PSB is a block of its own.
+	lead_ins=$(for trace in crowd/cpu*.pt; do od -An -tx1 -N1 "$trace"; done | grep -vc 02 || true)
+	jq -e ".blocks.indexed == .psb + $lead_ins" out
 	exits 0 ipt calls crowd
 	equal "$(markers_by_thread)" '1000 1000 1000 1000 1000 1000 '
 	equal "$(calls_of plugin_work)" 5
