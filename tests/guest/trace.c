@@ -164,6 +164,19 @@ static size_t first_padding(const struct trace *trace)
 	return size;
 }
 
+/* Whether these few bytes are only what may come before the PSB of an enable. */
+static bool is_lead_in(const uint8_t *bytes, size_t size)
+{
+	uint8_t completed[2 * ALIGNMENT] = {};
+
+	if (size >= ALIGNMENT)
+		return false;
+	memcpy(completed, bytes, size);
+	for (size_t n = ALIGNMENT; n < sizeof(completed); n++)
+		completed[n] = n % 2 ? 0x82 : 0x02;
+	return psb_of_enable(completed, sizeof(completed)) == ALIGNMENT;
+}
+
 /*
  * Returns where in @truth the piece from @from to @to ends. Only behind a cut may it begin after
  * @at, and it is cut no longer unless it is empty.
@@ -178,7 +191,7 @@ static size_t check_piece(const struct trace *truth, size_t at, const struct tra
 		return at;
 	psb = psb_of_enable(trace->bytes + from, to - from);
 	/* A cut goes back to the last PSB, and so can leave only what came before the enable's. */
-	if (psb < 0 && ends_in_cut && to - from < ALIGNMENT)
+	if (psb < 0 && ends_in_cut && is_lead_in(trace->bytes + from, to - from))
 		return at;
 	CHECK(psb >= 0 && to - from >= (size_t)psb + UNIQUE_START);
 	if (on_hardware())

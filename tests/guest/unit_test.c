@@ -182,6 +182,14 @@ TEST(unit_stops_on_the_last_byte_of_a_stop_region)
 	table[0] |= STOP;
 	CHECK_EQ(write_psb_at(pages + 2 * PAGE - 16, physical[0], 0, FILTERED | TOPA), STOPPED);
 	CHECK_EQ(msr(MASK), PAGE << 32 | 0x7f);
+	/* After PADs the PSB no longer fits, and the STOP cuts it. */
+	for (int round = 0; pages[2 * PAGE - 16]; round++) {
+		CHECK(round < 100);
+		enable(physical[0], 0, PAGE - 16, FILTERED | TOPA);
+		CHECK_EQ(disable(), STOPPED);
+	}
+	CHECK_EQ(msr(MASK), PAGE << 32 | 0x7f);
+	CHECK_EQ(pages[2 * PAGE - 1] & 0x7f, 0x02);
 	CHECK_EQ(pages[2 * PAGE], 0);
 }
 
