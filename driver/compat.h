@@ -1,32 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Everything that depends on the kernel's version or configuration. */
+/*
+ * Everything that differs between kernels. No choice is made by version: probes.c finds the
+ * IPT_HAVE_ features.
+ */
 #ifndef IPT_COMPAT_H
 #define IPT_COMPAT_H
 
-#include <linux/base64.h>
+#include <ipt-features.h>
+
 #include <linux/crc32.h>
 #include <linux/device.h>
+#include <linux/freezer.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/sched/coredump.h>
+#include <linux/suspend.h>
 #include <linux/task_work.h>
-#include <linux/version.h>
 #include <asm/cpufeature.h>
 #include <asm/msr.h>
 
-/* sparse does not know __has_include, and checks only against kernels without these. */
-#ifndef __CHECKER__
-#if __has_include("asm/cpuid/api.h")
+#ifdef IPT_HAVE_BASE64
+#include <linux/base64.h>
+#endif
+#ifdef IPT_HAVE_CPUID_API_H
 #include <asm/cpuid/api.h>
 #endif
-#if __has_include("linux/sched/exec_state.h")
+#ifdef IPT_HAVE_EXEC_STATE
 #include <linux/sched/exec_state.h>
-#define IPT_HAVE_EXEC_STATE
 #endif
+#ifdef IPT_HAVE_PANIC_NOTIFIER_H
+#include <linux/panic_notifier.h>
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0)
-#error "ipt needs Linux 6.1 or later"
+#ifndef CAP_PERFMON
+#error "ipt needs Linux 5.10 or later: this kernel lacks CAP_PERFMON"
 #endif
 #if !defined(CONFIG_X86_64) || !defined(CONFIG_TRACEPOINTS)
 #error "ipt needs an x86-64 kernel with CONFIG_TRACEPOINTS"
@@ -35,7 +42,7 @@
 #error "ipt takes spinlocks in tracepoint probes, which PREEMPT_RT forbids"
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+#ifndef IPT_HAVE_VM_FLAGS_SET
 /**
  * vm_flags_set() - Set bits in a mapping's flags, as later kernels do
  * @vma: the mapping
@@ -70,7 +77,7 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
  */
 static inline struct class *ipt_class_create(const char *name)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
+#ifdef class_create
 	return class_create(THIS_MODULE, name);
 #else
 	return class_create(name);
@@ -78,13 +85,29 @@ static inline struct class *ipt_class_create(const char *name)
 }
 
 /* These mark kernel threads, and the workers that io_uring and vhost add to a process. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 4, 0)
-#define IPT_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
-#else
+#ifdef PF_USER_WORKER
 #define IPT_PF_NO_USER_CODE (PF_KTHREAD | PF_USER_WORKER)
+#else
+#define IPT_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+/* A task's state lets a suspend go ahead without it. In older kernels, the way it sleeps does. */
+#ifdef TASK_FREEZABLE
+#define freezable_schedule schedule
+#else
+#define TASK_FREEZABLE 0
+#endif
+
+/* Older kernels return no flags from the lock for the unlock to take. */
+#ifdef IPT_HAVE_SLEEP_FLAGS
+#define ipt_lock_system_sleep() lock_system_sleep()
+#define ipt_unlock_system_sleep(flags) unlock_system_sleep(flags)
+#else
+#define ipt_lock_system_sleep() (lock_system_sleep(), 0)
+#define ipt_unlock_system_sleep(flags) ((void)(flags), unlock_system_sleep())
+#endif
+
+#ifndef IPT_HAVE_COPY_SPLICE_READ
 #define copy_splice_read generic_file_splice_read
 #endif
 
@@ -99,7 +122,7 @@ static inline struct class *ipt_class_create(const char *name)
  */
 static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 15, 0)
+#ifndef IPT_HAVE_BUILT_IN_CRC32C
 	u64 sum = ~crc;
 
 	/*
@@ -115,11 +138,33 @@ static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 #endif
 }
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
+#ifdef native_wrmsrl
 #define native_wrmsrq native_wrmsrl
-#define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task)
+#endif
+
+/* These declare probes for sched_switch and sched_process_exit, which have gained parameters. */
+#ifdef IPT_HAVE_SWITCH_PREV_STATE
+#define IPT_SWITCH_PROBE(name)                                                                    \
+	void name(void *unused, bool preempt, struct task_struct *prev, struct task_struct *next, \
+		  unsigned int prev_state)
 #else
+#define IPT_SWITCH_PROBE(name) \
+	void name(void *unused, bool preempt, struct task_struct *prev, struct task_struct *next)
+#endif
+#ifdef IPT_HAVE_EXIT_GROUP_DEAD
 #define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task, bool group_dead)
+#else
+#define IPT_EXIT_PROBE(name) void name(void *unused, struct task_struct *task)
+#endif
+
+/*
+ * The crash recorder prints Base64. A kernel without that also calls printk()'s tracepoint only
+ * once a line goes to a console, which is too late or never.
+ */
+#ifdef IPT_HAVE_BASE64
+#define IPT_CAN_RECORD_CRASHES true
+#else
+#define IPT_CAN_RECORD_CRASHES false
 #endif
 
 /**
@@ -129,19 +174,21 @@ static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
  * @text: receives the text, which is not terminated
  *
  * Context: Any, including NMI.
- * Return: The length of the text.
+ * Return: The length of the text, which is empty unless IPT_CAN_RECORD_CRASHES.
  */
 static inline int ipt_base64_encode(const u8 *bytes, int size, char *text)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 19, 0)
+#if defined(IPT_HAVE_BASE64_VARIANTS)
+	return base64_encode(bytes, size, text, true, BASE64_STD);
+#elif defined(IPT_HAVE_BASE64)
 	return base64_encode(bytes, size, text);
 #else
-	return base64_encode(bytes, size, text, true, BASE64_STD);
+	return 0;
 #endif
 }
 
 /* Under the runqueue lock, KASAN must not allocate to record the stack. */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0) && LINUX_VERSION_CODE < KERNEL_VERSION(6, 14, 0)
+#ifdef IPT_HAVE_TWAF_NO_ALLOC
 #define IPT_TWA_RESUME (TWA_RESUME | TWAF_NO_ALLOC)
 #else
 #define IPT_TWA_RESUME TWA_RESUME

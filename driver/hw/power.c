@@ -3,6 +3,7 @@
 #include <linux/reboot.h>
 #include <linux/suspend.h>
 
+#include "../compat.h"
 #include "claim.h"
 #include "power.h"
 
@@ -37,14 +38,14 @@ static struct notifier_block reboot_notifier = { .notifier_call = on_reboot };
 int ipt_power_init(void (*cpu_added)(int cpu))
 {
 	/* reboot(2) holds this from before it calls the notifiers. */
-	unsigned int flags = lock_system_sleep();
+	unsigned int flags = ipt_lock_system_sleep();
 	int state;
 
 	report_cpu = cpu_added;
 	/* These fail only for a block that is registered already. */
 	register_pm_notifier(&sleep_notifier);
 	register_reboot_notifier(&reboot_notifier);
-	unlock_system_sleep(flags);
+	ipt_unlock_system_sleep(flags);
 	/* Programs run on during the kernel's own shutdown, whose notifiers have been called. */
 	if (system_state > SYSTEM_RUNNING) {
 		pr_err("ipt: not loading: the machine is shutting down\n");

@@ -7,12 +7,12 @@
  */
 #include <linux/delay.h>
 #include <linux/kdebug.h>
-#include <linux/panic_notifier.h>
 #include <linux/tracepoint.h>
 #include <asm/apic.h>
 #include <asm/nmi.h>
 #include <asm/tsc.h>
 
+#include "../compat.h"
 #include "../session/cpu.h"
 #include "crash.h"
 #include "log.h"
@@ -25,7 +25,7 @@
 
 static struct tracepoint *console_tracepoint;
 static void (*reporter)(const char *reason);
-static int frozen, reported;
+static int is_frozen, reported;
 /* The latest ipt_crash_recover() found the crash over. */
 static bool seemed_over;
 
@@ -88,7 +88,7 @@ static void freeze_here(void)
  */
 static int on_nmi(unsigned int type, struct pt_regs *regs)
 {
-	if (!READ_ONCE(frozen))
+	if (!READ_ONCE(is_frozen))
 		return NMI_DONE;
 	freeze_here();
 	if (this_cpu_xchg(nmi_pending, false) ||
@@ -125,7 +125,7 @@ static void freeze(void)
 
 	local_irq_save(flags);
 	WRITE_ONCE(seemed_over, false);
-	is_first = !xchg(&frozen, true);
+	is_first = !xchg(&is_frozen, true);
 	/* Another CPU's printk() can come first, and its NMI does not reach a CPU inside one. */
 	freeze_here();
 	for (int waited = 0; is_first && waited < FREEZE_TIMEOUT_MS && send_freeze_nmis(); waited++)
@@ -182,7 +182,7 @@ bool ipt_crash_in_progress(void)
 {
 	/* Pairs with the xchg() in freeze(), for a caller that has seen a session stop. */
 	smp_rmb();
-	return READ_ONCE(frozen);
+	return READ_ONCE(is_frozen);
 }
 
 void ipt_crash_recover(void)
@@ -194,7 +194,7 @@ void ipt_crash_recover(void)
 		return;
 	WRITE_ONCE(reported, false);
 	/* The next freeze must find reported clear. */
-	smp_store_release(&frozen, false);
+	smp_store_release(&is_frozen, false);
 }
 
 static void match_tracepoint(struct tracepoint *tracepoint, void *unused)

@@ -3,6 +3,7 @@
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
 
+#include "../compat.h"
 #include "../session/configure.h"
 #include "../session/control.h"
 #include "../session/flush.h"
@@ -146,6 +147,10 @@ int ipt_recorder_init(void)
 
 	if (!recorder_kib)
 		return 0;
+	if (!IPT_CAN_RECORD_CRASHES) {
+		pr_err("ipt: not loading: recorder_kib needs base64_encode(), which came with Linux 6.0\n");
+		return -EOPNOTSUPP;
+	}
 	if (recorder_log_kib < LEAST_LOG_KIB || recorder_log_kib > MOST_LOG_KIB) {
 		pr_err("ipt: not loading: recorder_log_kib must be from %d to %d\n", LEAST_LOG_KIB,
 		       MOST_LOG_KIB);

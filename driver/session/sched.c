@@ -2,6 +2,7 @@
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/tracepoint.h>
+#include <trace/events/sched.h>
 
 #include "../compat.h"
 #include "../task/follow.h"
@@ -21,8 +22,7 @@ static noinline void switch_to_task(struct task_struct *next)
 }
 
 /* This runs under the runqueue lock, with interrupts off. */
-static void on_switch(void *unused, bool preempt, struct task_struct *prev,
-		      struct task_struct *next, unsigned int prev_state)
+static IPT_SWITCH_PROBE(on_switch)
 {
 	if (this_cpu_read(ipt_cpus.session) || ipt_thread_find(next))
 		switch_to_task(next);
@@ -230,6 +230,11 @@ static void match_tracepoint(struct tracepoint *tracepoint, void *unused)
 
 int ipt_sched_init(void)
 {
+	/* These stop the build on a kernel whose tracepoints have other parameters. */
+	check_trace_callback_type_sched_process_exit(on_exit);
+	check_trace_callback_type_sched_process_exec(on_exec);
+	check_trace_callback_type_sched_process_fork(on_fork);
+	check_trace_callback_type_sched_switch(on_switch);
 	for_each_kernel_tracepoint(match_tracepoint, NULL);
 	for (size_t n = 0; n < ARRAY_SIZE(probes); n++) {
 		if (!probes[n].tracepoint) {

@@ -32,8 +32,25 @@ static bool is_over(const struct ipt_follower *follower, u64 hold)
  */
 static bool yield_to_other_work(struct callback_head *work)
 {
-	return (work->next || task_work_pending(current)) &&
+	return (work->next || READ_ONCE(current->task_works)) &&
 	       !task_work_add(current, work, IPT_TWA_RESUME);
+}
+
+/* Return false if a fatal signal ended the sleep before @hold was over. */
+static bool sleep_through(struct ipt_follower *follower, u64 hold)
+{
+	DEFINE_WAIT(wait);
+	bool over;
+
+	for (;;) {
+		prepare_to_wait(&follower->held_tasks, &wait, HELD_STATE);
+		over = is_over(follower, hold);
+		if (over || fatal_signal_pending(current))
+			break;
+		freezable_schedule();
+	}
+	finish_wait(&follower->held_tasks, &wait);
+	return over;
 }
 
 /*
@@ -43,7 +60,7 @@ static bool yield_to_other_work(struct callback_head *work)
 static void wait_for_room(struct callback_head *work)
 {
 	struct ipt_thread *thread = container_of(work, typeof(*thread), hold_work);
-	int killed = 0;
+	bool killed = false;
 
 	/* A dying task stays marked as held, so that it is not held again. */
 	while (!killed && !(current->flags & PF_EXITING)) {
@@ -57,8 +74,7 @@ static void wait_for_room(struct callback_head *work)
 			hold_ops->put(follower);
 			return;
 		}
-		killed =
-			wait_event_state(follower->held_tasks, is_over(follower, hold), HELD_STATE);
+		killed = !sleep_through(follower, hold);
 		hold_ops->put(follower);
 	}
 	ipt_thread_put(thread);
