@@ -46,6 +46,22 @@ exits() {
 		fail "line ${BASH_LINENO[0]}: $* exited with $status, not $expected: $(tail -n 8 err)"
 }
 
+# wait_until COMMAND...
+wait_until() {
+	local end=$((SECONDS + 300))
+
+	until "$@"; do
+		[ "$SECONDS" -lt "$end" ] || fail "'$*' never came true"
+		sleep 0.05
+	done
+}
+
+# has_bytes COUNT PATTERN: whether the files that match hold that much together.
+has_bytes() {
+	# shellcheck disable=SC2086 # The files may come to exist between two calls.
+	[ "$(cat $2 2>/dev/null | wc -c)" -ge "$1" ]
+}
+
 # calls_of NAME [FILE]: how many calls of NAME the output of ipt calls shows.
 calls_of() {
 	local duration=' *([>!?]?[0-9.]+ (us|ms|s|ticks)|\.\.\.)  '

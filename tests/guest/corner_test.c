@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Where two things happen to a session at once. */
 #include <pthread.h>
-#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 
@@ -27,7 +27,7 @@ TEST(user_with_new_credentials_must_be_dumpable_to_trace_itself)
 static void yield_and_mark(void)
 {
 	for (int n = 0; n < 60; n++) {
-		sleep_ms(1);
+		switch_out();
 		produce(1);
 	}
 }
@@ -45,11 +45,8 @@ TEST(lossless_hold_for_a_full_event_ring_loses_nothing)
 	pin(0, 0);
 	session = follow_child(child, IPT_MODE_LOSSLESS, config);
 	release(child);
-	while (!iptdev_status(session)->holds && iptdev_status(session)->state != IPT_STATE_STOPPED)
-		sleep_ms(2);
-	sleep_ms(50);
-	while (drain(session, &trace))
-		sleep_ms(10);
+	await_hold(session, child);
+	AWAIT(!drain(session, &trace));
 	CHECK_EQ(finish(child), 0);
 	CHECK(iptdev_status(session)->holds && !iptdev_status(session)->gaps);
 	CHECK_EQ(count_visits(&trace, mark), 60);
@@ -62,29 +59,41 @@ static void *tell_tid_and_wait(void *tid)
 	return NULL;
 }
 
-TEST(lossless_hold_by_signal_is_refused_for_the_readers_sibling)
-{
-	struct ipt_config config = filtered(4 * PAGE);
-	struct ipt_caps caps = { .size = sizeof(caps) };
-	struct iptdev *session;
-	pthread_t sibling;
-	pid_t tid = 0;
-
-	NEEDS(IPT_CPU_TOPA_MULTI);
-	CHECK(!pthread_create(&sibling, NULL, tell_tid_and_wait, &tid));
-	while (!__atomic_load_n(&tid, __ATOMIC_ACQUIRE))
-		sched_yield();
-	config.mode = IPT_MODE_LOSSLESS;
-	session = open_session(IPTDEV_THREAD, config);
-	OK(iptdev_follow(session, tid, 0));
-	OK(iptdev_caps(CPU, &caps));
-	CHECK_EQ(iptdev_start(session),
-		 caps.driver_features & IPT_DRIVER_HOLDS_BY_SIGNAL ? -EDEADLK : 0);
-}
-
 static void fill_many_rings(void)
 {
 	produce(scaled(200, 20000) * PAGE / 3);
+}
+
+static bool is_a_held_child_stopped(void)
+{
+	struct child child = spawn(fill_many_rings);
+	struct iptdev *session = follow_child(child, IPT_MODE_LOSSLESS, filtered(4 * PAGE));
+	bool is_stopped;
+
+	release(child);
+	is_stopped = await_hold(session, child);
+	kill(child.pid, SIGKILL);
+	finish(child);
+	iptdev_close(session);
+	return is_stopped;
+}
+
+TEST(lossless_hold_by_signal_is_refused_for_the_readers_sibling)
+{
+	struct ipt_config config = filtered(4 * PAGE);
+	struct iptdev *session;
+	pthread_t sibling;
+	pid_t tid = 0;
+	bool by_signal;
+
+	NEEDS(IPT_CPU_TOPA_MULTI);
+	by_signal = is_a_held_child_stopped();
+	CHECK(!pthread_create(&sibling, NULL, tell_tid_and_wait, &tid));
+	AWAIT(__atomic_load_n(&tid, __ATOMIC_ACQUIRE));
+	config.mode = IPT_MODE_LOSSLESS;
+	session = open_session(IPTDEV_THREAD, config);
+	OK(iptdev_follow(session, tid, 0));
+	CHECK_EQ(iptdev_start(session), by_signal ? -EDEADLK : 0);
 }
 
 /* Without a timer, nothing makes up for a pause that crosses the reader's move. */

@@ -42,8 +42,7 @@ static struct trace record_child(struct iptdev *session)
 	OK(iptdev_follow(session, child.pid, 0));
 	OK(iptdev_start(session));
 	release(child);
-	while (drain(session, &trace))
-		sleep_ms(1);
+	AWAIT(!drain(session, &trace));
 	CHECK_EQ(finish(child), 0);
 	pin(0, CPU);
 	return trace;

@@ -299,7 +299,7 @@ static void check_vmx(int cpu, bool seen, bool yields)
 		OK(iptdev_flush(session));
 		CHECK_EQ(iptdev_status(session)->state,
 			 yields ? IPT_STATE_PAUSED : IPT_STATE_RUNNING);
-		sleep_ms(1);
+		switch_out();
 	}
 	call_often(7, other_mark);
 	leave_vmx();

@@ -48,8 +48,7 @@ TEST(lossless_hold_at_an_exec_keeps_the_exec_event)
 	release(child);
 	/* We share its CPU, so it has been switched out when we see this. */
 	wait_for_state(session, IPT_STATE_PAUSED);
-	while (drain(session, &trace))
-		sleep_ms(2);
+	AWAIT(!drain(session, &trace));
 	CHECK_EQ(finish(child), 0);
 	CHECK_EQ(count_events(&trace, IPT_EVENT_EXEC, 0), 1);
 }
@@ -92,8 +91,7 @@ TEST(lossless_kernel_thread_does_not_pin_the_module)
 	pin(0, 0);
 	wait_for_state(session, IPT_STATE_PAUSED);
 	iptdev_close(session);
-	while (number_in("/sys/module/ipt/refcnt", ""))
-		sleep_ms(2);
+	AWAIT(!number_in("/sys/module/ipt/refcnt", ""));
 }
 
 static void keep_waking_a_worker(void)
@@ -118,7 +116,7 @@ static pid_t await_second_thread(pid_t pid)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	for (; !found; sleep_ms(2)) {
+	for (; !found; switch_out()) {
 		DIR *threads = opendir(path);
 
 		CHECK(threads);
@@ -167,8 +165,7 @@ TEST(lossless_task_that_was_let_go_is_not_held_for_the_next_target)
 	pin(second.pid, 0);
 	session = follow_child(first, IPT_MODE_LOSSLESS, filtered(16 * PAGE));
 	release(first);
-	wait_for_state(session, IPT_STATE_PAUSED);
-	sleep_ms(20);
+	await_hold(session, first);
 	/* The first child shares our CPU, and does not get it before the second is held. */
 	CHECK(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 	OK(iptdev_stop(session));

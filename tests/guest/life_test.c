@@ -97,8 +97,9 @@ static void produce_for_ever(void)
 
 static void await_a_round(void)
 {
-	for (unsigned long seen = *rounds; *rounds < seen + 2;)
-		sleep_ms(1);
+	unsigned long seen = *rounds;
+
+	AWAIT(*rounds >= seen + 2);
 }
 
 static void share_rounds(void)

@@ -20,6 +20,13 @@ static bool holds_by_signal(void)
 	return caps_of(CPU).driver_features & IPT_DRIVER_HOLDS_BY_SIGNAL;
 }
 
+/* A reader that waits for this before each read is as slow as one can be. */
+static void await_pause_or_stop(struct iptdev *session)
+{
+	AWAIT(__atomic_load_n(&iptdev_status(session)->state, __ATOMIC_ACQUIRE) !=
+	      IPT_STATE_RUNNING);
+}
+
 TEST(lossless_stream_has_every_call_despite_a_slow_reader)
 {
 	/* A RET far from its caller makes two 7-byte TIPs a call. */
@@ -46,7 +53,7 @@ TEST(lossless_stream_has_every_call_despite_a_slow_reader)
 		struct ipt_packet packet;
 		int status;
 
-		sleep_ms(5);
+		await_pause_or_stop(session);
 		reader = (struct ipt_packet_reader){ .data = span.data,
 						     .size = span.size,
 						     .last_ip = reader.last_ip };
@@ -69,9 +76,7 @@ static struct iptdev *hold(struct child child)
 	int status;
 
 	release(child);
-	wait_for_state(session, IPT_STATE_PAUSED);
-	/* A child that is not held has time to show it. */
-	sleep_ms(100);
+	CHECK_EQ(await_hold(session, child), holds_by_signal());
 	if (holds_by_signal())
 		CHECK(waitpid(child.pid, &status, WUNTRACED) == child.pid && WIFSTOPPED(status));
 	else
@@ -146,7 +151,7 @@ TEST(lossless_reports_a_lost_pmi_as_a_gap)
 	set_faults(LOST_PMI | LATE_PMI);
 	release(child);
 	while (drain(session, &trace))
-		sleep_ms(5);
+		await_pause_or_stop(session);
 	CHECK(check_against_truth(&trace));
 	CHECK_EQ(count_events(&trace, IPT_EVENT_GAP, IPT_GAP_OVERRUN),
 		 count_events(&trace, IPT_EVENT_GAP, 0));

@@ -81,7 +81,7 @@ static void end_spinner(pthread_t spinner)
 static void overwrite_a_region_without_a_pmi(void)
 {
 	produce(CALLS_FOR_A_REGION);
-	usleep(100);
+	switch_out();
 }
 
 /* Each look at a unit ends in an enable, which writes a TSC packet, so the next moves the head. */

@@ -122,10 +122,9 @@ TEST(only_by_name_suspend_keeps_a_held_task_held)
 
 	session = follow_child(child, IPT_MODE_LOSSLESS, config);
 	release(child);
-	wait_for_state(session, IPT_STATE_PAUSED);
+	await_hold(session, child);
 	suspend();
-	while (drain(session, &trace))
-		sleep_ms(1);
+	AWAIT(!drain(session, &trace));
 	CHECK_EQ(finish(child), 0);
 	CHECK_EQ(count_visits(&trace, mark), 50000);
 }

@@ -8,15 +8,6 @@ as_user() {
 	setpriv --reuid 1234 --regid 1234 --groups 990 "$@"
 }
 
-wait_until() {
-	local end=$((SECONDS + 300))
-
-	until "$@"; do
-		[ "$SECONDS" -lt "$end" ] || fail "'$*' never came true"
-		sleep 0.05
-	done
-}
-
 is_stopped() {
 	grep -q '^State:.*stop' "/proc/$1/status"
 }
@@ -43,7 +34,7 @@ test_cat_needs_no_set_up() {
 	exec 3>&-
 	wait %1
 	size=$(stat -c %s trace.pt)
-	while [ "$(stat -c %s trace.pt)" -lt $((size + 100)) ]; do sleep 0.05; done
+	wait_until has_bytes $((size + 100)) trace.pt
 	kill %2
 	cp trace.pt "$IPT_TOP/$IPT_OUT/cat.pt"
 }
@@ -334,7 +325,7 @@ test_recording_of_all_cpus_can_take_over_from_one_of_a_task() {
 	contains err -take-over
 	exits 2 ipt record -o refused --take-over -- true
 	exits 0 ipt record -o winner -a --take-over -- \
-		sh -c "kill -CONT $target; sleep 0.1; until grep -q '^State:.*stop' /proc/$target/status; do sleep 0.1; done"
+		sh -c "kill -CONT $target; until grep -q '^State:.*stop' /proc/$target/status; do sleep 0.1; done"
 	kill -CONT "$target"
 	wait "$recorder"
 	contains log 'another session took over the CPU'

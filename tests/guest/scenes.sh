@@ -69,7 +69,7 @@ test_together_a_killed_recorder_leaves_what_it_has_written() {
 
 	ipt record -o killed --mtc off -- actor 'marker*50000' stop &
 	recorder=$!
-	until [ "$(cat killed/*.blocks 2>/dev/null | wc -c)" -ge 160 ]; do sleep 0.05; done
+	wait_until has_bytes 160 'killed/*.blocks'
 	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
 	kill -KILL "$recorder" "$target"
 	wait "$recorder" || true

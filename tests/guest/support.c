@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "support.h"
 
@@ -31,6 +32,21 @@ void pin(pid_t pid, int cpu)
 void sleep_ms(unsigned int ms)
 {
 	usleep(1000 * ms);
+}
+
+static long sleeps_so_far(void)
+{
+	struct rusage usage;
+
+	CHECK(!getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw;
+}
+
+/* On a slow machine the timer can fire before the thread has left. */
+void switch_out(void)
+{
+	for (long before = sleeps_so_far(); sleeps_so_far() == before;)
+		sleep_ms(1);
 }
 
 void write_file(const char *path, const void *data, size_t size)
@@ -136,8 +152,7 @@ struct iptdev *open_session(int cpu, struct ipt_config config)
 
 void wait_for_state(struct iptdev *session, uint32_t state)
 {
-	while (__atomic_load_n(&iptdev_status(session)->state, __ATOMIC_ACQUIRE) != state)
-		sleep_ms(2);
+	AWAIT(__atomic_load_n(&iptdev_status(session)->state, __ATOMIC_ACQUIRE) == state);
 }
 
 struct child spawn(void (*work)(void))
@@ -161,6 +176,29 @@ struct child spawn(void (*work)(void))
 void release(struct child child)
 {
 	CHECK_EQ(write(child.gate, "", 1), 1);
+}
+
+/* The letter that ps shows for the state of a process. */
+static char state_of(pid_t pid)
+{
+	char path[32], text[1024];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	read_text(path, text, sizeof(text));
+	return strrchr(text, ')')[2];
+}
+
+bool await_hold(struct iptdev *session, struct child child)
+{
+	char state;
+
+	wait_for_state(session, IPT_STATE_PAUSED);
+	/* Kernels differ in whether a hold without a signal shows as D or as I. */
+	for (state = state_of(child.pid); !strchr("DIT", state); state = state_of(child.pid)) {
+		CHECK(state != 'Z');
+		switch_out();
+	}
+	return state == 'T';
 }
 
 int finish(struct child child)

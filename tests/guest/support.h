@@ -23,11 +23,21 @@
 
 #define OK(call) ((call) >= 0 ? (void)0 : FAIL("%s: %s", #call, iptdev_error()))
 
+/* Waits until @condition holds. The runner's alarm fails a test for which it never does. */
+#define AWAIT(condition)              \
+	do {                          \
+		while (!(condition))  \
+			switch_out(); \
+	} while (0)
+
 /* support.c */
 /* An ordinary member of the devices' group. */
 void become_user(void);
 void pin(pid_t pid, int cpu);
+/* Only for a workload that paces itself. A test that waits for something uses AWAIT(). */
 void sleep_ms(unsigned int ms);
+/* Returns after the calling thread has left its CPU and come back. */
+void switch_out(void);
 void write_file(const char *path, const void *data, size_t size);
 void write_text(const char *path, const char *text);
 void read_text(const char *path, char *text, size_t room);
@@ -62,6 +72,8 @@ struct child spawn(void (*work)(void));
 /* Opens a session on the child, and starts it. */
 struct iptdev *follow_child(struct child child, uint32_t mode, struct ipt_config config);
 void release(struct child child);
+/* Waits until @session holds the child. Returns whether the kernel says that a signal stopped it. */
+bool await_hold(struct iptdev *session, struct child child);
 /* Returns the wait status. */
 int finish(struct child child);
 

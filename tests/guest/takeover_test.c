@@ -36,7 +36,7 @@ TEST(takeover_leaves_a_gap_and_the_loser_goes_on_without_a_switch)
 	produce(70);
 	/* Neither a flush nor a switch may end the gap. */
 	OK(iptdev_flush(own));
-	sleep_ms(1);
+	switch_out();
 	CHECK_EQ(iptdev_status(own)->state, IPT_STATE_PAUSED);
 	stop_and_drain(whole, &trace);
 	produce(900);

@@ -284,7 +284,7 @@ static void sort_and_yield(void)
 		numbers[n] = n * 7919 % 201;
 	qsort(numbers, ARRAY_SIZE(numbers), sizeof(*numbers), compare);
 	snprintf(text, sizeof(text), "%d %f", numbers[7], numbers[9] / 7.0);
-	sleep_ms(1);
+	switch_out();
 	produce(30);
 	ten_branches(0x155);
 }

@@ -149,7 +149,8 @@ static struct orders orders_under(unsigned int faults)
 
 	OK(iptdev_start(session));
 	set_faults(faults | CPU_OVERFLOW);
-	produce(60000);
+	/* That is long enough for each rare order to be all but certain. */
+	produce(300000);
 	/* Each of these takes a page fault. */
 	for (int n = 0; n < 40; n++)
 		store_byte(mmap(NULL, PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -174,7 +175,6 @@ TEST(unit_writes_rare_packet_orders_as_faults)
 	NEEDS(IPT_CPU_RANGES);
 	orders = orders_under(0);
 	CHECK_EQ(orders.short_ips + orders.tscs_in_events, 0);
-	for (int tries = 0; tries < 5 && !orders.short_ips; tries++)
-		orders = orders_under(SHORT_IP_AFTER_OVF | TSC_IN_EVENT);
+	orders = orders_under(SHORT_IP_AFTER_OVF | TSC_IN_EVENT);
 	CHECK(orders.short_ips && orders.tscs_in_events);
 }

@@ -275,17 +275,17 @@ TEST(unit_preserves_a_psb_and_a_pmi)
 	open_session(CPU, filtered(MIB));
 	borrow_unit();
 	table[0] |= INT;
+	pmis = counter(PMIS);
 	enable(physical[0], 0, PAGE - 16, ctl);
 	CHECK_EQ(disable(), 0);
 	CHECK(msr(STATUS) & PEND_PMI);
-	sleep_ms(1);
-	pmis = counter(PMIS);
+	AWAIT(counter(PMIS) > pmis);
 	CHECK(write_msr(MASK, 0) && write_msr(STATUS, msr(STATUS) | PEND_PSB));
 	CHECK(write_msr(CTL, ctl | TRACE_EN));
 	CHECK_EQ(disable(), 0);
-	sleep_ms(1);
+	AWAIT(counter(PMIS) > pmis + 1);
 	CHECK(begins_with_psb(pages + PAGE, PAGE));
-	CHECK_EQ(counter(PMIS), pmis + 1);
+	CHECK_EQ(counter(PMIS), pmis + 2);
 	CHECK_EQ(msr(STATUS) & (PEND_PSB | PEND_PMI), PEND_PMI);
 }
 

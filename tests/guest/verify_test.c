@@ -84,6 +84,8 @@ static uint64_t monotonic_ns(void)
 
 TEST(library_clock_gives_monotonic_times_inside_the_run)
 {
+	/* The library reads the TSC and the clock side by side, which is not exact. */
+	const uint64_t tolerance = 5000000;
 	struct ipt_config config = filtered(4 * MIB);
 	struct ipt_caps caps = { .size = sizeof(caps) };
 	uint64_t before, after, latest = 0, ticks = 0;
@@ -97,14 +99,11 @@ TEST(library_clock_gives_monotonic_times_inside_the_run)
 	if (!caps.mtc_periods)
 		skip_test("this CPU has no MTC packets");
 	session = open_session(IPTDEV_THREAD, config);
-	/* Reading the two clocks side by side is exact only to within these waits. */
-	before = monotonic_ns();
-	sleep_ms(5);
+	before = monotonic_ns() - tolerance;
 	OK(iptdev_run_begin(session));
 	produce(20000);
 	OK(iptdev_run_end(session, &unread));
-	sleep_ms(5);
-	after = monotonic_ns();
+	after = monotonic_ns() + tolerance;
 	OK(iptdev_clock_open(&clock, &caps, iptdev_config(session), 0));
 	while ((result = iptdev_clock_next(clock, &unread, &time)) > 0) {
 		CHECK(time.monotonic_ns > before && time.monotonic_ns < after);
