@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * What a test can ask of the unit that silicon would not give: faults, a seed,
- * counters and violation reports. See docs/emulator.md.
+ * Gives tests what silicon would not: faults, a seed, counters and reports of violations.
+ * See docs/emulator.md.
  */
 #include "qemu/osdep.h"
 #include "qemu/cutils.h"
@@ -10,7 +10,7 @@
 #include "log.h"
 #include "registers.h"
 
-/* In the range that Intel leaves to hypervisors. */
+/* These lie in the range that Intel leaves to hypervisors. */
 #define MSR_SIGNATURE 0x400000e0
 #define MSR_FAULTS 0x400000e1
 #define MSR_LOG 0x400000e2
@@ -40,7 +40,7 @@ static const char *const fault_names[FAULT_COUNT] = {
 	[FAULT_TSC_IN_EVENT] = "tsc-in-event",
 };
 
-/* SplitMix64: any seed will do. */
+/* This is SplitMix64, which works with any seed. */
 uint64_t pt_random(struct pt_unit *u, uint64_t bound)
 {
 	uint64_t x = u->random += 0x9e3779b97f4a7c15;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which packets a control transfer makes: filters, RET compression and PSB+. */
+/*
+ * Decides which packets a branch makes. The rules are the table in the SDM's "Packet Generation
+ * Scenarios", with the filters, RET compression and the PSB+.
+ */
 #include "qemu/osdep.h"
 #include "control.h"
 #include "flow.h"
@@ -9,7 +12,7 @@
 #define MODE_UNKNOWN (-1)
 #define MODE_TSX_NONE 0x20
 
-/* The overflow fault: transfers between two overflows, and lost in one. */
+/* The overflow fault strikes at one branch in this many, and loses at most that many. */
 #define OVERFLOW_ONE_IN 20000
 #define OVERFLOW_LONGEST 200
 
@@ -35,6 +38,7 @@ static bool has_filter(const struct pt_unit *u)
 	return false;
 }
 
+/* Set ContextEn and FilterEn for code at @ip (SDM, "Packet Generation Enable Controls"). */
 static void apply_filters(struct pt_unit *u, uint64_t ip)
 {
 	uint64_t level = u->env->hflags & HF_CPL_MASK ? CTL_USER : CTL_OS;
@@ -51,6 +55,7 @@ static bool packet_en(const struct pt_unit *u)
 	return u->flow.context_en && u->flow.filter_en && (u->regs.ctl & CTL_BRANCH_EN);
 }
 
+/* Return the payload of a MODE.Exec: 0 for 16-bit code, 1 for 64-bit and 2 for 32-bit. */
 static int exec_mode(const struct pt_unit *u)
 {
 	if (u->env->hflags & HF_CS64_MASK)
@@ -67,6 +72,7 @@ static void report_mode(struct pt_unit *u)
 	pt_packet_mode(u, u->flow.mode);
 }
 
+/* A PIP is written only if the kernel is traced (SDM, "Paging Information (PIP) Packet"). */
 static void report_cr3(struct pt_unit *u)
 {
 	if (!u->flow.context_en || !(u->regs.ctl & CTL_OS))
@@ -81,7 +87,8 @@ static void report_target(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip
 	pt_packet_ip(u, type, ip);
 }
 
-static void report_state(struct pt_unit *u, uint64_t ip, bool periodic)
+/* A PSB+ restates all that a decoder needs to begin (SDM, "Decoder Synchronization (PSB+)"). */
+static void write_psb_plus(struct pt_unit *u, uint64_t ip, bool periodic)
 {
 	pt_packet_psb(u);
 	u->flow.return_depth = 0;
@@ -104,8 +111,9 @@ static void push_return(struct pt_flow *flow, uint64_t ip)
 }
 
 /*
- * Decoders disagree on whether a RET that went elsewhere pops their stack, so
- * nothing older than such a RET is compressed.
+ * Return true if a RET to @ip may be compressed (SDM, "Indirect Transfer Compression for Returns").
+ * Decoders disagree on whether a RET that went elsewhere pops their stack, so no call that is older
+ * than such a RET gets a compressed return.
  */
 static bool pop_return(struct pt_flow *flow, uint64_t ip)
 {
@@ -126,6 +134,7 @@ static void report_tnt(struct pt_unit *u, bool taken)
 	pt_packet_tnt(u, taken);
 }
 
+/* A TIP may wait for the partial TNT to fill (SDM, "Deferred TIPs"), but not if CYCs time it. */
 static void report_indirect(struct pt_unit *u, uint64_t to)
 {
 	if (u->regs.ctl & CTL_CYC_EN)
@@ -134,14 +143,16 @@ static void report_indirect(struct pt_unit *u, uint64_t to)
 		pt_packet_deferrable_tip(u, to);
 }
 
-static void trace_within(struct pt_unit *u, enum pt_transfer kind, uint64_t next, uint64_t to,
-			 bool taken)
+/* Write the packets of a branch before and after which PacketEn is set. */
+static void report_branch(struct pt_unit *u, enum pt_transfer kind, uint64_t next, uint64_t to,
+			  bool taken)
 {
 	switch (kind) {
 	case PT_CONDITIONAL:
 		report_tnt(u, taken);
 		break;
 	case PT_CALL:
+		/* A CALL of the next instruction only reads the IP, and has no RET. */
 		if (to != next)
 			push_return(&u->flow, next);
 		break;
@@ -168,7 +179,8 @@ static void trace_within(struct pt_unit *u, enum pt_transfer kind, uint64_t next
 	}
 }
 
-static void trace_exit(struct pt_unit *u, enum pt_transfer kind, uint64_t to)
+/* A branch clears PacketEn. By erratum SKL014, a direct one's TIP.PGD can lack its target. */
+static void report_disable(struct pt_unit *u, enum pt_transfer kind, uint64_t to)
 {
 	bool direct = kind == PT_JUMP || kind == PT_CALL;
 
@@ -183,13 +195,14 @@ static void trace_exit(struct pt_unit *u, enum pt_transfer kind, uint64_t to)
 		pt_packet_ip(u, PACKET_PGD, to);
 }
 
-static void trace_entry(struct pt_unit *u, uint64_t to)
+static void report_enable(struct pt_unit *u, uint64_t to)
 {
 	report_mode(u);
 	report_target(u, PACKET_PGE, to);
 }
 
-static void trace_stop(struct pt_unit *u, bool was_on, uint64_t to)
+/* A branch has entered a TraceStop range (SDM, "Filtering by IP"). */
+static void report_trace_stop(struct pt_unit *u, bool was_on, uint64_t to)
 {
 	if (was_on)
 		report_target(u, PACKET_PGD, to);
@@ -197,6 +210,7 @@ static void trace_stop(struct pt_unit *u, bool was_on, uint64_t to)
 	u->halted |= STATUS_STOPPED;
 }
 
+/* A FUP after the OVF says where tracing resumes (SDM, "Internal Buffer Overflow"). */
 static void end_overflow(struct pt_unit *u, uint64_t ip)
 {
 	u->flow.overflow_left = 0;
@@ -206,8 +220,8 @@ static void end_overflow(struct pt_unit *u, uint64_t ip)
 		pt_packet_ip(u, PACKET_FUP, ip);
 }
 
-/* Whether the transfer to @to vanishes in an overflow. */
-static bool overflows(struct pt_unit *u, bool was_on, uint64_t to)
+/* Return true if the overflow fault swallows the branch to @to. */
+static bool is_lost_in_overflow(struct pt_unit *u, bool was_on, uint64_t to)
 {
 	if (!u->flow.overflow_left) {
 		if (!was_on || !pt_inject(u, FAULT_OVERFLOW, OVERFLOW_ONE_IN))
@@ -220,6 +234,7 @@ static bool overflows(struct pt_unit *u, bool was_on, uint64_t to)
 	return true;
 }
 
+/* Write what precedes the TIP of an interrupt or exception that came at @from. */
 static void report_event(struct pt_unit *u, uint64_t from, bool was_in_context, bool was_on)
 {
 	if (u->flow.powered_down)
@@ -248,7 +263,7 @@ void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, u
 	bool was_in_context = u->flow.context_en, was_on = packet_en(u), stops = false;
 	uint64_t to = pt_flow_ip(u);
 
-	/* Falling through the edge of a range goes unnoticed. */
+	/* The CPU checks the ranges only at taken branches (SDM, "Filtering by IP"). */
 	if (taken) {
 		apply_filters(u, to);
 		stops = u->flow.context_en && in_range(u, RANGE_STOP, to);
@@ -258,10 +273,10 @@ void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, u
 		u->flow.filter_en = false;
 		end_overflow(u, to);
 	}
-	if (!stops && overflows(u, was_on, to))
+	if (!stops && is_lost_in_overflow(u, was_on, to))
 		return;
 
-	pt_timing_observe(u);
+	pt_timing_read_clock(u);
 	/* MTCs can fall on either side of a FUP. */
 	if (kind != PT_EVENT || pt_random(u, 2))
 		pt_timing_advance(u);
@@ -271,19 +286,19 @@ void pt_flow_transfer(struct pt_unit *u, enum pt_transfer kind, uint64_t from, u
 		report_cr3(u);
 
 	if (stops)
-		trace_stop(u, was_on, to);
+		report_trace_stop(u, was_on, to);
 	else if (was_on && packet_en(u))
-		trace_within(u, kind, next, to, taken);
+		report_branch(u, kind, next, to, taken);
 	else if (was_on)
-		trace_exit(u, kind, to);
+		report_disable(u, kind, to);
 	else if (packet_en(u))
-		trace_entry(u, to);
+		report_enable(u, to);
 
 	if (stops)
 		return;
 	if (pt_flow_psb_is_due(u))
-		report_state(u, to, true);
-	pt_timing_disturb(u);
+		write_psb_plus(u, to, true);
+	pt_timing_inject_faults(u);
 }
 
 void pt_flow_event(struct pt_unit *u, uint64_t from, uint8_t vector)
@@ -292,13 +307,13 @@ void pt_flow_event(struct pt_unit *u, uint64_t from, uint8_t vector)
 	pt_flow_transfer(u, PT_EVENT, from, from, true);
 }
 
-static void catch_up(struct pt_unit *u)
+static void report_elapsed_time(struct pt_unit *u)
 {
-	pt_timing_observe(u);
+	pt_timing_read_clock(u);
 	pt_timing_advance(u);
 }
 
-/* Neither this nor the power events need BranchEn. */
+/* A PTW needs ContextEn and FilterEn, but not BranchEn (SDM, "PTWRITE (PTW) Packet"). */
 void pt_flow_ptwrite(struct pt_unit *u, uint64_t ip, uint64_t value, unsigned int size)
 {
 	bool fup = u->regs.ctl & CTL_FUP_ON_PTW;
@@ -306,7 +321,7 @@ void pt_flow_ptwrite(struct pt_unit *u, uint64_t ip, uint64_t value, unsigned in
 	if (!(u->regs.ctl & CTL_PTW_EN) || !u->flow.context_en || !u->flow.filter_en ||
 	    u->flow.overflow_left)
 		return;
-	catch_up(u);
+	report_elapsed_time(u);
 	pt_timing_cyc(u);
 	pt_packet_ptw(u, value, size, fup);
 	if (fup)
@@ -317,7 +332,7 @@ void pt_flow_halt(struct pt_unit *u, uint64_t ip)
 {
 	if (!(u->regs.ctl & CTL_POWER_EVENTS) || u->flow.overflow_left)
 		return;
-	catch_up(u);
+	report_elapsed_time(u);
 	pt_packet_power_entry(u);
 	pt_timing_cyc(u);
 	pt_packet_exstop(u, packet_en(u));
@@ -348,7 +363,7 @@ void pt_flow_enable(struct pt_unit *u, uint64_t next, bool psb)
 	if (psb && !pt_random(u, LEAD_IN_ONE_IN))
 		write_lead_in(u);
 	if (psb)
-		report_state(u, next, false);
+		write_psb_plus(u, next, false);
 	else
 		pt_timing_report(u, false);
 	/* Real parts do not compress the TIP.PGE against that FUP, which libipt skips. */
@@ -357,14 +372,14 @@ void pt_flow_enable(struct pt_unit *u, uint64_t next, bool psb)
 	apply_filters(u, next);
 	u->flow.mode = MODE_UNKNOWN;
 	if (packet_en(u))
-		trace_entry(u, next);
+		report_enable(u, next);
 }
 
 void pt_flow_disable(struct pt_unit *u, uint64_t ip)
 {
 	if (u->flow.overflow_left)
 		end_overflow(u, ip);
-	catch_up(u);
+	report_elapsed_time(u);
 	if (packet_en(u)) {
 		pt_packet_ip(u, PACKET_FUP, ip);
 		pt_timing_cyc(u);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Where QEMU enters the unit. */
+/* The functions that QEMU calls: at a reset, an MSR access, a branch, an interrupt and a HLT. */
 #include "qemu/osdep.h"
 #include "control.h"
 #include "flow.h"
@@ -18,15 +18,15 @@ const size_t pt_vmxe_offset = offsetof(struct pt_unit, vmxe);
  * Under -icount, QEMU lets a helper read the clock or raise an interrupt only
  * in a block's last instruction. All callers are there.
  */
-static struct pt_unit *enter(CPUX86State *env)
+static struct pt_unit *unit_for_helper(CPUX86State *env)
 {
 	env_cpu(env)->can_do_io = 1;
 	return env->pt;
 }
 
 /*
- * Only for places that QEMU does not chain to the next block. Elsewhere an
- * instrumented block would get linked to a plain one for good.
+ * Choose whether the code that runs next reports its branches. Call this only where QEMU does not
+ * chain to the next block. Elsewhere an instrumented block would stay linked to a plain one.
  */
 static void update_instrumentation(struct pt_unit *u)
 {
@@ -48,7 +48,7 @@ static void park_late_cpus(void)
 	cpu_physical_memory_write(0x10000, cli_hlt_loop, sizeof(cli_hlt_loop));
 }
 
-/* Waking up resets the CPU. */
+/* QEMU resets the CPU on waking. That reset must know that the power was off. */
 static void note_suspend(Notifier *notifier, void *unused)
 {
 	container_of(notifier, struct pt_unit, on_suspend)->lost_power = true;
@@ -79,7 +79,7 @@ static bool finish_access(struct pt_unit *u, enum pt_access access, uintptr_t re
 	return access == ACCESS_DONE;
 }
 
-static void return_pair(CPUX86State *env, uint64_t value)
+static void set_edx_eax(CPUX86State *env, uint64_t value)
 {
 	env->regs[R_EAX] = (uint32_t)value;
 	env->regs[R_EDX] = value >> 32;
@@ -88,7 +88,7 @@ static void return_pair(CPUX86State *env, uint64_t value)
 bool pt_rdmsr(CPUX86State *env, uintptr_t retaddr)
 {
 	uint32_t msr = env->regs[R_ECX];
-	struct pt_unit *u = enter(env);
+	struct pt_unit *u = unit_for_helper(env);
 	enum pt_access access;
 	uint64_t value = 0;
 
@@ -101,14 +101,14 @@ bool pt_rdmsr(CPUX86State *env, uintptr_t retaddr)
 		access = pt_perfmon_read(u, msr, &value);
 	if (!finish_access(u, access, retaddr))
 		return false;
-	return_pair(env, value);
+	set_edx_eax(env, value);
 	return true;
 }
 
 bool pt_wrmsr(CPUX86State *env, uint64_t value, uintptr_t retaddr)
 {
 	uint32_t msr = env->regs[R_ECX];
-	struct pt_unit *u = enter(env);
+	struct pt_unit *u = unit_for_helper(env);
 	enum pt_access access;
 
 	access = pt_control_write(u, msr, value);
@@ -128,7 +128,7 @@ void pt_rdpmc(CPUX86State *env, uintptr_t retaddr)
 
 	if (!pt_perfmon_counter(env->pt, env->regs[R_ECX], &value))
 		raise_exception_err_ra(env, EXCP0D_GPF, 0, retaddr);
-	return_pair(env, value);
+	set_edx_eax(env, value);
 }
 
 /*
@@ -147,7 +147,7 @@ static void drop_stale_breakpoint(CPUX86State *env)
 
 void helper_pt_transfer(CPUX86State *env, uint32_t kind, uint32_t taken)
 {
-	struct pt_unit *u = enter(env);
+	struct pt_unit *u = unit_for_helper(env);
 
 	if (kind == PT_BREAKPOINT) {
 		drop_stale_breakpoint(env);
@@ -161,7 +161,7 @@ void helper_pt_transfer(CPUX86State *env, uint32_t kind, uint32_t taken)
 
 void helper_pt_write(CPUX86State *env, target_ulong value, uint32_t size)
 {
-	struct pt_unit *u = enter(env);
+	struct pt_unit *u = unit_for_helper(env);
 
 	if (pt_trigger_en(u))
 		pt_flow_ptwrite(u, env->pt_from, value, size);
@@ -169,7 +169,7 @@ void helper_pt_write(CPUX86State *env, target_ulong value, uint32_t size)
 
 void pt_event(CPUX86State *env, uint64_t from, int vector)
 {
-	struct pt_unit *u = enter(env);
+	struct pt_unit *u = unit_for_helper(env);
 
 	if (pt_trigger_en(u))
 		pt_flow_event(u, from, vector);
@@ -178,11 +178,11 @@ void pt_event(CPUX86State *env, uint64_t from, int vector)
 
 void pt_halt(CPUX86State *env)
 {
-	struct pt_unit *u = enter(env);
+	struct pt_unit *u = unit_for_helper(env);
 
 	/* QEMU has stepped over the HLT, which is one byte long. */
 	if (pt_trigger_en(u))
 		pt_flow_halt(u, pt_flow_ip(u) - 1);
 	u->timing.asleep = true;
-	pt_pmi_hasten(u, 0);
+	pt_pmi_limit_delay(u, 0);
 }

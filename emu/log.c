@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The ground truth: every byte that reaches memory, and the true time of timing packets. */
+/* Writes the log that tests judge by: every byte that reaches memory, and the true times. */
 #include "qemu/osdep.h"
 #include "qemu/error-report.h"
 #include "log.h"

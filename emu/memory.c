@@ -15,13 +15,13 @@
 #define HUGE_PAGE (2 << 20)
 #define TABLE_ENTRIES 512
 
-/* Linux's struct page on x86-64. */
+/* The size of Linux's struct page on x86-64, the offsets of two fields, and a flag in the first. */
 #define RECORD_SIZE 64
 #define RECORD_MAPPING 24
 #define RECORD_REFERENCES 52
 #define MAPPING_ANONYMOUS 1
 
-/* Each page as the unit last left it. All CPUs share this, as they can share a ring. */
+/* This has each page as the unit last left it. All CPUs share it, as they can share a ring. */
 static uint8_t *shadow;
 
 void pt_memory_init(void)
@@ -30,12 +30,12 @@ void pt_memory_init(void)
 		shadow = g_malloc0(current_machine->ram_size);
 }
 
-static uint64_t load(const struct pt_unit *u, uint64_t address)
+static uint64_t load_physical(const struct pt_unit *u, uint64_t address)
 {
 	return ldq_le_phys(env_cpu(u->env)->as, address);
 }
 
-static uint64_t slot(uint64_t table, unsigned int n)
+static uint64_t entry_address(uint64_t table, unsigned int n)
 {
 	return (table & PG_ADDRESS_MASK) + 8 * n;
 }
@@ -45,7 +45,10 @@ static bool is_table(uint64_t entry)
 	return (entry & (PG_PRESENT_MASK | PG_PSE_MASK)) == PG_PRESENT_MASK;
 }
 
-/* The array starts at a random gigabyte. Nothing else maps just its size there in huge pages. */
+/*
+ * Return true if @entry leads to Linux's array of struct page. The array starts at a random
+ * gigabyte, and nothing else maps exactly its size at the start of one in huge pages.
+ */
 static bool maps_page_array(const struct pt_unit *u, uint64_t entry)
 {
 	unsigned int count =
@@ -54,25 +57,26 @@ static bool maps_page_array(const struct pt_unit *u, uint64_t entry)
 	if (!is_table(entry))
 		return false;
 	for (unsigned int n = 0; n < count; n++)
-		if (~load(u, slot(entry, n)) & (PG_PRESENT_MASK | PG_PSE_MASK))
+		if (~load_physical(u, entry_address(entry, n)) & (PG_PRESENT_MASK | PG_PSE_MASK))
 			return false;
-	return !load(u, slot(entry, count));
+	return !load_physical(u, entry_address(entry, count));
 }
 
-/* At a WRMSR, CR3 maps the whole kernel. After a kexec, that is another one. */
+/* At a WRMSR, CR3 maps the whole kernel. After a kexec, the array must be sought again. */
 void pt_memory_enable(struct pt_unit *u)
 {
 	struct pt_page_array *array = &u->page_array;
 
-	if (array->entry && load(u, slot(u->env->cr[3], array->top_index)) == array->top_entry &&
-	    load(u, array->entry_address) == array->entry)
+	if (array->entry &&
+	    load_physical(u, entry_address(u->env->cr[3], array->top_index)) == array->top_entry &&
+	    load_physical(u, array->entry_address) == array->entry)
 		return;
 	for (array->top_index = TABLE_ENTRIES / 2; array->top_index < TABLE_ENTRIES;
 	     array->top_index++) {
-		array->top_entry = load(u, slot(u->env->cr[3], array->top_index));
+		array->top_entry = load_physical(u, entry_address(u->env->cr[3], array->top_index));
 		for (unsigned int n = 0; is_table(array->top_entry) && n < TABLE_ENTRIES; n++) {
-			array->entry_address = slot(array->top_entry, n);
-			array->entry = load(u, array->entry_address);
+			array->entry_address = entry_address(array->top_entry, n);
+			array->entry = load_physical(u, array->entry_address);
 			if (maps_page_array(u, array->entry))
 				return;
 		}
@@ -81,20 +85,24 @@ void pt_memory_enable(struct pt_unit *u)
 	pt_violation(u, "cannot find the kernel's page array, to see whose memory is written");
 }
 
-static const char *judge_owner(const struct pt_unit *u, uint64_t page)
+/* Return why Linux's record shows that @page is no ring's, or NULL. */
+static const char *check_owner(const struct pt_unit *u, uint64_t page)
 {
 	uint64_t offset = page / PAGE * RECORD_SIZE, record;
 
 	if (!u->page_array.entry)
 		return NULL;
-	record = load(u, slot(u->page_array.entry, offset / HUGE_PAGE)) & PG_ADDRESS_MASK;
+	record = load_physical(u, entry_address(u->page_array.entry, offset / HUGE_PAGE)) &
+		 PG_ADDRESS_MASK;
 	record = ROUND_DOWN(record, HUGE_PAGE) + offset % HUGE_PAGE;
 	if (!ldl_le_phys(env_cpu(u->env)->as, record + RECORD_REFERENCES))
 		return "is free";
-	return load(u, record + RECORD_MAPPING) & MAPPING_ANONYMOUS ? "is a process's" : NULL;
+	return load_physical(u, record + RECORD_MAPPING) & MAPPING_ANONYMOUS ? "is a process's" :
+									       NULL;
 }
 
-static const char *judge_content(uint64_t page)
+/* Return why the bytes of @page show that it is no ring's, or NULL. */
+static const char *check_content(uint64_t page)
 {
 	uint8_t now[PAGE];
 
@@ -115,12 +123,12 @@ static void write_in_page(struct pt_unit *u, uint64_t address, const uint8_t *by
 	const char *fault = "is not RAM";
 
 	if (page < current_machine->ram_size)
-		fault = judge_owner(u, page) ?: judge_content(page);
+		fault = check_owner(u, page) ?: check_content(page);
 	if (!fault) {
 		memcpy(shadow + address, bytes, size);
 		cpu_physical_memory_write(address, bytes, size);
-	} else if (!u->output.has_strayed) {
-		u->output.has_strayed = true;
+	} else if (!u->output.wrote_outside_ring) {
+		u->output.wrote_outside_ring = true;
 		pt_violation(u, "trace written outside a live ring: page %#" PRIx64 " %s", page,
 			     fault);
 	}

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From the CPU's internal buffer to memory: ToPA and single-range output. */
+/*
+ * Moves packets from the CPU's internal buffer to memory (SDM, "Table of Physical Addresses" and
+ * "Single Range Output").
+ */
 #include "qemu/osdep.h"
 #include "control.h"
 #include "log.h"
@@ -17,12 +20,21 @@
 /* Real CPUs pad a disable to this many bytes. */
 #define ALIGNMENT 16
 
-/* A single-entry part raises its PMI so many bytes early: the margin that Linux allows for. */
+/*
+ * A CPU with single-entry tables raises its PMI before the region is full (SDM, "Single Output
+ * Region ToPA Implementation"). This is the margin that Linux allows for.
+ */
 #define EARLY_PMI_BYTES 512
 
 /* The topa-error fault strikes at one region in so many. */
 #define ERROR_ONE_IN 16
 
+/**
+ * struct entry - A ToPA entry as it was at the enable
+ * @table: the physical address of its table
+ * @index: its place there
+ * @value: its bits
+ */
 struct entry {
 	uint64_t table;
 	uint64_t index;
@@ -49,6 +61,7 @@ static uint64_t load_entry(const struct pt_unit *u, const struct entry *e)
 	return ldq_le_phys(env_cpu(u->env)->as, e->table + 8 * e->index);
 }
 
+/* These are the checks of an entry in the SDM's "ToPA Errors". */
 static bool is_valid_entry(const struct pt_unit *u, const struct entry *e)
 {
 	unsigned int phys_bits = env_archcpu(u->env)->phys_bits;
@@ -61,7 +74,10 @@ static bool is_valid_entry(const struct pt_unit *u, const struct entry *e)
 	return !(entry_address(e) % region_size(e));
 }
 
-/* Where the walk has been at @e before: at its start, or at a table's. */
+/*
+ * Return true if @e has been copied already, and set @visited to its place. Only the first entry
+ * copied and the first of a table can be reached twice.
+ */
 static bool find_visited(const struct pt_unit *u, const struct entry *e, unsigned int *visited)
 {
 	unsigned int count = u->output.entries->len;
@@ -73,8 +89,11 @@ static bool find_visited(const struct pt_unit *u, const struct entry *e, unsigne
 	return false;
 }
 
-/* Ends at a loop, or at an entry that output cannot pass. */
-static void snapshot_tables(struct pt_unit *u)
+/*
+ * Copy every entry that output can reach, as a CPU may cache them all at the enable (SDM, "Table of
+ * Physical Addresses"). The copy ends at a loop, or at an entry that output cannot pass.
+ */
+static void cache_entries(struct pt_unit *u)
 {
 	struct entry e = {
 		.table = u->regs.output_base,
@@ -118,7 +137,7 @@ static void close_output(struct pt_unit *u, uint64_t status)
 		u->counters[COUNT_ERRORS]++;
 }
 
-static void step_entry(struct pt_unit *u)
+static void next_entry(struct pt_unit *u)
 {
 	struct pt_output *out = &u->output;
 
@@ -128,7 +147,7 @@ static void step_entry(struct pt_unit *u)
 		out->current = out->loop;
 }
 
-/* Moves to the region that takes the next byte. A bad entry counts only now. */
+/* Move to the region that takes the next byte. A bad entry is an error only once it is needed. */
 static bool open_region(struct pt_unit *u)
 {
 	struct pt_output *out = &u->output;
@@ -142,7 +161,7 @@ static bool open_region(struct pt_unit *u)
 			break;
 		if (!(e->value & ENTRY_END) && out->offset < region_size(e))
 			return true;
-		step_entry(u);
+		next_entry(u);
 		if (pt_inject(u, FAULT_TOPA_ERROR, ERROR_ONE_IN))
 			break;
 	}
@@ -158,6 +177,7 @@ static void store(struct pt_unit *u, uint64_t address, const uint8_t *bytes, uin
 	u->output.offset += size;
 }
 
+/* STOP and INT act when the last byte is stored (SDM, "ToPA STOP" and "ToPA PMI"). */
 static uint64_t store_in_region(struct pt_unit *u, const uint8_t *bytes, uint64_t size)
 {
 	struct pt_output *out = &u->output;
@@ -190,7 +210,8 @@ static uint64_t store_in_range(struct pt_unit *u, const uint8_t *bytes, uint64_t
 	return size;
 }
 
-static void release(struct pt_unit *u, unsigned int size)
+/* Store the oldest @size bytes of the internal buffer. Once output has closed, all are lost. */
+static void drain_buffer(struct pt_unit *u, unsigned int size)
 {
 	struct pt_output *out = &u->output;
 	unsigned int done = 0;
@@ -218,7 +239,7 @@ void pt_output_write(struct pt_unit *u, const uint8_t *bytes, unsigned int size)
 	struct pt_output *out = &u->output;
 
 	if (out->held_count + size > sizeof(out->held))
-		release(u, size + pt_random(u, out->held_count - size));
+		drain_buffer(u, size + pt_random(u, out->held_count - size));
 	if (out->closed)
 		return;
 	memcpy(out->held + out->held_count, bytes, size);
@@ -230,13 +251,14 @@ void pt_output_write(struct pt_unit *u, const uint8_t *bytes, unsigned int size)
 	}
 }
 
+/* Return false for an operational error (SDM, "ToPA Errors"). */
 static bool start_topa(struct pt_unit *u)
 {
 	const struct entry *e;
 
 	if (u->regs.output_base % PAGE)
 		return false;
-	snapshot_tables(u);
+	cache_entries(u);
 	e = entry_at(u, 0);
 	if (pt_is_single_entry(u)) {
 		struct entry end = { .table = e->table, .index = 1 };
@@ -252,6 +274,7 @@ static bool start_topa(struct pt_unit *u)
 	return (e->value & ENTRY_END) || u->output.offset < region_size(e);
 }
 
+/* Return false for an operational error (SDM, "Single-Range Output Errors"). */
 static bool start_range(const struct pt_unit *u)
 {
 	uint64_t mask = range_mask(u);
@@ -268,7 +291,7 @@ void pt_output_enable(struct pt_unit *u)
 	g_array_set_size(out->entries, 0);
 	out->held_count = 0;
 	out->current = 0;
-	out->has_strayed = false;
+	out->wrote_outside_ring = false;
 	out->owes_early_pmi = false;
 	out->offset = u->regs.output_mask >> 32;
 	out->closed = u->halted;
@@ -281,18 +304,17 @@ void pt_output_enable(struct pt_unit *u)
 			     out->offset);
 }
 
-/* Silicon pads what it flushes. */
-static void pad(struct pt_unit *u)
+static void pad_to_alignment(struct pt_unit *u)
 {
 	struct pt_output *out = &u->output;
 	unsigned int size = -out->offset % ALIGNMENT;
 
 	memset(out->held, 0, size);
 	out->held_count = size;
-	release(u, size);
+	drain_buffer(u, size);
 }
 
-/* A fault: the padding goes on to the end of the region. */
+/* The full-region fault pads a disable up to the end of the region. */
 static void fill_region(struct pt_unit *u)
 {
 	static const uint8_t zeros[PAGE];
@@ -306,17 +328,17 @@ static void fill_region(struct pt_unit *u)
 }
 
 /*
- * A region that has just filled reads as itself with the offset at its size,
- * as the END entry behind it, or as the next region.
+ * Pick one of three ways for the registers to show a region that has just filled: as that region
+ * with the offset at its size, as the END entry after it, or as the next region.
  */
-static void choose_spelling(struct pt_unit *u)
+static void choose_full_region_pointer(struct pt_unit *u)
 {
 	if (u->output.offset < region_size(entry_at(u, u->output.current)) || !pt_random(u, 3))
 		return;
-	step_entry(u);
+	next_entry(u);
 	if ((entry_at(u, u->output.current)->value & ENTRY_END) &&
 	    is_valid_entry(u, entry_at(u, u->output.current)) && pt_random(u, 2))
-		step_entry(u);
+		next_entry(u);
 }
 
 void pt_output_disable(struct pt_unit *u)
@@ -324,13 +346,13 @@ void pt_output_disable(struct pt_unit *u)
 	struct pt_output *out = &u->output;
 	uint64_t low = (uint32_t)u->regs.output_mask;
 
-	release(u, out->held_count);
-	pad(u);
+	drain_buffer(u, out->held_count);
+	pad_to_alignment(u);
 	if (out->entries->len) {
 		if (!out->closed)
 			fill_region(u);
 		if (!out->closed)
-			choose_spelling(u);
+			choose_full_region_pointer(u);
 		check_for_live_edits(u);
 		u->regs.output_base = entry_at(u, out->current)->table;
 		low = entry_at(u, out->current)->index << 7;

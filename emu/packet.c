@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The bytes of each packet: IP compression, partial TNTs and deferred TIPs. */
+/* Encodes each packet (SDM, "Packet Definitions"), and holds back partial TNTs and TIPs. */
 #include "qemu/osdep.h"
 #include "control.h"
 #include "output.h"
@@ -17,6 +17,7 @@ static void put(struct pt_unit *u, uint64_t value, unsigned int size)
 	pt_output_write(u, bytes, size);
 }
 
+/* Leave out the upper bytes that equal those of the last IP (SDM, "IP Compression"). */
 static void put_ip(struct pt_unit *u, enum pt_ip_packet type, uint64_t ip)
 {
 	uint64_t changed = u->packets.needs_whole_ip ? ~0ULL : ip ^ u->packets.last_ip;
@@ -57,7 +58,8 @@ void pt_packet_flush(struct pt_unit *u)
 	pt_packet_discard(u);
 }
 
-static void begin(struct pt_unit *u, uint64_t header, unsigned int size)
+/* Write the header of a packet that must come after the partial TNT. */
+static void put_header(struct pt_unit *u, uint64_t header, unsigned int size)
 {
 	pt_packet_flush(u);
 	put(u, header, size);
@@ -88,30 +90,30 @@ void pt_packet_deferrable_tip(struct pt_unit *u, uint64_t ip)
 
 void pt_packet_pgd_without_ip(struct pt_unit *u)
 {
-	begin(u, PACKET_PGD, 1);
+	put_header(u, PACKET_PGD, 1);
 }
 
 void pt_packet_bare(struct pt_unit *u, enum pt_bare_packet type)
 {
-	begin(u, EXTENDED(type), 2);
+	put_header(u, EXTENDED(type), 2);
 	if (type == PACKET_OVF && !pt_inject(u, FAULT_SHORT_IP_AFTER_OVF, 1))
 		u->packets.needs_whole_ip = true;
 }
 
 void pt_packet_mode(struct pt_unit *u, uint8_t payload)
 {
-	begin(u, 0x99 | payload << 8, 2);
+	put_header(u, 0x99 | payload << 8, 2);
 }
 
 void pt_packet_pip(struct pt_unit *u, uint64_t cr3)
 {
-	begin(u, EXTENDED(0x43), 2);
+	put_header(u, EXTENDED(0x43), 2);
 	put(u, extract64(cr3, 5, 47) << 1, 6);
 }
 
 void pt_packet_pad(struct pt_unit *u)
 {
-	begin(u, 0, 1);
+	put_header(u, 0, 1);
 }
 
 void pt_packet_psb(struct pt_unit *u)
@@ -125,65 +127,65 @@ void pt_packet_psb(struct pt_unit *u)
 
 void pt_packet_tsc(struct pt_unit *u, uint64_t tsc)
 {
-	begin(u, 0x19, 1);
+	put_header(u, 0x19, 1);
 	put(u, tsc, 7);
 }
 
 void pt_packet_tma(struct pt_unit *u, uint16_t ctc, uint16_t fast)
 {
-	begin(u, EXTENDED(0x73), 2);
+	put_header(u, EXTENDED(0x73), 2);
 	put(u, ctc, 3);
 	put(u, fast, 2);
 }
 
 void pt_packet_mtc(struct pt_unit *u, uint8_t ctc)
 {
-	begin(u, 0x59 | ctc << 8, 2);
+	put_header(u, 0x59 | ctc << 8, 2);
 }
 
 void pt_packet_cbr(struct pt_unit *u, uint8_t ratio)
 {
-	begin(u, EXTENDED(0x03), 2);
+	put_header(u, EXTENDED(0x03), 2);
 	put(u, ratio, 2);
 }
 
 void pt_packet_cyc(struct pt_unit *u, uint64_t cycles)
 {
-	begin(u, (cycles & 0x1f) << 3 | (cycles > 0x1f) << 2 | 3, 1);
+	put_header(u, (cycles & 0x1f) << 3 | (cycles > 0x1f) << 2 | 3, 1);
 	for (cycles >>= 5; cycles; cycles >>= 7)
 		put(u, (cycles & 0x7f) << 1 | (cycles > 0x7f), 1);
 }
 
 void pt_packet_ptw(struct pt_unit *u, uint64_t value, unsigned int size, bool fup)
 {
-	begin(u, EXTENDED((size == 8 ? 0x32 : 0x12) | fup * FUP_FOLLOWS), 2);
+	put_header(u, EXTENDED((size == 8 ? 0x32 : 0x12) | fup * FUP_FOLLOWS), 2);
 	put(u, value, size);
 }
 
 void pt_packet_power_entry(struct pt_unit *u)
 {
-	begin(u, EXTENDED(0x22), 4);
+	put_header(u, EXTENDED(0x22), 4);
 }
 
 void pt_packet_exstop(struct pt_unit *u, bool fup)
 {
-	begin(u, EXTENDED(0x62 | fup * FUP_FOLLOWS), 2);
+	put_header(u, EXTENDED(0x62 | fup * FUP_FOLLOWS), 2);
 }
 
 void pt_packet_power_exit(struct pt_unit *u)
 {
-	begin(u, EXTENDED(0xa2), 2);
+	put_header(u, EXTENDED(0xa2), 2);
 	put(u, BIT(8), 5);
 }
 
 void pt_packet_fault_address(struct pt_unit *u, uint64_t cr2)
 {
-	begin(u, EXTENDED(0x53), 3);
+	put_header(u, EXTENDED(0x53), 3);
 	put(u, cr2, 8);
 }
 
 void pt_packet_interrupt(struct pt_unit *u, uint8_t vector, bool fup)
 {
-	begin(u, EXTENDED(0x13), 2);
+	put_header(u, EXTENDED(0x13), 2);
 	put(u, 1 | fup * FUP_FOLLOWS | vector << 8, 2);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The PMI, and as much of the performance-monitoring unit as Linux needs to
- * route it. The counters keep what is written to them and do not count.
+ * Emulates the PMI (SDM, "ToPA PMI"), and as much of the performance-monitoring unit as Linux needs
+ * to route it. The counters keep what is written to them and do not count.
  */
 #include "qemu/osdep.h"
 #include "qemu/main-loop.h"
@@ -21,12 +21,12 @@
 #define GLOBAL_STATUS_TOPA BIT_ULL(55)
 #define RDPMC_FIXED BIT(30)
 
-/* Delays, in control transfers. */
+/* A PMI arrives up to this many branches after its cause. The manual gives no bound. */
 #define USUAL_SKID 48
 #define EARLY_PMI_SKID 16
 #define LONGEST_SKID 400000
 
-/* Rare enough that the accesses of a handler do not keep it running. */
+/* The pmi-at-access fault is this rare, or a handler's own accesses would keep it running. */
 #define ACCESS_ONE_IN 16
 
 static uint64_t *find_register(struct pt_perfmon *pm, uint32_t msr)
@@ -85,7 +85,7 @@ bool pt_perfmon_counter(struct pt_unit *u, uint32_t index, uint64_t *value)
 	return true;
 }
 
-/* Delivery masks the LVT entry, and a masked entry drops the interrupt. */
+/* Delivery masks the LVT entry, and a masked one drops the PMI (SDM, "Local Vector Table"). */
 static void signal_apic(struct pt_unit *u)
 {
 	APICCommonState *apic = APIC_COMMON(env_archcpu(u->env)->apic_state);
@@ -172,7 +172,7 @@ void pt_pmi_advance(struct pt_unit *u)
 		deliver(u);
 }
 
-void pt_pmi_hasten(struct pt_unit *u, uint64_t transfers)
+void pt_pmi_limit_delay(struct pt_unit *u, uint64_t transfers)
 {
 	struct pt_perfmon *pm = &u->perfmon;
 

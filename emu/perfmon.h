@@ -55,10 +55,10 @@ void pt_pmi_at_access(struct pt_unit *u);
 void pt_pmi_advance(struct pt_unit *u);
 
 /**
- * pt_pmi_hasten() - Shorten the delay of a PMI that is on its way
+ * pt_pmi_limit_delay() - Shorten the delay of a PMI that is on its way
  * @u: the unit
  * @transfers: the most branches that it may still take; 0 delivers it now
  */
-void pt_pmi_hasten(struct pt_unit *u, uint64_t transfers);
+void pt_pmi_limit_delay(struct pt_unit *u, uint64_t transfers);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The CPUs that can be emulated, and what CPUID says about them. */
+/* Lists the CPUs that can be emulated, and answers CPUID for them. */
 #include "qemu/osdep.h"
 #include "qemu/error-report.h"
 #include "profile.h"
@@ -162,7 +162,7 @@ void pt_cpuid(CPUX86State *env, uint32_t leaf, uint32_t subleaf)
 			env->regs[R_EBX] |= CPUID_7_0_EBX_INTEL_PT;
 		break;
 	case 0xa:
-		/* Perfmon v2, the first for which Linux routes the PMI. */
+		/* This is version 2 of perfmon, the first for which Linux routes the PMI. */
 		answer(env, 2 | GENERAL_COUNTERS << 8 | 48 << 16 | 7 << 24, 0, 0,
 		       FIXED_COUNTERS | 48 << 5);
 		break;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The IA32_RTIT registers, and the accesses that raise #GP. */
+/*
+ * Emulates the IA32_RTIT registers, with every access that raises #GP (SDM, "Enabling and
+ * Configuration MSRs").
+ */
 #include "qemu/osdep.h"
 #include "control.h"
 #include "flow.h"
@@ -21,7 +24,7 @@ static bool is_rtit(uint32_t msr)
 	       (msr >= MSR_IA32_RTIT_ADDR0_A && msr <= MSR_IA32_RTIT_ADDR3_B);
 }
 
-/* NULL if CPUID does not offer the register. */
+/* Return NULL if CPUID does not offer the register. */
 static uint64_t *find_register(struct pt_unit *u, uint32_t msr)
 {
 	const struct pt_profile *p = u->profile;
@@ -74,16 +77,19 @@ static uint64_t writable_ctl_bits(const struct pt_profile *p)
 	return bits;
 }
 
+/* @bitmap, from CPUID, has a bit for each value of a field. Without any, the field must be 0. */
 static bool is_offered(uint32_t bitmap, uint64_t value)
 {
 	return bitmap ? bitmap & BIT(value) : !value;
 }
 
+/* See the SDM's "Tracing post-VMXON". */
 static bool vmx_forbids_tracing(const struct pt_unit *u)
 {
 	return u->vmxe && !(u->profile->vmx_misc & VMX_MISC_PT);
 }
 
+/* While TraceEn is set, only a write that clears it may change a bit (SDM, "IA32_RTIT_CTL MSR"). */
 static bool is_valid_ctl(const struct pt_unit *u, uint64_t ctl)
 {
 	const struct pt_profile *p = u->profile;
@@ -132,6 +138,10 @@ static bool is_valid(const struct pt_unit *u, uint32_t msr, uint64_t value)
 	}
 }
 
+/*
+ * An enable writes a PSB+ if PacketByteCnt is 0 (SDM, "Enabling Packet Generation"). It also makes
+ * up for a PSB or PMI that was pending (SDM, "PMI Preservation").
+ */
 static void enable(struct pt_unit *u)
 {
 	uint64_t preserved = u->regs.ctl & CTL_PRESERVE ? u->regs.status : 0;
@@ -154,6 +164,7 @@ static void enable(struct pt_unit *u)
 		u->regs.status |= STATUS_FILTER_EN;
 }
 
+/* Only now do the status and output registers change (SDM, "Flushing Trace Output"). */
 static void disable(struct pt_unit *u)
 {
 	uint64_t count;
@@ -167,7 +178,7 @@ static void disable(struct pt_unit *u)
 	if (u->profile->features & HAS_PSB_CYC)
 		u->regs.status |= count << 32;
 	pt_log_flush(u);
-	pt_pmi_hasten(u, pt_random(u, 2) ? 0 : pt_random(u, PMI_AFTER_DISABLE));
+	pt_pmi_limit_delay(u, pt_random(u, 2) ? 0 : pt_random(u, PMI_AFTER_DISABLE));
 }
 
 static void write_ctl(struct pt_unit *u, uint64_t ctl)
@@ -236,7 +247,10 @@ bool pt_registers_set_vmx(struct pt_unit *u, bool on)
 	return true;
 }
 
-/* The output registers then lead to physical page 0. Firmware may leave status bits behind. */
+/*
+ * The register-loss fault zeroes the registers, so that output would go to physical page 0. It may
+ * leave status bits set, as firmware can.
+ */
 static void lose_registers(struct pt_unit *u)
 {
 	u->regs = (struct pt_registers){
@@ -244,7 +258,7 @@ static void lose_registers(struct pt_unit *u)
 	};
 }
 
-/* A warm reset ends tracing and leaves the other registers as they are. */
+/* A warm reset ends tracing and leaves the other registers as they are (SDM, "Warm Reset"). */
 void pt_registers_reset(struct pt_unit *u)
 {
 	if (pt_enabled(u))

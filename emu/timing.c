@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The clocks, and when TSC, TMA, MTC, CYC and CBR packets are due. */
+/*
+ * Keeps the TSC, the crystal clock and the core clock, and decides when TSC, TMA, MTC, CYC and CBR
+ * packets are due (SDM, "Tracking Time" and "Cycle-Accurate Mode").
+ */
 #include "qemu/osdep.h"
 #include "qemu/seqlock.h"
 #include "qemu/timer.h"
@@ -18,10 +21,10 @@
  */
 #define LONGEST_MTC_RUN 32
 
-/* So many TSC ticks are taken to pass from the write that sets TraceEn to the first PSB. */
+/* This many TSC ticks are taken to pass from the write that sets TraceEn to the first PSB. */
 #define ENABLE_TICKS 256
 
-/* The faults: how often they strike, in transfers or MTCs, and how far they go. */
+/* A ONE_IN says how often a fault strikes, in branches or MTCs. The others limit its size. */
 #define FREQUENCY_ONE_IN 2000
 #define LOWEST_RATIO 8
 #define SLEEP_ONE_IN 5000
@@ -30,7 +33,7 @@
 #define LONGEST_DROP 8
 #define LONGEST_SLIP 0x1000 /* TSC ticks */
 
-static uint64_t scale_up(uint64_t value, uint32_t times, uint32_t over)
+static uint64_t scale_rounding_up(uint64_t value, uint32_t times, uint32_t over)
 {
 	return ((__uint128_t)value * times + over - 1) / over;
 }
@@ -42,7 +45,7 @@ int64_t pt_crystal_from_ns(int64_t ns)
 
 int64_t pt_crystal_to_ns(int64_t ticks)
 {
-	return scale_up(ticks, NANOSECONDS_PER_SECOND, pt_profile()->crystal_hz);
+	return scale_rounding_up(ticks, NANOSECONDS_PER_SECOND, pt_profile()->crystal_hz);
 }
 
 uint64_t pt_tsc(void)
@@ -61,7 +64,7 @@ static uint64_t crystal_at(const struct pt_unit *u, uint64_t tsc)
 
 static uint64_t tsc_at(const struct pt_unit *u, uint64_t crystal)
 {
-	return scale_up(crystal, u->profile->tsc_numerator, u->profile->tsc_denominator);
+	return scale_rounding_up(crystal, u->profile->tsc_numerator, u->profile->tsc_denominator);
 }
 
 static uint64_t mtc_at(const struct pt_unit *u, uint64_t tsc)
@@ -85,7 +88,7 @@ static void run_until(struct pt_unit *u, uint64_t tsc)
 	u->timing.now = tsc;
 }
 
-/* Whatever waits in a TNT goes first, so that the log has the packet's own offset. */
+/* Log the time of the next packet. A partial TNT is written first, or the offset would be its. */
 static void log_next(struct pt_unit *u, const char *packet)
 {
 	pt_packet_flush(u);
@@ -103,7 +106,7 @@ void pt_timing_cyc(struct pt_unit *u)
 	u->timing.cycles = 0;
 }
 
-/* The time since the last packet passes without MTCs and without cycles. */
+/* Skip to the present. The time since the last packet counts neither MTCs nor cycles. */
 static void restart_clocks(struct pt_unit *u)
 {
 	u->timing.observed = pt_tsc();
@@ -122,7 +125,7 @@ void pt_timing_start(struct pt_unit *u)
 		u->timing.ratio = u->profile->core_ratio;
 }
 
-static bool keeps_time(const struct pt_unit *u)
+static bool has_fine_timing(const struct pt_unit *u)
 {
 	return u->regs.ctl & (CTL_MTC_EN | CTL_CYC_EN);
 }
@@ -133,7 +136,10 @@ static void report_ratio(struct pt_unit *u)
 	pt_packet_cbr(u, u->timing.ratio);
 }
 
-/* The TSC and its TMA are read at one moment, which is not that of their place in the trace. */
+/*
+ * Return the ticks by which the slipped-tsc fault moves a TSC and its TMA. A real CPU reads both at
+ * one moment, which can be earlier or later than their place in the trace.
+ */
 static int64_t choose_slip(struct pt_unit *u)
 {
 	int64_t ticks = LONGEST_SLIP;
@@ -150,7 +156,7 @@ void pt_timing_report(struct pt_unit *u, bool may_slip)
 {
 	uint64_t ctl = u->regs.ctl, tsc, crystal;
 
-	if (!keeps_time(u))
+	if (!has_fine_timing(u))
 		u->timing.now = u->timing.observed = pt_tsc();
 	if (ctl & CTL_TSC_EN) {
 		tsc = u->timing.now + (may_slip ? choose_slip(u) : 0);
@@ -182,14 +188,23 @@ static void report_mtc(struct pt_unit *u)
 
 void pt_timing_lead_in(struct pt_unit *u)
 {
-	const struct pt_timing *t = &u->timing;
-	uint64_t tick = tsc_at(u, t->mtc << CTL_MTC_FREQ(u->regs.ctl));
-
-	if ((u->regs.ctl & CTL_CYC_EN) && pt_random(u, 2))
-		pt_packet_cyc(u, 0);
+	struct pt_timing *t = &u->timing;
+	uint64_t tick = tsc_at(u, t->mtc << CTL_MTC_FREQ(u->regs.ctl)), now = t->now;
 	/* The crystal's tick must have come during the enable, and so be in no earlier MTC. */
-	if ((u->regs.ctl & CTL_MTC_EN) && t->now - tick < ENABLE_TICKS && tick > t->before_start)
+	bool has_mtc = (u->regs.ctl & CTL_MTC_EN) && now - tick < ENABLE_TICKS &&
+		       tick > t->before_start;
+
+	if (has_mtc)
+		t->now = tick;
+	if ((u->regs.ctl & CTL_CYC_EN) && pt_random(u, 2)) {
+		log_next(u, "cyc");
+		pt_packet_cyc(u, 0);
+	}
+	if (has_mtc) {
+		log_next(u, "mtc");
 		pt_packet_mtc(u, t->mtc);
+	}
+	t->now = now;
 }
 
 static uint64_t mtcs_due(const struct pt_unit *u)
@@ -205,9 +220,9 @@ void pt_timing_wake(struct pt_unit *u)
 	pt_timing_report(u, false);
 }
 
-void pt_timing_observe(struct pt_unit *u)
+void pt_timing_read_clock(struct pt_unit *u)
 {
-	if (keeps_time(u))
+	if (has_fine_timing(u))
 		u->timing.observed = pt_tsc();
 	if (u->timing.asleep || mtcs_due(u) > LONGEST_MTC_RUN)
 		pt_timing_wake(u);
@@ -220,7 +235,7 @@ void pt_timing_advance(struct pt_unit *u)
 	run_until(u, u->timing.observed);
 }
 
-/* The guest sees the time pass too. Under -icount, QEMU skips idle time in this way. */
+/* Make @ns pass on the guest's own clocks. Under -icount, this is how QEMU skips idle time. */
 static void let_time_pass(int64_t ns)
 {
 	if (!icount_enabled()) {
@@ -232,7 +247,7 @@ static void let_time_pass(int64_t ns)
 	seqlock_write_unlock(&timers_state.vm_clock_seqlock, &timers_state.vm_clock_lock);
 }
 
-void pt_timing_disturb(struct pt_unit *u)
+void pt_timing_inject_faults(struct pt_unit *u)
 {
 	uint64_t periods;
 

@@ -18,10 +18,10 @@ void pt_timing_start(struct pt_unit *u);
 void pt_timing_lead_in(struct pt_unit *u);
 
 /**
- * pt_timing_observe() - Read the TSC, and after a sleep or a long pause report the time afresh
+ * pt_timing_read_clock() - Read the TSC, and after a sleep or a long pause report the time afresh
  * @u: the unit
  */
-void pt_timing_observe(struct pt_unit *u);
+void pt_timing_read_clock(struct pt_unit *u);
 
 /**
  * pt_timing_advance() - Write the MTCs that are due up to the latest reading of the TSC
@@ -43,10 +43,10 @@ void pt_timing_report(struct pt_unit *u, bool may_slip);
 void pt_timing_wake(struct pt_unit *u);
 
 /**
- * pt_timing_disturb() - Give the frequency-change and sleep faults their chance
+ * pt_timing_inject_faults() - Give the frequency-change and sleep faults their chance
  * @u: the unit
  */
-void pt_timing_disturb(struct pt_unit *u);
+void pt_timing_inject_faults(struct pt_unit *u);
 
 /**
  * pt_timing_cyc() - Write a CYC packet if those are enabled and the threshold has been reached

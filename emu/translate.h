@@ -119,7 +119,7 @@ static void gen_read_cr4(CPUX86State *env, DisasContext *s)
 	tcg_temp_free_ptr(unit);
 }
 
-/* Returns whether the instruction is translated. */
+/* Return true if this has translated the whole instruction, which QEMU must then skip. */
 static bool gen_pt_opcode(CPUX86State *env, DisasContext *s, int opcode)
 {
 	s->pt_start = s->base.pc_next;

@@ -173,7 +173,7 @@ struct pt_registers {
  * @offset: the place of that byte in its region, or in the single range
  * @closed: whether a STOP entry or an error has ended output
  * @owes_early_pmi: on a CPU with single-entry tables, whether this region's PMI is still to come
- * @has_strayed: whether a store outside a ring has been reported since the enable
+ * @wrote_outside_ring: whether a store outside a ring has been reported since the enable
  */
 struct pt_output {
 	uint8_t held[512];
@@ -184,7 +184,7 @@ struct pt_output {
 	uint64_t offset;
 	bool closed;
 	bool owes_early_pmi;
-	bool has_strayed;
+	bool wrote_outside_ring;
 };
 
 #define TNT_BITS 6
@@ -197,7 +197,7 @@ struct pt_output {
  * @since_psb: the bytes since the latest PSB
  * @tnt: the results of the partial TNT, the latest lowest
  * @tnt_count: their number
- * @deferred: the targets of the TIPs that wait behind it
+ * @deferred: the targets of the TIPs that are to come after it
  * @deferred_count: their number
  */
 struct pt_packets {
