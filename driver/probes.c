@@ -17,7 +17,7 @@ void ipt_probe(void);
 
 #ifdef PROBE_COPY_SPLICE_READ
 #include <linux/fs.h>
-#define USE (void)copy_splice_read
+#define USE ((void)copy_splice_read)
 #endif
 
 #ifdef PROBE_SLEEP_FLAGS
@@ -27,22 +27,22 @@ void ipt_probe(void);
 
 #ifdef PROBE_BUILT_IN_CRC32C
 #include <linux/crc32.h>
-#define USE (void)crc32c
+#define USE ((void)crc32c)
 #endif
 
 #ifdef PROBE_BASE64
 #include <linux/base64.h>
-#define USE (void)base64_encode
+#define USE ((void)base64_encode)
 #endif
 
 #ifdef PROBE_BASE64_VARIANTS
 #include <linux/base64.h>
-#define USE (void)BASE64_STD
+#define USE ((void)BASE64_STD)
 #endif
 
 #ifdef PROBE_TWAF_NO_ALLOC
 #include <linux/task_work.h>
-#define USE (void)TWAF_NO_ALLOC
+#define USE ((void)TWAF_NO_ALLOC)
 #endif
 
 #ifdef PROBE_SWITCH_PREV_STATE
