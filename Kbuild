@@ -30,7 +30,7 @@ endif
 # anyway is not taken for a kernel that lacks everything.
 compile_probes = $(CC) $(c_flags) -Wno-error -fsyntax-only $<
 quiet_cmd_probe = PROBE   $@
-      cmd_probe = $(compile_probes) && for name in $$(sed -n 's/^.ifdef PROBE_//p' $<); do \
+      cmd_probe = $(compile_probes); for name in $$(sed -n 's/^.ifdef PROBE_//p' $<); do \
 	if $(compile_probes) -DPROBE_$$name 2>/dev/null; then echo "$(pound)define IPT_HAVE_$$name"; fi; \
 	done >$@
 

@@ -32,8 +32,8 @@
 #include <linux/panic_notifier.h>
 #endif
 
-#ifndef CAP_PERFMON
-#error "ipt needs Linux 5.10 or later: this kernel lacks CAP_PERFMON"
+#ifndef IPT_HAVE_EXEC_UPDATE_LOCK
+#error "ipt needs Linux 5.10.11 or later: this kernel lacks exec_update_lock"
 #endif
 #if !defined(CONFIG_X86_64) || !defined(CONFIG_TRACEPOINTS)
 #error "ipt needs an x86-64 kernel with CONFIG_TRACEPOINTS"
@@ -91,7 +91,14 @@ static inline struct class *ipt_class_create(const char *name)
 #define IPT_PF_NO_USER_CODE (PF_KTHREAD | PF_IO_WORKER)
 #endif
 
-/* A task's state lets a suspend go ahead without it. In older kernels, the way it sleeps does. */
+/* Linux 5.10 marks a page that is charged to a cgroup in a way that keeps it from being mapped. */
+#ifdef PG_kmemcg
+#define IPT_GFP_MAPPABLE GFP_KERNEL
+#else
+#define IPT_GFP_MAPPABLE GFP_KERNEL_ACCOUNT
+#endif
+
+/* TASK_FREEZABLE lets the freezer pass over a sleeping task. Older kernels have a call for that. */
 #ifdef TASK_FREEZABLE
 #define freezable_schedule schedule
 #else

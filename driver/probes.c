@@ -10,6 +10,11 @@
 
 void ipt_probe(void);
 
+#ifdef PROBE_EXEC_UPDATE_LOCK
+#include <linux/sched/signal.h>
+#define USE ((void)&current->signal->exec_update_lock)
+#endif
+
 #ifdef PROBE_VM_FLAGS_SET
 #include <linux/mm.h>
 #define USE vm_flags_set(NULL, 0)

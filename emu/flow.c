@@ -12,7 +12,7 @@
 #define MODE_UNKNOWN (-1)
 #define MODE_TSX_NONE 0x20
 
-/* The overflow fault strikes at one branch in this many, and loses at most that many. */
+/* The overflow fault starts at one branch in OVERFLOW_ONE_IN, and loses up to OVERFLOW_LONGEST. */
 #define OVERFLOW_ONE_IN 20000
 #define OVERFLOW_LONGEST 200
 
@@ -143,7 +143,7 @@ static void report_indirect(struct pt_unit *u, uint64_t to)
 		pt_packet_deferrable_tip(u, to);
 }
 
-/* Write the packets of a branch before and after which PacketEn is set. */
+/* Write the packets of a branch that leaves PacketEn set. */
 static void report_branch(struct pt_unit *u, enum pt_transfer kind, uint64_t next, uint64_t to,
 			  bool taken)
 {

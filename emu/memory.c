@@ -85,7 +85,7 @@ void pt_memory_enable(struct pt_unit *u)
 	pt_violation(u, "cannot find the kernel's page array, to see whose memory is written");
 }
 
-/* Return why Linux's record shows that @page is no ring's, or NULL. */
+/* Return why, by Linux's record of it, @page cannot belong to a ring; or NULL. */
 static const char *check_owner(const struct pt_unit *u, uint64_t page)
 {
 	uint64_t offset = page / PAGE * RECORD_SIZE, record;
@@ -101,7 +101,7 @@ static const char *check_owner(const struct pt_unit *u, uint64_t page)
 									       NULL;
 }
 
-/* Return why the bytes of @page show that it is no ring's, or NULL. */
+/* Return why, by its bytes, @page cannot belong to a ring; or NULL. */
 static const char *check_content(uint64_t page)
 {
 	uint8_t now[PAGE];

@@ -88,7 +88,7 @@ static void run_until(struct pt_unit *u, uint64_t tsc)
 	u->timing.now = tsc;
 }
 
-/* Log the time of the next packet. A partial TNT is written first, or the offset would be its. */
+/* Log the next packet's time. The partial TNT goes first, so that the offset is that packet's. */
 static void log_next(struct pt_unit *u, const char *packet)
 {
 	pt_packet_flush(u);
@@ -194,6 +194,7 @@ void pt_timing_lead_in(struct pt_unit *u)
 	bool has_mtc = (u->regs.ctl & CTL_MTC_EN) && now - tick < ENABLE_TICKS &&
 		       tick > t->before_start;
 
+	/* Both packets are logged at that tick, which came before now. */
 	if (has_mtc)
 		t->now = tick;
 	if ((u->regs.ctl & CTL_CYC_EN) && pt_random(u, 2)) {

@@ -284,14 +284,17 @@ static enum topa_support survey_cpus(void)
 int ipt_claim_init(const struct ipt_claim_ops *ops)
 {
 	enum topa_support support = survey_cpus();
+	int error;
 
 	if (support != TOPA_SUPPORTED) {
 		pr_err("not loading: %s\n", topa_support_text(support));
 		return -ENODEV;
 	}
-	if (read_pmu_type()) {
-		pr_err("not loading: cannot read %s; sysfs is not mounted, or tracing was on at boot\n",
-		       PMU_TYPE_FILE);
+	error = read_pmu_type();
+	if (error) {
+		pr_err("not loading: cannot read %s; %s\n", PMU_TYPE_FILE,
+		       error == -EINVAL ? "that needs Linux 5.10.11" :
+					  "sysfs is not mounted, or tracing was on at boot");
 		return -ENODEV;
 	}
 	claim_ops = ops;

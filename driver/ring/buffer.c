@@ -6,10 +6,11 @@
 #include <linux/vmalloc.h>
 
 #include "../../topa/config.h"
+#include "../compat.h"
 #include "buffer.h"
 
 /* A ring that does not fit is an error for its caller, not a job for the OOM killer. */
-#define BUFFER_GFP (GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
+#define BUFFER_GFP (IPT_GFP_MAPPABLE | __GFP_ZERO | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
 
 static void destroy_area(struct ipt_area *area)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The memory of a session. All of it is zeroed, and charged to the caller's cgroup. */
+/* The memory of a session. It is zeroed and, from Linux 5.11 on, charged to the caller's cgroup. */
 #ifndef IPT_BUFFER_H
 #define IPT_BUFFER_H
 

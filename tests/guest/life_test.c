@@ -172,13 +172,31 @@ static size_t kernel_mappings(void)
 	return count;
 }
 
+static void join_memory_cgroup(void)
+{
+	write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+	CHECK(!mkdir(CGROUP, 0755) || errno == EEXIST);
+	write_text(CGROUP "/cgroup.procs", "0");
+}
+
+TEST(member_of_a_memory_cgroup_can_map_its_rings)
+{
+	struct trace trace = {};
+	struct iptdev *session;
+
+	join_memory_cgroup();
+	session = open_session(IPTDEV_THREAD, filtered(MIB));
+	OK(iptdev_start(session));
+	produce(10);
+	stop_and_drain(session, &trace);
+	CHECK_EQ(count_visits(&trace, mark), 10);
+}
+
 TEST(only_by_name_life_memory_and_quota_return_after_sigkill)
 {
 	struct iptdev *session;
 
-	write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
-	CHECK(!mkdir(CGROUP, 0755));
-	write_text(CGROUP "/cgroup.procs", "0");
+	join_memory_cgroup();
 	session = open_session(CPU, filtered(8 * MIB));
 	CHECK(kernel_mappings() && charged_bytes() > (long)(7 * MIB));
 	iptdev_close(session);

@@ -188,15 +188,32 @@ static char state_of(pid_t pid)
 	return strrchr(text, ')')[2];
 }
 
+static long switches_of(pid_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	return number_in(path, "voluntary_ctxt_switches:") +
+	       number_in(path, "nonvoluntary_ctxt_switches:");
+}
+
+/*
+ * Kernels differ in whether a hold without a signal shows as D or as I. A page fault shows as D
+ * too, but does not last, so the child must stay off its CPU through several looks.
+ */
 bool await_hold(struct iptdev *session, struct child child)
 {
-	char state;
+	long switches = -1;
+	char state = 0;
 
 	wait_for_state(session, IPT_STATE_PAUSED);
-	/* Kernels differ in whether a hold without a signal shows as D or as I. */
-	for (state = state_of(child.pid); !strchr("DIT", state); state = state_of(child.pid)) {
+	for (int looks = 0; looks < 20; switch_out()) {
+		long before = switches;
+
+		state = state_of(child.pid);
+		switches = switches_of(child.pid);
 		CHECK(state != 'Z');
-		switch_out();
+		looks = strchr("DIT", state) && switches == before ? looks + 1 : 0;
 	}
 	return state == 'T';
 }
