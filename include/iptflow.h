@@ -345,6 +345,7 @@ struct iptflow_code;
  * @stream: the stream's number, below iptflow_info.stream_count
  * @cpu: the stream's CPU, or -1 if it is not one CPU's
  * @stream_name: the stream's name, for messages
+ * @thread_name: the last name that the thread had in this program, or else @name
  */
 struct iptflow_thread {
 	uint32_t id;
@@ -355,6 +356,7 @@ struct iptflow_thread {
 	uint32_t stream;
 	int32_t cpu;
 	const char *stream_name;
+	const char *thread_name;
 };
 
 /* What an item tells, and in which of its fields. Skip kinds that you do not know. */
@@ -409,6 +411,8 @@ enum iptflow_kind {
 	IPTFLOW_GUEST_ENTRY,
 	/* The host runs again: at next, or if that is 0, with tracing off. */
 	IPTFLOW_GUEST_EXIT,
+	/* A flight recorder was triggered, by the function that runs next or by a signal. */
+	IPTFLOW_TRIGGER,
 };
 
 /* Why there is a gap or an error. */
@@ -635,7 +639,7 @@ enum iptflow_call_kind {
 	IPTFLOW_CALL_WHOLE,
 	/*
 	 * The rest are remarks. This one has an event: a gap, error, skip, value, exec, abort,
-	 * migration, or a guest's entry or exit.
+	 * migration, trigger, or a guest's entry or exit.
 	 */
 	IPTFLOW_REMARK_EVENT,
 	/* A longjmp, an exception or the like has left calls, and goes on at address. */

@@ -190,6 +190,11 @@ static bool is_canonical(const struct check *c, __u64 address)
 	return !top || top == ~0ULL >> (c->caps->virtual_bits - 1);
 }
 
+static bool is_in_file(const struct ipt_range *range)
+{
+	return range->type == IPT_RANGE_FILTER_IN_FILE || range->type == IPT_RANGE_STOP_IN_FILE;
+}
+
 static void check_range(struct check *c, const struct ipt_range *range)
 {
 	if (c->index >= c->config->range_count) {
@@ -197,8 +202,10 @@ static void check_range(struct check *c, const struct ipt_range *range)
 			   "ranges[#]", "lies beyond range_count, so must be zero");
 		return;
 	}
-	invalid_if(c, range->type != IPT_RANGE_FILTER && range->type != IPT_RANGE_STOP,
+	invalid_if(c, range->type < IPT_RANGE_FILTER || range->type > IPT_RANGE_STOP_IN_FILE,
 		   "ranges[#].type", "is unknown");
+	invalid_if(c, is_in_file(range) && (range->first || range->last), "ranges[#].type",
+		   "is for a range in a file, which has no addresses");
 	invalid_if(c, range->reserved, "ranges[#].reserved", "must be zero");
 	invalid_if(c, !is_canonical(c, range->first), "ranges[#].first",
 		   "is not a canonical address");
@@ -241,12 +248,15 @@ void topa_config_encode(const struct ipt_config *config, struct topa_filter *fil
 			filter->ctl ^= flags[n].ctl;
 	for (unsigned int n = 0; n < config->range_count; n++) {
 		const struct ipt_range *range = &config->ranges[n];
+		bool stops = range->type == IPT_RANGE_STOP || range->type == IPT_RANGE_STOP_IN_FILE;
 
-		/* The IPT_RANGE_ values are those of ADDRn_CFG. */
-		filter->ctl |= (__u64)range->type << CTL_ADDR_CFG_SHIFT(n);
-		filter->ranges[n][0] = range->first;
-		filter->ranges[n][1] = range->last;
-		filter->has_stop_range |= range->type == IPT_RANGE_STOP;
+		/* These two IPT_RANGE_ values are those of ADDRn_CFG. */
+		filter->ctl |= (__u64)(stops ? IPT_RANGE_STOP : IPT_RANGE_FILTER)
+			       << CTL_ADDR_CFG_SHIFT(n);
+		filter->ranges[n][0] = is_in_file(range) ? IPT_UNMAPPED : range->first;
+		filter->ranges[n][1] = is_in_file(range) ? IPT_UNMAPPED : range->last;
+		filter->ranges_in_files |= is_in_file(range) << n;
+		filter->has_stop_range |= stops;
 	}
 }
 

@@ -31,6 +31,7 @@ enum topa_verdict {
  * @cr3: IA32_RTIT_CR3_MATCH
  * @ranges: IA32_RTIT_ADDRn_A and IA32_RTIT_ADDRn_B
  * @range_count: how many of those are in use
+ * @ranges_in_files: bit N is set if range N differs from process to process
  * @has_stop_range: one of them is a TraceStop range
  */
 struct topa_filter {
@@ -38,6 +39,7 @@ struct topa_filter {
 	__u64 cr3;
 	__u64 ranges[IPT_MAX_RANGES][2];
 	__u32 range_count;
+	__u8 ranges_in_files;
 	bool has_stop_range;
 };
 

@@ -58,6 +58,7 @@
 /* Lossless mode holds a task with SIGSTOP and SIGCONT, which others can see. */
 #define IPT_DRIVER_HOLDS_BY_SIGNAL (1U << 3)
 #define IPT_DRIVER_BLOCKS (1U << 4) /* IPT_IOC_BLOCKS */
+#define IPT_DRIVER_SIDEBAND (1U << 5) /* IPT_IOC_SIDEBAND, and ranges in files */
 
 /**
  * struct ipt_caps - What the session's CPU offers; for /dev/ipt, what all CPUs do
@@ -135,14 +136,19 @@ struct ipt_refusal {
 /* ipt_range.type */
 #define IPT_RANGE_FILTER 1 /* trace only inside such ranges */
 #define IPT_RANGE_STOP 2 /* stop the session on a branch into it */
+/* The same two, with the addresses that the sideband finds for each process. */
+#define IPT_RANGE_FILTER_IN_FILE 3
+#define IPT_RANGE_STOP_IN_FILE 4
 
 #define IPT_MAX_RANGES 4
+/* A range in a file that is not mapped lies here, in the one user page that never is. */
+#define IPT_UNMAPPED 0x7fffffffffffULL
 
 /**
  * struct ipt_range - A range of addresses that limits or stops tracing
  * @first: its first address
  * @last: its last address, which is part of it
- * @type: IPT_RANGE_FILTER or IPT_RANGE_STOP
+ * @type: an IPT_RANGE_ value. For a range in a file, @first and @last must be zero.
  * @reserved: must be zero
  */
 struct ipt_range {
@@ -370,6 +376,125 @@ struct ipt_blocks {
 };
 
 /*
+ * The sideband is a queue of records of what decoding needs beside the trace: which code the traced
+ * processes have, what their threads are called, and how they end. docs/sideband.md explains it.
+ */
+
+/* ipt_sideband_config.flags */
+#define IPT_SIDEBAND_MODULES (1U << 0) /* IPT_RECORD_MODULE; needs CAP_PERFMON */
+#define IPT_SIDEBAND_HOLD_CRASHES (1U << 1) /* wait at a signal that dumps core */
+
+#define IPT_WAIT_FOR_EVER 0xffffffffU
+#define IPT_MAX_TRIGGERS 4
+/* A slot holds a place in a file. The first are for the session's ranges, and the rest triggers. */
+#define IPT_SLOTS (IPT_MAX_RANGES + IPT_MAX_TRIGGERS)
+
+/**
+ * struct ipt_sideband_config - A request for the sideband of all that a session traces
+ * @size: the size of this struct
+ * @flags: IPT_SIDEBAND_ bits
+ * @wait_ms: how long a task may wait for an answer: 0 for never, or IPT_WAIT_FOR_EVER
+ * @reserved: must be zero
+ * @triggers: for each trigger that lies at one address in all processes, that address; or else 0
+ * @refusal: says why, if the request is refused
+ */
+struct ipt_sideband_config {
+	__u32 size;
+	__u32 flags;
+	__u32 wait_ms;
+	__u32 reserved;
+	__u64 triggers[IPT_MAX_TRIGGERS];
+	struct ipt_refusal refusal;
+};
+
+/* ipt_sideband_record.type, with the fields that each uses. Skip types that you do not know. */
+#define IPT_RECORD_LOST 1 /* records are missing from tsc on; code is the errno that says why */
+#define IPT_RECORD_PROCESS 2 /* a scan begins, and lists all of its code anew; text is its name */
+#define IPT_RECORD_EXEC 3 /* it has an empty address space; text is its name */
+#define IPT_RECORD_FORK 4 /* it begins with a copy of the address space of parent */
+#define IPT_RECORD_NAME 5 /* text is the name of a new or renamed thread */
+#define IPT_RECORD_CODE 6 /* start to end is executable; offset, id and text tell the file */
+#define IPT_RECORD_RANGE 7 /* the range in slot code lies from start to end, or is IPT_UNMAPPED */
+#define IPT_RECORD_TRIGGER 8 /* the thread is about to run start, the trigger in slot code */
+#define IPT_RECORD_SIGNAL \
+	9 /* signal code kills it; detail is si_code, and start a fault's address */
+#define IPT_RECORD_EXIT 10 /* the thread has exited; code is its status, as for wait() */
+#define IPT_RECORD_MODULE 11 /* the kernel module named text is about to run its init function */
+#define IPT_RECORD_NO_TRIGGER \
+	12 /* the thread lacks the trigger in slot code; detail is the errno */
+
+/* ipt_sideband_record.flags */
+#define IPT_RECORD_WAITS (1U << 0) /* the thread waits for the answer, unless its time is up */
+#define IPT_RECORD_IS_LAST (1U << 1) /* the exit ends the process */
+#define IPT_RECORD_DUMPS_CORE (1U << 2) /* the signal's action is a core dump */
+#define IPT_RECORD_HAS_FILE (1U << 3) /* for code, like the rest: IPT_IOC_RECORD_FILE applies */
+#define IPT_RECORD_WRITABLE (1U << 4)
+#define IPT_RECORD_SHARED (1U << 5)
+#define IPT_RECORD_WRITTEN (1U << 6) /* a private mapping may differ from its file by now */
+#define IPT_RECORD_VDSO (1U << 7)
+#define IPT_RECORD_STACK (1U << 8)
+
+/**
+ * struct ipt_sideband_record - Something that happened to a thread or to its process
+ * @size: the size of this struct
+ * @text_size: the room at @text, which the caller sets. 4096 bytes hold any path.
+ * @text: the address of that room. It receives a name or a path and a NUL, or only a NUL.
+ * @type: an IPT_RECORD_ value
+ * @flags: IPT_RECORD_ bits
+ * @pid: the process, as the session's opener numbers tasks
+ * @tid: the thread, likewise
+ * @parent: see @type
+ * @tsc: when. In each stream, the record's place is the first task event from this time on.
+ * @code: see @type
+ * @detail: see @type
+ * @start: the first address
+ * @end: the address after the last
+ * @offset: where @start lies in the file
+ * @id: is the same for all mappings of a file until that changes, and means nothing else. Memory
+ *	without a file has one for each program that runs, and each vDSO has its own.
+ *
+ * After a record of code, of a range or of a trigger, each CPU that runs the process gets a task
+ * event before the thread returns to user mode.
+ */
+struct ipt_sideband_record {
+	__u32 size;
+	__u32 text_size;
+	__u64 text;
+	__u16 type;
+	__u16 flags;
+	__s32 pid;
+	__s32 tid;
+	__s32 parent;
+	__u64 tsc;
+	__s32 code;
+	__s32 detail;
+	__u64 start;
+	__u64 end;
+	__u64 offset;
+	__u64 id;
+};
+
+/* ipt_sideband_answer.flags */
+#define IPT_ANSWER_FINAL (1U << 0) /* wait no more at code with this id; or disarm this trigger */
+
+/**
+ * struct ipt_sideband_answer - The answer to the latest record
+ * @size: the size of this struct
+ * @flags: IPT_ANSWER_ bits
+ * @slots: for a record of code with a file, what lies in that file
+ * @slots.offset: the first byte of the slot's range, or the instruction of its trigger
+ * @slots.length: the number of its bytes, or 0 if the slot does not lie in this file
+ */
+struct ipt_sideband_answer {
+	__u32 size;
+	__u32 flags;
+	struct {
+		__u64 offset;
+		__u64 length;
+	} slots[IPT_SLOTS];
+};
+
+/*
  * Offsets for mmap(), which must be MAP_SHARED. Only IPT_MAP_READER can be
  * writable. IPT_MAP_TRACE can be two rings long, and then shows the ring twice.
  */
@@ -392,5 +517,10 @@ struct ipt_blocks {
 #define IPT_IOC_STATUS _IOWR(IPT_IOC_TYPE, 5, __u32) /* struct ipt_status */
 #define IPT_IOC_FOLLOW _IOWR(IPT_IOC_TYPE, 6, __u32) /* struct ipt_follow */
 #define IPT_IOC_BLOCKS _IOWR(IPT_IOC_TYPE, 7, __u32) /* struct ipt_blocks */
+#define IPT_IOC_SIDEBAND _IOWR(IPT_IOC_TYPE, 8, __u32) /* struct ipt_sideband_config */
+#define IPT_IOC_SCAN _IO(IPT_IOC_TYPE, 9) /* a process id, by value */
+#define IPT_IOC_RECORD _IOWR(IPT_IOC_TYPE, 10, __u32) /* struct ipt_sideband_record */
+#define IPT_IOC_RECORD_FILE _IO(IPT_IOC_TYPE, 11) /* returns a descriptor */
+#define IPT_IOC_ANSWER _IOWR(IPT_IOC_TYPE, 12, __u32) /* struct ipt_sideband_answer */
 
 #endif

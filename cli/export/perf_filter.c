@@ -27,23 +27,49 @@ static void add_filter(char **text, const struct ipt_range *range, uint64_t firs
 	free(filter);
 }
 
+/* Returns false if record @number is no mapping that holds the range's start. */
+static bool add_if_inside(char **text, const struct ipt_range *range, size_t number)
+{
+	const struct ipt_record *record = &input->capture.records[number];
+	const struct ipt_mapping *mapping = &record->mapping;
+	const struct ipt_region *region;
+	char *path;
+
+	if (record->type != RECORD_MAP || range->first < mapping->start ||
+	    range->first >= mapping->end)
+		return false;
+	region = ipt_programs_region(input->programs, number);
+	path = region && region->binary ? realpath(region->binary->path, NULL) : NULL;
+	if (path)
+		add_filter(text, range, range->first - mapping->start + mapping->offset, path);
+	free(path);
+	return true;
+}
+
 static void add_range(char **text, const struct ipt_range *range)
 {
 	if ((int64_t)range->first < 0)
 		add_filter(text, range, range->first, NULL);
-	for (size_t n = 0; n < input->capture.record_count; n++) {
-		const struct ipt_mapping *mapping = &input->capture.records[n].mapping;
-		const struct ipt_region *region;
-		char *path;
+	for (size_t n = 0; n < input->capture.record_count; n++)
+		add_if_inside(text, range, n);
+}
 
-		if (range->first < mapping->start || range->first >= mapping->end)
+/* The driver reports where a filter lies soon after the mapping that holds it. */
+static void add_ranges_in_files(char **text, unsigned int slot, bool stops)
+{
+	const struct ipt_record *records = input->capture.records;
+
+	for (size_t n = 0; n < input->capture.record_count; n++) {
+		struct ipt_range range = { records[n].mapping.start, records[n].mapping.end - 1,
+					   stops ? IPT_RANGE_STOP : IPT_RANGE_FILTER, 0 };
+
+		if (records[n].type != RECORD_RANGE || records[n].slot != slot ||
+		    range.first == IPT_UNMAPPED)
 			continue;
-		region = ipt_programs_region(input->programs, n);
-		path = region && region->binary ? realpath(region->binary->path, NULL) : NULL;
-		if (path)
-			add_filter(text, range, range->first - mapping->start + mapping->offset,
-				   path);
-		free(path);
+		for (size_t earlier = n; earlier--;)
+			if (records[earlier].pid == records[n].pid &&
+			    add_if_inside(text, &range, earlier))
+				break;
 	}
 }
 
@@ -51,9 +77,18 @@ char *export_perf_filters(void)
 {
 	char *text = must(strdup(""));
 
-	for (size_t change = 0; change < input->capture.range_change_count; change++)
-		for (size_t n = 0; n < input->capture.range_changes[change].count; n++)
-			add_range(&text, &input->capture.range_changes[change].ranges[n]);
+	for (size_t change = 0; change < input->capture.range_change_count; change++) {
+		for (size_t n = 0; n < input->capture.range_changes[change].count; n++) {
+			const struct ipt_range *range =
+				&input->capture.range_changes[change].ranges[n];
+
+			if (range->type >= IPT_RANGE_FILTER_IN_FILE)
+				add_ranges_in_files(&text, n,
+						    range->type == IPT_RANGE_STOP_IN_FILE);
+			else
+				add_range(&text, range);
+		}
+	}
 	if (*text)
 		text[strlen(text) - 1] = '\0';
 	return text;

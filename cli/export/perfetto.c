@@ -109,7 +109,7 @@ static struct track track_of(const struct iptflow_thread *thread, uint32_t stack
 	*slot = copy_of(&track, sizeof(track));
 	snprintf(stack_name, sizeof(stack_name), "stack %u", stack);
 	write_name(&track, "process", name);
-	write_name(&track, "thread", stack ? stack_name : name);
+	write_name(&track, "thread", stack ? stack_name : thread->tid ? thread->thread_name : name);
 	return track;
 }
 

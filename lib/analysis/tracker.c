@@ -297,7 +297,8 @@ static void take_event(struct ipt_thread *thread, const struct iptflow_item *ite
 {
 	/* The calls that a gap ends were last seen before it, and an enable has to look first. */
 	if (item->kind != IPTFLOW_GAP && item->kind != IPTFLOW_ENABLE &&
-	    item->kind != IPTFLOW_EXEC && item->kind != IPTFLOW_MIGRATION)
+	    item->kind != IPTFLOW_EXEC && item->kind != IPTFLOW_MIGRATION &&
+	    item->kind != IPTFLOW_TRIGGER)
 		advance(thread, item->tsc);
 	switch (item->kind) {
 	case IPTFLOW_ENABLE:
@@ -341,6 +342,7 @@ static void take_event(struct ipt_thread *thread, const struct iptflow_item *ite
 		break;
 	case IPTFLOW_VALUE:
 	case IPTFLOW_SKIP:
+	case IPTFLOW_TRIGGER:
 		remark_event(thread, item);
 		break;
 	}

@@ -10,7 +10,6 @@
 struct job {
 	struct ipt_decoder *decoder;
 	const struct ipt_piece *piece;
-	struct ipt_filters filters;
 	/* Which of the piece's own items the reader gets. */
 	enum ipt_outbox_filter filter;
 	/* Whether the walker has not reached the piece's own packets yet. */
@@ -43,9 +42,12 @@ void ipt_decoder_free(struct ipt_decoder *decoder)
 	free(decoder->bytes);
 }
 
-static struct ipt_filters filters_at(const struct ipt_capture *capture, uint64_t tsc)
+/* Gives the filters that were in force at @tsc, in a process that had @code. */
+static struct ipt_filters filters_at(const struct ipt_capture *capture, uint64_t tsc,
+				     const struct iptflow_code *code)
 {
 	size_t low = 0, high = capture->range_change_count;
+	struct ipt_range_change change;
 
 	if (!high)
 		return (struct ipt_filters){};
@@ -57,20 +59,35 @@ static struct ipt_filters filters_at(const struct ipt_capture *capture, uint64_t
 		else
 			high = middle;
 	}
-	return ipt_filters_of(capture->range_changes[low].ranges,
-			      capture->range_changes[low].count);
+	change = capture->range_changes[low];
+	for (size_t n = 0; n < change.count; n++) {
+		const struct ipt_record *placed = code->ranges[n];
+
+		if (change.ranges[n].type == IPT_RANGE_FILTER_IN_FILE)
+			change.ranges[n] = (struct ipt_range){
+				.first = placed ? placed->mapping.start : IPT_UNMAPPED,
+				.last = placed ? placed->mapping.end - 1 : IPT_UNMAPPED,
+				.type = IPT_RANGE_FILTER,
+			};
+	}
+	return ipt_filters_of(change.ranges, change.count);
 }
 
 /*
- * Code is replaced in a system call, well before the new code runs and well after the old has.
- * The clock lags by up to an MTC period, so this asks about a little later than @tsc. Without
- * MTCs the clock is of no use, and the whole piece gets the code that its end has.
+ * With exact records, new code begins with a piece. The clock only lags, so it finds no change
+ * before its time.
+ *
+ * Other inputs have only the fact that code is replaced in a system call, well before the new code
+ * runs and well after the old has. The clock lags by up to an MTC period, so this asks about a
+ * little later than @tsc. Without MTCs, the whole piece gets the code that its end has.
  */
 static const struct iptflow_code *code_at(const struct job *job, const struct ipt_program *program,
 					  uint64_t tsc)
 {
 	uint64_t period = ipt_clock_mtc_ticks(&job->decoder->capture->clock);
 
+	if (job->decoder->capture->has_exact_records)
+		return ipt_program_code(program, topa_max(tsc, job->piece->tsc));
 	if (!period || !tsc)
 		return ipt_program_code(program, job->piece->end_tsc);
 	return ipt_program_code(program, tsc + topa_min(2 * period, UINT64_MAX - tsc));
@@ -84,11 +101,14 @@ static void open_batch(struct job *job)
 
 static void change_code(struct job *job, const struct iptflow_code *code)
 {
+	struct ipt_filters filters;
+
 	if (code == job->code)
 		return;
 	job->code = code;
+	filters = filters_at(job->decoder->capture, job->piece->tsc, code);
 	open_batch(job);
-	ipt_walker_set_code(&job->decoder->walker, &code->image, &job->filters);
+	ipt_walker_set_code(&job->decoder->walker, &code->image, &filters);
 }
 
 /* Decodes up to @limit. What comes before the piece's own packets only sets up the state. */
@@ -218,7 +238,6 @@ static int decode(struct job *job)
 	walker->settings.window_tsc = is_inside ? 0 : selection->from_tsc;
 	walker->settings.may_be_cut = piece->may_be_cut;
 	ipt_walker_begin(walker, decoder->bytes, piece->end - piece->begin, piece->begin);
-	job->filters = filters_at(decoder->capture, piece->tsc);
 	job->ahead = walker->reader;
 	job->clock.settings = decoder->capture->clock;
 	if (piece->inherits) {
@@ -259,6 +278,9 @@ int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
 	if (piece->is_exec)
 		ipt_outbox_add(outbox,
 			       (struct iptflow_item){ .kind = IPTFLOW_EXEC, .tsc = piece->tsc });
+	for (size_t n = 0; n < piece->trigger_count; n++)
+		ipt_outbox_add(outbox, (struct iptflow_item){ .kind = IPTFLOW_TRIGGER,
+							      .tsc = piece->triggers[n] });
 	if (piece->from < piece->to) {
 		outbox->count = 0;
 		error = decode(&job);

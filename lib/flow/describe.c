@@ -129,6 +129,8 @@ const char *iptflow_describe(struct iptflow *flow, const struct iptflow_code *co
 			   item->value);
 	case IPTFLOW_GUEST_EXIT:
 		return "the host runs again";
+	case IPTFLOW_TRIGGER:
+		return "trigger";
 	case IPTFLOW_SKIP:
 		return describe_skip(flow, item);
 	case IPTFLOW_GAP:

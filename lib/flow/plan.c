@@ -47,6 +47,8 @@ struct ipt_plan {
 	uint64_t piece_size;
 	/* The threads that last ran on a stream that is not selected, as a tree for tsearch(). */
 	void *elsewhere;
+	/* The first of the input's triggers that no piece has yet. */
+	size_t next_trigger;
 	size_t count;
 	struct cursor cursors[];
 };
@@ -240,7 +242,8 @@ static bool hides_replacement(const struct ipt_plan *plan, const struct ipt_piec
 {
 	uint64_t end_tsc = piece->to < event->position ? piece->end_tsc : event->tsc;
 
-	return piece->tsc && !ipt_clock_mtc_ticks(&plan->flow->capture.clock) &&
+	return piece->tsc && !plan->flow->capture.has_exact_records &&
+	       !ipt_clock_mtc_ticks(&plan->flow->capture.clock) &&
 	       ipt_program_code(piece->program, piece->tsc) !=
 		       ipt_program_code(piece->program, end_tsc);
 }
@@ -252,16 +255,18 @@ static int find_thread(struct iptflow *flow, const struct cursor *cursor, struct
 		ipt_programs_at(flow->programs, cursor->pid, piece->tsc ? piece->tsc : UINT64_MAX);
 	if (!piece->program)
 		return ipt_fail_memory();
-	piece->thread = ipt_threads_get(&flow->threads,
-					&(struct iptflow_thread){
-						.program = piece->program->number,
-						.pid = cursor->pid,
-						.tid = cursor->tid,
-						.name = piece->program->name,
-						.stream = cursor->stream - flow->capture.streams,
-						.cpu = cursor->stream->cpu,
-						.stream_name = cursor->stream->name,
-					});
+	piece->thread = ipt_threads_get(
+		&flow->threads,
+		&(struct iptflow_thread){
+			.program = piece->program->number,
+			.pid = cursor->pid,
+			.tid = cursor->tid,
+			.name = piece->program->name,
+			.thread_name = ipt_program_thread_name(piece->program, cursor->tid),
+			.stream = cursor->stream - flow->capture.streams,
+			.cpu = cursor->stream->cpu,
+			.stream_name = cursor->stream->name,
+		});
 	return piece->thread ? 0 : ipt_fail_memory();
 }
 
@@ -410,11 +415,25 @@ static struct cursor *first_cursor(struct ipt_plan *plan)
 	return first;
 }
 
+/* A trigger's place is the first task event after it. */
+static void find_triggers(struct ipt_plan *plan, struct ipt_piece *piece)
+{
+	const struct ipt_capture *capture = &plan->flow->capture;
+
+	for (; plan->next_trigger < capture->trigger_count &&
+	       capture->triggers[plan->next_trigger] <= piece->tsc;
+	     plan->next_trigger++)
+		if (!piece->trigger_count++)
+			piece->triggers = &capture->triggers[plan->next_trigger];
+}
+
 /* Completes @piece, or frees it after an @error. Returns as ipt_plan_next(). */
 static int hand_out(struct ipt_plan *plan, struct ipt_piece *piece, int error)
 {
-	if (!error && piece->is_switch)
+	if (!error && piece->is_switch) {
+		find_triggers(plan, piece);
 		error = find_migration(plan, piece);
+	}
 	if (error)
 		free(piece->turns);
 	return error ? error : 1;

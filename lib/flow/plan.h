@@ -41,6 +41,8 @@ enum ipt_piece_ending { ENDS_IN_ORDER, ENDS_IN_GAP, ENDS_AT_SEAM };
  * @is_switch: whether the thread has just been switched in
  * @is_exec: whether it has a new program
  * @has_migrated: whether it has run on a CPU that is not selected since its last piece
+ * @triggers: the times of the triggers whose place is the piece's start
+ * @trigger_count: their number
  * @is_first: whether no piece with packets has come since the stream's start or a seam
  * @has_skipped: whether the bytes from @start up to @from may have told of execution
  * @turns: if @from or @to lies between PSBs, who ran from @begin on. The piece's owner frees it.
@@ -65,6 +67,8 @@ struct ipt_piece {
 	bool is_switch;
 	bool is_exec;
 	bool has_migrated;
+	const uint64_t *triggers;
+	size_t trigger_count;
 	bool is_first;
 	bool has_skipped;
 	struct ipt_turn *turns;

@@ -15,11 +15,11 @@
 #include "programs.h"
 #include "programs_files.h"
 
-/* A mapping or a fork in a program's life. */
+/* A mapping, a filter's move or a fork in a program's life. */
 struct change {
 	/* The number of the record that tells of it. */
 	size_t record;
-	/* The program that the fork began, or NULL for a mapping. */
+	/* The program that the fork began, or NULL for the other two. */
 	struct program *child;
 };
 
@@ -32,7 +32,9 @@ struct program {
 	/* NULL unless it began with the fork of a known program. */
 	struct program *parent;
 	/* What the parent had at the fork. It is set when the parent's generations are made. */
-	struct ipt_image inherited;
+	struct iptflow_code inherited;
+	/* The latest RECORD_NAME of each thread, as a tree for tsearch(). */
+	void *thread_names;
 	/* Leads back down from an ancestor, while ipt_programs_at() works. */
 	struct program *descendant;
 };
@@ -73,12 +75,17 @@ int ipt_programs_open(struct ipt_programs **programs, struct ipt_capture *captur
 	return 0;
 }
 
+static void keep_record(void *record)
+{
+}
+
 static void free_process(void *node)
 {
 	struct process *process = node;
 
 	for (size_t n = 0; n < process->count; n++) {
 		free(process->programs[n]->public.generations);
+		tdestroy(process->programs[n]->thread_names, keep_record);
 		free(process->programs[n]->changes);
 		free(process->programs[n]);
 	}
@@ -231,6 +238,41 @@ static bool maps_something(const struct ipt_record *record)
 	return record->type == RECORD_MAP && record->mapping.start < record->mapping.end;
 }
 
+static int compare_tids(const void *left, const void *right)
+{
+	const struct ipt_record *a = left, *b = right;
+
+	return (a->tid > b->tid) - (a->tid < b->tid);
+}
+
+static bool add_name(struct program *program, const struct ipt_record *record)
+{
+	const struct ipt_record **slot;
+
+	if (!record->tid || record->tid == record->pid) {
+		program->public.name = record->mapping.path;
+		return true;
+	}
+	slot = tsearch(record, &program->thread_names, compare_tids);
+	if (slot)
+		*slot = record;
+	return slot;
+}
+
+const char *ipt_program_thread_name(const struct ipt_program *program, int tid)
+{
+	const struct program *whole = (const struct program *)program;
+	const struct ipt_record **found =
+		tfind(&(struct ipt_record){ .tid = tid }, &whole->thread_names, compare_tids);
+
+	return found ? (*found)->mapping.path : program->name;
+}
+
+static bool moves_filter(const struct ipt_record *record)
+{
+	return record->type == RECORD_RANGE && record->slot < IPT_MAX_RANGES;
+}
+
 /* Returns false without memory. */
 static bool load_record(struct ipt_programs *programs, size_t number)
 {
@@ -254,8 +296,9 @@ static bool load_record(struct ipt_programs *programs, size_t number)
 	if (!program)
 		return false;
 	if (record->type == RECORD_NAME)
-		program->public.name = record->mapping.path;
-	return !maps_something(record) || add_change(program, number, NULL);
+		return add_name(program, record);
+	return (!maps_something(record) && !moves_filter(record)) ||
+	       add_change(program, number, NULL);
 }
 
 static int load_records(struct ipt_programs *programs)
@@ -323,29 +366,34 @@ static bool add_generation(struct ipt_program *program, struct iptflow_code code
 /* Makes the generations with only their roots, and gives each child what it inherits. */
 static bool replay_changes(struct ipt_programs *programs, struct program *program)
 {
-	struct iptflow_code code = { .image = program->inherited };
+	struct iptflow_code code = program->inherited;
 
+	code.since = 0;
 	for (size_t n = 0; n < program->change_count; n++) {
 		const struct change *change = &program->changes[n];
-		uint64_t tsc = programs->files.capture->records[change->record].tsc;
-		const struct ipt_region *region;
+		const struct ipt_record *record = &programs->files.capture->records[change->record];
+		const struct ipt_region *region = NULL;
 
 		if (change->child) {
-			change->child->inherited = code.image;
+			change->child->inherited = code;
 			ipt_image_pool_seal(&programs->pool);
 			continue;
 		}
-		region = ipt_programs_region(programs, change->record);
-		if (!region)
-			return false;
-		if (tsc > code.since && tsc > program->since &&
-		    replaces_code(&code.image, region)) {
+		if (!moves_filter(record)) {
+			region = ipt_programs_region(programs, change->record);
+			if (!region)
+				return false;
+		}
+		if (record->tsc > code.since && record->tsc > program->since &&
+		    (!region || replaces_code(&code.image, region))) {
 			if (!add_generation(&program->public, code))
 				return false;
 			ipt_image_pool_seal(&programs->pool);
-			code.since = tsc;
+			code.since = record->tsc;
 		}
-		if (ipt_image_amend(&programs->pool, &code.image, region))
+		if (!region)
+			code.ranges[record->slot] = record;
+		else if (ipt_image_amend(&programs->pool, &code.image, region))
 			return false;
 	}
 	return add_generation(&program->public, code);
@@ -358,17 +406,17 @@ static bool add_layers(struct ipt_programs *programs, struct program *program)
 
 	/* The last generation's root has every mapping, so one alone needs no underlay. */
 	for (size_t n = program->change_count; public->generation_count > 1 && n--;) {
-		const struct change *change = &program->changes[n];
+		const struct ipt_region *region = &programs->regions[program->changes[n].record];
 
-		if (!change->child &&
-		    ipt_image_amend(&programs->pool, &oldest, &programs->regions[change->record]))
+		if (region->path && ipt_image_amend(&programs->pool, &oldest, region))
 			return false;
 	}
 	for (size_t n = 0; n < public->generation_count; n++) {
 		struct ipt_image *image = &public->generations[n].image;
 
 		image->overlay = programs->common.root;
-		if (oldest.root && ipt_image_underlay(&programs->pool, image, &oldest))
+		if (oldest.root && image->root &&
+		    ipt_image_underlay(&programs->pool, image, &oldest))
 			return false;
 	}
 	return true;

@@ -10,13 +10,15 @@
 #include "lib/store/capture.h"
 
 /**
- * struct iptflow_code - A program's code over a time in which none of it was replaced
+ * struct iptflow_code - A program's code over a time in which none was replaced and no filter moved
  * @since: the time of the replacement that began it, or 0 for the first generation
  * @image: the code, with the kernel's and that of ipt_programs_add_elf() lying over it
+ * @ranges: by slot, the RECORD_RANGE that says where that filter lies, or NULL
  */
 struct iptflow_code {
 	uint64_t since;
 	struct ipt_image image;
+	const struct ipt_record *ranges[IPT_MAX_RANGES];
 };
 
 /**
@@ -80,6 +82,15 @@ int ipt_programs_load(struct ipt_programs *programs, char **warning);
  * @pid; or NULL without memory.
  */
 const struct ipt_program *ipt_programs_at(struct ipt_programs *programs, int pid, uint64_t tsc);
+
+/**
+ * ipt_program_thread_name() - Find what one of a program's threads was called last
+ * @program: the program
+ * @tid: the thread
+ *
+ * Return: Its name, or the program's if the input gives none. It lasts as long as the input.
+ */
+const char *ipt_program_thread_name(const struct ipt_program *program, int tid);
 
 /**
  * ipt_program_code() - Find the generation that a program had at some time

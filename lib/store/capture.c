@@ -225,6 +225,7 @@ void ipt_capture_close(struct ipt_capture *capture)
 		free(capture->complaints[n]);
 	free(capture->streams);
 	free(capture->records);
+	free(capture->triggers);
 	free(capture->range_changes);
 	free(capture->excerpts);
 	free(capture->complaints);

@@ -66,21 +66,26 @@ struct ipt_stream {
 	uint8_t event_buffer[1 << 12];
 };
 
-enum ipt_record_type { RECORD_EXEC, RECORD_FORK, RECORD_NAME, RECORD_MAP };
+enum ipt_record_type { RECORD_EXEC, RECORD_FORK, RECORD_NAME, RECORD_MAP, RECORD_RANGE };
 
 /**
  * struct ipt_record - A change to a process. Its texts are never NULL, and the capture owns them.
- * @type: an exec, a fork, a new name or a new executable mapping
+ * @type: an exec, a fork, a new name, a new executable mapping, or a filter's new addresses
  * @pid: the process
+ * @tid: for a new name, the thread that has it; 0 for the process's first
+ * @slot: for a filter, its place in &ipt_range_change.ranges, where its type is one in a file
  * @parent: for a fork, the process whose mappings it inherits
  * @tsc: when it happened, or 0 if that is not known
- * @mapping: the new mapping. For an exec or a new name, only its path is set, and is the name.
+ * @mapping: the new mapping. For an exec or a new name, only its path is set, and is the name. For
+ *	a filter, its start and end are the filter's.
  * @build_id: that of the mapped file in hexadecimal, or ""
  * @copy: the path of the input's own copy of the mapped file, or ""
  */
 struct ipt_record {
 	enum ipt_record_type type;
 	int pid;
+	int tid;
+	unsigned int slot;
 	int parent;
 	uint64_t tsc;
 	struct ipt_mapping mapping;
@@ -116,6 +121,9 @@ struct ipt_range_change {
  * @stream_count: the number of @streams
  * @records: the changes to processes, in order of time
  * @record_count: their number
+ * @has_exact_records: whether a task event follows each change of code before the new code runs
+ * @triggers: the times at which a flight recorder was triggered, rising
+ * @trigger_count: their number
  * @range_changes: the address filters, in order of time
  * @range_change_count: their number
  * @excerpts: the kernel code and symbols of a crash log
@@ -142,6 +150,9 @@ struct ipt_capture {
 	size_t stream_count;
 	struct ipt_record *records;
 	size_t record_count;
+	bool has_exact_records;
+	uint64_t *triggers;
+	size_t trigger_count;
 	struct ipt_range_change *range_changes;
 	size_t range_change_count;
 	struct ipt_excerpt *excerpts;

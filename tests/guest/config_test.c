@@ -42,7 +42,7 @@ static const struct bad bad[] = {
 	{ PLACE(range_count), UINT32_MAX, EINVAL, "range_count" },
 	{ PLACE(ranges[0].first), 0x7fffffffffff, EINVAL, "ranges[0].first" },
 	{ PLACE(ranges[0].last), 0x800000000000, EINVAL, "ranges[0].last" },
-	{ PLACE(ranges[0].type), 3, EINVAL, "ranges[0].type" },
+	{ PLACE(ranges[0].type), 5, EINVAL, "ranges[0].type" },
 	{ PLACE(ranges[0].reserved), 1, EINVAL, "ranges[0].reserved" },
 	{ PLACE(ranges[3].last), 1, EINVAL, "ranges[3]" },
 	{ PLACE(reserved[1]), 1, EINVAL, "reserved" },

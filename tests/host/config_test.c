@@ -240,7 +240,7 @@ TEST(each_invalid_field_is_named)
 	INVALID("range_count", USER, .range_count = 5);
 	INVALID("ranges[1]", USER, .range_count = 1, .ranges = { FILTER(1, 2), FILTER(3, 4) });
 	INVALID("ranges[0].type", USER, .range_count = 1);
-	INVALID("ranges[0].type", USER, .range_count = 1, .ranges[0].type = 3);
+	INVALID("ranges[0].type", USER, .range_count = 1, .ranges[0].type = 5);
 	INVALID("ranges[0].reserved", USER, .range_count = 1, .ranges[0] = { 1, 2, 1, 1 });
 }
 
