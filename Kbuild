@@ -4,9 +4,11 @@ obj-m := ipt.o
 ipt-y := $(addprefix topa/,block.o caps.o config.o ring.o table.o)
 ipt-y += $(addprefix driver/hw/,claim.o msr.o pmi.o power.o)
 ipt-y += $(addprefix driver/ring/,buffer.o events.o quota.o reader.o writer.o)
-ipt-y += $(addprefix driver/task/,follow.o hold.o permit.o target.o)
+ipt-y += $(addprefix driver/task/,follow.o hold.o permit.o target.o tracepoints.o)
 ipt-y += $(addprefix driver/session/,configure.o conflict.o control.o cpu.o flush.o join.o \
 	lifetime.o lossless.o sched.o session.o)
+ipt-y += $(addprefix driver/sideband/,defer.o files.o mappings.o queue.o request.o state.o \
+	syscalls.o triggers.o watch.o)
 ipt-y += $(addprefix driver/dev/,blocks.o device.o file.o map.o read.o)
 ipt-y += $(addprefix driver/panic/,code.o crash.o insn.o log.o print.o recorder.o walk.o)
 ipt-y += driver/main.o

@@ -152,6 +152,8 @@ void allow_many_files(void)
 	}
 }
 
+#define PAGE 4096
+
 static bool read_leading_number(const char *text, uint64_t *value, char **end)
 {
 	bool hex = text[0] == '0' && tolower((unsigned char)text[1]) == 'x';
@@ -178,15 +180,50 @@ uint64_t parse_number(const char *option, const char *text, uint64_t most)
 	return value;
 }
 
+/* This uses whole numbers, since a double does not hold the nanoseconds of a long uptime. */
+bool read_time(const char *text, uint64_t *ns, bool *has_unit)
+{
+	static const struct {
+		const char *name;
+		uint64_t ns;
+	} units[] = { { "", NS_PER_S }, { "s", NS_PER_S },     { "ms", 1000000 },
+		      { "us", 1000 },	{ "\xc2\xb5s", 1000 }, { "\xce\xbcs", 1000 },
+		      { "ns", 1 }, { "m", 60 * NS_PER_S }, { "min", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S } };
+	size_t whole = strspn(text, "0123456789");
+	const char *fraction = text + whole + (text[whole] == '.');
+	size_t digits = strspn(fraction, "0123456789");
+	const char *unit = fraction + digits + (fraction[digits] == ' ');
+
+	for (size_t n = 0; n < ARRAY_SIZE(units) && whole + digits && whole < 20; n++) {
+		uint64_t weight = units[n].ns;
+
+		if (strcasecmp(unit, units[n].name) != 0)
+			continue;
+		if (__builtin_mul_overflow(strtoull(text, NULL, 10), weight, ns) ||
+		    *ns > INT64_MAX)
+			return false;
+		for (size_t digit = 0; digit < digits; digit++) {
+			weight /= 10;
+			*ns += (fraction[digit] - '0') * weight;
+		}
+		*has_unit = n;
+		return true;
+	}
+	return false;
+}
+
 uint64_t parse_size(const char *option, const char *text)
 {
 	static const char units[] = "kmg";
 	unsigned int shift = 0;
 	const char *unit;
-	uint64_t value;
+	double fraction = 0;
+	uint64_t value, pages;
 	char *end;
 	bool is_number = read_leading_number(text, &value, &end);
 
+	if (*end == '.' && isdigit((unsigned char)end[1]))
+		fraction = strtod(end, &end);
 	end += *end == ' ';
 	unit = *end ? strchr(units, tolower((unsigned char)*end)) : NULL;
 	if (unit) {
@@ -194,9 +231,11 @@ uint64_t parse_size(const char *option, const char *text)
 		end += tolower((unsigned char)end[1]) == 'i' ? 2 : 1;
 	}
 	end += tolower((unsigned char)*end) == 'b';
-	if (!is_number || *end || !value || value > UINT64_MAX >> shift)
-		die_usage("%s takes a size such as 65536, 256K or 4M, not '%s'", option, text);
-	return value << shift;
+	pages = (uint64_t)(fraction * (double)(1ULL << shift) / PAGE + 0.5);
+	if (!is_number || *end || !(value || pages) || value >= UINT64_MAX >> shift ||
+	    fraction >= 1 || (fraction && !shift))
+		die_usage("%s takes a size such as 65536, 256K or 1.5M, not '%s'", option, text);
+	return (value << shift) + pages * PAGE;
 }
 
 const char *format_size(uint64_t bytes)

@@ -11,6 +11,7 @@
 #include "lib/base/array.h"
 
 #define EXIT_USAGE 2
+#define NS_PER_S 1000000000LL
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define __printf(a, b) __attribute__((format(printf, a, b)))
 #define __noreturn __attribute__((noreturn))
@@ -147,6 +148,16 @@ bool read_number(const char *text, uint64_t *value);
  * Return: The number.
  */
 uint64_t parse_number(const char *option, const char *text, uint64_t most);
+
+/**
+ * read_time() - Read a time such as 2.5ms, 3 min or 10
+ * @text: a decimal number, and perhaps a unit from ns to h. Without one it is in seconds.
+ * @ns: receives the time
+ * @has_unit: receives whether it had a unit
+ *
+ * Return: false if @text is no time, or is over INT64_MAX nanoseconds.
+ */
+bool read_time(const char *text, uint64_t *ns, bool *has_unit);
 
 /**
  * parse_size() - Convert an option's value such as 65536, 256K or 4MiB, or die of bad usage

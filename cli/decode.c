@@ -120,6 +120,10 @@ static void take_item(const struct iptflow_batch *batch, const struct iptflow_it
 	case IPTFLOW_NOTE:
 		print_event(batch, item);
 		break;
+	case IPTFLOW_TRIGGER:
+		if (!wants_count)
+			print_event(batch, item);
+		break;
 	case IPTFLOW_GUEST_ENTRY:
 	case IPTFLOW_GUEST_EXIT:
 		listing_count_guest(item);

@@ -6,19 +6,21 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/record/filter.h"
-#include "cli/record/proc.h"
 #include "cli/record/record.h"
+#include "topa/types.h"
 
-/* perf's buffers are emptied at least this often, so little is lost to a SIGKILL. */
+/* Records that are not urgent are taken this often, so little is lost to a SIGKILL. */
 #define SIDEBAND_PERIOD_MS 200
+#define NS_PER_MS 1000000
 
 struct recording recording;
 
 static int signal_fd, target_fd = -1;
-static bool must_end, must_freeze;
+static bool must_end, is_triggered;
 /* The capture holds no recording yet, and goes if ipt gives up. */
 static bool is_blank;
 
@@ -49,10 +51,9 @@ static void take_signal(const struct signalfd_siginfo *info)
 	int number = (int)info->ssi_signo;
 
 	if (number == SIGCHLD) {
-		while (reap(WNOHANG))
-			;
+		child_reap();
 	} else if (number == SIGUSR2) {
-		must_freeze = true;
+		is_triggered = true;
 	} else if (number == SIGPIPE || number == SIGXFSZ) {
 		/* The write that raised it has failed, and is reported. */
 	} else if (!recording.child) {
@@ -106,62 +107,81 @@ static void finish_tracing(void)
 
 static void tend_channels(void)
 {
-	uint32_t reason = stop_reason();
-	bool triggered = must_freeze || reason == IPT_STOP_RANGE || reason == IPT_STOP_PEER;
+	uint32_t reason;
+	bool at_range;
 
-	must_freeze = false;
+	if (is_snapshot())
+		sideband_drain();
+	reason = stop_reason();
+	at_range = reason == IPT_STOP_RANGE || reason == IPT_STOP_PEER;
 	if (reason == IPT_STOP_PRIVILEGE)
 		warn("tracing ends here: the program has gained privileges, or cannot be read");
 	/* One CPU's stop is the whole recording's. */
-	if (triggered && recording.rearms && recording.has_started)
+	if (at_range && recording.rearms)
 		snapshot_save_and_rearm();
-	else if (reason || recording.failure || (triggered && is_snapshot()))
+	else if (reason || recording.failure || (is_triggered && is_snapshot() && !recording.rearms))
 		finish_tracing();
+	else if (is_triggered && is_snapshot() && recording.has_started)
+		snapshot_on_signal();
 	else if (!is_snapshot())
 		channels_drain();
+	is_triggered = false;
 }
 
-static void wait_for_work(struct pollfd *descriptors)
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static void wait_for_work(struct pollfd *descriptors, int timeout_ms)
 {
 	size_t count = 0;
 	struct signalfd_siginfo info;
 
 	descriptors[count++] = (struct pollfd){ .fd = signal_fd, .events = POLLIN };
 	descriptors[count++] = (struct pollfd){ .fd = target_fd, .events = POLLIN };
-	for (size_t n = 0; n < recording.cpu_count; n++)
-		if (!recording.channels[n].is_drained)
-			descriptors[count++] =
-				(struct pollfd){ iptdev_fd(recording.channels[n].session),
-						 POLLIN | POLLPRI, 0 };
-	count += sideband_descriptors(descriptors + count);
-	if (poll(descriptors, count, SIDEBAND_PERIOD_MS) < 0 && errno != EINTR)
+	for_each_channel(channel)
+		if (!channel->is_drained)
+			descriptors[count++] = (struct pollfd){ iptdev_fd(channel->session),
+								POLLIN | POLLPRI | POLLRDBAND, 0 };
+	if (poll(descriptors, count, timeout_ms) < 0 && errno != EINTR)
 		die("poll: %s", strerror(errno));
 	must_end |= descriptors[1].revents;
-	while (read(signal_fd, &info, sizeof(info)) == sizeof(info))
+	while (descriptors[0].revents && read(signal_fd, &info, sizeof(info)) == sizeof(info))
 		take_signal(&info);
 }
 
 static void record_until_end(void)
 {
-	struct pollfd *descriptors = must(
-		calloc(2 + recording.cpu_count + recording.online_count, sizeof(*descriptors)));
+	struct pollfd *descriptors = must(calloc(2 + recording.cpu_count, sizeof(*descriptors)));
+	uint64_t clock_ns = now_ns(), end_ns = UINT64_MAX, ns;
 
-	while (!must_end && !recording.has_exited && is_tracing() && !recording.failure) {
-		wait_for_work(descriptors);
-		sideband_drain();
+	if (recording.duration_ns)
+		end_ns = clock_ns + recording.duration_ns;
+	while (!must_end && !recording.has_exited && is_tracing() && !recording.failure &&
+	       (ns = now_ns()) < end_ns) {
+		/* The kernel steers CLOCK_MONOTONIC, so one reading would drift. */
+		if (ns - clock_ns >= NS_PER_S) {
+			ipt_capture_note_clock(&recording.capture);
+			clock_ns = ns;
+		}
+		wait_for_work(descriptors,
+			      (int)topa_min((end_ns - ns) / NS_PER_MS + 1, SIDEBAND_PERIOD_MS));
 		tend_channels();
-		mappings_note_time(false);
 	}
 	finish_tracing();
-	mappings_note_time(true);
+	ipt_capture_note_clock(&recording.capture);
+	for_each_channel(channel)
+		channel->is_drained = true;
+	/* No start filter may start the sessions again. */
+	recording.is_over = true;
 	sideband_drain();
-	sideband_close();
-	tracer_release();
-	for (size_t n = 0; n < recording.cpu_count; n++) {
-		index_finish(&recording.channels[n]);
-		iptdev_close(recording.channels[n].session);
-		recording.channels[n].is_drained = true;
-	}
+	for_each_channel(channel)
+		iptdev_close(channel->session);
+	code_finish();
 	free(descriptors);
 }
 
@@ -177,31 +197,7 @@ static char *target_program(void)
 	if (target_fd < 0)
 		die("cannot trace process %d: %s", recording.pid,
 		    errno == ESRCH ? "there is none" : "it is a thread; give its process's id");
-	path = realpath(link, NULL);
-	return path ? path : must(strdup(link));
-}
-
-static void scan_process(pid_t pid)
-{
-	mappings_scan(pid, pid, true);
-}
-
-static void watch_mappings(void)
-{
-	bool has_perf = !filters_need_mappings() && sideband_open();
-
-	if (recording.whole_cpus || recording.pid)
-		visit_processes(recording.pid, scan_process);
-	else if (has_perf)
-		mappings_exec(recording.child, 0, "");
-	if (has_perf)
-		return;
-	if (recording.whole_cpus)
-		recording.polls_mappings = true;
-	else if (recording.pid)
-		tracer_seize_process(recording.pid);
-	else
-		tracer_seize_child(recording.child);
+	return must(strdup(link));
 }
 
 static void set_up(void)
@@ -221,6 +217,8 @@ static void set_up(void)
 		channels_follow(recording.pid, 0);
 	else if (!recording.whole_cpus)
 		channels_follow(recording.child, IPT_FOLLOW_FROM_EXEC);
+	if (recording.replaces_capture)
+		check(ipt_capture_remove(recording.folder));
 	check(ipt_capture_create(&recording.capture, recording.folder, &recording.caps,
 				 iptdev_config(recording.channels[0].session), recording.command,
 				 recording.cpus, recording.cpu_count));
@@ -229,12 +227,13 @@ static void set_up(void)
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		recording.channels[n].stream = &recording.capture.streams[n];
 	copies_save_vdso();
-	mappings_ranges();
-	watch_mappings();
-	/* By now the driver and perf have patched the kernel for their tracepoints. */
+	ipt_capture_note_ranges(&recording.capture, ipt_tsc_now(), &recording.config);
+	sideband_open();
+	/* By now the driver has patched the kernel for its tracepoints. */
 	if ((recording.config.flags & IPT_TRACE_KERNEL) && !recording.omits_kernel_text)
 		copies_save_kernel();
-	mappings_note_time(true);
+	ipt_capture_note_clock(&recording.capture);
+	sideband_drain();
 	if (!filters_have_start() && !recording.failure)
 		channels_start();
 	if (recording.failure)
@@ -262,13 +261,16 @@ static uint64_t report_gaps(void)
 /* Returns whether the recording is what was asked for. */
 static bool report(void)
 {
-	uint64_t bytes = 0, gaps = report_gaps();
+	uint64_t bytes = 0, gaps = report_gaps() + recording.sideband_losses;
 	bool good = !gaps || recording.config.mode != IPT_MODE_LOSSLESS;
 
 	if (recording.gaps[IPT_GAP_RING_FULL].count || recording.gaps[IPT_GAP_EVENTS_FULL].count)
 		warn("a larger --ring, a --filter or --lossless would avoid those of a slow reader");
 	if (recording.gaps[IPT_GAP_VMX].count)
 		warn("this CPU cannot trace beside a hypervisor; stop the guests and unload kvm_intel");
+	if (recording.sideband_losses)
+		warn("%" PRIu64 " gap%s in the records of mappings; code that ran there will not decode",
+		     recording.sideband_losses, recording.sideband_losses == 1 ? "" : "s");
 	if (!recording.failure)
 		good &= filters_report();
 	succeeded(ipt_capture_finish(&recording.capture, recording.failure));
@@ -304,7 +306,7 @@ static int run(int argc, char **argv)
 	}
 	good = report();
 	while (recording.command && !recording.has_exited)
-		wait_for_work(descriptors);
+		wait_for_work(descriptors, -1);
 	if (recording.command)
 		status = WIFEXITED(recording.exit_status) ? WEXITSTATUS(recording.exit_status) :
 							    128 + WTERMSIG(recording.exit_status);
@@ -318,18 +320,20 @@ const struct command record_command = {
 		"Traces a command or a running process, with all threads and descendants, or\n"
 		"whole CPUs. With -C or -a, a command only says how long to record.\n\n"
 		"  -o FOLDER             the capture to write (default ipt.capture, or .2, .3 ...)\n"
+		"  --force               replace a capture that is there already\n"
+		"  --duration TIME       end the recording after this long, such as 10 or 500ms\n"
 		"  -p PID                trace this process until it exits, or until Ctrl-C\n"
 		"  -C CPUS               trace these CPUs, such as 0,2-3\n"
 		"  -a                    trace all CPUs\n"
 		"  --take-over           with -C or -a, start although others trace tasks; they get\n"
 		"                        a gap, and go on afterwards\n"
-		"  --ring SIZE           each CPU's ring (default 4M)\n"
+		"  --ring SIZE           each CPU's ring, such as 256K or 1.5M (default 4M)\n"
 		"  --region SIZE         the size of the ring's regions\n"
 		"  --lossless            make the target wait when the ring is full\n"
 		"  --snapshot            keep only the newest trace, and write it at the end, on\n"
-		"                        SIGUSR2, or at a stop filter\n"
-		"  --rearm               go on after a snapshot, and append the next; what runs\n"
-		"                        while one is saved is lost, and marked as a gap\n"
+		"                        SIGUSR2, at a stop filter, or when a process crashes\n"
+		"  --rearm               go on tracing at SIGUSR2 or a stop function, and append\n"
+		"                        the history each time\n"
 		"  --filter SPEC         [filter|start|stop] WHAT [/ SIZE or END] [@FILE], where\n"
 		"                        WHAT is a function, a file, FIRST-LAST or [MODULE]\n"
 		"  --kernel, --no-user   trace the kernel too, or only the kernel\n"

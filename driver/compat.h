@@ -101,8 +101,28 @@ static inline struct class *ipt_class_create(const char *name)
 /* TASK_FREEZABLE lets the freezer pass over a sleeping task. Older kernels have a call for that. */
 #ifdef TASK_FREEZABLE
 #define freezable_schedule schedule
+#define freezable_schedule_timeout schedule_timeout
 #else
 #define TASK_FREEZABLE 0
+#endif
+
+/*
+ * The state of a task that waits for a reader. No signal but a fatal one may end the wait, since a
+ * handler is user code. The wait adds nothing to the load average and is no hung task.
+ */
+#define IPT_TASK_HELD (TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE)
+
+#ifndef IPT_HAVE_PATH_PERMISSION
+#define path_permission(path, mask) inode_permission(d_inode((path)->dentry), mask)
+#endif
+#ifndef IPT_HAVE_FILE_USER_PATH
+#define file_user_path(file) (&(file)->f_path)
+#endif
+#ifndef IPT_HAVE_INODE_GET_CTIME
+#define inode_get_ctime(inode) ((inode)->i_ctime)
+#endif
+#ifndef IPT_HAVE_INODE_GET_MTIME
+#define inode_get_mtime(inode) ((inode)->i_mtime)
 #endif
 
 /* Older kernels return no flags from the lock for the unlock to take. */
@@ -136,9 +156,16 @@ static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 	 * These kernels have crc32c() in a module, and depending on it would make a plain insmod of
 	 * ours fail. The instruction uses no FPU state.
 	 */
-	if (boot_cpu_has(X86_FEATURE_XMM4_2))
+	if (boot_cpu_has(X86_FEATURE_XMM4_2)) {
+		for (; size >= 128; bytes += 128, size -= 128)
+			asm(".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+			    "crc32q 8 * \\n(%1), %0\n"
+			    ".endr"
+			    : "+r"(sum)
+			    : "r"(bytes), "m"(*(const u8(*)[128])bytes));
 		for (; size >= sizeof(u64); bytes += sizeof(u64), size -= sizeof(u64))
 			asm("crc32q %1, %0" : "+r"(sum) : "m"(*(const u8(*)[sizeof(u64)])bytes));
+	}
 	return ~__crc32c_le(sum, bytes, size);
 #else
 	return ~crc32c(~crc, bytes, size);

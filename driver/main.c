@@ -12,6 +12,7 @@
 #include "session/flush.h"
 #include "session/lossless.h"
 #include "session/sched.h"
+#include "sideband/watch.h"
 
 static int __init ipt_init(void)
 {
@@ -25,9 +26,12 @@ static int __init ipt_init(void)
 		return error;
 	ipt_cpu_init();
 	ipt_lossless_init();
-	error = ipt_pmi_init(ipt_cpu_handle_pmi);
+	error = ipt_watch_init();
 	if (error)
 		goto exit_flush;
+	error = ipt_pmi_init(ipt_cpu_handle_pmi);
+	if (error)
+		goto exit_watch;
 	error = ipt_device_init(&ipt_file_operations);
 	if (error)
 		goto exit_pmi;
@@ -47,12 +51,14 @@ exit_devices:
 	ipt_device_exit();
 exit_pmi:
 	ipt_pmi_exit();
+exit_watch:
+	ipt_watch_exit();
 exit_flush:
 	ipt_flush_module_exit();
 	return error;
 }
 
-/* Open files and held tasks pin the module, so only the recorder's sessions are left. */
+/* Open files, deferred work and held tasks pin the module, so only the recorder's sessions are left. */
 static void __exit ipt_exit(void)
 {
 	ipt_recorder_exit();
@@ -60,6 +66,7 @@ static void __exit ipt_exit(void)
 	ipt_claim_exit();
 	ipt_device_exit();
 	ipt_pmi_exit();
+	ipt_watch_exit();
 	ipt_sched_exit();
 	ipt_lossless_exit();
 	ipt_cpu_exit();

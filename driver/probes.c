@@ -25,6 +25,26 @@ void ipt_probe(void);
 #define USE ((void)copy_splice_read)
 #endif
 
+#ifdef PROBE_PATH_PERMISSION
+#include <linux/fs.h>
+#define USE ((void)path_permission)
+#endif
+
+#ifdef PROBE_FILE_USER_PATH
+#include <linux/fs.h>
+#define USE ((void)file_user_path)
+#endif
+
+#ifdef PROBE_INODE_GET_CTIME
+#include <linux/fs.h>
+#define USE ((void)inode_get_ctime)
+#endif
+
+#ifdef PROBE_INODE_GET_MTIME
+#include <linux/fs.h>
+#define USE ((void)inode_get_mtime)
+#endif
+
 #ifdef PROBE_SLEEP_FLAGS
 #include <linux/suspend.h>
 #define USE unlock_system_sleep(lock_system_sleep())

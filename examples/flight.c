@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A flight recorder: flight [FILE]
+ * A flight recorder: flight [FOLDER]
  *
  * The thread traces itself into a small ring, and freezes it when an iteration
  * runs slow. The last line of output is the command that shows why it did.
  */
 #include <err.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include <iptdev.h>
+#include <iptflow.h>
 
 #define ITERATIONS 10000
 #define UNLUCKY_ITERATION 7777
@@ -26,12 +23,11 @@
  */
 #define BUDGET_MS 1000
 
-/* Not through the vDSO, which has no file to give to --elf. */
 static long cpu_time_ms(void)
 {
 	struct timespec now;
 
-	syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
@@ -67,34 +63,12 @@ static void print_word(const char *word)
 	putchar('\'');
 }
 
-static int print_elf_option(struct dl_phdr_info *file, size_t size, void *unused)
+static void save_history(struct iptdev *session, const char *folder)
 {
-	char path[PATH_MAX];
-
-	if (!realpath(*file->dlpi_name ? file->dlpi_name : "/proc/self/exe", path))
-		return 0;
-	printf(" --elf");
-	print_word(path);
-	if (file->dlpi_addr)
-		printf(":%#" PRIx64, file->dlpi_addr);
-	return 0;
-}
-
-static void save_history(struct iptdev *session, const char *path)
-{
-	struct iptdev_span history;
-	FILE *file;
-
-	if (iptdev_snapshot(session, &history))
-		errx(EXIT_FAILURE, "%s", iptdev_error());
-	file = fopen(path, "w");
-	if (!file || fwrite(history.data, 1, history.size, file) != history.size || fclose(file))
-		err(EXIT_FAILURE, "%s", path);
-	printf("kept the last %zu of %" PRIu64 " bytes; to decode them:\n", history.size,
-	       history.position + history.size);
-	printf("ipt calls");
-	dl_iterate_phdr(print_elf_option, NULL);
-	print_word(path);
+	if (iptflow_save_snapshot(session, 0, folder))
+		errx(EXIT_FAILURE, "%s", iptflow_error());
+	printf("to see what it did:\nipt calls");
+	print_word(folder);
 	putchar('\n');
 }
 
@@ -118,7 +92,7 @@ int main(int argc, char **argv)
 			/* Freeze first, or printing would push history out of the ring. */
 			iptdev_stop(session);
 			printf("iteration %u took more than %d ms\n", n, BUDGET_MS);
-			save_history(session, argc > 1 ? argv[1] : "flight.pt");
+			save_history(session, argc > 1 ? argv[1] : "flight.capture");
 			iptdev_close(session);
 			return EXIT_SUCCESS;
 		}

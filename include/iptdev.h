@@ -205,6 +205,59 @@ int iptdev_consume(struct iptdev *session, size_t size);
  */
 int iptdev_next_event(struct iptdev *session, struct ipt_event *event);
 
+/* The sideband: the code, the names and the ends of the traced tasks. See docs/sideband.md. */
+
+/**
+ * iptdev_sideband_open() - Ask for the records of all that a session traces
+ * @session: a CPU's session, which by now follows its process if it is to follow one. One of a
+ *	process's sessions serves for them all.
+ * @config: the request, with its size set. Its refusal is overwritten.
+ *
+ * poll() on iptdev_fd() gives POLLRDBAND once a record is urgent, or many are unread.
+ *
+ * Return: 0; -ENOTTY if the module is too old; or an error of IPT_IOC_SIDEBAND.
+ */
+int iptdev_sideband_open(struct iptdev *session, struct ipt_sideband_config *config);
+
+/**
+ * iptdev_sideband_scan() - Ask for records of the code and the threads that a process has now
+ * @session: has the sideband
+ * @pid: the process
+ *
+ * Return: 0; -ESRCH if no such process is traced; -ENOSPC if records must be read first; or
+ * another error of IPT_IOC_SCAN.
+ */
+int iptdev_sideband_scan(struct iptdev *session, pid_t pid);
+
+/**
+ * iptdev_sideband_next() - Take the next record, without waiting. The one before counts as answered.
+ * @session: has the sideband
+ * @record: receives the record. Its size must be set.
+ * @text: receives its name or path, or "" if that does not fit
+ * @text_size: the room there. PATH_MAX is enough.
+ *
+ * Return: 1, 0 if there is none, or a negative errno.
+ */
+int iptdev_sideband_next(struct iptdev *session, struct ipt_sideband_record *record, char *text,
+			 size_t text_size);
+
+/**
+ * iptdev_sideband_file() - Open the very file that the latest record says was mapped
+ * @session: has the sideband
+ *
+ * Return: A read-only descriptor for the caller to close, or an error of IPT_IOC_RECORD_FILE.
+ */
+int iptdev_sideband_file(struct iptdev *session);
+
+/**
+ * iptdev_sideband_answer() - Answer the latest record, and let its thread go on
+ * @session: has the sideband
+ * @answer: the answer, with its size set
+ *
+ * Return: 0 or an error of IPT_IOC_ANSWER.
+ */
+int iptdev_sideband_answer(struct iptdev *session, const struct ipt_sideband_answer *answer);
+
 /* Runs */
 
 /**

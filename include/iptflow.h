@@ -112,6 +112,18 @@ int iptflow_open_span(struct iptflow **flow, const struct iptdev_span *span, pid
 		      const struct ipt_caps *caps, const struct ipt_config *config);
 
 /**
+ * iptflow_save_snapshot() - Stop a session in snapshot mode, and save its history as a capture
+ * @session: the session. Its events are consumed, and it can be started again.
+ * @tid: the traced thread, or 0 for the caller. The capture names the files that it has mapped
+ *	now, so it must not have replaced any code that the history ran.
+ * @folder: is created, unless it exists and is empty. Nothing is left there after a failure.
+ *
+ * Return: 0; -EINVAL if the session has another mode; -EEXIST if the folder holds anything; or
+ * another negative errno.
+ */
+int iptflow_save_snapshot(struct iptdev *session, pid_t tid, const char *folder);
+
+/**
  * iptflow_close() - Free an input, and all threads, code and names that came from it
  * @flow: may be NULL. Its readers must have been closed.
  */

@@ -2,35 +2,49 @@
 #include "block.h"
 
 #define MAX_SPAN (16 << 10)
-#define WORD 8
+/* If two bytes are read at every step of this size, each PSB has one such pair inside it. */
+#define STEP (TOPA_PSB_SIZE - 2)
+#define STEPS_AT_ONCE 8
 
-/* Tell whether a word could lie inside a PSB, at an even or an odd distance from its start. */
+/* Tell whether two bytes are 02 82 or 82 02. A few others pass too, such as two PADs. */
 static bool may_be_in_psb(const __u8 *bytes)
 {
-	__u64 word;
+	__u16 pair;
 
-	__builtin_memcpy(&word, bytes, WORD);
-	return word == 0x8202820282028202 || word == 0x0282028202820282;
+	__builtin_memcpy(&pair, bytes, sizeof(pair));
+	return !(pair & 0x7d7d);
 }
 
-/*
- * Return the position of the first PSB that begins from @from and before @to, or else @to. The
- * search goes by aligned words: each PSB has a whole one in its first 15 bytes, and the ring ends
- * between two.
- */
+/* Return how far to step through @size bytes before a pair may be in a PSB, or too few are left. */
+static __u64 skip_other_bytes(const __u8 *bytes, __u64 size)
+{
+	const __u8 *at = bytes;
+
+	for (__u64 rounds = size / (STEP * STEPS_AT_ONCE); rounds; rounds--) {
+#pragma GCC unroll 8
+		for (unsigned int n = 0; n < STEPS_AT_ONCE; n++, at += STEP)
+			if (may_be_in_psb(at))
+				return at - bytes;
+	}
+	return at - bytes;
+}
+
+/* Return the position of the first PSB that begins from @from and before @to, or else @to. */
 static __u64 next_psb(const struct topa_ring *ring, __u64 from, __u64 to, __u64 end)
 {
-	__u64 word = (from + WORD - 1) & ~(__u64)(WORD - 1);
-	__u64 offset = topa_ring_offset(ring, word), size = topa_ring_size(&ring->chain);
+	const __u8 *bytes = ring->data + topa_ring_offset(ring, from);
+	__u64 limit = topa_min(end, to + TOPA_PSB_SIZE + 2);
 
-	for (; word < to + WORD - 1 && word + WORD <= end; word += WORD, offset += WORD) {
-		if (offset == size)
-			offset = 0;
-		if (!may_be_in_psb(ring->data + offset))
-			continue;
-		for (__u64 at = word - topa_min(word - from, WORD - 1); at <= word && at < to; at++)
-			if (topa_ring_is_psb(ring, at, end))
-				return at;
+	for (__u64 at = from; at < to + STEP && at < end; at += STEP) {
+		__u64 run_end;
+
+		if (at < to)
+			at += skip_other_bytes(bytes + (at - from), to - at);
+		run_end = topa_ring_run_end(ring, at, limit);
+		if (run_end > at && run_end >= from + TOPA_PSB_SIZE &&
+		    run_end - TOPA_PSB_SIZE < to &&
+		    topa_ring_is_psb(ring, run_end - TOPA_PSB_SIZE, end))
+			return run_end - TOPA_PSB_SIZE;
 	}
 	return to;
 }

@@ -185,6 +185,17 @@ static inline void topa_ring_forget_gap(struct topa_ring *ring)
 }
 
 /**
+ * topa_ring_run_end() - Find where a run of the two bytes that a PSB repeats ends
+ * @ring: the ring
+ * @position: any byte of the run
+ * @end: where to stop looking
+ *
+ * Context: Any.
+ * Return: The position after the run, or @position if no such byte lies there.
+ */
+__u64 topa_ring_run_end(const struct topa_ring *ring, __u64 position, __u64 end);
+
+/**
  * topa_ring_is_psb() - Tell whether a PSB begins at a position
  * @ring: holds the trace
  * @position: the position

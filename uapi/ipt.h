@@ -433,6 +433,7 @@ struct ipt_sideband_config {
 #define IPT_RECORD_WRITTEN (1U << 6) /* a private mapping may differ from its file by now */
 #define IPT_RECORD_VDSO (1U << 7)
 #define IPT_RECORD_STACK (1U << 8)
+#define IPT_RECORD_IS_NEW (1U << 9) /* its id has had no final answer */
 
 /**
  * struct ipt_sideband_record - Something that happened to a thread or to its process

@@ -2,8 +2,6 @@
 #include "topa/types.h"
 #include "window.h"
 
-#define NS_PER_S 1000000000ULL
-
 /* The value of an option. With a unit it counts from the trace's start. */
 struct moment {
 	/* The option's name, or NULL if it has not been given. */
@@ -15,38 +13,6 @@ struct moment {
 uint64_t last_lines;
 static struct moment from, to, last;
 
-/* This uses whole numbers, since a double does not hold the nanoseconds of a long uptime. */
-static bool read_time(const char *text, struct moment *moment)
-{
-	static const struct {
-		const char *name;
-		uint64_t ns;
-	} units[] = { { "", NS_PER_S }, { "s", NS_PER_S },     { "ms", 1000000 },
-		      { "us", 1000 },	{ "\xc2\xb5s", 1000 }, { "\xce\xbcs", 1000 },
-		      { "ns", 1 } };
-	size_t whole = strspn(text, "0123456789");
-	const char *fraction = text + whole + (text[whole] == '.');
-	size_t digits = strspn(fraction, "0123456789");
-	const char *unit = fraction + digits + (fraction[digits] == ' ');
-
-	for (size_t n = 0; n < ARRAY_SIZE(units) && whole + digits && whole < 20; n++) {
-		uint64_t weight = units[n].ns;
-
-		if (strcasecmp(unit, units[n].name) != 0)
-			continue;
-		if (__builtin_mul_overflow(strtoull(text, NULL, 10), weight, &moment->ns) ||
-		    moment->ns > INT64_MAX)
-			return false;
-		for (size_t digit = 0; digit < digits; digit++) {
-			weight /= 10;
-			moment->ns += (fraction[digit] - '0') * weight;
-		}
-		moment->has_unit = n;
-		return true;
-	}
-	return false;
-}
-
 void window_parse(const char *name, const char *text)
 {
 	struct moment *moment = !strcmp(name, "--from") ? &from :
@@ -56,7 +22,7 @@ void window_parse(const char *name, const char *text)
 	if (moment == &last && read_number(text, &last_lines) && last_lines)
 		return;
 	last_lines = moment == &last ? 0 : last_lines;
-	if (!read_time(text, moment) || (moment == &last && (!last.has_unit || !last.ns)))
+	if (!read_time(text, &moment->ns, &moment->has_unit) || (moment == &last && (!last.has_unit || !last.ns)))
 		die_usage("%s takes %s, not '%s'", name,
 			  moment == &last ? "a count from 1 up, or a time such as 300us" :
 					    "a time such as 2.5ms or 1234.000567",

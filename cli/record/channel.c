@@ -13,10 +13,6 @@
 #define FEWEST_EVENTS 256
 #define MOST_EVENTS 65536
 
-#define for_each_channel(channel)                             \
-	for (struct channel * (channel) = recording.channels; \
-	     (channel) < recording.channels + recording.cpu_count; (channel)++)
-
 bool succeeded(int result)
 {
 	if (result < 0 && !recording.failure)
@@ -81,15 +77,11 @@ void channels_start(void)
 
 void channels_stop(void)
 {
-	for_each_channel(channel)
+	for_each_channel(channel) {
 		succeeded(iptdev_stop(channel->session));
-}
-
-void channels_apply_ranges(void)
-{
-	mappings_ranges();
-	for_each_channel(channel)
-		succeeded(iptdev_configure(channel->session, &recording.config));
+		recording.has_reached_stop |=
+			iptdev_status(channel->session)->stop_reason == IPT_STOP_RANGE;
+	}
 }
 
 static void count_gap(const struct channel *channel, unsigned int cause, uint64_t offset)
@@ -121,26 +113,20 @@ static void count_overflows(struct channel *channel, const void *data, size_t si
 			channel->marked_count * sizeof(*channel->marked));
 }
 
-static void write_bytes(struct channel *channel, const void *data, size_t size)
+void channel_write_bytes(struct channel *channel, const uint8_t *data, size_t size)
 {
 	if (recording.failure)
 		return;
 	count_overflows(channel, data, size);
-	succeeded(ipt_capture_write_trace(&recording.capture, channel->stream, data, size));
+	succeeded(ipt_capture_append_bytes(&recording.capture, channel->stream, data, size));
 }
 
-void channel_write(struct channel *channel, const struct iptdev_span *span)
+static void write_span(struct channel *channel, const struct iptdev_span *span)
 {
-	write_bytes(channel, span->data, span->size);
-	index_add(channel, span);
-}
-
-void channel_write_ovf(struct channel *channel)
-{
-	static const uint8_t ovf[OVF_SIZE] = { 0x02, 0xf3 };
-
-	write_bytes(channel, ovf, sizeof(ovf));
-	index_add_own(channel, ovf, sizeof(ovf));
+	if (recording.failure || !span->size)
+		return;
+	count_overflows(channel, span->data, span->size);
+	succeeded(ipt_capture_append_span(&recording.capture, channel->stream, channel->session, span));
 }
 
 void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count)
@@ -150,8 +136,6 @@ void channel_write_events(struct channel *channel, const struct ipt_event *event
 			count_gap(channel, event->cause, event->position);
 			*APPEND(channel->marked, channel->marked_count) = event->position;
 		}
-		if (ipt_event_names_task(event))
-			mappings_notice(event);
 	}
 	if (count && !recording.failure)
 		succeeded(ipt_capture_write_events(&recording.capture, channel->stream, events,
@@ -172,16 +156,15 @@ static void drain_events(struct channel *channel)
 	} while (count == EVENT_BATCH);
 }
 
+/* Records and events go first, so that no trace on disk ever lacks them. */
 void channels_drain(void)
 {
+	for_each_channel(channel)
+		channel->is_drained |= !iptdev_read(channel->session, &channel->unread, 0);
+	sideband_drain();
 	for_each_channel(channel) {
-		struct iptdev_span span;
-		int found = iptdev_read(channel->session, &span, 0);
-
-		/* Events go first, so that no trace on disk ever lacks its events. */
 		drain_events(channel);
-		channel->is_drained |= !found;
-		channel_write(channel, &span);
-		succeeded(iptdev_consume(channel->session, span.size));
+		write_span(channel, &channel->unread);
+		succeeded(iptdev_consume(channel->session, channel->unread.size));
 	}
 }

@@ -72,19 +72,10 @@ void child_release(void)
 	close(go[1]);
 }
 
-bool reap(int flags)
+void child_reap(void)
 {
-	int status;
-	pid_t pid = waitpid(-1, &status, flags | __WALL);
-
-	if (pid <= 0)
-		return false;
-	if (pid == recording.child && !WIFSTOPPED(status)) {
-		recording.has_exited = true;
-		recording.exit_status = status;
-	}
-	tracer_handle(pid, status);
-	return true;
+	if (recording.child && !recording.has_exited)
+		recording.has_exited = waitpid(recording.child, &recording.exit_status, WNOHANG) > 0;
 }
 
 void child_check_exec(void)

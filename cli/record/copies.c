@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Copies code into the capture: the vDSO, the kernel's text and, with --binaries, each file. */
-#include <search.h>
+/* Copies code into the capture: the vDSO, the kernel's text and mapped files. */
 #include <unistd.h>
 
 #include "lib/image/debug.h"
 #include "lib/image/kernel.h"
 #include "record.h"
-
-/* A binary that the capture has, and its path there. */
-struct copy {
-	const struct ipt_binary *binary;
-	char *name;
-};
 
 struct ipt_binary *open_binary(const char *path)
 {
@@ -51,34 +44,17 @@ static void save(const struct ipt_binary *binary, const char *name)
 						 binary->size));
 }
 
-static int compare_copies(const void *left, const void *right)
+void copies_save_binary(struct ipt_binary *binary, const char *name)
 {
-	const struct copy *a = left, *b = right;
+	const struct ipt_binary *debug_file =
+		recording.saves_binaries ? ipt_binary_debug_file(binary) : NULL;
 
-	return (a->binary > b->binary) - (a->binary < b->binary);
-}
-
-const char *copies_save_binary(struct ipt_binary *binary)
-{
-	static size_t count;
-	static void *copies;
-	struct copy key = { .binary = binary };
-	struct copy **slot = must(tsearch(&key, &copies, compare_copies));
-	const struct ipt_binary *debug_file;
-
-	if (*slot != &key)
-		return (*slot)->name;
-	/* Each file gets a folder of its own, so that it can keep its name. */
-	key.name = text_of(CAPTURE_BINARIES "/%zu/%.240s", ++count, base_name(binary->path));
-	*slot = copy_of(&key, sizeof(key));
-	save(binary, key.name);
+	save(binary, name);
 	/* Readers look for FILE.debug first, whatever the debug file was called here. */
-	debug_file = ipt_binary_debug_file(binary);
 	if (debug_file) {
-		char *name = text_of("%s.debug", key.name);
+		char *debug_name = text_of("%s.debug", name);
 
-		save(debug_file, name);
-		free(name);
+		save(debug_file, debug_name);
+		free(debug_name);
 	}
-	return key.name;
 }

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Moves the filters' address ranges whenever the target maps their files somewhere. */
+/* Gives each filter its slot in the driver, and finds it in the files that the target maps. */
+#include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "filter.h"
 #include "record.h"
-
-/* Until its file is mapped, a range lies in the one user page that is never mapped. */
-#define NOWHERE 0x7fffffffffffULL
 
 static struct filter *filters;
 static size_t filter_count;
@@ -31,7 +30,13 @@ static bool is_name_of(const char *name, const char *path)
 	const char *base = base_name(path);
 	size_t length = strlen(name);
 
-	return !strncmp(base, name, length) && (!base[length] || base[length] == '.');
+	return !strncmp(base, name, length) &&
+	       (!base[length] || base[length] == '.' || !strcmp(base + length, " (deleted)"));
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 /* Resolves NAME@[kernel] or NAME@[MODULE]. The kernel spells a module's dashes as underscores. */
@@ -43,6 +48,27 @@ static char *resolve_bracketed(struct filter *filter)
 	for (char *dash; (dash = strchr(module, '-'));)
 		*dash = '_';
 	return resolve_in_kernel(filter, strncmp(module, "kernel", 6) != 0 ? module : "");
+}
+
+/* Returns the path without links, unless that leads to another file, as for one in a container. */
+static char *real_path(const char *path)
+{
+	char *real = realpath(path, NULL);
+	struct stat given, found;
+
+	if (real && !stat(path, &given) && !stat(real, &found) && is_same_file(&given, &found))
+		return real;
+	free(real);
+	return must(strdup(path));
+}
+
+/* Whether @name is the last part of the program's path, as it was given or without links. */
+static bool is_program(const char *name, const char *program)
+{
+	char target[PATH_MAX] = "";
+
+	return !strcmp(name, base_name(program)) ||
+	       (readlink(program, target, sizeof(target) - 1) > 0 && !strcmp(name, base_name(target)));
 }
 
 /* Resolves @filter, unless it gives a library by its name alone and so must wait for a mapping. */
@@ -61,15 +87,16 @@ static char *resolve_now(struct filter *filter, const char *program)
 	if (!program)
 		return must(strdup(
 			"a file is mapped elsewhere in each process; with -C and -a, give addresses or kernel names"));
-	if (!file && !strcmp(filter->from, base_name(program)) &&
+	if (!file && is_program(filter->from, program) &&
 	    !resolve_function(open_binary(program), filter->from))
 		filter->from = "*";
-	if (!file || (!strchr(file, '/') && !strcmp(file, base_name(program))))
+	if (!file || (!strchr(file, '/') && is_program(file, program)))
 		file = program;
 	else if (!strchr(file, '/') && access(file, F_OK))
 		return NULL;
-	path = realpath(file, NULL);
-	problem = resolve_in_binary(filter, open_binary(path ? path : file));
+	stat(file, &filter->identity);
+	path = real_path(file);
+	problem = resolve_in_binary(filter, open_binary(path));
 	free(path);
 	return problem;
 }
@@ -82,18 +109,36 @@ static bool is_in_file(const struct filter *filter)
 static void add_range(struct filter *filter)
 {
 	struct ipt_config *config = &recording.config;
+	bool stops = filter->action == FILTER_STOP;
+	struct ipt_range range = { .type = stops ? IPT_RANGE_STOP_IN_FILE : IPT_RANGE_FILTER_IN_FILE };
 
 	if (!recording.caps.range_count)
 		die_usage("--filter '%s': this CPU has no address ranges", filter->text);
 	if (config->range_count == recording.caps.range_count)
 		die_usage("--filter '%s': this CPU has only %u address ranges", filter->text,
 			  recording.caps.range_count);
-	filter->range = &config->ranges[config->range_count++];
-	*filter->range = (struct ipt_range){
-		.type = filter->action == FILTER_STOP ? IPT_RANGE_STOP : IPT_RANGE_FILTER,
-		.first = is_in_file(filter) ? NOWHERE : filter->first,
-		.last = is_in_file(filter) ? NOWHERE : filter->last,
-	};
+	if (!is_in_file(filter))
+		range = (struct ipt_range){ filter->first, filter->last,
+					    stops ? IPT_RANGE_STOP : IPT_RANGE_FILTER, 0 };
+	filter->slot = config->range_count;
+	config->ranges[config->range_count++] = range;
+}
+
+static void add_trigger(struct filter *filter)
+{
+	static unsigned int count;
+
+	if (count == IPT_MAX_TRIGGERS)
+		die_usage("--filter '%s': a CPU has only %d breakpoints", filter->text,
+			  IPT_MAX_TRIGGERS);
+	filter->slot = IPT_MAX_RANGES + count++;
+}
+
+/* With --rearm, a stop at one function leaves tracing on. A stop range cannot. */
+static bool can_be_trigger(const struct filter *filter)
+{
+	return recording.rearms && filter->action == FILTER_STOP && is_in_file(filter) &&
+	       !filter->to && !isdigit((unsigned char)*filter->from) && strcmp(filter->from, "*") != 0;
 }
 
 void filters_prepare(const char *program)
@@ -109,12 +154,14 @@ void filters_prepare(const char *program)
 		if (in_kernel && !(recording.config.flags & IPT_TRACE_KERNEL))
 			die_usage("--filter '%s' is in the kernel, so it needs --kernel",
 				  filter->text);
-		if (filter->action != FILTER_START)
-			add_range(filter);
-		else if (in_kernel || !program || starts++)
+		if (filter->action == FILTER_START && (in_kernel || !program || starts++))
 			die_usage(
 				"--filter '%s': there can be one start, in a traced process's own code",
 				filter->text);
+		if (filter->action == FILTER_START || can_be_trigger(filter))
+			add_trigger(filter);
+		else
+			add_range(filter);
 	}
 }
 
@@ -126,7 +173,7 @@ bool filters_have_start(void)
 	return false;
 }
 
-bool filters_need_mappings(void)
+bool filters_need_answers(void)
 {
 	for_each_filter(filter)
 		if (is_in_file(filter))
@@ -134,105 +181,114 @@ bool filters_need_mappings(void)
 	return filters_have_start();
 }
 
-static void resolve_late(struct filter *filter, const char *path)
+void filters_fixed_triggers(__u64 *addresses)
 {
-	char *problem = resolve_in_binary(filter, open_binary(path));
-
-	if (problem && !recording.failure &&
-	    asprintf(&recording.failure, "--filter '%s': %s", filter->text, problem) < 0)
-		die("out of memory");
-	free(problem);
+	for_each_filter(filter)
+		if (filter->slot >= IPT_MAX_RANGES && !is_in_file(filter))
+			addresses[filter->slot - IPT_MAX_RANGES] = filter->first;
 }
 
-/* Returns the address of the filter's first byte in a process with @maps, or 0. */
-static uint64_t locate(struct filter *filter, const struct ipt_maps *maps)
+/* A file that has taken the place of the one that was named counts too, as after an upgrade. */
+static bool is_meant(const struct filter *filter, const struct ipt_binary *binary,
+		     const struct stat *identity)
 {
-	if (!is_in_file(filter))
-		return filter->first;
-	for (const struct ipt_mapping *at = maps->list; at < maps->list + maps->count; at++) {
-		if (!filter->path && is_name_of(filter->file, at->path))
-			resolve_late(filter, at->path);
-		if (filter->is_resolved && !strcmp(filter->path, at->path) &&
-		    filter->first - at->offset < at->end - at->start) {
-			filter->was_mapped = true;
-			return at->start + filter->first - at->offset;
+	if (!filter->is_resolved)
+		return is_name_of(filter->file, binary->path);
+	return filter->path &&
+	       (is_same_file(&filter->identity, identity) || !strcmp(filter->path, binary->path));
+}
+
+static bool is_resolved_in(const struct filter *filter, const struct stat *identity)
+{
+	return filter->is_resolved && is_same_file(&filter->identity, identity) &&
+	       !memcmp(&filter->identity.st_ctim, &identity->st_ctim, sizeof(identity->st_ctim));
+}
+
+/* A name that is wrong from the start ends the recording. One that another file lacks does not. */
+static void report_problem(struct filter *filter, const char *problem)
+{
+	if (filter->was_mapped || filter->is_resolved)
+		warn("--filter '%s': %s", filter->text, problem);
+	else if (!recording.failure)
+		recording.failure = text_of("--filter '%s': %s", filter->text, problem);
+}
+
+void filters_find_in(struct ipt_binary *binary, const struct stat *identity,
+		     struct ipt_sideband_answer *answer)
+{
+	for_each_filter(filter) {
+		struct filter found = *filter;
+		char *problem = NULL;
+
+		if (!is_meant(filter, binary, identity))
+			continue;
+		if (!is_resolved_in(filter, identity))
+			problem = resolve_in_binary(&found, binary);
+		if (problem) {
+			report_problem(filter, problem);
+			free(problem);
+			continue;
+		}
+		answer->slots[filter->slot].offset = found.first;
+		answer->slots[filter->slot].length = found.last - found.first + 1;
+		filter->was_mapped = true;
+	}
+}
+
+static void fail_once(struct filter *filter, const char *how, pid_t tid, const char *why)
+{
+	if (!filter->has_failed)
+		warn("--filter '%s' %s in thread %d: %s", filter->text, how, tid, why);
+	filter->has_failed = true;
+}
+
+void filters_check_delay(const struct ipt_sideband_record *record,
+			 const struct ipt_sideband_answer *answer)
+{
+	if (!(record->flags & IPT_RECORD_IS_NEW) || (record->flags & IPT_RECORD_WAITS))
+		return;
+	for_each_filter(filter)
+		if (answer->slots[filter->slot].length)
+			fail_once(filter, "came late", record->tid,
+				  "making it wait needs the right to signal it (CAP_KILL)");
+}
+
+enum filter_action filters_fire(unsigned int slot)
+{
+	for_each_filter(filter) {
+		if (filter->slot == slot) {
+			filter->has_fired = true;
+			return filter->action;
 		}
 	}
-	return 0;
+	return FILTER_STOP;
 }
 
-static bool still_uses(struct filter *filter, pid_t pid)
-{
-	struct ipt_maps maps;
-	bool uses = !ipt_maps_read(&maps, pid) && locate(filter, &maps) == filter->range->first;
-
-	ipt_maps_free(&maps);
-	return uses;
-}
-
-static bool covers_code(const struct ipt_range *range, const struct ipt_maps *maps)
-{
-	for (const struct ipt_mapping *at = maps->list; at < maps->list + maps->count; at++)
-		if (at->start <= range->last && at->end > range->first)
-			return true;
-	return false;
-}
-
-/* Moves the filter's range to where process @pid has the code. Returns whether it moved. */
-static bool update(struct filter *filter, pid_t pid, const struct ipt_maps *maps)
-{
-	uint64_t first = locate(filter, maps);
-	struct ipt_range *range = filter->range;
-
-	if (!first) {
-		/* Children may still use the range, so it stays until other code is there. */
-		if (filter->owner != pid || !covers_code(range, maps))
-			return false;
-		filter->owner = 0;
-		range->first = NOWHERE;
-		range->last = NOWHERE;
-		return true;
-	}
-	if (first == range->first)
-		return false;
-	if (filter->owner && filter->owner != pid && still_uses(filter, filter->owner))
-		warn("--filter '%s' moves from process %d to process %d, which has the file elsewhere",
-		     filter->text, filter->owner, pid);
-	filter->owner = pid;
-	range->first = first;
-	range->last = first + (filter->last - filter->first);
-	return true;
-}
-
-void filters_update(pid_t pid, const struct ipt_maps *maps)
-{
-	bool changed = false;
-
-	for_each_filter(filter)
-		if (filter->range && is_in_file(filter))
-			changed |= update(filter, pid, maps);
-	if (changed)
-		channels_apply_ranges();
-}
-
-uint64_t filters_start_address(const struct ipt_maps *maps)
+void filters_miss(const struct ipt_sideband_record *record)
 {
 	for_each_filter(filter)
-		if (filter->action == FILTER_START)
-			return locate(filter, maps);
-	return 0;
+		if (filter->slot == (unsigned int)record->code)
+			fail_once(filter, "cannot fire", record->tid,
+				  record->detail == ENOSPC ? "its four breakpoints are all in use" :
+							     strerror(record->detail));
 }
 
 bool filters_report(void)
 {
-	bool all_found = true;
+	bool is_good = true;
 
 	for_each_filter(filter) {
+		bool is_range = filter->slot < IPT_MAX_RANGES;
+
 		if (is_in_file(filter) && !filter->was_mapped) {
 			warn("--filter '%s' matched nothing: no traced process mapped that code",
 			     filter->text);
-			all_found = false;
+			is_good = false;
+		} else if (filter->action == FILTER_STOP &&
+			   !(is_range ? recording.has_reached_stop : filter->has_fired)) {
+			warn("--filter '%s' never fired", filter->text);
 		}
+		is_good &= !filter->has_failed;
 	}
-	return all_found;
+	return is_good;
 }

@@ -19,9 +19,11 @@ enum filter_action { FILTER_TRACE, FILTER_START, FILTER_STOP };
  * @path: the file that holds the code, or NULL if @first and @last are addresses
  * @first: the first byte, as an offset in @path or as an address
  * @last: the last byte, likewise
- * @owner: the process whose mapping of the file @range stands for, or 0
+ * @identity: the state of the file at @path when the filter was resolved in it
+ * @slot: where the driver keeps it: among the ranges, or after them among the triggers
  * @was_mapped: whether any traced process has mapped the code
- * @range: its place in the configuration, or NULL for FILTER_START
+ * @has_fired: whether it is a trigger that has been reached
+ * @has_failed: whether there has been a warning that it was not in force somewhere
  */
 struct filter {
 	char *text;
@@ -35,9 +37,11 @@ struct filter {
 	uint64_t first;
 	uint64_t last;
 
-	pid_t owner;
+	struct stat identity;
+	unsigned int slot;
 	bool was_mapped;
-	struct ipt_range *range;
+	bool has_fired;
+	bool has_failed;
 };
 
 /* spec.c */
@@ -102,17 +106,16 @@ void filters_parse(const char *text);
  * filters_prepare() - Resolve what can be resolved now, and set the configuration's ranges
  * @program: the target's file, or NULL if whole CPUs are traced
  *
- * A range in a file matches nothing until filters_update() sees the file mapped. This exits if
- * a filter cannot be used.
+ * This exits if a filter cannot be used.
  */
 void filters_prepare(const char *program);
 
 /**
- * filters_need_mappings() - Tell whether the target must be stopped when its mappings change
+ * filters_need_answers() - Tell whether a filter fails unless the target waits for the recorder
  *
- * Return: true if some filter depends on where a file is mapped, or is a FILTER_START.
+ * Return: true if some filter lies in a file, or is a FILTER_START.
  */
-bool filters_need_mappings(void);
+bool filters_need_answers(void);
 
 /**
  * filters_have_start() - Tell whether tracing must wait for a function to be reached
@@ -122,24 +125,46 @@ bool filters_need_mappings(void);
 bool filters_have_start(void);
 
 /**
- * filters_update() - Move the ranges to where a process has their files, and tell the driver
- * @pid: the process
- * @maps: its mappings now
+ * filters_fixed_triggers() - List the triggers that are given as addresses
+ * @addresses: receives them, as for &ipt_sideband_config.triggers
  */
-void filters_update(pid_t pid, const struct ipt_maps *maps);
+void filters_fixed_triggers(__u64 *addresses);
 
 /**
- * filters_start_address() - Find where tracing is to start in a process
- * @maps: the process's mappings
- *
- * Return: The address, or 0 if there is no FILTER_START or its file is not mapped.
+ * filters_find_in() - Find the filters that lie in a file that the target has mapped
+ * @binary: the file, with the path that it has for the target
+ * @identity: its state
+ * @answer: receives their places in the file
  */
-uint64_t filters_start_address(const struct ipt_maps *maps);
+void filters_find_in(struct ipt_binary *binary, const struct stat *identity,
+		     struct ipt_sideband_answer *answer);
 
 /**
- * filters_report() - Warn of each filter whose code no traced process mapped
+ * filters_check_delay() - Warn if filters come into force only after their code may have run
+ * @record: an IPT_RECORD_CODE that is not from a scan
+ * @answer: its answer
+ */
+void filters_check_delay(const struct ipt_sideband_record *record,
+			 const struct ipt_sideband_answer *answer);
+
+/**
+ * filters_fire() - Note that a trigger has been reached
+ * @slot: from its record
  *
- * Return: true if there was no warning.
+ * Return: FILTER_START or FILTER_STOP.
+ */
+enum filter_action filters_fire(unsigned int slot);
+
+/**
+ * filters_miss() - Warn that a thread has no breakpoint for a trigger
+ * @record: an IPT_RECORD_NO_TRIGGER
+ */
+void filters_miss(const struct ipt_sideband_record *record);
+
+/**
+ * filters_report() - Warn of each filter whose code was never mapped, and each stop that never fired
+ *
+ * Return: false if a filter was not in force wherever it should have been.
  */
 bool filters_report(void);
 

@@ -28,12 +28,16 @@ enum {
 	OPTION_PSB,
 	OPTION_BINARIES,
 	OPTION_NO_KERNEL_TEXT,
+	OPTION_FORCE,
+	OPTION_DURATION,
 	/* With the IPT_TRACE_ flags that the option sets. */
 	OPTION_FLAGS = 1 << 30,
 };
 
 static const struct option options[] = {
 	{ "output", required_argument, NULL, 'o' },
+	{ "force", no_argument, NULL, OPTION_FORCE },
+	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "pid", required_argument, NULL, 'p' },
 	{ "cpus", required_argument, NULL, 'C' },
 	{ "all", no_argument, NULL, 'a' },
@@ -130,7 +134,7 @@ static void set_packets(int option, const char *value)
 	} else if (option == OPTION_CYC) {
 		config->flags |= IPT_TRACE_CYC;
 		config->cyc_threshold = parse_number("--cyc", value, 15);
-	} else if (!strcmp(value, "off")) {
+	} else if (!strcasecmp(value, "off")) {
 		config->flags &= ~IPT_TRACE_MTC;
 		config->mtc_period = 0;
 	} else {
@@ -143,6 +147,7 @@ static void set_packets(int option, const char *value)
 static void take_option(int option, const char *value)
 {
 	struct ipt_config *config = &recording.config;
+	bool has_unit;
 
 	switch (option) {
 	case 'o':
@@ -188,6 +193,13 @@ static void take_option(int option, const char *value)
 	case OPTION_BINARIES:
 		recording.saves_binaries = true;
 		break;
+	case OPTION_FORCE:
+		recording.replaces_capture = true;
+		break;
+	case OPTION_DURATION:
+		if (!read_time(value, &recording.duration_ns, &has_unit) || !recording.duration_ns)
+			die_usage("--duration takes a time such as 10, 500ms or 2min, not '%s'", value);
+		break;
 	case OPTION_NO_KERNEL_TEXT:
 		recording.omits_kernel_text = true;
 		break;
@@ -231,7 +243,7 @@ static void choose_folder(void)
 {
 	static char name[32] = "ipt.capture";
 
-	for (unsigned int n = 2; !access(name, F_OK); n++)
+	for (unsigned int n = 2; !recording.replaces_capture && !access(name, F_OK); n++)
 		snprintf(name, sizeof(name), "ipt.capture.%u", n);
 	recording.folder = name;
 }
@@ -251,7 +263,6 @@ void parse_options(int argc, char **argv)
 	check_combination();
 	if (!recording.cpu_count)
 		add_online_cpus(&recording.cpus, &recording.cpu_count);
-	add_online_cpus(&recording.online, &recording.online_count);
 	if (!recording.folder)
 		choose_folder();
 	recording.caps.size = sizeof(recording.caps);

@@ -13,8 +13,8 @@
 
 #include "lib/image/binary.h"
 #include "lib/store/capture.h"
-#include "lib/store/capture_format.h"
-#include "lib/store/capture_write.h"
+#include "lib/store/capture_index.h"
+#include "lib/store/capture_lines.h"
 #include "cli/cli.h"
 
 /* One more than the highest cause of a gap. */
@@ -23,14 +23,36 @@
 #define GAP_IN_CPU 0
 
 /**
+ * struct history - What snapshot.c keeps of one ring, from snapshot to snapshot
+ * @span: the trace that is being saved
+ * @copy: the memory that holds it, if the session is running; or NULL
+ * @end: the position up to which the ring has been taken
+ * @events: those that have been taken and not written, with positions in the ring
+ * @event_count: their number
+ * @task: the latest task event before them. Its type is 0 if that is not known.
+ * @is_broken: whether @span does not continue the stream
+ * @saved_tsc: the time up to which the stream has been written, or 0 before the first snapshot
+ */
+struct history {
+	struct iptdev_span span;
+	uint8_t *copy;
+	uint64_t end;
+	struct ipt_event *events;
+	size_t event_count;
+	struct ipt_event task;
+	bool is_broken;
+	uint64_t saved_tsc;
+};
+
+/**
  * struct channel - One CPU's session, and the stream that its trace goes to
  * @session: the session
  * @stream: the stream
  * @is_drained: whether the session has stopped and all of its trace has been written
  * @marked: the offsets of OVF packets still to come whose gap events have been written
  * @marked_count: their number
- * @rearmed_tsc: when tracing went on after the latest snapshot, or 0
- * @block: the stream's last block, which is still growing and not in the index yet
+ * @unread: the trace that channels_drain() is about to write
+ * @history: for snapshot mode
  */
 struct channel {
 	struct iptdev *session;
@@ -38,8 +60,8 @@ struct channel {
 	bool is_drained;
 	uint64_t *marked;
 	size_t marked_count;
-	uint64_t rearmed_tsc;
-	struct ipt_block block;
+	struct iptdev_span unread;
+	struct history history;
 };
 
 /**
@@ -55,13 +77,15 @@ struct channel {
  * @rearms: --rearm
  * @saves_binaries: --binaries
  * @omits_kernel_text: --no-kernel-text
- * @online: all CPUs that are online
- * @online_count: their number
+ * @replaces_capture: --force
+ * @duration_ns: --duration, or 0
  * @caps: what the traced CPUs offer
  * @capture: the capture
  * @channels: one for each of @cpus
- * @polls_mappings: whether /proc must be read at task events, as neither perf nor ptrace is in use
  * @has_started: whether tracing has ever started
+ * @is_over: whether it has ended for good
+ * @has_reached_stop: whether a session has stopped at a range
+ * @sideband_losses: how often records of the sideband have been lost
  * @child: the command's process, or 0
  * @has_exited: whether that has ended
  * @exit_status: its wait status then
@@ -80,14 +104,16 @@ struct recording {
 	bool rearms;
 	bool saves_binaries;
 	bool omits_kernel_text;
+	bool replaces_capture;
+	uint64_t duration_ns;
 
-	int *online;
-	size_t online_count;
 	struct ipt_caps caps;
 	struct ipt_capture_writer capture;
 	struct channel *channels;
-	bool polls_mappings;
 	bool has_started;
+	bool is_over;
+	bool has_reached_stop;
+	uint64_t sideband_losses;
 	pid_t child;
 	bool has_exited;
 	int exit_status;
@@ -100,6 +126,10 @@ struct recording {
 };
 
 extern struct recording recording;
+
+#define for_each_channel(channel)                             \
+	for (struct channel * (channel) = recording.channels; \
+	     (channel) < recording.channels + recording.cpu_count; (channel)++)
 
 /* options.c: the command line */
 
@@ -135,27 +165,17 @@ void channels_start(void);
 void channels_stop(void);
 
 /**
- * channels_apply_ranges() - Give all sessions the ranges in recording.config, and note them
- */
-void channels_apply_ranges(void);
-
-/**
- * channels_drain() - Write all unread events and trace to the capture, without waiting
+ * channels_drain() - Write all unread records, events and trace to the capture, without waiting
  */
 void channels_drain(void);
 
 /**
- * channel_write() - Append trace to a channel's stream and to its index
+ * channel_write_bytes() - Append trace that no ring need hold to a channel's stream and its index
  * @channel: the channel
- * @span: trace that its ring still holds
+ * @data: whole packets, whose events have been written
+ * @size: their bytes
  */
-void channel_write(struct channel *channel, const struct iptdev_span *span);
-
-/**
- * channel_write_ovf() - Append the OVF packet of a gap that the recorder itself has found
- * @channel: a channel to which the gap's event has just been written
- */
-void channel_write_ovf(struct channel *channel);
+void channel_write_bytes(struct channel *channel, const uint8_t *data, size_t size);
 
 /**
  * channel_write_events() - Append events to a channel's stream, and count the gaps among them
@@ -173,28 +193,36 @@ void channel_write_events(struct channel *channel, const struct ipt_event *event
  */
 bool succeeded(int result);
 
-/* index.c: the streams' block indexes */
+/* sideband.c: the driver's records of the traced processes */
 
 /**
- * index_add() - Get the driver's checksums of trace that has been written
- * @channel: the channel
- * @span: the bytes just appended to its stream, which its ring still holds
+ * sideband_open() - Ask for the records, and list the processes that run already; or die
  */
-void index_add(struct channel *channel, const struct iptdev_span *span);
+void sideband_open(void);
 
 /**
- * index_add_own() - Checksum written bytes that were never in the ring
- * @channel: the channel
- * @data: the bytes just appended to its stream. They become part of the last block.
- * @size: their number
+ * sideband_drain() - Write and answer the records up to now
+ *
+ * That can start tracing at a start filter, and save a snapshot at a trigger or a crash.
  */
-void index_add_own(struct channel *channel, const void *data, size_t size);
+void sideband_drain(void);
+
+/* code.c: the files that hold the code */
 
 /**
- * index_finish() - Write the checksum of a stream's last block
- * @channel: a channel that gets no more trace
+ * code_take() - Write a mapping, and see to it that its code can be found
+ * @session: whose sideband has just given the record
+ * @record: an IPT_RECORD_CODE
+ * @path: its text
+ * @answer: receives the answer
  */
-void index_finish(struct channel *channel);
+void code_take(struct iptdev *session, const struct ipt_sideband_record *record, char *path,
+	       struct ipt_sideband_answer *answer);
+
+/**
+ * code_finish() - Copy the files that have left their paths since they were mapped
+ */
+void code_finish(void);
 
 /* copies.c: the code that goes into the capture */
 
@@ -217,14 +245,28 @@ void copies_save_vdso(void);
 void copies_save_kernel(void);
 
 /**
- * copies_save_binary() - Copy a mapped file and its debugging information into the capture, once
+ * copies_save_binary() - Copy a file into the capture, and with --binaries its debug file too
  * @binary: the file
- *
- * Return: The copy's path inside the capture, which lasts as long as the program.
+ * @name: the copy's path inside the capture
  */
-const char *copies_save_binary(struct ipt_binary *binary);
+void copies_save_binary(struct ipt_binary *binary, const char *name);
 
 /* snapshot.c: snapshot mode */
+
+/**
+ * snapshot_copy() - Copy the history in all rings, while tracing goes on
+ */
+void snapshot_copy(void);
+
+/**
+ * snapshot_write() - Append what snapshot_copy() has just copied to the capture
+ */
+void snapshot_write(void);
+
+/**
+ * snapshot_on_signal() - Note a trigger, and save the history while tracing goes on
+ */
+void snapshot_on_signal(void);
 
 /**
  * snapshot_save() - Stop all channels for good, and append their history to the capture
@@ -232,135 +274,9 @@ const char *copies_save_binary(struct ipt_binary *binary);
 void snapshot_save(void);
 
 /**
- * snapshot_save_and_rearm() - Save a snapshot, start again, and mark the time between as a gap
+ * snapshot_save_and_rearm() - After a stop range, save the history, start again and mark the gap
  */
 void snapshot_save_and_rearm(void);
-
-/* mappings.c: the lines of mappings.jsonl */
-
-/**
- * mappings_note_time() - Write a reading of the TSC beside one of CLOCK_MONOTONIC
- * @due: whether to do so even if the last is less than a second old
- */
-void mappings_note_time(bool due);
-
-/**
- * mappings_exec() - Write that a process has a new, empty address space
- * @pid: the process
- * @tsc: from when on
- * @name: its program's name, or ""
- */
-void mappings_exec(pid_t pid, uint64_t tsc, const char *name);
-
-/**
- * mappings_fork() - Write that a new process has a copy of its parent's mappings
- * @pid: the process
- * @parent: its parent
- * @tsc: from when on
- */
-void mappings_fork(pid_t pid, pid_t parent, uint64_t tsc);
-
-/**
- * mappings_add() - Write a new executable mapping, with its file's build id and perhaps a copy
- * @pid: the process
- * @tsc: from when on
- * @mapping: the mapping
- */
-void mappings_add(pid_t pid, uint64_t tsc, const struct ipt_mapping *mapping);
-
-/**
- * mappings_ranges() - Write that the ranges in recording.config are in force from now on
- */
-void mappings_ranges(void);
-
-/**
- * mappings_knows() - Tell whether anything has been written about a process
- * @pid: the process
- *
- * Return: true from its first exec, fork or scan up to mappings_forget().
- */
-bool mappings_knows(pid_t pid);
-
-/**
- * mappings_of() - Get what the latest scan of a process found
- * @pid: the process
- *
- * Return: A list that is valid up to its next scan, exec or fork.
- */
-const struct ipt_maps *mappings_of(pid_t pid);
-
-/**
- * mappings_forget() - Forget a process whose id now belongs to one that is not traced
- * @pid: the id
- */
-void mappings_forget(pid_t pid);
-
-/**
- * mappings_notice() - Scan the process of a task event, if recording.polls_mappings and it is due
- * @event: a switch or an exec
- */
-void mappings_notice(const struct ipt_event *event);
-
-/**
- * mappings_scan() - Write the mappings in /proc that are new, and place filters in them
- * @pid: the process
- * @tid: one of its threads that has not exited
- * @afresh: whether the process has a new address space
- */
-void mappings_scan(pid_t pid, pid_t tid, bool afresh);
-
-/* sideband.c: mappings as perf reports them, which stops no task */
-
-/**
- * sideband_open() - Ask perf for the mappings, forks and execs of the target
- *
- * Return: false if perf does not allow that.
- */
-bool sideband_open(void);
-
-/**
- * sideband_descriptors() - List what to poll for perf's records
- * @descriptors: receives the entries. It has room for one for each CPU that is online.
- *
- * Return: Their number.
- */
-size_t sideband_descriptors(struct pollfd *descriptors);
-
-/**
- * sideband_drain() - Write perf's records up to now to the capture, in order of time
- */
-void sideband_drain(void);
-
-/**
- * sideband_close() - Close what sideband_open() has opened, if anything
- */
-void sideband_close(void);
-
-/* tracer.c: mappings by ptrace, which stops the target at exec, at exit and in its loader */
-
-/**
- * tracer_seize_child() - Begin to watch the command before its exec, or die
- * @pid: its process
- */
-void tracer_seize_child(pid_t pid);
-
-/**
- * tracer_seize_process() - Begin to watch all threads of a running process and its descendants
- * @pid: the process
- */
-void tracer_seize_process(pid_t pid);
-
-/**
- * tracer_handle() - Deal with a task's stop or exit, and let a stopped one go on
- * @tid: the task
- * @status: as from waitpid()
- */
-void tracer_handle(pid_t tid, int status);
-
-/**
- * tracer_release() - Detach from every task that is being watched
- */
-void tracer_release(void);
 
 /* child.c: the command that is run */
 
@@ -379,12 +295,9 @@ pid_t child_prepare(char **command, const sigset_t *mask);
 void child_release(void);
 
 /**
- * reap() - Take one report from waitpid(), about the command or a watched task
- * @flags: 0 or WNOHANG
- *
- * Return: false if there was none.
+ * child_reap() - Set recording.has_exited and its status, if the command has ended
  */
-bool reap(int flags);
+void child_reap(void);
 
 /**
  * child_check_exec() - Wait for the command's exec, and exit as a shell would if that failed

@@ -1,193 +1,264 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Mappings from perf's dummy event, which reports them without stopping anyone. */
-#include <linux/perf_event.h>
+/* Takes the driver's records of the traced processes, writes them to the capture and answers them. */
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
+#include "filter.h"
 #include "record.h"
 
-#define PAGE 4096UL
-#define DATA_SIZE (128 * PAGE)
+/* Unless a filter needs the answer, a recorder that is stopped or stuck delays its target so long. */
+#define USUAL_WAIT_MS 1000
 
-struct source {
-	int fd;
-	struct perf_event_mmap_page *page;
-};
+/* The processes that are alive, as a tree whose keys are their ids. */
+static void *processes;
+/* The processes that have yet to be scanned. A child can be missing from the list in /proc. */
+static pid_t *unscanned;
+static size_t unscanned_count;
+static bool is_scanning, has_lost_records;
+static uint64_t loss_tsc;
 
-/* Behind each record's own fields comes its time. */
-union record {
-	struct perf_event_header header;
-	struct {
-		struct perf_event_header header;
-		uint32_t pid, tid;
-		uint64_t address, length, offset;
-		char path[];
-	} mmap;
-	struct {
-		struct perf_event_header header;
-		uint32_t pid, tid;
-		char name[];
-	} comm;
-	struct {
-		struct perf_event_header header;
-		uint32_t pid, parent;
-	} fork;
-	char bytes[UINT16_MAX + 1];
-};
-
-static struct source *sources;
-static size_t source_count;
-
-static bool open_source(int cpu)
+static struct iptdev *session(void)
 {
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.sample_id_all = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC_RAW,
-		.mmap = 1,
-		.comm = 1,
-		.comm_exec = 1,
-		.task = 1,
-		.watermark = 1,
-		.wakeup_watermark = DATA_SIZE / 4,
-	};
-	int fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	void *page;
+	return recording.channels[0].session;
+}
 
-	if (fd < 0)
-		return false;
-	page = mmap(NULL, PAGE + DATA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (page == MAP_FAILED) {
-		close(fd);
-		return false;
+static int compare_pids(const void *a, const void *b)
+{
+	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+static void add_process(pid_t pid)
+{
+	must(tsearch((void *)(uintptr_t)pid, &processes, compare_pids));
+}
+
+static void begin_line(const char *type, const struct ipt_sideband_record *record)
+{
+	ipt_line_begin(&recording.capture, type, record->tsc);
+	ipt_line_number(&recording.capture, "pid", record->pid);
+}
+
+static void write_fork(const struct ipt_sideband_record *record)
+{
+	begin_line("fork", record);
+	ipt_line_number(&recording.capture, "parent", record->parent);
+	ipt_line_end(&recording.capture);
+	add_process(record->pid);
+	if (is_scanning)
+		*APPEND(unscanned, unscanned_count) = record->pid;
+}
+
+static void write_name(const struct ipt_sideband_record *record, const char *name)
+{
+	begin_line("name", record);
+	ipt_line_number(&recording.capture, "tid", record->tid);
+	ipt_line_text(&recording.capture, "name", name);
+	ipt_line_end(&recording.capture);
+}
+
+static void write_range(const struct ipt_sideband_record *record)
+{
+	begin_line("range", record);
+	ipt_line_number(&recording.capture, "slot", record->code);
+	ipt_line_hex(&recording.capture, "start", record->start);
+	ipt_line_hex(&recording.capture, "end", record->end);
+	ipt_line_end(&recording.capture);
+}
+
+static void write_signal(const struct ipt_sideband_record *record)
+{
+	begin_line("signal", record);
+	ipt_line_number(&recording.capture, "tid", record->tid);
+	ipt_line_number(&recording.capture, "signal", record->code);
+	ipt_line_number(&recording.capture, "code", record->detail);
+	ipt_line_hex(&recording.capture, "address", record->start);
+	ipt_line_end(&recording.capture);
+}
+
+static void write_exit(const struct ipt_sideband_record *record)
+{
+	if (!(record->flags & IPT_RECORD_IS_LAST) ||
+	    !tdelete((void *)(uintptr_t)record->pid, &processes, compare_pids))
+		return;
+	begin_line("exit", record);
+	ipt_line_number(&recording.capture, "status", record->code);
+	ipt_line_end(&recording.capture);
+}
+
+/* Any of a process's code may have been replaced, so none of it is known until the next scan. */
+static void forget_code(const void *node, VISIT visit, int depth)
+{
+	const struct ipt_mapping everything = { .end = INT64_MAX, .path = "[unknown]" };
+	const struct ipt_mapped_file file = { .problem = "records of mappings were lost" };
+
+	if (visit == postorder || visit == leaf)
+		ipt_capture_note_mapping(&recording.capture, (pid_t) * (const uintptr_t *)node,
+					 loss_tsc, &everything, &file);
+}
+
+static void write_loss(const struct ipt_sideband_record *record)
+{
+	ipt_line_begin(&recording.capture, "lost", record->tsc);
+	ipt_line_end(&recording.capture);
+	loss_tsc = record->tsc;
+	twalk(processes, forget_code);
+	has_lost_records = true;
+	recording.sideband_losses++;
+}
+
+static void answer(const struct ipt_sideband_answer *reply)
+{
+	succeeded(iptdev_sideband_answer(session(), reply));
+}
+
+/* The thread goes on as soon as the rings have been copied, and before the copies are written. */
+static void save_history(struct ipt_sideband_answer *reply)
+{
+	snapshot_copy();
+	answer(reply);
+	snapshot_write();
+}
+
+static void take_trigger(const struct ipt_sideband_record *record,
+			 struct ipt_sideband_answer *reply)
+{
+	if (filters_fire(record->code) == FILTER_STOP) {
+		begin_line("trigger", record);
+		ipt_line_number(&recording.capture, "tid", record->tid);
+		ipt_line_end(&recording.capture);
+		save_history(reply);
+		return;
 	}
-	*APPEND(sources, source_count) = (struct source){ fd, page };
-	return true;
+	if (!recording.has_started && !recording.is_over)
+		channels_start();
+	reply->flags = IPT_ANSWER_FINAL;
+	answer(reply);
 }
 
-void sideband_close(void)
+static void take_record(const struct ipt_sideband_record *record, char *text)
 {
-	for (; source_count; source_count--) {
-		munmap(sources[source_count - 1].page, PAGE + DATA_SIZE);
-		close(sources[source_count - 1].fd);
-	}
-}
+	struct ipt_sideband_answer reply = { .size = sizeof(reply) };
 
-/* A process can map a file on one CPU and run it on another, so watch them all. */
-bool sideband_open(void)
-{
-	for (size_t n = 0; n < recording.online_count; n++) {
-		if (!open_source(recording.online[n])) {
-			sideband_close();
-			return false;
-		}
-	}
-	return true;
-}
-
-size_t sideband_descriptors(struct pollfd *descriptors)
-{
-	for (size_t n = 0; n < source_count; n++)
-		descriptors[n] = (struct pollfd){ .fd = sources[n].fd, .events = POLLIN };
-	return source_count;
-}
-
-static void copy_out(const struct source *source, uint64_t position, void *to, size_t size)
-{
-	const char *data = (const char *)source->page + PAGE;
-	size_t offset = position % DATA_SIZE;
-	size_t first = size < DATA_SIZE - offset ? size : DATA_SIZE - offset;
-
-	memcpy(to, data + offset, first);
-	memcpy((char *)to + first, data, size - first);
-}
-
-/* The time of the source's next record; never, if it has none. */
-static uint64_t peek(const struct source *source, struct perf_event_header *header)
-{
-	uint64_t tail = source->page->data_tail, time;
-
-	if (tail == __atomic_load_n(&source->page->data_head, __ATOMIC_ACQUIRE))
-		return UINT64_MAX;
-	copy_out(source, tail, header, sizeof(*header));
-	copy_out(source, tail + header->size - sizeof(time), &time, sizeof(time));
-	return time;
-}
-
-static bool is_traced(uint32_t pid)
-{
-	return recording.whole_cpus || mappings_knows((pid_t)pid);
-}
-
-static void note(union record *record, uint64_t tsc)
-{
-	switch (record->header.type) {
-	case PERF_RECORD_MMAP:
-		if (is_traced(record->mmap.pid))
-			mappings_add((pid_t)record->mmap.pid, tsc,
-				     &(struct ipt_mapping){
-					     .start = record->mmap.address,
-					     .end = record->mmap.address + record->mmap.length,
-					     .offset = record->mmap.offset,
-					     .path = record->mmap.path,
-				     });
+	switch (record->type) {
+	case IPT_RECORD_LOST:
+		write_loss(record);
 		break;
-	case PERF_RECORD_COMM:
-		if ((record->header.misc & PERF_RECORD_MISC_COMM_EXEC) &&
-		    is_traced(record->comm.pid))
-			mappings_exec((pid_t)record->comm.pid, tsc, record->comm.name);
+	case IPT_RECORD_PROCESS:
+	case IPT_RECORD_EXEC:
+		ipt_capture_note_program(&recording.capture, record->pid, record->tsc, text);
+		add_process(record->pid);
 		break;
-	case PERF_RECORD_FORK:
-		if (record->fork.pid == record->fork.parent)
-			break;
-		if (is_traced(record->fork.parent))
-			mappings_fork((pid_t)record->fork.pid, (pid_t)record->fork.parent, tsc);
-		else
-			mappings_forget((pid_t)record->fork.pid);
+	case IPT_RECORD_FORK:
+		write_fork(record);
 		break;
-	case PERF_RECORD_LOST:
-		warn("some mappings were reported too fast to be kept; their code may not decode");
+	case IPT_RECORD_NAME:
+		write_name(record, text);
+		break;
+	case IPT_RECORD_CODE:
+		code_take(session(), record, text, &reply);
+		if (!is_scanning)
+			filters_check_delay(record, &reply);
+		if (record->flags & IPT_RECORD_IS_NEW)
+			answer(&reply);
+		break;
+	case IPT_RECORD_RANGE:
+		write_range(record);
+		break;
+	case IPT_RECORD_TRIGGER:
+		take_trigger(record, &reply);
+		break;
+	case IPT_RECORD_NO_TRIGGER:
+		filters_miss(record);
+		break;
+	case IPT_RECORD_SIGNAL:
+		write_signal(record);
+		if ((record->flags & IPT_RECORD_DUMPS_CORE) && !recording.whole_cpus &&
+		    recording.config.mode == IPT_MODE_SNAPSHOT)
+			save_history(&reply);
+		break;
+	case IPT_RECORD_EXIT:
+		write_exit(record);
 		break;
 	default:
 		break;
 	}
 }
 
-/* Takes the records up to now in order of time, so a fork precedes its child's. */
+/* Takes the records that there are now. Those of a busy target could otherwise never end. */
+static void take_records(void)
+{
+	struct ipt_sideband_record record = { .size = sizeof(record) };
+	uint64_t now = ipt_tsc_now();
+	char text[PATH_MAX];
+	int found;
+
+	while (!recording.failure &&
+	       (found = iptdev_sideband_next(session(), &record, text, sizeof(text))) &&
+	       succeeded(found)) {
+		take_record(&record, text);
+		/* Only the next request would let a thread go on that has had no answer. */
+		if (record.tsc > now && !(record.flags & IPT_RECORD_WAITS))
+			break;
+	}
+}
+
+static void scan(pid_t pid)
+{
+	int error;
+
+	while ((error = iptdev_sideband_scan(session(), pid)) == -ENOSPC && !recording.failure)
+		take_records();
+	/* The driver has no answer for a process that has exited, or that is not traced. */
+	if (error != -ESRCH && error != -EPERM)
+		succeeded(error);
+	if (!error)
+		take_records();
+}
+
+static void scan_all(void)
+{
+	DIR *folder = opendir("/proc");
+	uint64_t number;
+
+	if (!folder)
+		die("/proc: %s", strerror(errno));
+	is_scanning = true;
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (read_number(entry->d_name, &number))
+			scan((pid_t)number);
+	closedir(folder);
+	take_records();
+	/* A fork from here on copies an address space that is known, or is scanned itself. */
+	is_scanning = false;
+	for (size_t n = 0; n < unscanned_count; n++)
+		scan(unscanned[n]);
+	unscanned_count = 0;
+}
+
+void sideband_open(void)
+{
+	struct ipt_sideband_config config = { .size = sizeof(config), .wait_ms = USUAL_WAIT_MS };
+
+	if (filters_need_answers() || recording.config.mode == IPT_MODE_LOSSLESS)
+		config.wait_ms = IPT_WAIT_FOR_EVER;
+	if (recording.config.mode == IPT_MODE_SNAPSHOT)
+		config.flags |= IPT_SIDEBAND_HOLD_CRASHES;
+	filters_fixed_triggers(config.triggers);
+	check(iptdev_sideband_open(session(), &config));
+	if (recording.whole_cpus || recording.pid)
+		scan_all();
+}
+
 void sideband_drain(void)
 {
-	static union record record;
-	struct ipt_time_pair now = ipt_time_pair_now(CLOCK_MONOTONIC_RAW);
-	const struct ipt_timebase base = { .tsc_khz = recording.caps.tsc_khz,
-					   .pairs = &now,
-					   .pair_count = 1 };
-
-	for (;;) {
-		struct source *first = NULL;
-		uint64_t earliest = now.ns;
-
-		for (struct source *source = sources; source < sources + source_count; source++) {
-			uint64_t time = peek(source, &record.header);
-
-			if (time <= earliest) {
-				earliest = time;
-				first = source;
-			}
-		}
-		if (!first)
-			return;
-		peek(first, &record.header);
-		copy_out(first, first->page->data_tail, &record, record.header.size);
-		__atomic_store_n(&first->page->data_tail,
-				 first->page->data_tail + record.header.size, __ATOMIC_RELEASE);
-		note(&record, ipt_timebase_tsc(&base, earliest));
+	take_records();
+	if (has_lost_records) {
+		has_lost_records = false;
+		scan_all();
 	}
+	succeeded(ipt_capture_flush_lines(&recording.capture));
 }

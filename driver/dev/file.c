@@ -7,6 +7,7 @@
 #include "../session/control.h"
 #include "../session/flush.h"
 #include "../session/lifetime.h"
+#include "../sideband/request.h"
 #include "blocks.h"
 #include "device.h"
 #include "file.h"
@@ -14,16 +15,22 @@
 #include "read.h"
 
 /* The structs' sizes in the first release, which no caller can fall short of. */
+#define FIRST_ANSWER_SIZE 136
 #define FIRST_BLOCKS_SIZE 40
 #define FIRST_CAPS_SIZE 72
 #define FIRST_CONFIG_SIZE 312
 #define FIRST_FOLLOW_SIZE 144
+#define FIRST_RECORD_SIZE 80
+#define FIRST_SIDEBAND_SIZE 176
 #define FIRST_STATUS_SIZE 104
 
 static_assert(sizeof(struct ipt_blocks) >= FIRST_BLOCKS_SIZE);
 static_assert(sizeof(struct ipt_caps) >= FIRST_CAPS_SIZE);
 static_assert(offsetofend(struct ipt_config, refusal) == FIRST_CONFIG_SIZE);
 static_assert(offsetofend(struct ipt_follow, refusal) == FIRST_FOLLOW_SIZE);
+static_assert(sizeof(struct ipt_sideband_answer) >= FIRST_ANSWER_SIZE);
+static_assert(sizeof(struct ipt_sideband_record) == FIRST_RECORD_SIZE);
+static_assert(offsetofend(struct ipt_sideband_config, refusal) == FIRST_SIDEBAND_SIZE);
 static_assert(sizeof(struct ipt_status) >= FIRST_STATUS_SIZE);
 static_assert(sizeof(struct ipt_event) == 32);
 
@@ -41,6 +48,7 @@ static int ipt_open(struct inode *inode, struct file *file)
 
 static int ipt_release(struct inode *inode, struct file *file)
 {
+	ipt_sideband_close(file->private_data);
 	ipt_session_close(file->private_data);
 	return 0;
 }
@@ -160,9 +168,43 @@ static int get_blocks(struct ipt_session *session, struct ipt_blocks __user *use
 	return error ?: put_user(request.count, &user->count);
 }
 
+static int open_sideband(struct ipt_session *session, struct ipt_sideband_config __user *user)
+{
+	struct ipt_sideband_config config;
+	int error;
+
+	error = copy_request(&config, sizeof(config), FIRST_SIDEBAND_SIZE, &config.refusal, user);
+	if (error)
+		return error;
+	error = ipt_sideband_open(session, &config);
+	return error ? refuse(&user->refusal, &config.refusal, error) : 0;
+}
+
+static int get_record(struct ipt_session *session, struct ipt_sideband_record __user *user)
+{
+	int size = read_size(user, FIRST_RECORD_SIZE);
+	struct ipt_sideband_record request;
+
+	if (size < 0)
+		return size;
+	if (copy_from_user(&request, user, sizeof(request)) ||
+	    clear_user(user + 1, size - sizeof(request)))
+		return -EFAULT;
+	return ipt_sideband_next(session, &request, user);
+}
+
+static int answer_record(struct ipt_session *session, struct ipt_sideband_answer __user *user)
+{
+	int size = read_size(user, FIRST_ANSWER_SIZE);
+	struct ipt_sideband_answer answer;
+	int error = size < 0 ? size : copy_struct_from_user(&answer, sizeof(answer), user, size);
+
+	return error ?: ipt_sideband_answer(session, &answer);
+}
+
 /* Inlined, these would make every start and stop set up their stack frame. */
-static noinline_for_stack long ioctl_with_struct(struct ipt_session *session, unsigned int command,
-						 void __user *user)
+static noinline_for_stack long rarer_ioctl(struct ipt_session *session, unsigned int command,
+					   void __user *user)
 {
 	switch (command) {
 	case IPT_IOC_CAPS:
@@ -175,6 +217,16 @@ static noinline_for_stack long ioctl_with_struct(struct ipt_session *session, un
 		return get_status(session, user);
 	case IPT_IOC_BLOCKS:
 		return get_blocks(session, user);
+	case IPT_IOC_SIDEBAND:
+		return open_sideband(session, user);
+	case IPT_IOC_SCAN:
+		return ipt_sideband_scan(session, (unsigned long)user);
+	case IPT_IOC_RECORD:
+		return get_record(session, user);
+	case IPT_IOC_RECORD_FILE:
+		return ipt_sideband_file(session);
+	case IPT_IOC_ANSWER:
+		return answer_record(session, user);
 	default:
 		return -ENOTTY;
 	}
@@ -195,7 +247,7 @@ static long ipt_ioctl(struct file *file, unsigned int command, unsigned long arg
 			ipt_flush(session);
 		return 0;
 	default:
-		return ioctl_with_struct(session, command, (void __user *)argument);
+		return rarer_ioctl(session, command, (void __user *)argument);
 	}
 }
 

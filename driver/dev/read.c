@@ -3,6 +3,7 @@
 
 #include "../session/control.h"
 #include "../session/cpu.h"
+#include "../sideband/request.h"
 #include "../task/hold.h"
 #include "read.h"
 
@@ -104,5 +105,7 @@ __poll_t ipt_poll(struct file *file, poll_table *table)
 		events |= EPOLLIN | EPOLLRDNORM;
 	if (ipt_reader_has_events_due(&session->writer))
 		events |= EPOLLPRI;
+	if (ipt_sideband_is_urgent(session))
+		events |= EPOLLRDBAND;
 	return events;
 }

@@ -197,6 +197,24 @@ static inline void ipt_writer_set_task(struct ipt_writer *w, u16 event, s32 pid,
 }
 
 /**
+ * ipt_writer_place_range() - Give a range in a file the addresses of the task that is to run
+ * @w: the writer, with its output off
+ * @slot: the range. Nothing happens if it is not one in a file.
+ * @first: its first address
+ * @last: its last
+ *
+ * Context: The owner.
+ */
+static inline void ipt_writer_place_range(struct ipt_writer *w, unsigned int slot, u64 first,
+					  u64 last)
+{
+	if (!(w->filter.ranges_in_files & 1U << slot))
+		return;
+	w->filter.ranges[slot][0] = first;
+	w->filter.ranges[slot][1] = last;
+}
+
+/**
  * ipt_writer_attach() - Give the writer a unit, whose CPU owns it from now on
  * @w: a detached writer that is running
  * @unit: the calling CPU's unit, which must be usable and have no other writer

@@ -19,7 +19,8 @@ static int refuse(struct ipt_refusal *refusal, int error, const char *field, con
 void ipt_configure_caps(const struct ipt_session *session, struct ipt_caps *caps)
 {
 	ipt_claim_caps(session->cpu, caps);
-	caps->driver_features = IPT_DRIVER_FOLLOW | IPT_DRIVER_SNAPSHOT | IPT_DRIVER_BLOCKS;
+	caps->driver_features = IPT_DRIVER_FOLLOW | IPT_DRIVER_SNAPSHOT | IPT_DRIVER_BLOCKS |
+				IPT_DRIVER_SIDEBAND;
 	if (caps->cpu_features & IPT_CPU_TOPA_MULTI)
 		caps->driver_features |= IPT_DRIVER_LOSSLESS;
 	if (IPT_HOLDS_BY_SIGNAL)
@@ -158,6 +159,8 @@ static void fill_in_sizes(const struct ipt_session *session, struct ipt_config *
 static unsigned int configure_writer(struct ipt_session *session, void *config)
 {
 	ipt_writer_configure(&session->writer, config);
+	if (this_cpu_read(ipt_cpus.session) == session)
+		ipt_cpu_place_ranges(this_cpu_ptr(&ipt_cpus));
 	return 0;
 }
 

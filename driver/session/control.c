@@ -38,6 +38,8 @@ static int follow_task(struct ipt_session *session, struct ipt_follow *follow)
 		return refuse(refusal, -EINVAL, "pid", "is negative");
 	if (ipt_session_is_running(session))
 		return refuse(refusal, -EBUSY, "pid", "cannot change while the session runs");
+	if (session->sideband)
+		return refuse(refusal, -EBUSY, "pid", "cannot change once there is a sideband");
 	error = ipt_join_target(session, follow->pid, follow->flags);
 	switch (error) {
 	case 0:

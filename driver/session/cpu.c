@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/sched.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
 #include <linux/smp.h>
 
 #include "../task/hold.h"
@@ -169,6 +170,70 @@ void ipt_cpu_report_task(struct ipt_cpu *cpu, struct task_struct *task, u16 even
 	update(cpu, session, actions);
 }
 
+noinline void ipt_cpu_place_ranges(struct ipt_cpu *cpu)
+{
+	struct ipt_places places = {};
+
+	if (cpu->thread)
+		ipt_thread_get_places(cpu->thread, &places);
+	for (unsigned int n = 0; n < IPT_MAX_RANGES; n++) {
+		u64 end = places.slots[n].end;
+
+		ipt_writer_place_range(&cpu->session->writer, n,
+				       end ? places.slots[n].start : IPT_UNMAPPED,
+				       end ? end - 1 : IPT_UNMAPPED);
+	}
+}
+
+/* Give the loaded session's writer what depends on the task that runs. */
+static __always_inline void describe_task(struct ipt_cpu *cpu, struct ipt_session *session,
+					  struct task_struct *task, struct ipt_thread *thread)
+{
+	if (session->writer.filter.ranges_in_files)
+		ipt_cpu_place_ranges(cpu);
+	if (session->writer.flags & IPT_TRACE_SWITCHES)
+		set_task(session, task,
+			 thread && thread->owes_exec_event ? IPT_EVENT_EXEC : IPT_EVENT_SWITCH);
+}
+
+static void renew_if_running(void *process)
+{
+	struct ipt_cpu *cpu = ipt_cpu_enter();
+	struct ipt_session *session = cpu->session;
+
+	if (session && current->signal == process) {
+		unsigned int actions = ipt_writer_stop_output(&session->writer);
+
+		describe_task(cpu, session, current, cpu->thread);
+		update(cpu, session, actions);
+	}
+	ipt_cpu_leave(cpu);
+}
+
+/*
+ * mm_cpumask() would not do: a CPU is added to it only after the switch probe has run there. A
+ * thread is on a runqueue before that, and one that is on none gets its event when it next runs.
+ */
+void ipt_cpu_renew_process(struct task_struct *task)
+{
+	struct task_struct *thread;
+	cpumask_var_t cpus;
+
+	if (!zalloc_cpumask_var(&cpus, GFP_KERNEL)) {
+		on_each_cpu(renew_if_running, task->signal, true);
+		return;
+	}
+	/* Pairs with the scheduler's barrier: we see the thread on its CPU, or it sees the change. */
+	smp_mb();
+	rcu_read_lock();
+	for_each_thread(task, thread)
+		if (READ_ONCE(thread->on_rq))
+			__cpumask_set_cpu(task_cpu(thread), cpus);
+	rcu_read_unlock();
+	on_each_cpu_mask(cpus, renew_if_running, task->signal, true);
+	free_cpumask_var(cpus);
+}
+
 static void attach(struct ipt_cpu *cpu, struct ipt_session *session, struct task_struct *task,
 		   struct ipt_thread *thread)
 {
@@ -186,9 +251,7 @@ static void attach(struct ipt_cpu *cpu, struct ipt_session *session, struct task
 	ipt_writer_attach(&session->writer, unit);
 	cpu->session = session;
 	cpu->thread = thread;
-	if (session->writer.flags & IPT_TRACE_SWITCHES)
-		set_task(session, task,
-			 thread && thread->owes_exec_event ? IPT_EVENT_EXEC : IPT_EVENT_SWITCH);
+	describe_task(cpu, session, task, thread);
 	update(cpu, session, 0);
 }
 

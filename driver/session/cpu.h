@@ -151,6 +151,22 @@ void ipt_cpu_load(struct ipt_cpu *cpu, struct task_struct *task);
 void ipt_cpu_unload(struct ipt_cpu *cpu, u16 gap_cause);
 
 /**
+ * ipt_cpu_place_ranges() - Move the loaded session's ranges in files to the running thread's
+ * @cpu: has a session loaded, whose output is off
+ *
+ * Context: Between ipt_cpu_enter() and ipt_cpu_leave().
+ */
+void ipt_cpu_place_ranges(struct ipt_cpu *cpu);
+
+/**
+ * ipt_cpu_renew_process() - Have each CPU that runs a process add a task event and load its ranges
+ * @task: a thread of the process, with a reference
+ *
+ * Context: Process. May sleep.
+ */
+void ipt_cpu_renew_process(struct task_struct *task);
+
+/**
  * ipt_cpu_report_task() - Have the loaded session begin a PSB+ and add an event for a task
  * @cpu: the calling CPU, whose session traces switches
  * @task: the task that the following trace belongs to

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
-#include <linux/tracepoint.h>
+#include <linux/mm.h>
 #include <trace/events/sched.h>
 
 #include "../compat.h"
 #include "../task/follow.h"
+#include "../task/tracepoints.h"
 #include "cpu.h"
 #include "sched.h"
 
@@ -132,8 +131,7 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 		if (drop_current(thread, IPT_STOP_PRIVILEGE))
 			tell_sessions(thread->target, open_gap, IPT_GAP_PRIVILEGE);
 	} else if (thread) {
-		WRITE_ONCE(thread->exec_epoch, READ_ONCE(thread->target->epoch));
-		thread->owes_exec_event = true;
+		ipt_follow_exec(thread);
 	}
 	trace_new_program(task);
 	preempt_enable();
@@ -152,80 +150,29 @@ static IPT_EXIT_PROBE(on_exit)
 	preempt_enable();
 }
 
-/**
- * struct probe - One of the probes
- * @name: of its tracepoint
- * @function: the probe
- * @tracepoint: found by name at module load, since the scheduler does not export these
- */
-struct probe {
-	const char *name;
-	void *function;
-	struct tracepoint *tracepoint;
-};
-
-static struct probe probes[] = {
+static struct ipt_probe probe_list[] = {
 	{ .name = "sched_process_exit", .function = on_exit },
 	{ .name = "sched_process_exec", .function = on_exec },
 	{ .name = "sched_process_fork", .function = on_fork },
 	{ .name = "sched_switch", .function = on_switch },
 };
 
-static DEFINE_MUTEX(watchers_lock);
-static unsigned int watchers;
-
-static void unregister_probes(size_t count)
-{
-	while (count--)
-		tracepoint_probe_unregister(probes[count].tracepoint, probes[count].function, NULL);
-}
-
-static int register_probes(void)
-{
-	for (size_t n = 0; n < ARRAY_SIZE(probes); n++) {
-		int error =
-			tracepoint_probe_register(probes[n].tracepoint, probes[n].function, NULL);
-
-		if (error) {
-			unregister_probes(n);
-			return error;
-		}
-	}
-	return 0;
-}
+static struct ipt_probes probes = { probe_list, ARRAY_SIZE(probe_list), TRACEPOINT_DEFAULT_PRIO };
 
 int ipt_sched_watch(struct ipt_session *session)
 {
-	int error = 0;
+	int error;
 
 	lockdep_assert_held(&session->control_lock);
-	if (session->watches_scheduler)
-		return 0;
-	mutex_lock(&watchers_lock);
-	if (!watchers)
-		error = register_probes();
-	if (!error)
-		watchers++;
-	mutex_unlock(&watchers_lock);
+	error = session->watches_scheduler ? 0 : ipt_probes_get(&probes);
 	session->watches_scheduler = !error;
 	return error;
 }
 
 void ipt_sched_unwatch(struct ipt_session *session)
 {
-	if (!session->watches_scheduler)
-		return;
-	mutex_lock(&watchers_lock);
-	if (!--watchers)
-		unregister_probes(ARRAY_SIZE(probes));
-	mutex_unlock(&watchers_lock);
-}
-
-static void match_tracepoint(struct tracepoint *tracepoint, void *unused)
-{
-	for (size_t n = 0; n < ARRAY_SIZE(probes); n++)
-		if (!strcmp(tracepoint->name, probes[n].name))
-			probes[n].tracepoint = tracepoint;
+	if (session->watches_scheduler)
+		ipt_probes_put(&probes);
 }
 
 int ipt_sched_init(void)
@@ -235,14 +182,7 @@ int ipt_sched_init(void)
 	check_trace_callback_type_sched_process_exec(on_exec);
 	check_trace_callback_type_sched_process_fork(on_fork);
 	check_trace_callback_type_sched_switch(on_switch);
-	for_each_kernel_tracepoint(match_tracepoint, NULL);
-	for (size_t n = 0; n < ARRAY_SIZE(probes); n++) {
-		if (!probes[n].tracepoint) {
-			pr_err("not loading: this kernel has no %s tracepoint\n", probes[n].name);
-			return -ENODEV;
-		}
-	}
-	return 0;
+	return ipt_probes_find(&probes);
 }
 
 void ipt_sched_exit(void)

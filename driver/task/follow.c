@@ -23,12 +23,24 @@ bool ipt_follow_inherit(struct ipt_thread *parent, struct task_struct *child)
 	spin_lock_irqsave(&ipt_target_lock, flags);
 	/* The target may have been dropped, or add_relatives() may have found the child first. */
 	if (hash_hashed(&parent->node) && !ipt_thread_find(child)) {
+		thread->places = parent->places;
 		ipt_thread_insert(thread);
 		thread = NULL;
 	}
 	spin_unlock_irqrestore(&ipt_target_lock, flags);
 	kfree(thread);
 	return true;
+}
+
+void ipt_follow_exec(struct ipt_thread *thread)
+{
+	unsigned long flags;
+
+	WRITE_ONCE(thread->exec_epoch, READ_ONCE(thread->target->epoch));
+	thread->owes_exec_event = true;
+	spin_lock_irqsave(&ipt_target_lock, flags);
+	ipt_thread_set_places(thread, &(struct ipt_places){});
+	spin_unlock_irqrestore(&ipt_target_lock, flags);
 }
 
 bool ipt_follow_forget(struct ipt_thread *thread)

@@ -54,6 +54,14 @@ void ipt_follow_set_from_exec(struct ipt_follower *follower, bool from_exec);
 bool ipt_follow_inherit(struct ipt_thread *parent, struct task_struct *child);
 
 /**
+ * ipt_follow_exec() - Note that the calling thread has a new program, which maps no slot yet
+ * @thread: its record
+ *
+ * Context: The exec probe. Takes ipt_target_lock.
+ */
+void ipt_follow_exec(struct ipt_thread *thread);
+
+/**
  * ipt_follow_forget() - Stop following the calling task
  * @thread: its record, for which no session is loaded
  *

@@ -6,12 +6,6 @@
 #include "../compat.h"
 #include "hold.h"
 
-/*
- * No signal but a fatal one may end the wait, since a handler is user code. The
- * wait adds nothing to the load average and does not count as a hung task.
- */
-#define HELD_STATE (TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE)
-
 static const struct ipt_hold_ops *hold_ops __ro_after_init;
 
 static bool is_holding(const struct ipt_follower *follower)
@@ -43,7 +37,7 @@ static bool sleep_through(struct ipt_follower *follower, u64 hold)
 	bool over;
 
 	for (;;) {
-		prepare_to_wait(&follower->held_tasks, &wait, HELD_STATE);
+		prepare_to_wait(&follower->held_tasks, &wait, IPT_TASK_HELD);
 		over = is_over(follower, hold);
 		if (over || fatal_signal_pending(current))
 			break;

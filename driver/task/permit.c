@@ -19,6 +19,7 @@ void ipt_permit_init(struct ipt_rights *rights, const struct cred *opener)
 			     ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
 	rights->unlimited = ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK);
 	rights->may_kill = ns_capable_noaudit(opener->user_ns, CAP_KILL);
+	rights->may_ptrace = ns_capable_noaudit(&init_user_ns, CAP_SYS_PTRACE);
 }
 
 static int refuse(struct ipt_config *config, const char *field, unsigned int index,
@@ -91,18 +92,23 @@ bool ipt_permit_task(const struct ipt_rights *rights, struct task_struct *task)
 	return allowed;
 }
 
-/* A capability reaches into nested namespaces, and whoever made one has all capabilities there. */
+/* Whoever made a namespace has all capabilities there, and in those that are nested in it. */
+static bool is_owned_by(const struct user_namespace *ns, const struct cred *opener)
+{
+	for (; ns; ns = ns->parent)
+		if (ns->parent == opener->user_ns)
+			return uid_eq(ns->owner, opener->euid);
+	return false;
+}
+
+/* A capability reaches into nested namespaces too. */
 static bool may_kill_in(const struct ipt_rights *rights, const struct user_namespace *ns)
 {
-	const struct cred *opener = rights->opener;
-
-	for (; ns; ns = ns->parent) {
-		if (ns == opener->user_ns)
-			return rights->may_kill;
-		if (ns->parent == opener->user_ns && uid_eq(ns->owner, opener->euid))
-			return true;
-	}
-	return false;
+	if (is_owned_by(ns, rights->opener))
+		return true;
+	while (ns && ns != rights->opener->user_ns)
+		ns = ns->parent;
+	return ns && rights->may_kill;
 }
 
 static bool is_real_or_saved_user(kuid_t user, const struct cred *task)
@@ -121,6 +127,23 @@ bool ipt_permit_hold(const struct ipt_rights *rights, struct task_struct *task)
 		  is_real_or_saved_user(opener->euid, cred) || may_kill_in(rights, cred->user_ns);
 	rcu_read_unlock();
 	return allowed;
+}
+
+bool ipt_permit_memory(const struct ipt_rights *rights, struct task_struct *task,
+		       struct mm_struct *mm)
+{
+	const struct cred *cred;
+	bool is_own;
+
+	rcu_read_lock();
+	cred = __task_cred(task);
+	/* A user has all rights in a namespace that it has made, as for a rootless container. */
+	is_own = has_no_more_rights(cred, rights->opener) ||
+		 is_owned_by(cred->user_ns, rights->opener);
+	rcu_read_unlock();
+	/* Pairs with commit_creds(), which marks the task before it drops rights. */
+	smp_rmb();
+	return rights->may_ptrace || (is_own && ipt_is_dumpable(task, mm));
 }
 
 bool ipt_permit_exec(const struct linux_binprm *program)

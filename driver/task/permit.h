@@ -10,6 +10,7 @@
 
 struct cred;
 struct linux_binprm;
+struct mm_struct;
 struct task_struct;
 
 /**
@@ -18,12 +19,14 @@ struct task_struct;
  * @privileged: CAP_PERFMON or CAP_SYS_ADMIN, which allow tracing any task, CPUs and the kernel
  * @unlimited: CAP_IPC_LOCK, which lifts the limit on ring memory
  * @may_kill: CAP_KILL, in the opener's own user namespace
+ * @may_ptrace: CAP_SYS_PTRACE, which allows reading any task's files that have no name
  */
 struct ipt_rights {
 	const struct cred *opener;
 	bool privileged;
 	bool unlimited;
 	bool may_kill;
+	bool may_ptrace;
 };
 
 /**
@@ -64,6 +67,18 @@ bool ipt_permit_task(const struct ipt_rights *rights, struct task_struct *task);
  * Return: true if the rule of kill() would let the opener send it SIGSTOP.
  */
 bool ipt_permit_hold(const struct ipt_rights *rights, struct task_struct *task);
+
+/**
+ * ipt_permit_memory() - Check that the opener may read what only a task's memory leads to
+ * @rights: the opener's
+ * @task: the task
+ * @mm: its address space, with a reference
+ *
+ * Context: Any but NMI.
+ * Return: true if the task is the opener's own and dumpable, or the opener has CAP_SYS_PTRACE.
+ */
+bool ipt_permit_memory(const struct ipt_rights *rights, struct task_struct *task,
+		       struct mm_struct *mm);
 
 /**
  * ipt_permit_exec() - Check that an unprivileged session may go on tracing after an exec

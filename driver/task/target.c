@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/seqlock.h>
 #include <linux/slab.h>
 
 #include "target.h"
 
 DEFINE_HASHTABLE(ipt_thread_table, IPT_THREAD_HASH_BITS);
 DEFINE_SPINLOCK(ipt_target_lock);
+/* The scheduler cannot take that lock, and half of a changed stop range could stop a session. */
+static seqcount_t places_sequence = SEQCNT_ZERO(places_sequence);
 
 struct ipt_thread *ipt_thread_alloc(struct ipt_target *target, struct task_struct *task, gfp_t gfp)
 {
@@ -43,6 +46,24 @@ void ipt_thread_remove(struct ipt_thread *thread)
 	list_del(&thread->link);
 	WRITE_ONCE(target->thread_count, target->thread_count - 1);
 	ipt_thread_put(thread);
+}
+
+void ipt_thread_set_places(struct ipt_thread *thread, const struct ipt_places *places)
+{
+	lockdep_assert_held(&ipt_target_lock);
+	raw_write_seqcount_begin(&places_sequence);
+	thread->places = *places;
+	raw_write_seqcount_end(&places_sequence);
+}
+
+void ipt_thread_get_places(const struct ipt_thread *thread, struct ipt_places *places)
+{
+	unsigned int sequence;
+
+	do {
+		sequence = raw_read_seqcount_begin(&places_sequence);
+		*places = thread->places;
+	} while (read_seqcount_retry(&places_sequence, sequence));
 }
 
 int ipt_target_task_cpu(struct ipt_target *target)

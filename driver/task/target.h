@@ -41,6 +41,19 @@ struct ipt_follower {
 };
 
 /**
+ * struct ipt_places - Where one address space has the ranges and triggers that lie in files
+ * @slots: by slot, as in uapi/ipt.h
+ * @slots.start: the first address
+ * @slots.end: the address after the last, or 0 if the file is not mapped
+ */
+struct ipt_places {
+	struct {
+		u64 start;
+		u64 end;
+	} slots[IPT_SLOTS];
+};
+
+/**
  * struct ipt_target - A set of followed threads
  * @threads: their records. Protected by ipt_target_lock.
  * @thread_count: how many there are. Changed under ipt_target_lock.
@@ -55,6 +68,7 @@ struct ipt_follower {
  * @privileged: whether its followers have CAP_PERFMON. Constant.
  * @root: the process or thread that was named. Constant.
  * @owner: the process that named it. Only that one can add followers. Constant.
+ * @sideband: that of one of its sessions, or NULL. It may be used under rcu_read_lock().
  * @rcu: for freeing
  * @followers: one for each CPU if @is_tree, or else one. Changed under ipt_target_lock.
  */
@@ -69,6 +83,7 @@ struct ipt_target {
 	bool privileged;
 	struct pid *root;
 	struct pid *owner;
+	struct ipt_sideband *sideband;
 	struct rcu_head rcu;
 	struct ipt_follower __rcu *followers[];
 };
@@ -80,6 +95,7 @@ struct ipt_target {
  * @target: the set that it belongs to. Constant.
  * @exec_epoch: @target's epoch at its latest exec or its parent's, or 0. The thread itself sets it.
  * @owes_exec_event: no event has told of its latest exec yet. Used only on the CPU where it runs.
+ * @places: those of its address space. Changed under ipt_target_lock.
  * @link: its place in @target's list
  * @held: a hold is on its way or in force. With task work, this is used only on the CPU where the
  *	thread runs; with signals, it is protected by ipt_target_lock.
@@ -93,6 +109,7 @@ struct ipt_thread {
 	struct ipt_target *target;
 	u64 exec_epoch;
 	bool owes_exec_event;
+	struct ipt_places places;
 	struct list_head link;
 	bool held;
 	struct callback_head hold_work;
@@ -197,6 +214,24 @@ void ipt_thread_insert(struct ipt_thread *thread);
  * Context: ipt_target_lock held.
  */
 void ipt_thread_remove(struct ipt_thread *thread);
+
+/**
+ * ipt_thread_set_places() - Change where a thread has its slots
+ * @thread: the thread. Its CPU goes on with the old ranges until it is told.
+ * @places: the new ones
+ *
+ * Context: ipt_target_lock held, with interrupts off.
+ */
+void ipt_thread_set_places(struct ipt_thread *thread, const struct ipt_places *places);
+
+/**
+ * ipt_thread_get_places() - Read where a thread has its slots
+ * @thread: the thread
+ * @places: receives them, all as they were at one time
+ *
+ * Context: Any but NMI. Takes no lock.
+ */
+void ipt_thread_get_places(const struct ipt_thread *thread, struct ipt_places *places);
 
 /**
  * ipt_thread_put() - Drop a reference to a record

@@ -37,8 +37,7 @@ int iptdev_caps(int cpu, struct ipt_caps *caps)
 	return error;
 }
 
-/* Reports a failed ioctl in the driver's own words, if it gave any. */
-static int fail_refused(const struct ipt_refusal *refusal, const char *what)
+int ipt_fail_refused(const struct ipt_refusal *refusal, const char *what)
 {
 	if (!refusal->field[0])
 		return ipt_fail_errno(what);
@@ -61,7 +60,7 @@ int iptdev_configure(struct iptdev *session, const struct ipt_config *config)
 	copy.size = sizeof(copy);
 	copy.refusal.field[0] = '\0';
 	if (ioctl(session->fd, IPT_IOC_CONFIGURE, &copy))
-		return fail_refused(&copy.refusal, "configuring");
+		return ipt_fail_refused(&copy.refusal, "configuring");
 	session->config = copy;
 	return 0;
 }
@@ -156,7 +155,7 @@ int iptdev_follow(struct iptdev *session, pid_t pid, unsigned int flags)
 	struct ipt_follow follow = { .size = sizeof(follow), .flags = flags, .pid = pid };
 
 	if (ioctl(session->fd, IPT_IOC_FOLLOW, &follow))
-		return fail_refused(&follow.refusal, "following");
+		return ipt_fail_refused(&follow.refusal, "following");
 	return 0;
 }
 

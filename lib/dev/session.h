@@ -49,6 +49,15 @@ int ipt_session_start(struct iptdev *session, unsigned long flags);
 struct iptdev_span ipt_session_span(const struct iptdev *session, uint64_t from, uint64_t to);
 
 /**
+ * ipt_fail_refused() - Report a failed ioctl in the driver's own words, if it gave any
+ * @refusal: those words. errno must still be that of the ioctl.
+ * @what: what to call the request otherwise
+ *
+ * Return: -errno.
+ */
+int ipt_fail_refused(const struct ipt_refusal *refusal, const char *what);
+
+/**
  * ipt_fail_open() - Report why a trace device did not open, and what the user can do
  * @path: the device. errno must still be that of the failed open().
  * @cpu: its CPU, or IPTDEV_THREAD

@@ -187,6 +187,10 @@ int ipt_code_files_find(struct ipt_code_files *files, const struct ipt_record *r
 	bool is_vdso = !strcmp(path, "[vdso]") && mapping->start > UINT32_MAX;
 	int result = try_given(files, &found);
 
+	if (record->problem) {
+		found.problem = record->problem;
+		result = 1;
+	}
 	if (!result && *record->copy)
 		result = try_path(files, &found, record->copy);
 	/* perf calls anonymous memory "//anon". */

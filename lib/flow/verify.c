@@ -131,6 +131,12 @@ int iptflow_verify(struct iptflow *flow, const struct iptflow_selection *selecti
 			error = verify_stream(&inspection, &capture->streams[n]);
 	if (error)
 		return error;
+	for (size_t n = 0; n < capture->member_count; n++) {
+		if (ipt_capture_check_member(capture, &capture->members[n])) {
+			say(&inspection, "%s", iptdev_error());
+			verdict->errors++;
+		}
+	}
 	for (size_t n = 0; n < capture->complaint_count; n++)
 		say(&inspection, "%s", capture->complaints[n]);
 	if (!capture->is_complete) {

@@ -110,6 +110,15 @@ struct ipt_binary *ipt_binary_open(const char *path)
 	return binary;
 }
 
+struct ipt_binary *ipt_binary_open_as(int fd, const char *path)
+{
+	struct ipt_binary *binary = new_binary(path, fd);
+
+	if (binary)
+		fstat(fd, &binary->identity);
+	return binary;
+}
+
 struct ipt_binary *ipt_binary_open_fd(int fd)
 {
 	return new_binary("", fd);

@@ -98,6 +98,15 @@ void ipt_binaries_free(struct ipt_binaries *binaries);
 struct ipt_binary *ipt_binary_open(const char *path);
 
 /**
+ * ipt_binary_open_as() - Open a binary that belongs to no set, and need not be at its path
+ * @fd: the file. It stays the caller's, who may close it at once.
+ * @path: what to call it, and where to look for its debug file
+ *
+ * Return: As ipt_binary_open().
+ */
+struct ipt_binary *ipt_binary_open_as(int fd, const char *path);
+
+/**
  * ipt_binary_open_fd() - Open a binary that has no path and belongs to no set
  * @fd: the file. It stays the caller's, who may close it at once.
  *

@@ -36,6 +36,7 @@ static void free_record(struct ipt_record *record)
 	free(record->mapping.path);
 	free(record->build_id);
 	free(record->copy);
+	free(record->problem);
 }
 
 int ipt_capture_add_record(struct ipt_capture *capture, struct ipt_record record)
@@ -223,6 +224,9 @@ void ipt_capture_close(struct ipt_capture *capture)
 	}
 	for (size_t n = 0; n < capture->complaint_count; n++)
 		free(capture->complaints[n]);
+	for (size_t n = 0; n < capture->member_count; n++)
+		free(capture->members[n].name);
+	free(capture->members);
 	free(capture->streams);
 	free(capture->records);
 	free(capture->triggers);

@@ -80,6 +80,7 @@ enum ipt_record_type { RECORD_EXEC, RECORD_FORK, RECORD_NAME, RECORD_MAP, RECORD
  *	a filter, its start and end are the filter's.
  * @build_id: that of the mapped file in hexadecimal, or ""
  * @copy: the path of the input's own copy of the mapped file, or ""
+ * @problem: why the recorder could not tell what code was mapped; or, unlike the others, NULL
  */
 struct ipt_record {
 	enum ipt_record_type type;
@@ -91,6 +92,19 @@ struct ipt_record {
 	struct ipt_mapping mapping;
 	char *build_id;
 	char *copy;
+	char *problem;
+};
+
+/**
+ * struct ipt_member - A file of a capture, as it was when the recording ended
+ * @name: its path inside the capture
+ * @size: its bytes
+ * @crc32c: their checksum
+ */
+struct ipt_member {
+	char *name;
+	uint64_t size;
+	uint32_t crc32c;
 };
 
 /**
@@ -128,6 +142,8 @@ struct ipt_range_change {
  * @range_change_count: their number
  * @excerpts: the kernel code and symbols of a crash log
  * @excerpt_count: their number
+ * @members: the files of a capture that its indexes do not vouch for
+ * @member_count: their number
  * @complaints: a line for each thing that is wrong with the input but did not keep it from opening
  * @complaint_count: their number
  * @harmless_count: how many of the complaints are no error
@@ -157,6 +173,8 @@ struct ipt_capture {
 	size_t range_change_count;
 	struct ipt_excerpt *excerpts;
 	size_t excerpt_count;
+	struct ipt_member *members;
+	size_t member_count;
 	char **complaints;
 	size_t complaint_count;
 	size_t harmless_count;
@@ -248,6 +266,15 @@ static inline bool ipt_event_names_task(const struct ipt_event *event)
  * Return: A constant text such as "slow reader". It is never NULL.
  */
 const char *ipt_capture_gap_name(unsigned int cause);
+
+/**
+ * ipt_capture_check_member() - Compare one of a capture's files with its size and checksum
+ * @capture: the input
+ * @member: one of its members
+ *
+ * Return: 0, or a negative errno with a message that says how the file differs.
+ */
+int ipt_capture_check_member(const struct ipt_capture *capture, const struct ipt_member *member);
 
 /* The rest is for the readers of each kind of input, in this folder. */
 

@@ -8,16 +8,16 @@
 #include <stdint.h>
 
 #define CAPTURE_FORMAT "ipt-capture"
-#define CAPTURE_VERSION 1
+#define CAPTURE_VERSION 2
 #define CAPTURE_DESCRIPTION "capture.json"
 #define CAPTURE_MAPPINGS "mappings.jsonl"
 #define CAPTURE_VDSO "vdso.so"
 #define CAPTURE_KERNEL "kernel.elf"
 #define CAPTURE_BINARIES "binaries"
 
-/* The causes of a gap that only captures have. Both lie between two snapshots of --rearm. */
+/* The causes of a gap that only captures have. Both lie between two snapshots. */
 #define CAPTURE_GAP_OVERWRITTEN 0x100 /* the ring wrapped, or its events did */
-#define CAPTURE_GAP_FROZEN 0x101 /* tracing was off while a snapshot was saved */
+#define CAPTURE_GAP_FROZEN 0x101 /* a stop range had turned tracing off */
 
 /**
  * ipt_json_hex() - Encode an address or a time, since JSON has no unsigned 64-bit numbers

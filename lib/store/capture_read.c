@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Reads a capture folder: its description, the files of its streams, and its mappings. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,11 @@
 #define LONGEST_LINE (1 << 16)
 #define MOST_STREAMS 8192
 
+static bool leads_outside(const char *name)
+{
+	return *name == '/' || !strncmp(name, "../", 3) || strstr(name, "/../");
+}
+
 /* Opens the capture's file @name. O_NONBLOCK keeps a FIFO of that name from hanging the call. */
 static int open_member(const struct ipt_capture *capture, const char *name, struct ipt_file *file)
 {
@@ -20,7 +26,7 @@ static int open_member(const struct ipt_capture *capture, const char *name, stru
 	struct stat status;
 	int fd;
 
-	if (strchr(name, '/'))
+	if (leads_outside(name))
 		return ipt_fail(-EINVAL, "%s names a file outside itself", capture->path);
 	snprintf(path, sizeof(path), "%s/%s", capture->path, name);
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -30,6 +36,23 @@ static int open_member(const struct ipt_capture *capture, const char *name, stru
 		return ipt_file_adopt(file, fd, path);
 	close(fd);
 	return ipt_fail(-EINVAL, "%s is not a regular file", path);
+}
+
+int ipt_capture_check_member(const struct ipt_capture *capture, const struct ipt_member *member)
+{
+	struct ipt_file file = {};
+	uint8_t buffer[1 << 16];
+	struct ipt_window window = IPT_WINDOW(&file, buffer);
+	int error = open_member(capture, member->name, &file);
+
+	if (!error && file.size != member->size)
+		error = ipt_fail(-EBADMSG, "%s has %" PRIu64 " bytes, but %" PRIu64 " were recorded",
+				 file.name, file.size, member->size);
+	if (!error && ipt_window_crc32c(&window, 0, file.size) != member->crc32c)
+		error = ipt_fail(-EBADMSG, "%s is damaged: its checksum is not the recorded one",
+				 file.name);
+	ipt_file_close(&file);
+	return error;
 }
 
 static int check_event_order(struct ipt_stream *stream)
@@ -67,6 +90,10 @@ static int open_stream(struct ipt_capture *capture, json_t *entry)
 	if (!error && index && open_member(capture, index, &stream->index))
 		error = ipt_capture_complain(capture, "%s; %s cannot be verified", iptdev_error(),
 					     trace);
+	/* Version 1 lists no members, but a cut seldom falls between two events. */
+	if (!error && capture->is_complete && !capture->member_count &&
+	    stream->events.size % sizeof(struct ipt_event))
+		error = ipt_capture_complain(capture, "%s has been cut short", stream->events.name);
 	stream->recorded_size = recorded < 0 ? stream->trace.size : (uint64_t)recorded;
 	return error ? error : check_event_order(stream);
 }
@@ -121,12 +148,31 @@ static int check_format(const struct ipt_capture *capture, json_t *description)
 	return 0;
 }
 
+static int add_members(struct ipt_capture *capture, const json_t *list)
+{
+	for (size_t n = 0; n < json_array_size(list); n++) {
+		struct ipt_member *member = IPT_APPEND(capture->members, capture->member_count);
+		const json_t *entry = json_array_get(list, n);
+
+		if (member)
+			member->name = ipt_json_get_bytes(entry, "name");
+		if (!member || !member->name)
+			return ipt_fail_memory();
+		member->size = json_integer_value(json_object_get(entry, "size"));
+		member->crc32c = ipt_json_get_hex(entry, "crc32c");
+	}
+	if (capture->has_exact_records && capture->is_complete && !capture->member_count)
+		return ipt_capture_complain(capture, "%s/" CAPTURE_DESCRIPTION " lists no files",
+					    capture->path);
+	return 0;
+}
+
 static int parse_description(struct ipt_capture *capture, json_t *description)
 {
 	struct ipt_clock_settings *clock = &capture->clock;
 	json_error_t problem;
 	json_t *streams;
-	int error = 0;
+	int error;
 
 	if (json_unpack_ex(description, &problem, 0,
 			   "{s:{s:i, s:i, s:i, s:i, s:i, s:i, s:i}, s:{s:i}, s:o}", "cpu", "family",
@@ -148,6 +194,8 @@ static int parse_description(struct ipt_capture *capture, json_t *description)
 	clock->has_mtc_period = capture->flags & IPT_TRACE_MTC;
 	capture->is_complete = json_is_true(json_object_get(description, "complete"));
 	capture->failure = ipt_json_get_bytes(description, "failure");
+	capture->has_exact_records = json_integer_value(json_object_get(description, "version")) > 1;
+	error = add_members(capture, json_object_get(description, "files"));
 	for (size_t n = 0; n < json_array_size(streams) && !error; n++)
 		error = open_stream(capture, json_array_get(streams, n));
 	return error;
@@ -163,14 +211,27 @@ static int add_ranges(struct ipt_capture *capture, const json_t *ranges, uint64_
 	change->tsc = tsc;
 	while (change->count < json_array_size(ranges) && change->count < IPT_MAX_RANGES) {
 		const json_t *range = json_array_get(ranges, change->count);
+		bool stops = json_is_true(json_object_get(range, "stop"));
+		struct ipt_range *added = &change->ranges[change->count++];
 
-		change->ranges[change->count++] = (struct ipt_range){
-			.first = ipt_json_get_hex(range, "first"),
-			.last = ipt_json_get_hex(range, "last"),
-			.type = json_is_true(json_object_get(range, "stop")) ? IPT_RANGE_STOP :
-									       IPT_RANGE_FILTER,
-		};
+		added->first = ipt_json_get_hex(range, "first");
+		added->last = ipt_json_get_hex(range, "last");
+		if (json_is_true(json_object_get(range, "in_file")))
+			added->type = stops ? IPT_RANGE_STOP_IN_FILE : IPT_RANGE_FILTER_IN_FILE;
+		else
+			added->type = stops ? IPT_RANGE_STOP : IPT_RANGE_FILTER;
 	}
+	return 0;
+}
+
+/* A recorder's own trigger can be written before one of the driver's that came just earlier. */
+static int add_trigger(struct ipt_capture *capture, uint64_t tsc)
+{
+	uint64_t *added = IPT_APPEND(capture->triggers, capture->trigger_count);
+
+	if (!added)
+		return ipt_fail_memory();
+	*added = added > capture->triggers && added[-1] > tsc ? added[-1] : tsc;
 	return 0;
 }
 
@@ -178,52 +239,82 @@ static int add_ranges(struct ipt_capture *capture, const json_t *ranges, uint64_
 static char *path_of_copy(const struct ipt_capture *capture, const json_t *line,
 			  const struct ipt_mapping *mapping)
 {
-	/* The capture has a copy of the 64-bit vDSO only, and that lies above 4 GiB. */
+	/* vdso.so is the 64-bit vDSO, and that lies above 4 GiB. */
 	bool is_vdso = mapping->path && !strcmp(mapping->path, "[vdso]") &&
 		       mapping->start > UINT32_MAX;
-	char *name = is_vdso ? strdup(CAPTURE_VDSO) : ipt_json_get_bytes(line, "copy"), *path;
+	bool is_spare = json_object_get(line, "spare");
+	char *name = is_vdso ? strdup(CAPTURE_VDSO) :
+			       ipt_json_get_bytes(line, is_spare ? "spare" : "copy");
+	char *path;
 
 	if (!name || !*name)
 		return name;
-	if (strstr(name, "../"))
-		path = strdup("");
-	else if (asprintf(&path, "%s/%s", capture->path, name) < 0)
+	if (asprintf(&path, "%s/%s", capture->path, name) < 0)
 		path = NULL;
+	if (path && (leads_outside(name) || (is_spare && access(path, F_OK))))
+		*path = '\0';
 	free(name);
 	return path;
 }
 
-/* Adds one line of mappings.jsonl. An unknown type is skipped, as a later ipt may write it. */
-static int parse_mapping_line(struct ipt_capture *capture, const json_t *line, const char *type)
+static int get_number(const json_t *line, const char *key)
 {
+	return (int)json_integer_value(json_object_get(line, key));
+}
+
+/* Adds a change to a process. An unknown type is skipped, as a later ipt may write it. */
+static int add_change(struct ipt_capture *capture, const json_t *line, const char *type,
+		      uint64_t tsc)
+{
+	static const char *const types[] = { [RECORD_EXEC] = "exec",
+					     [RECORD_FORK] = "fork",
+					     [RECORD_NAME] = "name",
+					     [RECORD_MAP] = "map",
+					     [RECORD_RANGE] = "range" };
 	struct ipt_record record = {
-		.pid = (int)json_integer_value(json_object_get(line, "pid")),
-		.parent = (int)json_integer_value(json_object_get(line, "parent")),
-		.tsc = ipt_json_get_hex(line, "tsc"),
+		.pid = get_number(line, "pid"),
+		.tid = get_number(line, "tid"),
+		.slot = get_number(line, "slot"),
+		.parent = get_number(line, "parent"),
+		.tsc = tsc,
 		.mapping = { ipt_json_get_hex(line, "start"), ipt_json_get_hex(line, "end"),
 			     ipt_json_get_hex(line, "offset") },
 	};
 
-	if (!capture->clock.reference)
-		capture->clock.reference = record.tsc;
-	if (!strcmp(type, "ranges"))
-		return add_ranges(capture, json_object_get(line, "ranges"), record.tsc);
-	if (!strcmp(type, "clock"))
-		return ipt_timebase_add(
-			&capture->timebase,
-			(struct ipt_time_pair){ record.tsc, ipt_json_get_hex(line, "monotonic") });
-	if (!strcmp(type, "exec"))
-		record.type = RECORD_EXEC;
-	else if (!strcmp(type, "fork"))
-		record.type = RECORD_FORK;
-	else if (!strcmp(type, "map"))
-		record.type = RECORD_MAP;
-	else
-		return 0;
+	while (strcmp(type, types[record.type]) != 0)
+		if (++record.type == sizeof(types) / sizeof(*types))
+			return 0;
+	if (json_object_get(line, "problem")) {
+		record.problem = ipt_json_get_bytes(line, "problem");
+		if (!record.problem)
+			return ipt_fail_memory();
+	}
 	record.mapping.path = ipt_json_get_bytes(line, record.type == RECORD_MAP ? "path" : "name");
 	record.build_id = ipt_json_get_bytes(line, "build_id");
 	record.copy = path_of_copy(capture, line, &record.mapping);
 	return ipt_capture_add_record(capture, record);
+}
+
+static int parse_mapping_line(struct ipt_capture *capture, const json_t *line, const char *type)
+{
+	uint64_t tsc = ipt_json_get_hex(line, "tsc");
+
+	if (!capture->clock.reference)
+		capture->clock.reference = tsc;
+	if (!strcmp(type, "ranges"))
+		return add_ranges(capture, json_object_get(line, "ranges"), tsc);
+	if (!strcmp(type, "clock"))
+		return ipt_timebase_add(
+			&capture->timebase,
+			(struct ipt_time_pair){ tsc, ipt_json_get_hex(line, "monotonic") });
+	if (!strcmp(type, "trigger"))
+		return add_trigger(capture, tsc);
+	if (!strcmp(type, "lost"))
+		return ipt_capture_complain(capture,
+					    "%s: a gap in the records of mappings, at TSC %#" PRIx64
+					    ": the recorder fell behind",
+					    capture->path, tsc);
+	return add_change(capture, line, type, tsc);
 }
 
 static bool is_blank(const uint8_t *text, size_t length)
@@ -253,6 +344,9 @@ static int read_mapping_lines(struct ipt_capture *capture, struct ipt_file *file
 		/* A recording that was cut short can end in half a line. */
 		if (type)
 			error = parse_mapping_line(capture, line, type);
+		else if (!newline && offset == file->size && capture->is_complete &&
+			 !is_blank(text, length))
+			error = ipt_fail(-EINVAL, "%s has been cut short", file->name);
 		else if ((newline || offset < file->size) && !is_blank(text, length))
 			error = ipt_fail(-EINVAL, "%s, line %llu: this is not a record", file->name,
 					 (unsigned long long)number);

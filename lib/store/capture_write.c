@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -13,7 +14,7 @@
 
 #include "capture_write.h"
 #include "file.h"
-#include "lib/base/error.h"
+#include "lib/base/array.h"
 
 #define DESCRIPTION_DRAFT CAPTURE_DESCRIPTION ".new"
 #define NAME_SIZE 32
@@ -24,7 +25,7 @@ static int fail_file(const struct ipt_capture_writer *capture, const char *name)
 }
 
 /* A trace shows what a program did with its input, so it is the user's alone. */
-int ipt_capture_create_file(const struct ipt_capture_writer *capture, const char *name)
+static int create_file(const struct ipt_capture_writer *capture, const char *name)
 {
 	char folder[PATH_MAX];
 	int fd;
@@ -37,6 +38,18 @@ int ipt_capture_create_file(const struct ipt_capture_writer *capture, const char
 	fd = openat(capture->folder_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	return fd < 0 ? fail_file(capture, name) : fd;
+}
+
+int ipt_capture_create_file(struct ipt_capture_writer *capture, const char *name)
+{
+	char **member = IPT_APPEND(capture->members, capture->member_count);
+
+	if (member)
+		*member = strdup(name);
+	if (member && *member)
+		return create_file(capture, name);
+	capture->member_count -= !!member;
+	return ipt_fail_memory();
 }
 
 int ipt_capture_write_file(struct ipt_capture_writer *capture, const char *name, const void *data,
@@ -86,7 +99,10 @@ static int write_description(struct ipt_capture_writer *capture)
 static const char *stream_file_name(char *name, const struct ipt_stream_writer *stream,
 				    const char *suffix)
 {
-	snprintf(name, NAME_SIZE, "cpu%d.%s", stream->cpu, suffix);
+	if (stream->cpu < 0)
+		snprintf(name, NAME_SIZE, "thread.%s", suffix);
+	else
+		snprintf(name, NAME_SIZE, "cpu%d.%s", stream->cpu, suffix);
 	return name;
 }
 
@@ -147,8 +163,9 @@ static int add_stream(struct ipt_capture_writer *capture, int cpu)
 	struct ipt_stream_writer *stream = &capture->streams[capture->stream_count++];
 	char trace[NAME_SIZE], events[NAME_SIZE], index[NAME_SIZE];
 
-	*stream = (struct ipt_stream_writer){ .cpu = cpu };
-	stream->trace_fd = ipt_capture_create_file(capture, stream_file_name(trace, stream, "pt"));
+	*stream = (struct ipt_stream_writer){ .cpu = cpu, .events_fd = -1, .index_fd = -1 };
+	/* The index vouches for the trace, and the list of members for all else. */
+	stream->trace_fd = create_file(capture, stream_file_name(trace, stream, "pt"));
 	if (stream->trace_fd < 0)
 		return stream->trace_fd;
 	stream->events_fd =
@@ -166,6 +183,19 @@ static int add_stream(struct ipt_capture_writer *capture, int cpu)
 	return 0;
 }
 
+static int open_lines(struct ipt_capture_writer *capture)
+{
+	int fd = ipt_capture_create_file(capture, CAPTURE_MAPPINGS);
+
+	if (fd < 0)
+		return fd;
+	capture->lines = fdopen(fd, "w");
+	if (capture->lines)
+		return 0;
+	close(fd);
+	return ipt_fail_memory();
+}
+
 int ipt_capture_create(struct ipt_capture_writer *capture, const char *folder,
 		       const struct ipt_caps *caps, const struct ipt_config *config,
 		       char *const *command, const int *cpus, size_t cpu_count)
@@ -174,23 +204,22 @@ int ipt_capture_create(struct ipt_capture_writer *capture, const char *folder,
 
 	*capture = (struct ipt_capture_writer){
 		.folder = folder,
+		.folder_fd = -1,
 		.description = describe(caps, config, command),
 		.streams = calloc(cpu_count, sizeof(*capture->streams)),
 	};
-	if (!capture->description || !capture->streams)
-		return ipt_fail(-ENOMEM, "out of memory");
-	error = open_empty_folder(capture);
-	if (error)
-		return error;
-	capture->mappings_fd = ipt_capture_create_file(capture, CAPTURE_MAPPINGS);
-	if (capture->mappings_fd < 0)
-		error = capture->mappings_fd;
+	error = capture->description && capture->streams ? open_empty_folder(capture) :
+							   ipt_fail_memory();
+	if (!error)
+		error = open_lines(capture);
 	for (size_t n = 0; n < cpu_count && !error; n++)
 		error = add_stream(capture, cpus[n]);
 	if (!error)
 		error = write_description(capture);
-	if (error)
+	if (error && capture->folder_fd >= 0)
 		ipt_capture_discard(capture);
+	if (error)
+		ipt_capture_free(capture);
 	return error;
 }
 
@@ -233,36 +262,84 @@ int ipt_capture_write_blocks(struct ipt_capture_writer *capture, struct ipt_stre
 			strerror(errno));
 }
 
-int ipt_capture_write_mapping(struct ipt_capture_writer *capture, json_t *record)
+int ipt_capture_flush_lines(struct ipt_capture_writer *capture)
 {
-	size_t size;
-	char *text = dump_line(record, JSON_COMPACT, &size);
-	int error = text ? 0 : -ENOMEM;
+	if (capture->lacks_memory)
+		return ipt_fail_memory();
+	if (fflush(capture->lines))
+		return fail_file(capture, CAPTURE_MAPPINGS);
+	if (ferror(capture->lines))
+		return ipt_fail(-EIO, "%s/" CAPTURE_MAPPINGS ": a line could not be written",
+				capture->folder);
+	return 0;
+}
 
-	if (text && ipt_write_all(capture->mappings_fd, text, size) < size)
-		error = fail_file(capture, CAPTURE_MAPPINGS);
-	free(text);
-	json_decref(record);
+/* Lists a file as it now lies on the disk. One that has been removed again is left out. */
+static int list_member(struct ipt_capture_writer *capture, const char *name, json_t *list)
+{
+	int fd = openat(capture->folder_fd, name, O_RDONLY | O_CLOEXEC), error;
+	struct ipt_file file = {};
+	uint8_t buffer[1 << 16];
+	struct ipt_window window = IPT_WINDOW(&file, buffer);
+	uint32_t crc;
+
+	if (fd < 0)
+		return errno == ENOENT ? 0 : fail_file(capture, name);
+	error = ipt_file_adopt(&file, fd, name);
+	crc = error ? 0 : ipt_window_crc32c(&window, 0, file.size);
+	if (!error && file.error)
+		error = ipt_fail(file.error, "%s/%s: %s", capture->folder, name,
+				 strerror(-file.error));
+	if (!error && json_array_append_new(list, json_pack("{s:o, s:I, s:o}", "name",
+							    ipt_json_bytes(name), "size",
+							    (json_int_t)file.size, "crc32c",
+							    ipt_json_hex(crc))))
+		error = ipt_fail_memory();
+	ipt_file_close(&file);
 	return error;
+}
+
+/* Returns false if what was written to the file did not all arrive. */
+static bool close_file(int *fd)
+{
+	bool is_good = *fd < 0 || !close(*fd);
+
+	*fd = -1;
+	return is_good;
+}
+
+static int finish_stream(struct ipt_capture_writer *capture, size_t number, bool is_failed)
+{
+	json_t *entry = json_array_get(json_object_get(capture->description, "streams"), number);
+	struct ipt_stream_writer *stream = &capture->streams[number];
+	char name[NAME_SIZE];
+
+	json_object_set_new(entry, "size", json_integer((json_int_t)stream->size));
+	json_object_set_new(entry, "overwritten", json_integer((json_int_t)stream->overwritten));
+	if (!is_failed && stream->open_block.length &&
+	    ipt_capture_write_blocks(capture, stream, &stream->open_block, 1))
+		return -errno;
+	if (close_file(&stream->trace_fd) && close_file(&stream->events_fd) &&
+	    close_file(&stream->index_fd))
+		return 0;
+	return fail_file(capture, stream_file_name(name, stream, "pt"));
 }
 
 int ipt_capture_finish(struct ipt_capture_writer *capture, const char *failure)
 {
-	json_t *streams = json_object_get(capture->description, "streams");
-	char name[NAME_SIZE];
+	int error = ipt_capture_flush_lines(capture);
+	json_t *members = json_array();
 
-	for (size_t n = 0; n < capture->stream_count; n++) {
-		const struct ipt_stream_writer *stream = &capture->streams[n];
-
-		if (close(stream->trace_fd) || close(stream->events_fd) || close(stream->index_fd))
-			return fail_file(capture, stream_file_name(name, stream, "pt"));
-		json_object_set_new(json_array_get(streams, n), "size",
-				    json_integer((json_int_t)stream->size));
-		json_object_set_new(json_array_get(streams, n), "overwritten",
-				    json_integer((json_int_t)stream->overwritten));
-	}
-	if (close(capture->mappings_fd))
-		return fail_file(capture, CAPTURE_MAPPINGS);
+	/* The failure may be a full disk, and the description is still worth a try. */
+	error = failure ? 0 : error;
+	if (json_object_set_new(capture->description, "files", members))
+		return ipt_fail_memory();
+	for (size_t n = 0; n < capture->stream_count && !error; n++)
+		error = finish_stream(capture, n, failure);
+	for (size_t n = 0; n < capture->member_count && !error && !failure; n++)
+		error = list_member(capture, capture->members[n], members);
+	if (error)
+		return error;
 	json_object_set_new(capture->description, "complete", json_boolean(!failure));
 	if (failure)
 		json_object_set_new(capture->description, "failure", ipt_json_bytes(failure));
@@ -283,4 +360,55 @@ void ipt_capture_discard(struct ipt_capture_writer *capture)
 	snprintf(path, sizeof(path), "%s/.", capture->folder);
 	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	rmdir(capture->folder);
+}
+
+void ipt_capture_free(struct ipt_capture_writer *capture)
+{
+	for (size_t n = 0; n < capture->stream_count; n++) {
+		close_file(&capture->streams[n].trace_fd);
+		close_file(&capture->streams[n].events_fd);
+		close_file(&capture->streams[n].index_fd);
+	}
+	for (size_t n = 0; n < capture->member_count; n++)
+		free(capture->members[n]);
+	if (capture->lines)
+		fclose(capture->lines);
+	close_file(&capture->folder_fd);
+	json_decref(capture->description);
+	free(capture->members);
+	free(capture->streams);
+	*capture = (struct ipt_capture_writer){ .folder_fd = -1 };
+}
+
+static bool is_captures_own(const char *name)
+{
+	static const char *const patterns[] = {
+		".",	     "..",	    CAPTURE_DESCRIPTION, DESCRIPTION_DRAFT, CAPTURE_MAPPINGS,
+		CAPTURE_VDSO, CAPTURE_KERNEL, CAPTURE_BINARIES,	 "@(cpu+([0-9])|thread).@(pt|events|blocks)",
+	};
+
+	for (size_t n = 0; n < sizeof(patterns) / sizeof(*patterns); n++)
+		if (!fnmatch(patterns[n], name, FNM_EXTMATCH))
+			return true;
+	return false;
+}
+
+int ipt_capture_remove(const char *folder)
+{
+	struct ipt_capture_writer old = { .folder = folder };
+	DIR *entries = opendir(folder);
+	bool is_capture;
+	int error = 0;
+
+	if (!entries)
+		return errno == ENOENT ? 0 : ipt_fail_errno(folder);
+	is_capture = !faccessat(dirfd(entries), CAPTURE_DESCRIPTION, F_OK, 0);
+	for (const struct dirent *entry; !error && (entry = readdir(entries));)
+		if (!is_captures_own(entry->d_name) || (!is_capture && *entry->d_name != '.'))
+			error = ipt_fail(-EEXIST, "%s holds %s, which is no part of a capture",
+					 folder, entry->d_name);
+	closedir(entries);
+	if (!error && is_capture)
+		ipt_capture_discard(&old);
+	return error;
 }

@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Writes a capture folder. Nothing is buffered, so a capture whose recorder was killed opens
+ * Writes a capture folder. No trace is buffered, so a capture whose recorder was killed opens
  * with all that had been written. See docs/capture.md.
  */
 #ifndef IPTDEV_CAPTURE_WRITE_H
 #define IPTDEV_CAPTURE_WRITE_H
 
 #include <iptdev.h>
+#include <stdio.h>
 
 #include "capture_format.h"
 
 /**
  * struct ipt_stream_writer - The files of one CPU
- * @cpu: its number
+ * @cpu: its number, or -1 for a thread's stream
  * @trace_fd: cpuN.pt
  * @events_fd: cpuN.events
  * @index_fd: cpuN.blocks
  * @size: the bytes of trace written so far
  * @overwritten: the bytes that a snapshot had lost before the stream's first. The caller sets it.
+ * @open_block: its last block, which is still growing and not in the index yet
  */
 struct ipt_stream_writer {
 	int cpu;
@@ -26,13 +28,17 @@ struct ipt_stream_writer {
 	int index_fd;
 	uint64_t size;
 	uint64_t overwritten;
+	struct ipt_block open_block;
 };
 
 /**
  * struct ipt_capture_writer - A capture that is being written
  * @folder: its path
  * @folder_fd: the same, open
- * @mappings_fd: mappings.jsonl
+ * @lines: mappings.jsonl
+ * @lacks_memory: whether a part of a line is missing for that reason
+ * @members: the paths inside the folder of all files that have been created
+ * @member_count: their number
  * @description: what capture.json is to hold
  * @streams: one for each CPU, in the order given to ipt_capture_create()
  * @stream_count: their number
@@ -40,7 +46,10 @@ struct ipt_stream_writer {
 struct ipt_capture_writer {
 	const char *folder;
 	int folder_fd;
-	int mappings_fd;
+	FILE *lines;
+	bool lacks_memory;
+	char **members;
+	size_t member_count;
 	json_t *description;
 	struct ipt_stream_writer *streams;
 	size_t stream_count;
@@ -56,7 +65,8 @@ struct ipt_capture_writer {
  * @cpus: the number of each stream's CPU
  * @cpu_count: the number of @cpus
  *
- * Return: 0; -EEXIST if the folder holds anything; or another negative errno.
+ * Return: 0; -EEXIST if the folder holds anything; or another negative errno. Nothing is left to
+ * free after a failure.
  */
 int ipt_capture_create(struct ipt_capture_writer *capture, const char *folder,
 		       const struct ipt_caps *caps, const struct ipt_config *config,
@@ -99,13 +109,12 @@ int ipt_capture_write_blocks(struct ipt_capture_writer *capture, struct ipt_stre
 			     const struct ipt_block *blocks, size_t count);
 
 /**
- * ipt_capture_write_mapping() - Append a line to mappings.jsonl
+ * ipt_capture_flush_lines() - Write out the lines of mappings.jsonl so far
  * @capture: the capture
- * @record: the line's object. This call drops the caller's reference to it.
  *
- * Return: 0 or a negative errno.
+ * Return: 0, or a negative errno if any line has not been written.
  */
-int ipt_capture_write_mapping(struct ipt_capture_writer *capture, json_t *record);
+int ipt_capture_flush_lines(struct ipt_capture_writer *capture);
 
 /**
  * ipt_capture_create_file() - Create a further file in a capture, which only its owner can read
@@ -114,7 +123,7 @@ int ipt_capture_write_mapping(struct ipt_capture_writer *capture, json_t *record
  *
  * Return: A descriptor for the caller to close, or a negative errno.
  */
-int ipt_capture_create_file(const struct ipt_capture_writer *capture, const char *name);
+int ipt_capture_create_file(struct ipt_capture_writer *capture, const char *name);
 
 /**
  * ipt_capture_write_file() - Add a whole file to a capture, or nothing
@@ -129,7 +138,7 @@ int ipt_capture_write_file(struct ipt_capture_writer *capture, const char *name,
 			   size_t size);
 
 /**
- * ipt_capture_finish() - Close the streams, and replace the description in one step
+ * ipt_capture_finish() - List every file with its checksum, and replace the description in one step
  * @capture: takes no more trace after this
  * @failure: why the recording ended early, or NULL if it is complete
  *
@@ -142,5 +151,19 @@ int ipt_capture_finish(struct ipt_capture_writer *capture, const char *failure);
  * @capture: the capture
  */
 void ipt_capture_discard(struct ipt_capture_writer *capture);
+
+/**
+ * ipt_capture_free() - Close a capture's files and free its memory, whether or not it is finished
+ * @capture: one that ipt_capture_create() has made
+ */
+void ipt_capture_free(struct ipt_capture_writer *capture);
+
+/**
+ * ipt_capture_remove() - Make way for a new capture, by removing an old one
+ * @folder: its path. It need not exist, and may be empty.
+ *
+ * Return: 0; or -EEXIST, with nothing removed, if the folder holds anything that is no capture's.
+ */
+int ipt_capture_remove(const char *folder);
 
 #endif

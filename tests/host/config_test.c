@@ -385,7 +385,7 @@ static struct ipt_config random_config(void)
 	for (unsigned int n = 0; n < config.range_count && n < 4; n++) {
 		config.ranges[n].first = seldom(1ULL << 48);
 		config.ranges[n].last = ~seldom(1ULL << 48);
-		config.ranges[n].type = (1 + seldom(4)) % 4;
+		config.ranges[n].type = (1 + seldom(6)) % 6;
 	}
 	return config;
 }
