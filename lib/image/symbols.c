@@ -3,11 +3,8 @@
 #include <stdio.h>
 
 #include "lib/base/array.h"
+#include "spelling.h"
 #include "symbols.h"
-
-/* Without this, libiberty declares a basename() that conflicts with libc's. */
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
 
 int ipt_symbols_add(struct ipt_symbols *symbols, const struct ipt_symbol *symbol)
 {
@@ -169,10 +166,7 @@ static const char *demangle(struct ipt_symbols *symbols, const char *name)
 
 	if (!bare)
 		return NULL;
-	/* Rust's legacy names are valid C++ names too, so Rust is tried first. */
-	plain = rust_demangle(bare, DMGL_NO_OPTS);
-	if (!plain)
-		plain = cplus_demangle_v3(bare, DMGL_PARAMS | DMGL_ANSI);
+	plain = ipt_demangle(bare, true);
 	if (plain && *plain)
 		text = ipt_symbols_text(symbols, "%s%s", plain, name + length);
 	free(plain);
