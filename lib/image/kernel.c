@@ -34,6 +34,7 @@ static int add_line(struct ipt_symbols *symbols, char *line, const char *module)
 	symbol.offset = symbol.address;
 	if (strlen(rest) < 4 || !strchr("tTwW", rest[1]))
 		return 0;
+	symbol.is_global = strchr("TW", rest[1]);
 	rest += 3;
 	name = strsep(&rest, "\t\n");
 	owner = rest && *rest == '[' ? strsep(&rest, "]") + 1 : "";

@@ -18,6 +18,8 @@ struct ipt_binary;
  * @is_stub: whether it is an entry of the procedure linkage table (PLT), named "NAME@plt"
  * @is_unsized: whether its size is a guess, which reaches up to the next symbol at most
  * @is_label: whether it is a local name of assembly code that has neither a type nor a size
+ * @is_global: whether other files can refer to it, as to a global or a weak symbol
+ * @is_ifunc: whether @address is that of a resolver, which chooses the function's code
  */
 struct ipt_symbol {
 	struct iptflow_function function;
@@ -28,6 +30,8 @@ struct ipt_symbol {
 	bool is_stub;
 	bool is_unsized;
 	bool is_label;
+	bool is_global;
+	bool is_ifunc;
 };
 
 /**

@@ -73,10 +73,10 @@ static int add_entry(struct ipt_binary *binary, Elf *elf, const GElf_Sym *entry,
 	if (!name)
 		return ipt_fail_memory();
 	symbol.function.symbol = name;
-	symbol.is_label = symbol.is_unsized && type == STT_NOTYPE &&
-			  GELF_ST_BIND(entry->st_info) == STB_LOCAL;
-	symbol.rank = RANK_UNSIZED * symbol.is_unsized +
-		      RANK_LOCAL * (GELF_ST_BIND(entry->st_info) == STB_LOCAL) +
+	symbol.is_global = GELF_ST_BIND(entry->st_info) != STB_LOCAL;
+	symbol.is_ifunc = type == STT_GNU_IFUNC;
+	symbol.is_label = symbol.is_unsized && type == STT_NOTYPE && !symbol.is_global;
+	symbol.rank = RANK_UNSIZED * symbol.is_unsized + RANK_LOCAL * !symbol.is_global +
 		      (int)strspn(name, "_");
 	return ipt_binary_add_symbol(binary, symbol);
 }
