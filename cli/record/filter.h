@@ -19,6 +19,7 @@ enum filter_action { FILTER_TRACE, FILTER_START, FILTER_STOP };
  * @path: the file that holds the code, or NULL if @first and @last are addresses
  * @first: the first byte, as an offset in @path or as an address
  * @last: the last byte, likewise
+ * @is_one_function: whether it is resolved to one whole named function, with no size and no end
  * @owner: the process whose mapping of the file @range stands for, or 0
  * @was_mapped: whether any traced process has mapped the code
  * @range: its place in the configuration, or NULL for FILTER_START
@@ -34,6 +35,7 @@ struct filter {
 	char *path;
 	uint64_t first;
 	uint64_t last;
+	bool is_one_function;
 
 	pid_t owner;
 	bool was_mapped;
@@ -59,6 +61,10 @@ bool spec_parse(const char *text, struct filter **filters, size_t *count);
  * @filter: a parsed filter
  * @binary: the file, which must outlive @filter
  *
+ * An IFUNC is resolved for the process @filter->owner, and refused if that has other
+ * GLIBC_TUNABLES than ours. An owner of 0 stands for a command that inherits our environment.
+ * A filter can be resolved again, for another file or owner.
+ *
  * Return: NULL, or a message that says what is wrong, for the caller to free.
  */
 char *resolve_in_binary(struct filter *filter, struct ipt_binary *binary);
@@ -73,18 +79,18 @@ char *resolve_in_binary(struct filter *filter, struct ipt_binary *binary);
 char *resolve_in_kernel(struct filter *filter, const char *module);
 
 /**
- * resolve_addresses() - Resolve a filter that gives nothing but addresses
+ * resolve_addresses() - Resolve a filter that begins with a virtual address
  * @filter: a parsed filter
  * @problem: receives what resolve_in_binary() would return
  *
- * Return: false, with nothing done, if the filter names a function or a file.
+ * Return: false, with nothing done, if the filter begins with a name or gives a file.
  */
 bool resolve_addresses(struct filter *filter, char **problem);
 
 /**
  * resolve_function() - Look up a function of a file
  * @binary: the file
- * @name: the linker's name for the function
+ * @name: a name in any form that a filter takes. No IFUNC is resolved.
  *
  * Return: The first function of that name, or NULL.
  */

@@ -8,7 +8,8 @@ static void resolve(struct filter *filter)
 	static struct ipt_symbol symbols[] = {
 		{ .offset = 0x1000, .function = { .symbol = "parse", .size = 16 } },
 		{ .offset = 0x1010, .function = { .symbol = "emit", .size = 16 } },
-		{ .offset = 0x1020, .function = { .symbol = "emit", .size = 16 } },
+		{ .offset = 0x1020, .function = { .symbol = "emit", .size = 8 } },
+		{ .offset = 0x1028, .function = { "a::operator,(int)", "_ZN1acmEi", 8 } },
 	};
 	static struct ipt_segment segment = { 0x1000, 0x30, 0x401000 };
 	static struct ipt_binary binary = { .path = "program",

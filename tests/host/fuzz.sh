@@ -67,6 +67,7 @@ test_console_log_reader_survives_fuzzing() {
 test_filter_parser_survives_fuzzing() {
 	mkdir seeds
 	echo 'filter parse / emit#2 @libz.so.1, stop 0x1000-0x1fff start 0x10/0x20,[ext4]' >seeds/spec
+	echo 'STOP a::operator,(const b<c> &) / <d as e>::f #g, parse@@V_1@libz' >seeds/names
 	fuzz filter 15000
 }
 
