@@ -627,6 +627,22 @@ struct iptflow_place iptflow_locate(struct iptflow *flow, const struct iptflow_c
 const char *iptflow_source(struct iptflow *flow, const struct iptflow_code *code, uint64_t address,
 			   int *line);
 
+/**
+ * iptflow_find_range() - Find the addresses of a function in a running process
+ * @pid: the process, or 0 for the caller
+ * @function: its name as a filter of ipt record takes it, such as "parse#2" or "shop::Till::ring"
+ * @file: the mapped file that has it, as a path or as a name up to a dot; NULL for the program
+ * @range: receives an IPT_RANGE_FILTER, and is unchanged after a failure
+ *
+ * An IFUNC means the implementation that the loader chooses. To learn it, this forks a child that
+ * loads the file, and reaps it; the caller may see a SIGCHLD.
+ *
+ * Return: 0; -ENOENT if there is no such process, file or function; -ENOTUNIQ if there are
+ * several; -ENOTSUP for an IFUNC whose implementation cannot be learned safely; -ESTALE if the
+ * mapped file cannot be opened; or another negative errno.
+ */
+int iptflow_find_range(pid_t pid, const char *function, const char *file, struct ipt_range *range);
+
 /* Calls. docs/stacks.md has the rules by which they are told from the flow. */
 
 /* What a struct iptflow_call tells. Skip kinds that you do not know. */
