@@ -72,6 +72,7 @@ include packaging/build.mk
 include tests/build.mk
 include tests/reading/build.mk
 include tests/stacks.mk
+include tests/filters/build.mk
 include tests/decoder/build.mk
 include tests/conformance/build.mk
 include bench/build.mk

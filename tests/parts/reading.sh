@@ -9,5 +9,7 @@ part() {
 	shell_tests captures
 	shell_tests released
 	shell_tests names
+	shell_tests filters
+	run_program build/tests/filters/range-tests
 	shell_tests fuzz
 }

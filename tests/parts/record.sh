@@ -6,7 +6,7 @@
 seconds=140 kernel=6.12
 
 part() {
-	guest --append pti=off -- c:its_twin,privilege_and_cr3 perf record
+	guest --append pti=off -- c:its_twin,privilege_and_cr3 perf record filter-names
 	shell_tests recorded through_cat
 	! soaking || guest -- perf record
 }
