@@ -186,9 +186,16 @@ bool read_time(const char *text, uint64_t *ns, bool *has_unit)
 	static const struct {
 		const char *name;
 		uint64_t ns;
-	} units[] = { { "", NS_PER_S }, { "s", NS_PER_S },     { "ms", 1000000 },
-		      { "us", 1000 },	{ "\xc2\xb5s", 1000 }, { "\xce\xbcs", 1000 },
-		      { "ns", 1 }, { "m", 60 * NS_PER_S }, { "min", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S } };
+	} units[] = { { "", NS_PER_S },
+		      { "s", NS_PER_S },
+		      { "ms", 1000000 },
+		      { "us", 1000 },
+		      { "\xc2\xb5s", 1000 },
+		      { "\xce\xbcs", 1000 },
+		      { "ns", 1 },
+		      { "m", 60 * NS_PER_S },
+		      { "min", 60 * NS_PER_S },
+		      { "h", 3600 * NS_PER_S } };
 	size_t whole = strspn(text, "0123456789");
 	const char *fraction = text + whole + (text[whole] == '.');
 	size_t digits = strspn(fraction, "0123456789");
@@ -199,8 +206,7 @@ bool read_time(const char *text, uint64_t *ns, bool *has_unit)
 
 		if (strcasecmp(unit, units[n].name) != 0)
 			continue;
-		if (__builtin_mul_overflow(strtoull(text, NULL, 10), weight, ns) ||
-		    *ns > INT64_MAX)
+		if (__builtin_mul_overflow(strtoull(text, NULL, 10), weight, ns) || *ns > INT64_MAX)
 			return false;
 		for (size_t digit = 0; digit < digits; digit++) {
 			weight /= 10;

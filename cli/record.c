@@ -119,7 +119,8 @@ static void tend_channels(void)
 	/* One CPU's stop is the whole recording's. */
 	if (at_range && recording.rearms)
 		snapshot_save_and_rearm();
-	else if (reason || recording.failure || (is_triggered && is_snapshot() && !recording.rearms))
+	else if (reason || recording.failure ||
+		 (is_triggered && is_snapshot() && !recording.rearms))
 		finish_tracing();
 	else if (is_triggered && is_snapshot() && recording.has_started)
 		snapshot_on_signal();
@@ -269,7 +270,8 @@ static bool report(void)
 	if (recording.gaps[IPT_GAP_VMX].count)
 		warn("this CPU cannot trace beside a hypervisor; stop the guests and unload kvm_intel");
 	if (recording.sideband_losses)
-		warn("%" PRIu64 " gap%s in the records of mappings; code that ran there will not decode",
+		warn("%" PRIu64
+		     " gap%s in the records of mappings; code that ran there will not decode",
 		     recording.sideband_losses, recording.sideband_losses == 1 ? "" : "s");
 	if (!recording.failure)
 		good &= filters_report();

@@ -22,7 +22,8 @@ void window_parse(const char *name, const char *text)
 	if (moment == &last && read_number(text, &last_lines) && last_lines)
 		return;
 	last_lines = moment == &last ? 0 : last_lines;
-	if (!read_time(text, &moment->ns, &moment->has_unit) || (moment == &last && (!last.has_unit || !last.ns)))
+	if (!read_time(text, &moment->ns, &moment->has_unit) ||
+	    (moment == &last && (!last.has_unit || !last.ns)))
 		die_usage("%s takes %s, not '%s'", name,
 			  moment == &last ? "a count from 1 up, or a time such as 300us" :
 					    "a time such as 2.5ms or 1234.000567",

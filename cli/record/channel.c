@@ -79,8 +79,8 @@ void channels_stop(void)
 {
 	for_each_channel(channel) {
 		succeeded(iptdev_stop(channel->session));
-		recording.has_reached_stop |=
-			iptdev_status(channel->session)->stop_reason == IPT_STOP_RANGE;
+		recording.has_reached_stop |= iptdev_status(channel->session)->stop_reason ==
+					      IPT_STOP_RANGE;
 	}
 }
 
@@ -126,7 +126,8 @@ static void write_span(struct channel *channel, const struct iptdev_span *span)
 	if (recording.failure || !span->size)
 		return;
 	count_overflows(channel, span->data, span->size);
-	succeeded(ipt_capture_append_span(&recording.capture, channel->stream, channel->session, span));
+	succeeded(ipt_capture_append_span(&recording.capture, channel->stream, channel->session,
+					  span));
 }
 
 void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count)

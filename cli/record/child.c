@@ -75,7 +75,8 @@ void child_release(void)
 void child_reap(void)
 {
 	if (recording.child && !recording.has_exited)
-		recording.has_exited = waitpid(recording.child, &recording.exit_status, WNOHANG) > 0;
+		recording.has_exited = waitpid(recording.child, &recording.exit_status, WNOHANG) >
+				       0;
 }
 
 void child_check_exec(void)

@@ -29,6 +29,8 @@ struct known_file {
 	uint64_t id;
 	/* If not, the file is read again at its next mapping. */
 	bool is_settled;
+	/* If so, the driver is to wait at each of its mappings. */
+	bool has_ifunc_filter;
 	uint32_t crc;
 	struct ipt_mapped_file facts;
 	struct ipt_sideband_answer answer;
@@ -54,7 +56,8 @@ static int compare_ids(const void *left, const void *right)
 
 static struct known_file *find_file(uint64_t id)
 {
-	struct known_file **found = tfind(&(struct known_file){ .id = id }, &files_by_id, compare_ids);
+	struct known_file **found =
+		tfind(&(struct known_file){ .id = id }, &files_by_id, compare_ids);
 
 	return found ? *found : NULL;
 }
@@ -117,7 +120,7 @@ static void keep_at_hand(struct known_file *file, const struct ipt_binary *binar
 	}
 }
 
-static void describe(struct known_file *file, struct ipt_binary *binary, int fd)
+static void describe(struct known_file *file, struct ipt_binary *binary, int fd, pid_t pid)
 {
 	bool is_found = is_at_path(&file->status, binary->path);
 
@@ -132,11 +135,12 @@ static void describe(struct known_file *file, struct ipt_binary *binary, int fd)
 	} else {
 		keep_at_hand(file, binary, fd);
 	}
-	filters_find_in(binary, &file->status, &file->answer);
+	file->has_ifunc_filter = filters_find_in(binary, &file->status, pid, &file->answer);
 }
 
 /* @old is what the same id stood for while its file was too young to be sure of, or NULL. */
-static struct known_file *read_file(struct iptdev *session, uint64_t id, const char *path,
+static struct known_file *read_file(struct iptdev *session,
+				    const struct ipt_sideband_record *record, const char *path,
 				    struct known_file *old)
 {
 	int fd = iptdev_sideband_file(session);
@@ -147,7 +151,7 @@ static struct known_file *read_file(struct iptdev *session, uint64_t id, const c
 	bool settled;
 
 	if (fd < 0) {
-		file = old && old->facts.problem ? old : add_file(id);
+		file = old && old->facts.problem ? old : add_file(record->id);
 		if (file != old)
 			file->facts.problem = must(strdup(iptdev_error()));
 		return file;
@@ -158,10 +162,10 @@ static struct known_file *read_file(struct iptdev *session, uint64_t id, const c
 	if (old || !settled)
 		crc = iptdev_crc32c(0, binary->bytes, binary->size);
 	if (!old || old->crc != crc || !old->status.st_ino) {
-		file = add_file(id);
+		file = add_file(record->id);
 		file->crc = crc;
 		file->status = status;
-		describe(file, binary, fd);
+		describe(file, binary, fd, record->pid);
 	}
 	file->is_settled = settled;
 	ipt_binary_close(binary);
@@ -185,7 +189,8 @@ static struct known_file *read_vdso(const struct ipt_sideband_record *record)
 		file = add_file(record->id);
 		file->is_settled = true;
 		file->facts.copy = name_for_copy("vdso32.so");
-		succeeded(ipt_capture_write_file(&recording.capture, file->facts.copy, bytes, size));
+		succeeded(
+			ipt_capture_write_file(&recording.capture, file->facts.copy, bytes, size));
 	}
 	if (fd >= 0)
 		close(fd);
@@ -201,7 +206,7 @@ void code_take(struct iptdev *session, const struct ipt_sideband_record *record,
 
 	answer->flags = IPT_ANSWER_FINAL;
 	if ((record->flags & IPT_RECORD_HAS_FILE) && (!file || !file->is_settled)) {
-		file = read_file(session, record->id, path, file);
+		file = read_file(session, record, path, file);
 	} else if (record->flags & IPT_RECORD_VDSO) {
 		mapping.path = "[vdso]";
 		/* All 64-bit processes have the recorder's own, of which the capture has a copy. */
@@ -212,7 +217,7 @@ void code_take(struct iptdev *session, const struct ipt_sideband_record *record,
 	}
 	if (file) {
 		*answer = file->answer;
-		answer->flags = file->is_settled ? IPT_ANSWER_FINAL : 0;
+		answer->flags = file->is_settled && !file->has_ifunc_filter ? IPT_ANSWER_FINAL : 0;
 	}
 	ipt_capture_note_mapping(&recording.capture, record->pid, record->tsc, &mapping,
 				 file ? &file->facts : &(struct ipt_mapped_file){});

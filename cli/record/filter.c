@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "filter.h"
+#include "lib/image/ifunc.h"
 #include "record.h"
 
 static struct filter *filters;
@@ -68,7 +69,8 @@ static bool is_program(const char *name, const char *program)
 	char target[PATH_MAX] = "";
 
 	return !strcmp(name, base_name(program)) ||
-	       (readlink(program, target, sizeof(target) - 1) > 0 && !strcmp(name, base_name(target)));
+	       (readlink(program, target, sizeof(target) - 1) > 0 &&
+		!strcmp(name, base_name(target)));
 }
 
 /* Resolves @filter, unless it gives a library by its name alone and so must wait for a mapping. */
@@ -110,7 +112,8 @@ static void add_range(struct filter *filter)
 {
 	struct ipt_config *config = &recording.config;
 	bool stops = filter->action == FILTER_STOP;
-	struct ipt_range range = { .type = stops ? IPT_RANGE_STOP_IN_FILE : IPT_RANGE_FILTER_IN_FILE };
+	struct ipt_range range = { .type = stops ? IPT_RANGE_STOP_IN_FILE :
+						   IPT_RANGE_FILTER_IN_FILE };
 
 	if (!recording.caps.range_count)
 		die_usage("--filter '%s': this CPU has no address ranges", filter->text);
@@ -137,8 +140,12 @@ static void add_trigger(struct filter *filter)
 /* With --rearm, a stop at one function leaves tracing on. A stop range cannot. */
 static bool can_be_trigger(const struct filter *filter)
 {
-	return recording.rearms && filter->action == FILTER_STOP && is_in_file(filter) &&
-	       !filter->to && !isdigit((unsigned char)*filter->from) && strcmp(filter->from, "*") != 0;
+	if (!recording.rearms || filter->action != FILTER_STOP || !is_in_file(filter))
+		return false;
+	if (filter->is_resolved)
+		return filter->is_one_function;
+	return !filter->to && !isdigit((unsigned char)*filter->from) &&
+	       strcmp(filter->from, "*") != 0;
 }
 
 void filters_prepare(const char *program)
@@ -146,9 +153,12 @@ void filters_prepare(const char *program)
 	size_t starts = 0;
 
 	for_each_filter(filter) {
-		char *problem = resolve_now(filter, program);
-		bool in_kernel = !is_in_file(filter) && (int64_t)filter->first < 0;
+		bool in_kernel;
+		char *problem;
 
+		filter->pid = recording.pid;
+		problem = resolve_now(filter, program);
+		in_kernel = !is_in_file(filter) && (int64_t)filter->first < 0;
 		if (problem)
 			die_usage("--filter '%s': %s", filter->text, problem);
 		if (in_kernel && !(recording.config.flags & IPT_TRACE_KERNEL))
@@ -213,15 +223,18 @@ static void report_problem(struct filter *filter, const char *problem)
 		recording.failure = text_of("--filter '%s': %s", filter->text, problem);
 }
 
-void filters_find_in(struct ipt_binary *binary, const struct stat *identity,
+bool filters_find_in(struct ipt_binary *binary, const struct stat *identity, pid_t pid,
 		     struct ipt_sideband_answer *answer)
 {
+	bool has_ifunc = false;
+
 	for_each_filter(filter) {
 		struct filter found = *filter;
 		char *problem = NULL;
 
 		if (!is_meant(filter, binary, identity))
 			continue;
+		found.pid = pid;
 		if (!is_resolved_in(filter, identity))
 			problem = resolve_in_binary(&found, binary);
 		if (problem) {
@@ -232,7 +245,10 @@ void filters_find_in(struct ipt_binary *binary, const struct stat *identity,
 		answer->slots[filter->slot].offset = found.first;
 		answer->slots[filter->slot].length = found.last - found.first + 1;
 		filter->was_mapped = true;
+		filter->is_ifunc |= found.is_ifunc;
+		has_ifunc |= found.is_ifunc;
 	}
+	return has_ifunc;
 }
 
 static void fail_once(struct filter *filter, const char *how, pid_t tid, const char *why)
@@ -242,15 +258,21 @@ static void fail_once(struct filter *filter, const char *how, pid_t tid, const c
 	filter->has_failed = true;
 }
 
-void filters_check_delay(const struct ipt_sideband_record *record,
-			 const struct ipt_sideband_answer *answer)
+void filters_check(const struct ipt_sideband_record *record,
+		   const struct ipt_sideband_answer *answer, bool is_running)
 {
-	if (!(record->flags & IPT_RECORD_IS_NEW) || (record->flags & IPT_RECORD_WAITS))
+	if (!(record->flags & IPT_RECORD_IS_NEW))
 		return;
-	for_each_filter(filter)
-		if (answer->slots[filter->slot].length)
+	for_each_filter(filter) {
+		if (!answer->slots[filter->slot].length)
+			continue;
+		if (is_running && !(record->flags & IPT_RECORD_WAITS))
 			fail_once(filter, "came late", record->tid,
 				  "making it wait needs the right to signal it (CAP_KILL)");
+		if (filter->is_ifunc && ipt_ifunc_check_process(record->pid))
+			fail_once(filter, "may miss the chosen implementation", record->tid,
+				  iptdev_error());
+	}
 }
 
 enum filter_action filters_fire(unsigned int slot)

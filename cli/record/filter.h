@@ -19,6 +19,9 @@ enum filter_action { FILTER_TRACE, FILTER_START, FILTER_STOP };
  * @path: the file that holds the code, or NULL if @first and @last are addresses
  * @first: the first byte, as an offset in @path or as an address
  * @last: the last byte, likewise
+ * @is_one_function: whether it is resolved to one whole named function, with no size and no end
+ * @is_ifunc: whether that function is an IFUNC, and so can differ from process to process
+ * @pid: the process for which it is to be resolved, or 0
  * @identity: the state of the file at @path when the filter was resolved in it
  * @slot: where the driver keeps it: among the ranges, or after them among the triggers
  * @was_mapped: whether any traced process has mapped the code
@@ -36,6 +39,9 @@ struct filter {
 	char *path;
 	uint64_t first;
 	uint64_t last;
+	bool is_one_function;
+	bool is_ifunc;
+	pid_t pid;
 
 	struct stat identity;
 	unsigned int slot;
@@ -63,6 +69,10 @@ bool spec_parse(const char *text, struct filter **filters, size_t *count);
  * @filter: a parsed filter
  * @binary: the file, which must outlive @filter
  *
+ * An IFUNC is resolved for the process @filter->pid, and refused if that has other
+ * GLIBC_TUNABLES than ours. A pid of 0 stands for a command that inherits our environment.
+ * A filter can be resolved again, for another file or process.
+ *
  * Return: NULL, or a message that says what is wrong, for the caller to free.
  */
 char *resolve_in_binary(struct filter *filter, struct ipt_binary *binary);
@@ -77,18 +87,18 @@ char *resolve_in_binary(struct filter *filter, struct ipt_binary *binary);
 char *resolve_in_kernel(struct filter *filter, const char *module);
 
 /**
- * resolve_addresses() - Resolve a filter that gives nothing but addresses
+ * resolve_addresses() - Resolve a filter that begins with a virtual address
  * @filter: a parsed filter
  * @problem: receives what resolve_in_binary() would return
  *
- * Return: false, with nothing done, if the filter names a function or a file.
+ * Return: false, with nothing done, if the filter begins with a name or gives a file.
  */
 bool resolve_addresses(struct filter *filter, char **problem);
 
 /**
  * resolve_function() - Look up a function of a file
  * @binary: the file
- * @name: the linker's name for the function
+ * @name: a name in any form that a filter takes. No IFUNC is resolved.
  *
  * Return: The first function of that name, or NULL.
  */
@@ -134,18 +144,22 @@ void filters_fixed_triggers(__u64 *addresses);
  * filters_find_in() - Find the filters that lie in a file that the target has mapped
  * @binary: the file, with the path that it has for the target
  * @identity: its state
+ * @pid: who has mapped it
  * @answer: receives their places in the file
+ *
+ * Return: true if each later mapping of the file must go through filters_check() too.
  */
-void filters_find_in(struct ipt_binary *binary, const struct stat *identity,
+bool filters_find_in(struct ipt_binary *binary, const struct stat *identity, pid_t pid,
 		     struct ipt_sideband_answer *answer);
 
 /**
- * filters_check_delay() - Warn if filters come into force only after their code may have run
- * @record: an IPT_RECORD_CODE that is not from a scan
+ * filters_check() - Warn if a filter comes too late for a process, or may be wrong for it
+ * @record: an IPT_RECORD_CODE
  * @answer: its answer
+ * @is_running: whether tracing may have begun
  */
-void filters_check_delay(const struct ipt_sideband_record *record,
-			 const struct ipt_sideband_answer *answer);
+void filters_check(const struct ipt_sideband_record *record,
+		   const struct ipt_sideband_answer *answer, bool is_running);
 
 /**
  * filters_fire() - Note that a trigger has been reached

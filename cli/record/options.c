@@ -198,7 +198,8 @@ static void take_option(int option, const char *value)
 		break;
 	case OPTION_DURATION:
 		if (!read_time(value, &recording.duration_ns, &has_unit) || !recording.duration_ns)
-			die_usage("--duration takes a time such as 10, 500ms or 2min, not '%s'", value);
+			die_usage("--duration takes a time such as 10, 500ms or 2min, not '%s'",
+				  value);
 		break;
 	case OPTION_NO_KERNEL_TEXT:
 		recording.omits_kernel_text = true;

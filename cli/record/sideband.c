@@ -160,8 +160,7 @@ static void take_record(const struct ipt_sideband_record *record, char *text)
 		break;
 	case IPT_RECORD_CODE:
 		code_take(session(), record, text, &reply);
-		if (!is_scanning)
-			filters_check_delay(record, &reply);
+		filters_check(record, &reply, recording.has_started && !is_scanning);
 		if (record->flags & IPT_RECORD_IS_NEW)
 			answer(&reply);
 		break;

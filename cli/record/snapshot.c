@@ -128,7 +128,8 @@ static void find_start(struct history *history)
 	while (first < history->event_count && !ipt_event_names_task(&history->events[first]))
 		first++;
 	if (!history->task.type)
-		skip_to(span, first < history->event_count ? history->events[first].position : NEVER);
+		skip_to(span,
+			first < history->event_count ? history->events[first].position : NEVER);
 	else if (first == history->event_count || history->events[first].position > span->position)
 		skip_to(span, span->position + ipt_find_psb(span->data, span->size));
 	pass_events(history, span->position);

@@ -98,7 +98,8 @@ u16 ipt_queue_may_wait(struct ipt_sideband *sideband)
 
 u64 ipt_queue_backlog(struct ipt_sideband *sideband)
 {
-	return READ_ONCE(sideband->entry_count) < IPT_MOST_ENTRIES / 2 ? 0 : READ_ONCE(sideband->added);
+	return READ_ONCE(sideband->entry_count) < IPT_MOST_ENTRIES / 2 ? 0 :
+									 READ_ONCE(sideband->added);
 }
 
 static bool is_answered(const struct ipt_sideband *sideband, u64 number)

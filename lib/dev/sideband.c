@@ -13,7 +13,8 @@ int iptdev_sideband_open(struct iptdev *session, struct ipt_sideband_config *con
 	if (!ioctl(session->fd, IPT_IOC_SIDEBAND, config))
 		return 0;
 	if (errno == ENOTTY)
-		return ipt_fail(-ENOTTY, "the ipt module that is loaded is too old to report mappings");
+		return ipt_fail(-ENOTTY,
+				"the ipt module that is loaded is too old to report mappings");
 	return ipt_fail_refused(&config->refusal, "asking for the sideband");
 }
 
@@ -47,5 +48,6 @@ int iptdev_sideband_file(struct iptdev *session)
 
 int iptdev_sideband_answer(struct iptdev *session, const struct ipt_sideband_answer *answer)
 {
-	return ioctl(session->fd, IPT_IOC_ANSWER, answer) ? ipt_fail_errno("answering a record") : 0;
+	return ioctl(session->fd, IPT_IOC_ANSWER, answer) ? ipt_fail_errno("answering a record") :
+							    0;
 }

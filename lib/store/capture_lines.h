@@ -80,7 +80,8 @@ void ipt_capture_note_program(struct ipt_capture_writer *capture, pid_t pid, uin
  * @file: what is known of its file
  */
 void ipt_capture_note_mapping(struct ipt_capture_writer *capture, pid_t pid, uint64_t tsc,
-			      const struct ipt_mapping *mapping, const struct ipt_mapped_file *file);
+			      const struct ipt_mapping *mapping,
+			      const struct ipt_mapped_file *file);
 
 /**
  * ipt_capture_note_ranges() - Write the address ranges of the sessions

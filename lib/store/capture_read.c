@@ -46,7 +46,8 @@ int ipt_capture_check_member(const struct ipt_capture *capture, const struct ipt
 	int error = open_member(capture, member->name, &file);
 
 	if (!error && file.size != member->size)
-		error = ipt_fail(-EBADMSG, "%s has %" PRIu64 " bytes, but %" PRIu64 " were recorded",
+		error = ipt_fail(-EBADMSG,
+				 "%s has %" PRIu64 " bytes, but %" PRIu64 " were recorded",
 				 file.name, file.size, member->size);
 	if (!error && ipt_window_crc32c(&window, 0, file.size) != member->crc32c)
 		error = ipt_fail(-EBADMSG, "%s is damaged: its checksum is not the recorded one",
@@ -194,7 +195,8 @@ static int parse_description(struct ipt_capture *capture, json_t *description)
 	clock->has_mtc_period = capture->flags & IPT_TRACE_MTC;
 	capture->is_complete = json_is_true(json_object_get(description, "complete"));
 	capture->failure = ipt_json_get_bytes(description, "failure");
-	capture->has_exact_records = json_integer_value(json_object_get(description, "version")) > 1;
+	capture->has_exact_records = json_integer_value(json_object_get(description, "version")) >
+				     1;
 	error = add_members(capture, json_object_get(description, "files"));
 	for (size_t n = 0; n < json_array_size(streams) && !error; n++)
 		error = open_stream(capture, json_array_get(streams, n));

@@ -290,10 +290,10 @@ static int list_member(struct ipt_capture_writer *capture, const char *name, jso
 	if (!error && file.error)
 		error = ipt_fail(file.error, "%s/%s: %s", capture->folder, name,
 				 strerror(-file.error));
-	if (!error && json_array_append_new(list, json_pack("{s:o, s:I, s:o}", "name",
-							    ipt_json_bytes(name), "size",
-							    (json_int_t)file.size, "crc32c",
-							    ipt_json_hex(crc))))
+	if (!error &&
+	    json_array_append_new(list,
+				  json_pack("{s:o, s:I, s:o}", "name", ipt_json_bytes(name), "size",
+					    (json_int_t)file.size, "crc32c", ipt_json_hex(crc))))
 		error = ipt_fail_memory();
 	ipt_file_close(&file);
 	return error;
@@ -383,8 +383,15 @@ void ipt_capture_free(struct ipt_capture_writer *capture)
 static bool is_captures_own(const char *name)
 {
 	static const char *const patterns[] = {
-		".",	     "..",	    CAPTURE_DESCRIPTION, DESCRIPTION_DRAFT, CAPTURE_MAPPINGS,
-		CAPTURE_VDSO, CAPTURE_KERNEL, CAPTURE_BINARIES,	 "@(cpu+([0-9])|thread).@(pt|events|blocks)",
+		".",
+		"..",
+		CAPTURE_DESCRIPTION,
+		DESCRIPTION_DRAFT,
+		CAPTURE_MAPPINGS,
+		CAPTURE_VDSO,
+		CAPTURE_KERNEL,
+		CAPTURE_BINARIES,
+		"@(cpu+([0-9])|thread).@(pt|events|blocks)",
 	};
 
 	for (size_t n = 0; n < sizeof(patterns) / sizeof(*patterns); n++)
