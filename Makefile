@@ -14,7 +14,7 @@ DEV_SOURCES := $(wildcard lib/base/*.c lib/dev/*.c lib/pt/*.c lib/image/image.c 
 FLOW_SOURCES := $(filter-out $(DEV_SOURCES),$(wildcard lib/*/*.c))
 CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
 DEV_LIBS := -lZydis -pthread
-FLOW_LIBS := -ldw -lelf -liberty -lz -ljansson $(DEV_LIBS)
+FLOW_LIBS := -ldw -lelf -liberty -lz -lzstd -ljansson $(DEV_LIBS)
 ARCHIVES := build/libiptflow.a build/libiptdev.a
 EXAMPLES := $(patsubst examples/%.c,build/examples/%,$(wildcard examples/*.c))
 
