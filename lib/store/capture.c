@@ -10,9 +10,8 @@
 #include "lib/base/array.h"
 #include "capture.h"
 #include "capture_format.h"
+#include "kind.h"
 #include "perf_format.h"
-
-#define LOG_START LOG_PREFIX "begin"
 
 struct ipt_stream *ipt_capture_add_stream(struct ipt_capture *capture, int cpu, const char *format,
 					  ...)
@@ -117,30 +116,6 @@ const char *ipt_capture_gap_name(unsigned int cause)
 	}
 }
 
-/*
- * Raw trace and a console log can both begin with any bytes. So the file is a log if a crash
- * log begins in it before the first PSB.
- */
-static enum ipt_input_kind detect_kind(struct ipt_file *file)
-{
-	uint8_t buffer[1 << 16];
-	struct ipt_window window = IPT_WINDOW(file, buffer);
-
-	for (uint64_t offset = 0; offset < file->size; offset += sizeof(buffer) - PSB_SIZE) {
-		size_t size;
-		const uint8_t *data = ipt_window_at(&window, offset, sizeof(buffer), &size);
-		size_t psb = ipt_find_psb(data, size);
-
-		if (!offset && size >= 8 && !memcmp(data, PERF_MAGIC, 8))
-			return INPUT_PERF;
-		if (memmem(data, psb, LOG_START, strlen(LOG_START)))
-			return INPUT_LOG;
-		if (psb < size)
-			break;
-	}
-	return INPUT_RAW;
-}
-
 static int read_raw(struct ipt_capture *capture)
 {
 	struct ipt_stream *stream = ipt_capture_add_stream(capture, -1, "%s", capture->path);
@@ -155,9 +130,10 @@ static int read_file(struct ipt_capture *capture, int fd)
 {
 	int error = ipt_file_adopt(&capture->whole, fd, capture->path);
 
+	if (!error)
+		error = ipt_detect_kind(&capture->whole, &capture->kind);
 	if (error)
 		return error;
-	capture->kind = detect_kind(&capture->whole);
 	if (capture->kind == INPUT_PERF)
 		error = ipt_capture_read_perf(capture);
 	else if (capture->kind == INPUT_LOG)
@@ -232,5 +208,6 @@ void ipt_capture_close(struct ipt_capture *capture)
 	free(capture->timebase.pairs);
 	free(capture->failure);
 	ipt_file_close(&capture->whole);
+	ipt_file_close(&capture->unpacked);
 	*capture = (struct ipt_capture){};
 }

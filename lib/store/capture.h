@@ -18,14 +18,25 @@
 
 enum ipt_input_kind { INPUT_RAW, INPUT_CAPTURE, INPUT_PERF, INPUT_LOG };
 
+/*
+ * perf record --per-thread gives no times. Its execs then have this as their earliest, and only
+ * their entry points place them. The time of such a RECORD_EXEC is its number in its stream, from 1.
+ */
+#define IPT_TIMELESS UINT64_MAX
+
 /**
  * struct ipt_timed_event - A task event of perf's, which has a time but no position yet
  * @event: the event. ipt_capture_place_events() fills in its position.
- * @earliest: the task began to run at some time after this; 0 for the start of the stream
+ * @earliest: the task began to run at some time after this; 0 for the start of the stream; or
+ *	IPT_TIMELESS
+ * @first_code: for an exec, the number of the RECORD_MAP in whose file the program begins; or 0
+ * @entry: the entry point in that mapping, once someone has looked at the file; or 0
  */
 struct ipt_timed_event {
 	struct ipt_event event;
 	uint64_t earliest;
+	size_t first_code;
+	uint64_t entry;
 };
 
 /**
@@ -38,7 +49,8 @@ struct ipt_timed_event {
  * @recorded_size: the size that the input gives for @trace, or its real size if it gives none
  * @index: an array of struct ipt_block. Its name is NULL if the input has no checksums.
  * @events: an array of struct ipt_event, in order of position
- * @seams: rising offsets at which trace is missing although no OVF packet says so
+ * @seams: rising offsets at which trace is missing although no OVF packet says so. None is 0,
+ *	and the last can be the size of @trace.
  * @seam_count: their number
  * @entry: if not 0, the offset from which a crash log holds the code that ran
  * @entry_address: the instruction that runs at @entry
@@ -132,6 +144,7 @@ struct ipt_range_change {
  * @complaint_count: their number
  * @harmless_count: how many of the complaints are no error
  * @whole: unless the input is a capture, the one file of which the streams are parts
+ * @unpacked: what a perf.data file has in compressed form. Streams can be parts of this too.
  */
 struct ipt_capture {
 	const char *path;
@@ -162,6 +175,7 @@ struct ipt_capture {
 	size_t harmless_count;
 
 	struct ipt_file whole;
+	struct ipt_file unpacked;
 };
 
 /**
@@ -231,6 +245,28 @@ size_t ipt_stream_find_event(struct ipt_stream *stream, uint64_t offset);
 uint64_t ipt_stream_next_seam(const struct ipt_stream *stream, uint64_t offset);
 
 /**
+ * ipt_stream_is_timeless() - Tell whether a stream's task events are execs without times
+ * @stream: the stream
+ *
+ * Return: true if they are. ipt_capture_place_events() then places all of them or none.
+ */
+static inline bool ipt_stream_is_timeless(const struct ipt_stream *stream)
+{
+	return stream->timed_count && stream->timed->earliest == IPT_TIMELESS;
+}
+
+/**
+ * ipt_stream_ends_in_seam() - Tell whether trace is missing after a stream's last byte
+ * @stream: the stream
+ *
+ * Return: true if its last seam lies there.
+ */
+static inline bool ipt_stream_ends_in_seam(const struct ipt_stream *stream)
+{
+	return stream->seam_count && stream->seams[stream->seam_count - 1] == stream->trace.size;
+}
+
+/**
  * ipt_event_names_task() - Tell whether an event says which thread runs from its position on
  * @event: the event
  *
@@ -275,9 +311,6 @@ int ipt_capture_read_perf(struct ipt_capture *capture);
  * Return: 0 or a negative errno.
  */
 int ipt_capture_read_log(struct ipt_capture *capture);
-
-/* What the module puts before each line of a crash log. */
-#define LOG_PREFIX "ipt: log "
 
 /**
  * ipt_capture_add_stream() - Append an empty stream to an input that is being read

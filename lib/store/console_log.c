@@ -6,9 +6,9 @@
 
 #include "topa/types.h"
 #include "lib/base/array.h"
-#include "capture.h"
+#include "console_line.h"
+#include "console_report.h"
 
-#define LONGEST_LINE 1024
 #define MOST_WORDS 16
 #define MOST_CPUS 8192
 
@@ -22,11 +22,14 @@ struct log {
 	uint32_t crc;
 	/* The bytes of that stream before the first line that is missing. */
 	uint64_t unbroken;
+	/* Whether the line with that stream's size and checksum has come. */
+	bool has_checksum;
 	bool has_begun;
 	bool has_ended;
+	bool has_stopped;
 
-	/* The current line, after its prefix, and its words. */
-	char line[LONGEST_LINE + 1];
+	/* The current line and its words. */
+	struct ipt_console_line line;
 	char *words[MOST_WORDS];
 	size_t count;
 };
@@ -103,16 +106,31 @@ static int parse_begin(struct log *log)
 	return 0;
 }
 
+static int end_stream(struct log *log)
+{
+	if (!log->stream || log->has_checksum)
+		return 0;
+	return ipt_capture_complain(log->capture,
+				    "%s cannot be verified: the line with its checksum is missing",
+				    log->stream->name);
+}
+
 static int choose_stream(struct log *log, uint64_t cpu)
 {
+	int error;
+
 	if (log->stream && (uint64_t)log->stream->cpu == cpu)
 		return 0;
+	error = end_stream(log);
+	if (error)
+		return error;
 	if (log->capture->stream_count == MOST_CPUS)
 		return ipt_fail(-EINVAL, "%s has too many streams", log->capture->path);
 	log->stream = ipt_capture_add_stream(log->capture, (int)cpu, "CPU %" PRIu64, cpu);
 	log->offset = 0;
 	log->crc = 0;
 	log->unbroken = 0;
+	log->has_checksum = false;
 	return log->stream ? 0 : ipt_fail_memory();
 }
 
@@ -157,8 +175,9 @@ static int parse_stream(struct log *log)
 	    !read_number(value_of(log, "crc32c"), 16, &crc))
 		return 0;
 	error = choose_stream(log, cpu);
-	if (error)
+	if (error || log->has_checksum)
 		return error;
+	log->has_checksum = true;
 	log->stream->recorded_size = size;
 	if (read_number(value_of(log, "entry"), 16, &entry) && entry <= log->unbroken &&
 	    read_number(value_of(log, "address"), 16, &log->stream->entry_address))
@@ -207,7 +226,7 @@ static int parse_symbol(struct log *log)
 	return excerpt->name ? 0 : ipt_fail_memory();
 }
 
-static int parse_line(struct log *log, char *text)
+static int parse_line(struct log *log)
 {
 	static const struct {
 		const char *word;
@@ -216,15 +235,22 @@ static int parse_line(struct log *log, char *text)
 		      { "stream", parse_stream },
 		      { "code", parse_code },
 		      { "symbol", parse_symbol } };
+	char *text = log->line.text;
 
+	if (ipt_console_line_begins(&log->line)) {
+		/* The report has been cut short if another one begins after some of its lines. */
+		log->has_stopped = log->capture->stream_count;
+		if (log->has_begun)
+			return 0;
+	}
 	log->count = 0;
-	for (char *word; log->count < MOST_WORDS && (word = strsep(&text, " \t"));)
+	for (char *word; log->count < MOST_WORDS && (word = strsep(&text, " "));)
 		if (*word)
 			log->words[log->count++] = word;
 	if (!log->count)
 		return 0;
-	if (!strcmp(log->words[0], "begin"))
-		return log->has_begun ? 0 : parse_begin(log);
+	if (!log->has_begun)
+		return parse_begin(log);
 	log->has_ended = !strcmp(log->words[0], "end");
 	for (size_t n = 0; n < sizeof(kinds) / sizeof(*kinds); n++)
 		if (!strcmp(log->words[0], kinds[n].word))
@@ -232,38 +258,15 @@ static int parse_line(struct log *log, char *text)
 	return 0;
 }
 
-/* Returns the offset of the next @start, whatever the console put before it; or the file's size. */
-static uint64_t find_line(struct ipt_window *window, uint64_t offset, const char *start)
-{
-	size_t length = strlen(start), size;
-
-	for (; offset + length <= window->file->size; offset += size - (length - 1)) {
-		const uint8_t *data = ipt_window_at(window, offset, LONGEST_LINE, &size);
-		const uint8_t *found = memmem(data, size, start, length);
-
-		if (found)
-			return offset + (found - data);
-	}
-	return window->file->size;
-}
-
-/* A console that has seen several crashes holds several reports. The last counts. */
 static int read_report(struct log *log, struct ipt_window *window)
 {
-	uint64_t size = window->file->size, offset = size;
-	char *line = log->line;
-	int error = 0;
+	struct ipt_capture *capture = log->capture;
+	int error = ipt_console_find_report(capture, window, &log->line.next);
 
-	for (uint64_t at = 0; (at = find_line(window, at, LOG_PREFIX "begin")) < size; at++)
-		offset = at;
-	while (!error && !log->has_ended &&
-	       (offset = find_line(window, offset, LOG_PREFIX)) < size) {
-		offset += strlen(LOG_PREFIX);
-		ipt_window_copy(window, offset, line, LONGEST_LINE);
-		line[strcspn(line, "\r\n")] = '\0';
-		error = parse_line(log, line);
-	}
-	return error;
+	while (!error && !log->has_ended && !log->has_stopped &&
+	       ipt_console_next_line(window, window->file->size, &log->line))
+		error = parse_line(log);
+	return error ? error : end_stream(log);
 }
 
 int ipt_capture_read_log(struct ipt_capture *capture)

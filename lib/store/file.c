@@ -107,6 +107,13 @@ int ipt_file_add_extent(struct ipt_file *file, const struct ipt_file *whole, uin
 	return 0;
 }
 
+void ipt_file_shorten(struct ipt_file *file, uint64_t size)
+{
+	while (file->extent_count > 1 && file->extents[file->extent_count - 1].offset >= size)
+		file->extent_count--;
+	file->size = size;
+}
+
 void ipt_file_close(struct ipt_file *file)
 {
 	if (file->name && !file->extents) {
@@ -197,6 +204,20 @@ uint32_t ipt_window_crc32c(struct ipt_window *window, uint64_t offset, uint64_t 
 		crc = iptdev_crc32c(crc, data, size);
 	}
 	return crc;
+}
+
+uint64_t ipt_window_find(struct ipt_window *window, uint64_t from, uint64_t end, const void *bytes,
+			 size_t length)
+{
+	for (size_t size; from + length <= end; from += size - (length - 1)) {
+		const uint8_t *data = ipt_window_at(window, from, length, &size), *found;
+
+		size = topa_min(size, end - from);
+		found = memmem(data, size, bytes, length);
+		if (found)
+			return from + (found - data);
+	}
+	return end;
 }
 
 uint64_t ipt_window_skip_timing(struct ipt_window *window, uint64_t from, uint64_t to)

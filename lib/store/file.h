@@ -76,6 +76,13 @@ int ipt_file_add_extent(struct ipt_file *file, const struct ipt_file *whole, uin
 			uint64_t size);
 
 /**
+ * ipt_file_shorten() - Take bytes off the end of a file that is made of pieces of another
+ * @file: the file
+ * @size: its new size, which is no more than its old one
+ */
+void ipt_file_shorten(struct ipt_file *file, uint64_t size);
+
+/**
  * ipt_file_close() - Free a file, and close its descriptor unless that is borrowed
  * @file: may be all zero, and is left so
  */
@@ -159,6 +166,19 @@ void ipt_window_copy(struct ipt_window *window, uint64_t offset, void *to, size_
  * Return: Its CRC32C.
  */
 uint32_t ipt_window_crc32c(struct ipt_window *window, uint64_t offset, uint64_t length);
+
+/**
+ * ipt_window_find() - Find the first place at which some bytes lie wholly in a part of a file
+ * @window: the window
+ * @from: the offset at which the part begins
+ * @end: the offset after it, no more than the file's size
+ * @bytes: what to look for
+ * @length: their number, from 1 up to the room
+ *
+ * Return: Their offset, or @end if they are not there.
+ */
+uint64_t ipt_window_find(struct ipt_window *window, uint64_t from, uint64_t end, const void *bytes,
+			 size_t length);
 
 /**
  * ipt_window_skip_timing() - Pass what a CPU can write between an enable and its PSB
