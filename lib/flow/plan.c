@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <search.h>
 
+#include "entry_points.h"
 #include "lib/base/array.h"
 #include "lib/pt/errata.h"
 #include "plan.h"
@@ -22,6 +23,8 @@ struct cursor {
 	int pid;
 	int tid;
 	uint64_t tsc;
+	/* How many execs have been passed. */
+	uint64_t exec_count;
 	bool is_first;
 	/* In a perf.data file tasks change between PSBs: the latest PSB, and who ran since. */
 	uint64_t psb;
@@ -168,6 +171,7 @@ static struct ipt_event take_task_events(struct cursor *cursor, struct ipt_piece
 		piece->is_exec = event.type == IPT_EVENT_EXEC ||
 				 (piece->is_exec && event.task.tid == cursor->tid);
 		piece->is_switch = true;
+		cursor->exec_count += event.type == IPT_EVENT_EXEC;
 		cursor->pid = event.task.pid;
 		cursor->tid = event.task.tid;
 		cursor->tsc = event.tsc;
@@ -251,8 +255,11 @@ static bool hides_replacement(const struct ipt_plan *plan, const struct ipt_piec
 static int find_thread(struct iptflow *flow, const struct cursor *cursor, struct ipt_piece *piece)
 {
 	/* Without times, the program that ran last is the best guess. */
-	piece->program =
-		ipt_programs_at(flow->programs, cursor->pid, piece->tsc ? piece->tsc : UINT64_MAX);
+	uint64_t when = piece->tsc ? piece->tsc : UINT64_MAX;
+
+	if (ipt_stream_is_timeless(cursor->stream))
+		when = ipt_stream_event_count(cursor->stream) ? cursor->exec_count : UINT64_MAX;
+	piece->program = ipt_programs_at(flow->programs, cursor->pid, when);
 	if (!piece->program)
 		return ipt_fail_memory();
 	piece->thread = ipt_threads_get(
@@ -278,7 +285,7 @@ static void find_ending(struct cursor *cursor, struct ipt_piece *piece, uint64_t
 
 	cursor->offset = piece->to;
 	cursor->is_first = piece->to == seam || (cursor->is_first && piece->from == piece->to);
-	if (piece->to == seam && seam < size)
+	if (piece->to == seam && (seam < size || ipt_stream_ends_in_seam(cursor->stream)))
 		piece->ending = ENDS_AT_SEAM;
 	if (piece->to < event->position || event->position >= size)
 		return;
@@ -335,12 +342,14 @@ int ipt_plan_open(struct ipt_plan **plan, struct iptflow *flow,
 		  const struct iptflow_selection *selection, uint64_t piece_size)
 {
 	struct ipt_capture *capture = &flow->capture;
-	int error = ipt_capture_place_events(capture);
+	int error = ipt_flow_load_code(flow);
 	struct ipt_plan *made;
 
 	*plan = NULL;
 	if (!error)
-		error = ipt_flow_load_code(flow);
+		error = ipt_find_entry_points(capture, flow->programs);
+	if (!error)
+		error = ipt_capture_place_events(capture);
 	if (error)
 		return error;
 	made = calloc(1, sizeof(*made) + capture->stream_count * sizeof(*made->cursors));

@@ -13,11 +13,24 @@
 #include "programs_files.h"
 
 #define PAGE 4096
+/* perf keeps 20 bytes of a build id, which are this many digits. */
+#define PERF_ID_DIGITS 40
+
+/* perf cuts a longer id short, and older versions pad a shorter one with zeros. */
+static bool has_build_id(const struct ipt_binary *binary, const char *recorded)
+{
+	size_t length = topa_min(strlen(binary->build_id), PERF_ID_DIGITS);
+
+	if (strlen(recorded) != PERF_ID_DIGITS)
+		return !strcmp(recorded, binary->build_id);
+	return length && !strncmp(recorded, binary->build_id, length) &&
+	       !recorded[length + strspn(recorded + length, "0")];
+}
 
 static bool is_mapped_by_input(const struct ipt_capture *capture, const struct ipt_binary *binary)
 {
 	for (size_t n = 0; n < capture->record_count && binary->build_id[0]; n++)
-		if (!strcmp(capture->records[n].build_id, binary->build_id))
+		if (has_build_id(binary, capture->records[n].build_id))
 			return true;
 	return false;
 }
@@ -123,7 +136,7 @@ static int try_binary(struct ipt_region *region, struct ipt_binary *binary)
 	if (!binary)
 		return ipt_fail_memory();
 	problem = binary->problem;
-	if (!problem && *region->build_id && strcmp(region->build_id, binary->build_id) != 0)
+	if (!problem && *region->build_id && !has_build_id(binary, region->build_id))
 		problem = "it has been rebuilt since the recording (its build id differs)";
 	if (!problem)
 		ipt_region_set_binary(region, binary);
@@ -135,7 +148,7 @@ static int try_binary(struct ipt_region *region, struct ipt_binary *binary)
 static int try_given(struct ipt_code_files *files, struct ipt_region *region)
 {
 	for (size_t n = files->given_count; n-- && *region->build_id;)
-		if (!strcmp(files->given[n].binary->build_id, region->build_id))
+		if (has_build_id(files->given[n].binary, region->build_id))
 			return try_binary(region, files->given[n].binary);
 	return 0;
 }
@@ -159,6 +172,9 @@ static int try_perf_cache(struct ipt_code_files *files, struct ipt_region *regio
 
 static int try_own_vdso(struct ipt_code_files *files, struct ipt_region *region)
 {
+	/* Raw trace has mappings only as the span of a live process, which runs on this kernel. */
+	bool is_live = files->capture->kind == INPUT_RAW;
+
 	if (!files->vdso) {
 		size_t size;
 		const void *bytes = ipt_own_vdso(&size);
@@ -170,7 +186,15 @@ static int try_own_vdso(struct ipt_code_files *files, struct ipt_region *region)
 		if (fd >= 0)
 			close(fd);
 	}
-	return try_binary(region, files->vdso);
+	if (!files->vdso || is_live ||
+	    (*region->build_id && has_build_id(files->vdso, region->build_id)))
+		return try_binary(region, files->vdso);
+	if (!region->problem)
+		region->problem =
+			*region->build_id ?
+				"it is another kernel's (its build id differs)" :
+				"the input has no build id to show that it is this kernel's";
+	return 0;
 }
 
 int ipt_code_files_find(struct ipt_code_files *files, const struct ipt_record *record,
@@ -183,8 +207,7 @@ int ipt_code_files_find(struct ipt_code_files *files, const struct ipt_record *r
 				    .offset = mapping->offset,
 				    .path = path,
 				    .build_id = record->build_id };
-	/* A 32-bit process has another vDSO than this one. */
-	bool is_vdso = !strcmp(path, "[vdso]") && mapping->start > UINT32_MAX;
+	bool is_vdso = !strcmp(path, "[vdso]");
 	int result = try_given(files, &found);
 
 	if (!result && *record->copy)
@@ -194,8 +217,8 @@ int ipt_code_files_find(struct ipt_code_files *files, const struct ipt_record *r
 		result = try_path(files, &found, path);
 	if (!result)
 		result = try_perf_cache(files, &found, is_vdso ? "vdso" : "elf");
-	/* Raw trace has mappings only as the span of a live process. */
-	if (!result && is_vdso &&
+	/* A 32-bit process has another vDSO than this one. */
+	if (!result && is_vdso && mapping->start > UINT32_MAX &&
 	    (files->capture->kind == INPUT_PERF || files->capture->kind == INPUT_RAW))
 		result = try_own_vdso(files, &found);
 	if (result < 0)

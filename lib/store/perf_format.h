@@ -51,12 +51,21 @@ struct perf_file_header {
 #define PERF_USER_ATTR 64
 #define PERF_USER_TRACING_DATA 66
 #define PERF_USER_BUILD_ID 67
+#define PERF_USER_ID_INDEX 69
 #define PERF_USER_AUXTRACE_INFO 70
 #define PERF_USER_AUXTRACE 71
+#define PERF_USER_AUXTRACE_ERROR 72
 #define PERF_USER_EVENT_UPDATE 78
 #define PERF_USER_FEATURE 80
 #define PERF_USER_COMPRESSED 81
 #define PERF_USER_COMPRESSED2 83
+
+/* In the misc of a PERF_RECORD_LOST_SAMPLES: the user's own filter has dropped them. */
+#define PERF_LOST_BY_FILTER (1 << 15)
+/* In a branch_sample_type, from Linux 6.8: a word of counters follows for each branch. */
+#define PERF_BRANCHES_HAVE_COUNTERS (1 << 19)
+/* perf pads a piece of trace with up to this many zeros. */
+#define PERF_MOST_PADDING 7
 
 #define PERF_UPDATE_NAME 2
 #define PERF_AUXTRACE_INTEL_PT 1
@@ -195,11 +204,24 @@ struct perf_fork {
  * @header: the record's type and size
  * @offset: the position of that trace in the ring
  * @size: its bytes
- * @flags: PERF_AUX_FLAG_TRUNCATED means that trace was lost after it
+ * @flags: PERF_AUX_FLAG_TRUNCATED means that trace was lost after it, and PERF_AUX_FLAG_PARTIAL or
+ *	PERF_AUX_FLAG_COLLISION that some was lost within it
  */
 struct perf_aux {
 	struct perf_event_header header;
 	uint64_t offset, size, flags;
+};
+
+/**
+ * struct perf_id_place - An entry of PERF_USER_ID_INDEX, in which they follow their 64-bit number
+ * @id: one of an event's ids
+ * @index: the number of its ring
+ * @cpu: the CPU for which it was opened, or -1
+ * @tid: the thread for which it was, or -1
+ */
+struct perf_id_place {
+	uint64_t id, index;
+	int64_t cpu, tid;
 };
 
 #define PERF_BUILD_ID_HAS_SIZE (1 << 15)
@@ -209,7 +231,7 @@ struct perf_aux {
  * @header: the entry's size, and PERF_BUILD_ID_HAS_SIZE in its misc
  * @pid: the machine, which is -1 for the host
  * @build_id: the id
- * @size: its bytes, with PERF_BUILD_ID_HAS_SIZE; otherwise it has 20
+ * @size: its bytes, with PERF_BUILD_ID_HAS_SIZE; otherwise zeros pad it to 20
  * @reserved: zero
  */
 struct perf_build_id {

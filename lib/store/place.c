@@ -5,22 +5,66 @@
 #include "lib/base/array.h"
 #include "scan.h"
 
+/* How far one stream's events have been placed. */
+struct placing {
+	struct ipt_scan *scan;
+	size_t next;
+	/* If it has a type, the OVF since the latest packet of execution. */
+	struct ipt_event overflow;
+	/* The latest exec that has been placed, and whether its entry point has yet to run. */
+	const struct ipt_timed_event *exec;
+	bool awaits_entry;
+};
+
 /*
- * Adds the events that are due at the scan's packet, from number *@next on. If there are any and
- * @overflow has a type, it goes before them: the OVF hides trace of their tasks too.
+ * Gives the address to which the scan's packet leads, or 0. The way back to an entry point after a
+ * fault does not count, since the next program of that process can have the same one.
  */
-static int add_due_events(struct ipt_scan *scan, size_t *next, struct ipt_event *overflow)
+static uint64_t find_arrival(struct placing *placing)
 {
+	const struct ipt_packet *packet = &placing->scan->packet;
+	const struct ipt_timed_event *next = &placing->scan->stream->timed[placing->next];
+	bool is_entry = placing->exec && packet->payload == placing->exec->entry;
+
+	if (packet->type == PACKET_FUP && is_entry)
+		placing->awaits_entry = true;
+	if (packet->type != PACKET_TIP && packet->type != PACKET_TIP_PGE)
+		return 0;
+	if (is_entry && placing->awaits_entry &&
+	    next->event.task.pid == placing->exec->event.task.pid) {
+		placing->awaits_entry = false;
+		return 0;
+	}
+	return packet->payload;
+}
+
+/*
+ * Adds the events that are due at the scan's packet, which leads to @arrival. An overflow goes
+ * before them, since it hides trace of their tasks too.
+ */
+static int add_due_events(struct placing *placing, uint64_t arrival)
+{
+	struct ipt_event *overflow = &placing->overflow;
+	struct ipt_scan *scan = placing->scan;
 	struct ipt_stream *stream = scan->stream;
 	int error = 0;
 
-	for (; !error && *next < stream->timed_count; ++*next) {
-		struct ipt_timed_event *timed = &stream->timed[*next];
+	for (; !error && placing->next < stream->timed_count; placing->next++) {
+		struct ipt_timed_event *timed = &stream->timed[placing->next];
+		bool enters = arrival && arrival == timed->entry;
 
-		if (timed->earliest > scan->clock.tsc)
+		if (timed->earliest > scan->clock.tsc && !enters)
 			break;
+		if (timed->entry) {
+			placing->exec = timed;
+			placing->awaits_entry = !enters;
+		}
+		if (enters)
+			arrival = 0;
+		if (timed->earliest == IPT_TIMELESS)
+			timed->event.tsc = scan->clock.tsc;
 		timed->event.position = timed->earliest ? scan->offset : 0;
-		if (*next && timed->event.position < timed[-1].event.position)
+		if (placing->next && timed->event.position < timed[-1].event.position)
 			timed->event.position = timed[-1].event.position;
 		if (overflow->type && timed->event.position > overflow->position) {
 			error = ipt_file_append(&stream->events, overflow, sizeof(*overflow));
@@ -48,31 +92,41 @@ static void note_overflow(const struct ipt_scan *scan, struct ipt_event *overflo
 /*
  * An event goes before the first packet of execution whose time is no earlier than its own. It
  * never goes inside a PSB+, which only restates the state, or between a FUP and its TIP.
+ *
+ * Without MTCs, the clock stands still from one PSB to the next, and an exec does not move it. So
+ * an exec is also due where the new program's entry point is reached.
  */
 static int place_stream_events(struct ipt_scan *scan)
 {
 	struct ipt_stream *stream = scan->stream;
 	int error = ipt_file_create(&stream->events, stream->name);
-	struct ipt_event overflow = {};
+	struct placing placing = { .scan = scan };
 	enum ipt_scan_result result;
 	bool after_fup = false;
-	size_t next = 0;
 
-	while (!error && next < stream->timed_count && (result = ipt_scan_next(scan))) {
+	while (!error && placing.next < stream->timed_count && (result = ipt_scan_next(scan))) {
 		enum ipt_packet_type type = scan->packet.type;
+		uint64_t arrival;
 
 		if (result == SCAN_PACKET && type == PACKET_OVF)
-			note_overflow(scan, &overflow);
+			note_overflow(scan, &placing.overflow);
 		if (result != SCAN_PACKET || !ipt_packet_is_flow(&scan->packet) ||
 		    scan->clock.in_psb)
 			continue;
+		arrival = find_arrival(&placing);
 		if (!after_fup || (type != PACKET_TIP && type != PACKET_TIP_PGD))
-			error = add_due_events(scan, &next, &overflow);
+			error = add_due_events(&placing, arrival);
 		after_fup = type == PACKET_FUP;
-		overflow.type = 0;
+		placing.overflow.type = 0;
 	}
-	if (!error && overflow.type)
-		error = ipt_file_append(&stream->events, &overflow, sizeof(overflow));
+	/* With an exec left out, all trace after it would get the code of the program before. */
+	if (!error && placing.next < stream->timed_count && ipt_stream_is_timeless(stream)) {
+		ipt_file_close(&stream->events);
+		return ipt_file_create(&stream->events, stream->name);
+	}
+	if (!error && placing.overflow.type)
+		error = ipt_file_append(&stream->events, &placing.overflow,
+					sizeof(placing.overflow));
 	return error;
 }
 

@@ -77,8 +77,12 @@ enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
 	enum ipt_scan_result result;
 
 	scan->offset = ipt_scan_position(scan);
-	if (scan->offset == scan->stream->trace.size)
-		return SCAN_END;
+	if (scan->offset == scan->stream->trace.size) {
+		bool is_seam = !scan->has_ended && ipt_stream_ends_in_seam(scan->stream);
+
+		scan->has_ended = true;
+		return is_seam ? SCAN_SEAM : SCAN_END;
+	}
 	if (scan->offset == scan->end) {
 		scan->end = ipt_stream_next_seam(scan->stream, scan->offset);
 		scan->in_sync = false;
@@ -91,7 +95,8 @@ enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
 	}
 	result = read_packet(scan);
 	/* A packet that a seam has cut is part of that loss, and no error of its own. */
-	if (result == SCAN_CUT_PACKET && scan->end < scan->stream->trace.size) {
+	if (result == SCAN_CUT_PACKET &&
+	    (scan->end < scan->stream->trace.size || ipt_stream_ends_in_seam(scan->stream))) {
 		scan->skipped = scan->end - scan->offset;
 		scan->is_lead_in = false;
 		move_to(scan, scan->end, 0);

@@ -40,6 +40,7 @@ enum ipt_scan_result {
  * @base: the offset in the stream of @reader's data
  * @end: the next seam, or the end of the stream
  * @in_sync: whether the next byte is known to begin a packet
+ * @has_ended: whether the end of the stream has been reached
  * @failed_whole: before this offset, ipt_scan_tally() has failed on a whole window
  * @failed_little: before this offset, it has failed on a small part too
  * @buffer: the memory of @window
@@ -60,6 +61,7 @@ struct ipt_scan {
 	uint64_t base;
 	uint64_t end;
 	bool in_sync;
+	bool has_ended;
 	uint64_t failed_whole;
 	uint64_t failed_little;
 	uint8_t buffer[1 << 18];

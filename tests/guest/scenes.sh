@@ -55,11 +55,11 @@ test_together_a_crowd_is_recorded_with_its_binaries() {
 	keep odd filtered libc
 }
 
-test_together_perf_records_a_crowd_as_a_file_and_into_a_pipe() {
+test_together_perf_records_a_crowd_as_a_file_and_compressed_into_a_pipe() {
 	local actor=$IPT_TOP/build/tests/bin/actor
 
 	perf record -q -N --no-bpf-event -m ,16M -e intel_pt//u -o crowd.data -- "$actor" crowd
-	perf record -q -N --no-bpf-event -m ,16M -e intel_pt//u --per-thread -o - -- \
+	perf record -q -N --no-bpf-event -m ,16M -e intel_pt//u --per-thread -z -o - -- \
 		"$actor" 'marker*77' | cat >pipe.data
 	keep crowd.data pipe.data
 }

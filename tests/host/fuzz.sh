@@ -3,17 +3,17 @@
 #
 # A short run of each fuzz target from a fixed seed; in make soak, a long one from a new seed.
 
-# shellcheck source=tests/host/raw.sh
-. "$IPT_TOP/tests/host/raw.sh"
+# shellcheck source=tests/host/perf_records.sh
+. "$IPT_TOP/tests/host/perf_records.sh"
 
 v1=$IPT_TOP/tests/captures/v1
 
-# fuzz TARGET RUNS: starts from the files in ./seeds.
+# fuzz TARGET RUNS: starts from the files in ./seeds. A zstd frame can ask for a window of 128 MiB.
 fuzz() {
 	local options=(-seed=1 "-runs=$2")
 
 	[ -z "${IPT_SOAK-}" ] || options=(-max_total_time=120)
-	"$IPT_TOP/build/tests/fuzz/$1" "${options[@]}" -max_len=8192 -timeout=20 -malloc_limit_mb=128 \
+	"$IPT_TOP/build/tests/fuzz/$1" "${options[@]}" -max_len=8192 -timeout=20 -malloc_limit_mb=130 \
 		"-artifact_prefix=$IPT_TOP/build/tests/fuzz/$1-" seeds 2>log || fail "$(tail -n 40 log)"
 	contains log 'Done '
 }
@@ -43,8 +43,26 @@ test_capture_reader_survives_fuzzing() {
 	fuzz capture 4000
 }
 
+perf_seeds() {
+	assemble program <<<'_start: syscall'
+	raw_packets program psb tsc:1000 psbend pge:_start pgd psb tsc:2000 psbend pge:_start pgd >trace
+	{
+		perf_exec 10 program && perf_comm 20 8 worker && perf_fork 30 7 9 8
+		perf_aux 40 0 16 1 && perf_aux 50 16 16 4 && perf_lost 1500
+	} >sideband
+	{
+		filters="filter 0x1000/0x10@$PWD/program,stop 0x20/0x1" perf_begin
+		cat sideband && perf_trace 0 && perf_trace 100
+	} >seeds/full
+	{ snapshot=1 perf_begin && cat sideband && perf_trace 0 && perf_trace 30; } >seeds/snapshots
+	{ perf_begin && perf_compressed 81 <sideband && perf_trace 0; } >seeds/compressed
+	{ perf_begin_samples && perf_sample 10 && perf_sample 20; } >seeds/samples
+	{ timeless=1 perf_begin && timeless=1 perf_exec 0 program && cpu=-1 perf_trace 0; } >seeds/timeless
+}
+
 test_perf_data_reader_survives_fuzzing() {
 	small_capture
+	perf_seeds
 	ipt export --format perf -o seeds/file small
 	{ printf 'PERFILE2\x10\0\0\0\0\0\0\0' && tail -c +241 seeds/file; } >seeds/pipe
 	fuzz file 8000
@@ -61,6 +79,8 @@ test_console_log_reader_survives_fuzzing() {
 		symbol ffffffff81000000 3 name module
 		end
 	LOG
+	{ sed 's/ipt: /\x1b[33m&#033[0m/; s/$/#015/' seeds/log && head -n 2 seeds/log; } >seeds/saved
+	sed 's/.*/{"log": "&\\n"}/' seeds/log >seeds/json
 	fuzz file 4000
 }
 
