@@ -37,6 +37,17 @@ void export_perf_folder(const char *data, const char *path);
  */
 char *export_perf_filters(void);
 
+struct ipt_record;
+
+/**
+ * export_perf_records() - Find the input's records about a process, from some time on
+ * @pid: the process
+ * @tsc: the time
+ *
+ * Return: A place in a list of all records, in order of process and time, which ends with NULL.
+ */
+const struct ipt_record *const *export_perf_records(int pid, uint64_t tsc);
+
 /**
  * export_perfetto() - Write a timeline of the calls, as JSON trace events
  * @out: the file

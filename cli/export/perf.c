@@ -36,6 +36,8 @@ static FILE *out;
 static struct ipt_timebase timebase;
 /* Of the records being written. */
 static struct sample_id sample;
+/* Trees of struct task, for tsearch(). */
+static void *threads, *processes;
 
 static void pad(uint64_t size)
 {
@@ -210,14 +212,16 @@ static void write_mapping(const struct ipt_visible *span)
 	free(path);
 }
 
-/* Writes the mappings in user space that @code has, and that @before does not. */
-static void write_code(const struct iptflow_code *code, const struct iptflow_code *before)
+/* Writes the mappings in user space between two addresses that @code has, and @before does not. */
+static void write_code(const struct iptflow_code *code, const struct iptflow_code *before,
+		       uint64_t from, uint64_t to)
 {
-	struct ipt_visible now = {}, then;
+	struct ipt_visible now = { .end = from }, then;
 
-	while (ipt_image_next(&code->image, now.end, &now) && (int64_t)now.start >= 0)
+	while (now.end < to && ipt_image_next(&code->image, now.end, &now) && now.start < to &&
+	       (int64_t)now.start >= 0)
 		if (!before || !ipt_image_find(&before->image, now.start, &then) ||
-		    then.region != now.region)
+		    then.region != now.region || then.end < now.end)
 			write_mapping(&now);
 }
 
@@ -256,43 +260,106 @@ static struct task *task_of(void **tasks, int id, uint32_t *count)
 	return *slot;
 }
 
-static void write_name(const struct ipt_piece *piece, bool is_exec)
+static void write_name(int tid, const char *name, bool is_exec)
 {
-	const char *name = piece->thread->tid ? piece->thread->name :
-						base_name(piece->stream->name);
-	struct perf_comm record = { { PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0,
-				      0 },
-				    sample.pid,
-				    sample.tid };
+	struct perf_comm record = {
+		{ PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0, 0 }, sample.pid, tid
+	};
 	char cut[16];
 
 	snprintf(cut, sizeof(cut), "%s", name);
 	write_record(&record.header, sizeof(record), cut);
 }
 
-/* Tells perf of every generation of code that the piece's process has up to the piece's end. */
-static void write_mappings(struct task *process, const struct ipt_piece *piece)
+/*
+ * Tells perf of the generations of code that @process has up to @tsc. Each differs from the one
+ * before only in the mappings of its own time, so no others are compared.
+ */
+static void write_generations(struct task *process, uint64_t tsc)
 {
-	const struct ipt_program *program = piece->program;
+	const struct iptflow_code *last = ipt_program_code(process->program, UINT64_MAX);
+	struct sample_id earlier = sample;
 
-	if (process->program != program) {
-		process->program = program;
-		process->code = ipt_program_code(program, piece->tsc);
-		write_code(process->code, NULL);
+	if (sample.pid != process->id) {
+		sample.pid = process->id;
+		sample.tid = process->id;
 	}
-	while (process->code < ipt_program_code(program, piece->end_tsc)) {
-		set_time((++process->code)->since);
-		write_code(process->code, process->code - 1);
+	while (process->code < ipt_program_code(process->program, tsc)) {
+		const struct iptflow_code *code = ++process->code;
+		uint64_t until = code < last ? code[1].since : UINT64_MAX;
+
+		set_time(code->since);
+		for (const struct ipt_record *const *at =
+			     export_perf_records(process->id, code->since);
+		     *at && (*at)->pid == process->id && (*at)->tsc < until; at++) {
+			if ((*at)->type == RECORD_MAP)
+				write_code(code, code - 1, (*at)->mapping.start,
+					   (*at)->mapping.end);
+			else if (((*at)->type == RECORD_EXEC || (*at)->type == RECORD_FORK) &&
+				 (*at)->tsc > code->since)
+				break;
+		}
 	}
+	sample = earlier;
+}
+
+/*
+ * If perf knows the parent of the piece's new process, has it copy the parent's mappings. Returns
+ * the code that the process then has, or NULL.
+ */
+static const struct iptflow_code *write_fork(const struct ipt_piece *piece)
+{
+	const struct ipt_record *first = *export_perf_records(sample.pid, 0);
+	struct perf_fork record = { .header.type = PERF_RECORD_FORK,
+				    .pid = sample.pid,
+				    .tid = sample.pid,
+				    .time = sample.time };
+	struct task **parent;
+
+	if (!first || first->pid != sample.pid || first->type != RECORD_FORK || piece->is_exec ||
+	    !piece->tsc)
+		return NULL;
+	parent = tfind(&(struct task){ .id = first->parent }, &processes, compare_tasks);
+	if (!parent || !(*parent)->program)
+		return NULL;
+	write_generations(*parent, piece->tsc);
+	record.parent = first->parent;
+	record.parent_tid = first->parent;
+	write_record(&record.header, sizeof(record), NULL);
+	return ipt_program_code((*parent)->program, piece->tsc);
+}
+
+/* Tells perf the names of the piece's thread and process, and the code up to the piece's end. */
+static void write_task(struct task *thread, const struct ipt_piece *piece)
+{
+	static uint32_t process_count;
+	const struct iptflow_thread *owner = piece->thread;
+	struct task *process = task_of(&processes, sample.pid, &process_count);
+	const struct iptflow_code *inherited = process->program ? NULL : write_fork(piece);
+	struct perf_event_header switch_in = { .type = PERF_RECORD_SWITCH };
+
+	if (process->program != piece->program && sample.tid != sample.pid)
+		write_name(sample.pid, owner->name, false);
+	if (thread->program != piece->program)
+		write_name(sample.tid,
+			   owner->tid ? owner->thread_name : base_name(piece->stream->name),
+			   piece->is_exec);
+	if (piece->is_switch || !thread->program)
+		write_record(&switch_in, sizeof(switch_in), NULL);
+	thread->program = piece->program;
+	if (process->program != piece->program) {
+		process->program = piece->program;
+		process->code = ipt_program_code(piece->program, piece->tsc);
+		write_code(process->code, inherited, 0, UINT64_MAX);
+	}
+	write_generations(process, piece->end_tsc);
 }
 
 static void write_piece(const struct ipt_piece *piece, uint64_t end, void *unused)
 {
-	static void *threads, *processes;
-	static uint32_t thread_count, process_count;
+	static uint32_t thread_count;
 	const struct iptflow_thread *owner = piece->thread;
 	int stream_id = FIRST_STREAM_ID + (int)owner->stream;
-	struct perf_event_header switch_in = { .type = PERF_RECORD_SWITCH };
 	struct task *thread;
 	struct perf_auxtrace record;
 
@@ -303,12 +370,7 @@ static void write_piece(const struct ipt_piece *piece, uint64_t end, void *unuse
 	sample.cpu = owner->cpu < 0 ? 0 : owner->cpu;
 	set_time(piece->tsc);
 	thread = task_of(&threads, sample.tid, &thread_count);
-	if (thread->program != piece->program)
-		write_name(piece, piece->is_exec);
-	if (piece->is_switch || !thread->program)
-		write_record(&switch_in, sizeof(switch_in), NULL);
-	thread->program = piece->program;
-	write_mappings(task_of(&processes, sample.pid, &process_count), piece);
+	write_task(thread, piece);
 	record = (struct perf_auxtrace){
 		.header = { PERF_USER_AUXTRACE, 0, sizeof(record) },
 		.size = (end - piece->from + 7) / 8 * 8,

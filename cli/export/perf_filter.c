@@ -2,6 +2,7 @@
 /* Without the filters, perf cannot tell at which direct branch tracing went off. */
 #include <inttypes.h>
 
+#include "topa/types.h"
 #include "cli/input/packets.h"
 #include "export.h"
 #include "lib/image/binary.h"
@@ -27,21 +28,22 @@ static void add_filter(char **text, const struct ipt_range *range, uint64_t firs
 	free(filter);
 }
 
-/* Returns false if record @number is no mapping that holds the range's start. */
+/* Adds the part of the range that record @number maps. Returns false if there is none. */
 static bool add_if_inside(char **text, const struct ipt_range *range, size_t number)
 {
 	const struct ipt_record *record = &input->capture.records[number];
 	const struct ipt_mapping *mapping = &record->mapping;
+	struct ipt_range part = { topa_max(range->first, mapping->start),
+				  topa_min(range->last, mapping->end - 1), range->type, 0 };
 	const struct ipt_region *region;
 	char *path;
 
-	if (record->type != RECORD_MAP || range->first < mapping->start ||
-	    range->first >= mapping->end)
+	if (record->type != RECORD_MAP || part.first > part.last)
 		return false;
 	region = ipt_programs_region(input->programs, number);
 	path = region && region->binary ? realpath(region->binary->path, NULL) : NULL;
 	if (path)
-		add_filter(text, range, range->first - mapping->start + mapping->offset, path);
+		add_filter(text, &part, part.first - mapping->start + mapping->offset, path);
 	free(path);
 	return true;
 }
