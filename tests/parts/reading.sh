@@ -7,6 +7,8 @@ seconds=40
 part() {
 	run_program build/tests/reading-tests
 	shell_tests captures
+	shell_tests perf_data
+	shell_tests logs
 	shell_tests released
 	shell_tests names
 	shell_tests fuzz
