@@ -242,6 +242,29 @@ static void measure_switches(void)
 	close_peer();
 }
 
+static void make_system_calls(unsigned long count)
+{
+	while (count--)
+		getppid();
+}
+
+static void measure_system_calls(void)
+{
+	struct ipt_sideband_config config = { .size = sizeof(config) };
+	pid_t sleeper = spawn(sleep_on);
+
+	report("call", make_system_calls);
+	OK(iptdev_open(&session, 0, NULL));
+	OK(iptdev_follow(session, sleeper, 0));
+	OK(iptdev_start(session));
+	report("call-beside", make_system_calls);
+	OK(iptdev_sideband_open(session, &config));
+	report("call-sideband", make_system_calls);
+	iptdev_close(session);
+	report("call-after", make_system_calls);
+	end(sleeper);
+}
+
 static void report_laps(const char *name)
 {
 	uint64_t bytes = counter(BYTES), interrupts = counter(INTERRUPTS);
@@ -275,5 +298,6 @@ int main(int argc, char **argv)
 	measure_switches();
 	measure_runs("run-large", "run-large-perf", 256 * MIB);
 	measure_snapshots();
+	measure_system_calls();
 	return 0;
 }

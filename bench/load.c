@@ -3,6 +3,7 @@
  * The program that the readers trace.
  *
  * load stream CALLS    prints the instructions, MSR accesses and bytes of trace of the calls
+ * load forks COUNT    prints the same for so many runs of a program that does nothing
  * load stall CALLS     stops its parent, the reader, for a while in the course of them
  * load endless         calls until it is ended, for bench/profile
  */
@@ -25,7 +26,18 @@ static void give_way(void)
 	MUST(!sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){}));
 }
 
-static void stream(unsigned long calls)
+static void run_programs(unsigned long count)
+{
+	while (count--) {
+		pid_t child = fork();
+
+		if (!child)
+			_exit(execl("/proc/self/exe", "load", "nothing", NULL));
+		MUST(waitpid(child, NULL, 0) == child);
+	}
+}
+
+static void report(void (*work)(unsigned long), unsigned long count)
 {
 	struct cost cost;
 	uint64_t bytes;
@@ -33,9 +45,9 @@ static void stream(unsigned long calls)
 	give_way();
 	/* The reader, and the kernel's work for it, finish starting. */
 	sleep(3);
-	call_marker(calls / 4);
+	work(count / 4);
 	bytes = counter(BYTES);
-	cost = measure(call_marker, calls);
+	cost = measure(work, count);
 	printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", cost.instructions, cost.msr_accesses,
 	       counter(BYTES) - bytes);
 }
@@ -78,12 +90,14 @@ int main(int argc, char **argv)
 	unsigned long calls = argc == 3 ? strtoul(argv[2], NULL, 0) : 0;
 
 	if (calls >= 4 && !strcmp(argv[1], "stream"))
-		stream(calls);
+		report(call_marker, calls);
+	else if (calls >= 4 && !strcmp(argv[1], "forks"))
+		report(run_programs, calls);
 	else if (calls && !strcmp(argv[1], "stall"))
 		stall(calls);
 	else if (argc == 2 && !strcmp(argv[1], "endless"))
 		endless();
-	else
-		errx(2, "usage: load stream CALLS|stall CALLS|endless");
+	else if (argc != 2 || strcmp(argv[1], "nothing") != 0)
+		errx(2, "usage: load stream CALLS|forks COUNT|stall CALLS|endless");
 	return 0;
 }

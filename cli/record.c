@@ -105,7 +105,7 @@ static void finish_tracing(void)
 		channels_drain();
 }
 
-static void tend_channels(void)
+static void save_trace(void)
 {
 	uint32_t reason;
 	bool at_range;
@@ -171,7 +171,7 @@ static void record_until_end(void)
 		}
 		wait_for_work(descriptors,
 			      (int)topa_min((end_ns - ns) / NS_PER_MS + 1, SIDEBAND_PERIOD_MS));
-		tend_channels();
+		save_trace();
 	}
 	finish_tracing();
 	ipt_capture_note_clock(&recording.capture);
@@ -271,7 +271,7 @@ static bool report(void)
 		warn("this CPU cannot trace beside a hypervisor; stop the guests and unload kvm_intel");
 	if (recording.sideband_losses)
 		warn("%" PRIu64
-		     " gap%s in the records of mappings; code that ran there will not decode",
+		     " gap%s in the records of mappings; code that ran there will not decode, and a trigger or crash there was missed",
 		     recording.sideband_losses, recording.sideband_losses == 1 ? "" : "s");
 	if (!recording.failure)
 		good &= filters_report();

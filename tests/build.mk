@@ -14,7 +14,8 @@ test-programs: test-hw-programs
 	@:
 
 test-hw-programs: $(HOST_TESTS) build/tests/walker.steps build/tests/first-c++ build/tests/released \
-	$(addprefix $(BIN)/,guest-tests marker actor walker entries libplugin.so libtwins.so)
+	$(addprefix $(BIN)/,guest-tests marker actor walker entries libplugin.so libtwins.so) \
+	$(addprefix $(BIN)/,loader vdso32 alpha gamma libalpha.so libgamma.so)
 	@:
 
 build/obj/sanitized/%.o: %.c Makefile | build/packages
@@ -44,6 +45,18 @@ $(BIN)/entries: LDLIBS = -lipt
 $(BIN)/libplugin.so: tests/programs/plugin.c
 	$(call say,CC)
 	@$(CC) $(WARNINGS) -O1 -g -fPIC -shared -o $@ $<
+
+$(BIN)/alpha $(BIN)/gamma: tests/programs/step.c
+	$(call say,CC)
+	@$(CC) $(WARNINGS) -O1 -static -DSTEP=$(@F)_step -o $@ $<
+
+$(BIN)/libalpha.so $(BIN)/libgamma.so: tests/programs/step.c
+	$(call say,CC)
+	@$(CC) $(WARNINGS) -O1 -fPIC -shared -DSTEP=$(@F:lib%.so=%)_step -o $@ $<
+
+$(BIN)/vdso32: tests/programs/vdso32.S
+	$(call say,CC)
+	@$(CC) -m32 -static -nostdlib -o $@ $<
 
 # Two of every function, for a name that is ambiguous.
 $(BIN)/libtwins.so: tests/programs/plugin.c

@@ -46,6 +46,12 @@ exits() {
 		fail "line ${BASH_LINENO[0]}: $* exited with $status, not $expected: $(tail -n 8 err)"
 }
 
+# as_user COMMAND...: in a guest, as an ordinary member of the devices' group.
+as_user() {
+	chmod 777 .
+	setpriv --reuid 1234 --regid 1234 --groups 990 "$@"
+}
+
 # wait_until COMMAND...
 wait_until() {
 	local end=$((SECONDS + 300))

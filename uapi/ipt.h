@@ -416,12 +416,10 @@ struct ipt_sideband_config {
 #define IPT_RECORD_CODE 6 /* start to end is executable; offset, id and text tell the file */
 #define IPT_RECORD_RANGE 7 /* the range in slot code lies from start to end, or is IPT_UNMAPPED */
 #define IPT_RECORD_TRIGGER 8 /* the thread is about to run start, the trigger in slot code */
-#define IPT_RECORD_SIGNAL \
-	9 /* signal code kills it; detail is si_code, and start a fault's address */
+#define IPT_RECORD_SIGNAL 9 /* signal code kills it; detail is si_code; start is si_addr or 0 */
 #define IPT_RECORD_EXIT 10 /* the thread has exited; code is its status, as for wait() */
 #define IPT_RECORD_MODULE 11 /* the kernel module named text is about to run its init function */
-#define IPT_RECORD_NO_TRIGGER \
-	12 /* the thread lacks the trigger in slot code; detail is the errno */
+#define IPT_RECORD_NO_SLOT 12 /* slot code could not be put in place; detail is the errno */
 
 /* ipt_sideband_record.flags */
 #define IPT_RECORD_WAITS (1U << 0) /* the thread waits for the answer, unless its time is up */

@@ -151,6 +151,7 @@ static struct known_file *read_file(struct iptdev *session,
 	bool settled;
 
 	if (fd < 0) {
+		filters_skip_file(path, record->tid, iptdev_error());
 		file = old && old->facts.problem ? old : add_file(record->id);
 		if (file != old)
 			file->facts.problem = must(strdup(iptdev_error()));

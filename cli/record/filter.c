@@ -199,13 +199,12 @@ void filters_fixed_triggers(__u64 *addresses)
 }
 
 /* A file that has taken the place of the one that was named counts too, as after an upgrade. */
-static bool is_meant(const struct filter *filter, const struct ipt_binary *binary,
-		     const struct stat *identity)
+static bool is_meant(const struct filter *filter, const char *path, const struct stat *identity)
 {
 	if (!filter->is_resolved)
-		return is_name_of(filter->file, binary->path);
-	return filter->path &&
-	       (is_same_file(&filter->identity, identity) || !strcmp(filter->path, binary->path));
+		return is_name_of(filter->file, path);
+	return filter->path && ((identity && is_same_file(&filter->identity, identity)) ||
+				!strcmp(filter->path, path));
 }
 
 static bool is_resolved_in(const struct filter *filter, const struct stat *identity)
@@ -232,7 +231,7 @@ bool filters_find_in(struct ipt_binary *binary, const struct stat *identity, pid
 		struct filter found = *filter;
 		char *problem = NULL;
 
-		if (!is_meant(filter, binary, identity))
+		if (!is_meant(filter, binary->path, identity))
 			continue;
 		found.pid = pid;
 		if (!is_resolved_in(filter, identity))
@@ -258,6 +257,12 @@ static void fail_once(struct filter *filter, const char *how, pid_t tid, const c
 	filter->has_failed = true;
 }
 
+static void fail_late(struct filter *filter, pid_t tid)
+{
+	fail_once(filter, "came late", tid,
+		  "making it wait needs the right to signal it (CAP_KILL)");
+}
+
 void filters_check(const struct ipt_sideband_record *record,
 		   const struct ipt_sideband_answer *answer, bool is_running)
 {
@@ -267,32 +272,45 @@ void filters_check(const struct ipt_sideband_record *record,
 		if (!answer->slots[filter->slot].length)
 			continue;
 		if (is_running && !(record->flags & IPT_RECORD_WAITS))
-			fail_once(filter, "came late", record->tid,
-				  "making it wait needs the right to signal it (CAP_KILL)");
+			fail_late(filter, record->tid);
 		if (filter->is_ifunc && ipt_ifunc_check_process(record->pid))
 			fail_once(filter, "may miss the chosen implementation", record->tid,
 				  iptdev_error());
 	}
 }
 
-enum filter_action filters_fire(unsigned int slot)
+void filters_skip_file(const char *path, pid_t tid, const char *why)
+{
+	for_each_filter(filter)
+		if (is_meant(filter, path, NULL))
+			fail_once(filter, "is missing", tid, why);
+}
+
+enum filter_action filters_fire(const struct ipt_sideband_record *record)
 {
 	for_each_filter(filter) {
-		if (filter->slot == slot) {
-			filter->has_fired = true;
-			return filter->action;
-		}
+		if (filter->slot != (unsigned int)record->code)
+			continue;
+		if (filter->action == FILTER_START && !(record->flags & IPT_RECORD_WAITS) &&
+		    !filter->has_fired)
+			fail_late(filter, record->tid);
+		filter->has_fired = true;
+		return filter->action;
 	}
 	return FILTER_STOP;
 }
 
 void filters_miss(const struct ipt_sideband_record *record)
 {
+	const char *why = strerror(record->detail);
+
+	if (record->detail == ENOSPC)
+		why = "its four breakpoints are all in use";
+	else if (record->detail == EEXIST)
+		why = "the code is mapped more than once, and only the lowest copy counts";
 	for_each_filter(filter)
 		if (filter->slot == (unsigned int)record->code)
-			fail_once(filter, "cannot fire", record->tid,
-				  record->detail == ENOSPC ? "its four breakpoints are all in use" :
-							     strerror(record->detail));
+			fail_once(filter, "is missing", record->tid, why);
 }
 
 bool filters_report(void)

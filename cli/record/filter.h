@@ -162,16 +162,24 @@ void filters_check(const struct ipt_sideband_record *record,
 		   const struct ipt_sideband_answer *answer, bool is_running);
 
 /**
+ * filters_skip_file() - Warn of each filter that is meant for a file that cannot be read
+ * @path: the file's
+ * @tid: the thread that has mapped it
+ * @why: the reason
+ */
+void filters_skip_file(const char *path, pid_t tid, const char *why);
+
+/**
  * filters_fire() - Note that a trigger has been reached
- * @slot: from its record
+ * @record: an IPT_RECORD_TRIGGER
  *
  * Return: FILTER_START or FILTER_STOP.
  */
-enum filter_action filters_fire(unsigned int slot);
+enum filter_action filters_fire(const struct ipt_sideband_record *record);
 
 /**
- * filters_miss() - Warn that a thread has no breakpoint for a trigger
- * @record: an IPT_RECORD_NO_TRIGGER
+ * filters_miss() - Warn that the driver could not put a filter in place
+ * @record: an IPT_RECORD_NO_SLOT
  */
 void filters_miss(const struct ipt_sideband_record *record);
 

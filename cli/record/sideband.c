@@ -102,11 +102,14 @@ static void forget_code(const void *node, VISIT visit, int depth)
 
 static void write_loss(const struct ipt_sideband_record *record)
 {
+	has_lost_records = true;
+	/* The next scan makes up for a loss before tracing began, unless that had a start in it. */
+	if (!recording.has_started && !filters_have_start())
+		return;
 	ipt_line_begin(&recording.capture, "lost", record->tsc);
 	ipt_line_end(&recording.capture);
 	loss_tsc = record->tsc;
 	twalk(processes, forget_code);
-	has_lost_records = true;
 	recording.sideband_losses++;
 }
 
@@ -126,7 +129,7 @@ static void save_history(struct ipt_sideband_answer *reply)
 static void take_trigger(const struct ipt_sideband_record *record,
 			 struct ipt_sideband_answer *reply)
 {
-	if (filters_fire(record->code) == FILTER_STOP) {
+	if (filters_fire(record) == FILTER_STOP) {
 		begin_line("trigger", record);
 		ipt_line_number(&recording.capture, "tid", record->tid);
 		ipt_line_end(&recording.capture);
@@ -170,7 +173,7 @@ static void take_record(const struct ipt_sideband_record *record, char *text)
 	case IPT_RECORD_TRIGGER:
 		take_trigger(record, &reply);
 		break;
-	case IPT_RECORD_NO_TRIGGER:
+	case IPT_RECORD_NO_SLOT:
 		filters_miss(record);
 		break;
 	case IPT_RECORD_SIGNAL:

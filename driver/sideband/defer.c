@@ -121,7 +121,6 @@ static void wait_for_answer(struct ipt_sideband *sideband, u64 number, u64 unuse
 	ipt_queue_wait(sideband, number);
 }
 
-/* Work that task work adds runs only after all that was queued by then. */
 void ipt_defer_wait(struct ipt_sideband *sideband, u64 number)
 {
 	if (number)

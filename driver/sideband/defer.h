@@ -30,9 +30,11 @@ void ipt_defer(struct ipt_sideband *sideband, ipt_work_fn run, u64 first, u64 se
  * @sideband: the sideband
  * @number: as for ipt_queue_wait()
  *
- * The other work can be the last close of the very session whose reader would be waited for.
+ * The kernel takes a task's queued work as one batch, so work that a piece of it adds runs after
+ * the whole batch. That matters, since the batch can hold the last close of the very session whose
+ * reader would be waited for.
  *
- * Context: As ipt_defer().
+ * Context: In a function that ipt_defer() runs.
  */
 void ipt_defer_wait(struct ipt_sideband *sideband, u64 number);
 

@@ -35,13 +35,14 @@ int ipt_files_answer(struct ipt_sideband *sideband, const struct ipt_entry *entr
 /**
  * ipt_files_find_places() - Work out where an address space has the slots
  * @sideband: the sideband
- * @mm: the address space. Of two mappings of a slot, the lower counts.
+ * @mm: the address space
  * @places: receives the addresses
  *
  * Context: @mm's mmap_lock and then files_lock held.
+ * Return: A bit for each slot that is mapped more than once. @places has its lowest address.
  */
-void ipt_files_find_places(struct ipt_sideband *sideband, struct mm_struct *mm,
-			   struct ipt_places *places);
+unsigned long ipt_files_find_places(struct ipt_sideband *sideband, struct mm_struct *mm,
+				    struct ipt_places *places);
 
 /**
  * ipt_files_open() - Open a record's file afresh, for reading, with the opener's rights
@@ -50,7 +51,7 @@ void ipt_files_find_places(struct ipt_sideband *sideband, struct mm_struct *mm,
  *
  * Context: Process. May sleep.
  * Return: The file; or as an ERR_PTR(), -EACCES if the opener may not read it, -ESTALE if it has
- * been written since it was mapped, -ENODEV if it is no regular file, or an error of open().
+ * been written since it was mapped, -ENODEV if it is no regular file, or another errno.
  */
 struct file *ipt_files_open(struct ipt_sideband *sideband, const struct ipt_entry *entry);
 

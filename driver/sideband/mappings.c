@@ -15,13 +15,13 @@
 #include "triggers.h"
 
 /**
- * struct report - A look at one process
+ * struct report - The records of one process that are being made
  * @sideband: who gets the records
  * @task: a thread of the process
  * @mm: its address space
  * @is_scan: whether the reader has asked, and forgets all that it knew of the process
  * @may_wait: whether the calling task is to wait for answers
- * @has_news: whether the CPUs have to be told
+ * @needs_task_event: whether a record needs its place in the trace of each CPU
  * @awaited: the number of the latest record that the calling task is to wait for, or 0
  */
 struct report {
@@ -30,7 +30,7 @@ struct report {
 	struct mm_struct *mm;
 	bool is_scan;
 	bool may_wait;
-	bool has_news;
+	bool needs_task_event;
 	u64 awaited;
 };
 
@@ -40,7 +40,7 @@ static struct ipt_entry *new_entry(struct report *report, struct task_struct *ta
 	struct ipt_entry *entry = ipt_entry_new(report->sideband, task, type, gfp);
 
 	/* The trace is cut at a record that is lost too, so that the loss has its place. */
-	report->has_news = true;
+	report->needs_task_event = true;
 	if (entry)
 		entry->is_scanned = report->is_scan;
 	return entry;
@@ -90,6 +90,18 @@ static void report_range(struct report *report, unsigned int slot, u64 start, u6
 	ipt_queue_add(report->sideband, entry);
 }
 
+static void report_repeated(struct report *report, unsigned int slot)
+{
+	struct ipt_entry *entry =
+		new_entry(report, report->task, IPT_RECORD_NO_SLOT, GFP_KERNEL_ACCOUNT);
+
+	if (!entry)
+		return;
+	entry->record.code = slot;
+	entry->record.detail = EEXIST;
+	ipt_queue_add(report->sideband, entry);
+}
+
 /* Give all threads of the process @places, and leave in @old those that they had. */
 static void set_places(struct report *report, const struct ipt_places *places,
 		       struct ipt_places *old)
@@ -117,17 +129,21 @@ static void place_slots(struct report *report)
 {
 	struct ipt_sideband *sideband = report->sideband;
 	struct ipt_places places, old;
+	unsigned long repeated;
 
 	if (!READ_ONCE(sideband->has_slots))
 		return;
 	mutex_lock(&sideband->files_lock);
-	ipt_files_find_places(sideband, report->mm, &places);
+	repeated = ipt_files_find_places(sideband, report->mm, &places);
 	set_places(report, &places, &old);
 	if (report->is_scan)
 		old = (struct ipt_places){};
 	for (unsigned int n = 0; n < IPT_MAX_RANGES; n++)
 		if (memcmp(&old.slots[n], &places.slots[n], sizeof(*old.slots)))
 			report_range(report, n, places.slots[n].start, places.slots[n].end);
+	for (unsigned int n = 0; n < IPT_SLOTS; n++)
+		if (repeated & BIT(n))
+			report_repeated(report, n);
 	mutex_unlock(&sideband->files_lock);
 }
 
@@ -141,24 +157,43 @@ static void report_name(struct report *report, struct task_struct *task, u16 typ
 	ipt_queue_add(report->sideband, entry);
 }
 
-/* Report the code from @start to @end, which may be none, and bring the slots up to date. */
-static int look(struct report *report, u64 start, u64 end)
+/* A scan has no limit but the quota. The records of the one before have all been read. */
+static int begin_scan(struct report *report)
 {
-	if (mmap_read_lock_killable(report->mm))
-		return -EINTR;
-	if (report->is_scan)
+	struct ipt_sideband *sideband = report->sideband;
+	u64 most = report->mm->map_count + get_nr_threads(report->task) + 2 * IPT_SLOTS;
+	int error = 0;
+
+	ipt_quota_return(&sideband->scan_charge);
+	if (!sideband->rights.unlimited)
+		error = ipt_quota_charge(&sideband->scan_charge, sideband->rights.opener->uid,
+					 most * sizeof(struct ipt_entry));
+	if (!error)
 		report_name(report, report->task->group_leader, IPT_RECORD_PROCESS,
 			    GFP_KERNEL_ACCOUNT);
-	report_code(report, start, end);
-	place_slots(report);
-	mmap_read_unlock(report->mm);
-	return 0;
+	return error;
 }
 
-static void tell_threads(const struct report *report)
+/* Report the code from @start to @end, which may be none, and bring the slots up to date. */
+static int report_memory(struct report *report, u64 start, u64 end)
+{
+	int error;
+
+	if (mmap_read_lock_killable(report->mm))
+		return -EINTR;
+	error = report->is_scan ? begin_scan(report) : 0;
+	if (!error) {
+		report_code(report, start, end);
+		place_slots(report);
+	}
+	mmap_read_unlock(report->mm);
+	return error;
+}
+
+static void update_threads(const struct report *report)
 {
 	ipt_triggers_update_process(report->sideband, report->task);
-	if (report->has_news)
+	if (report->needs_task_event)
 		ipt_cpu_renew_process(report->task);
 }
 
@@ -168,9 +203,10 @@ void ipt_mappings_report(struct ipt_sideband *sideband, u64 start, u64 end)
 
 	/* One slow reader must not hold up every program on the machine. */
 	report.may_wait = !sideband->covers_all && ipt_queue_may_wait(sideband);
-	if (!report.mm || !ipt_sideband_covers(sideband, current) || look(&report, start, end))
+	if (!report.mm || !ipt_sideband_covers(sideband, current) ||
+	    report_memory(&report, start, end))
 		return;
-	tell_threads(&report);
+	update_threads(&report);
 	if (report.may_wait)
 		ipt_defer_wait(sideband, max(report.awaited, ipt_queue_backlog(sideband)));
 }
@@ -188,8 +224,8 @@ void ipt_mappings_place(struct ipt_sideband *sideband, struct task_struct *task)
 	 */
 	is_in_exec = task->in_execve;
 	smp_rmb(); /* See above. */
-	if (!is_in_exec && ipt_sideband_covers(sideband, task) && !look(&report, 0, 0))
-		tell_threads(&report);
+	if (!is_in_exec && ipt_sideband_covers(sideband, task) && !report_memory(&report, 0, 0))
+		update_threads(&report);
 	mmput(report.mm);
 }
 
@@ -233,7 +269,7 @@ static int scan_thread(struct report *report)
 		return -EINTR;
 	if (ipt_permit_task(&report->sideband->rights, report->task)) {
 		report->mm = get_task_mm(report->task);
-		error = report->mm ? look(report, 0, TASK_SIZE_MAX) : -ESRCH;
+		error = report->mm ? report_memory(report, 0, TASK_SIZE_MAX) : -ESRCH;
 	}
 	up_read(exec_lock);
 	if (report->mm)
@@ -241,7 +277,7 @@ static int scan_thread(struct report *report)
 	if (error)
 		return error;
 	report_thread_names(report);
-	tell_threads(report);
+	update_threads(report);
 	return 0;
 }
 
@@ -250,7 +286,7 @@ int ipt_mappings_scan(struct ipt_sideband *sideband, pid_t pid)
 	struct report report = { .sideband = sideband, .is_scan = true };
 	int error;
 
-	if (READ_ONCE(sideband->entry_count) >= IPT_MOST_ENTRIES)
+	if (sideband->scanned_count || READ_ONCE(sideband->entry_count) >= IPT_MOST_ENTRIES)
 		return -ENOSPC;
 	report.task = find_live_thread(sideband, pid);
 	if (!report.task)

@@ -33,7 +33,8 @@ void ipt_mappings_place(struct ipt_sideband *sideband, struct task_struct *task)
  *
  * Context: Process, in the reader. Takes that process's exec_update_lock and mmap_lock.
  * Return: 0; -ESRCH if the sideband does not cover such a process, or it has no memory; -EPERM if
- * the opener may no longer trace it; -ENOSPC if too many records are unread; or -EINTR.
+ * the opener may no longer trace it; -ENOSPC if the queue is full, or records of the last scan are
+ * unread; -EDQUOT; or -EINTR.
  */
 int ipt_mappings_scan(struct ipt_sideband *sideband, pid_t pid);
 

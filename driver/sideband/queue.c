@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/file.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <asm/tsc.h>
@@ -9,6 +8,7 @@
 
 /* A wake-up costs as much as many records, so one that nobody waits for is left until this many. */
 #define WATERMARK (IPT_MOST_ENTRIES / 8)
+#define LONGEST_WAIT_IN_EXIT (5 * HZ)
 
 struct ipt_entry *ipt_entry_new(struct ipt_sideband *sideband, struct task_struct *task, u16 type,
 				gfp_t gfp)
@@ -33,8 +33,8 @@ void ipt_entry_free(struct ipt_entry *entry)
 {
 	if (!entry)
 		return;
-	if (entry->file)
-		fput(entry->file);
+	if (entry->path.dentry)
+		path_put(&entry->path);
 	put_pid(entry->thread);
 	kfree(entry);
 }
@@ -79,7 +79,11 @@ u64 ipt_queue_add(struct ipt_sideband *sideband, struct ipt_entry *entry)
 		entry->record.tsc = rdtsc_ordered();
 		number = entry->number = ++sideband->added;
 		list_add_tail(&entry->link, &sideband->entries);
-		if (++sideband->entry_count >= WATERMARK || entry->is_urgent || waits)
+		if (entry->is_scanned)
+			sideband->scanned_count++;
+		else
+			sideband->entry_count++;
+		if (sideband->entry_count >= WATERMARK || entry->is_urgent || waits)
 			wake_reader(sideband);
 	}
 	spin_unlock_irqrestore(&sideband->lock, flags);
@@ -98,8 +102,9 @@ u16 ipt_queue_may_wait(struct ipt_sideband *sideband)
 
 u64 ipt_queue_backlog(struct ipt_sideband *sideband)
 {
-	return READ_ONCE(sideband->entry_count) < IPT_MOST_ENTRIES / 2 ? 0 :
-									 READ_ONCE(sideband->added);
+	if (READ_ONCE(sideband->entry_count) < IPT_MOST_ENTRIES / 2)
+		return 0;
+	return READ_ONCE(sideband->added);
 }
 
 static bool is_answered(const struct ipt_sideband *sideband, u64 number)
@@ -115,6 +120,8 @@ void ipt_queue_wait(struct ipt_sideband *sideband, u64 number)
 
 	if (!number)
 		return;
+	if (current->flags & PF_EXITING)
+		left = min_t(long, left, LONGEST_WAIT_IN_EXIT);
 	for (;;) {
 		prepare_to_wait(&sideband->answers, &wait, IPT_TASK_HELD);
 		if (!left || is_answered(sideband, number) || fatal_signal_pending(current))
@@ -124,7 +131,7 @@ void ipt_queue_wait(struct ipt_sideband *sideband, u64 number)
 	finish_wait(&sideband->answers, &wait);
 	/* A reader that is stopped or stuck costs its tasks one wait, and not one for each record. */
 	spin_lock_irq(&sideband->lock);
-	if (!left && !is_answered(sideband, number))
+	if (!left && wait_ms != IPT_WAIT_FOR_EVER && !is_answered(sideband, number))
 		WRITE_ONCE(sideband->is_behind, true);
 	spin_unlock_irq(&sideband->lock);
 }
@@ -155,7 +162,10 @@ void ipt_queue_take(struct ipt_sideband *sideband, struct ipt_entry *entry)
 		sideband->lost_error = 0;
 	} else {
 		list_del(&entry->link);
-		sideband->entry_count--;
+		if (entry->is_scanned)
+			sideband->scanned_count--;
+		else
+			sideband->entry_count--;
 		sideband->latest = entry;
 	}
 	spin_unlock_irq(&sideband->lock);

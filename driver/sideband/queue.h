@@ -9,6 +9,7 @@
 #define IPT_SIDEBAND_QUEUE_H
 
 #include <linux/module.h>
+#include <linux/path.h>
 
 #include "state.h"
 
@@ -20,20 +21,23 @@
  * @link: its place in the queue
  * @number: its number, once it has been added
  * @record: what the reader gets, without its text
- * @name: the text, unless there is a @file
- * @file: the mapped file, with a reference; or NULL
- * @content: a hash of that file's size and time of last write
- * @thread: with @file, who has mapped it, with a reference
- * @may_read_memory: with @file, whether the opener may read that thread's memory
+ * @name: the text, unless there is a @path
+ * @path: the mapped file, with a reference; or zeroed. The open file is not kept, since one such
+ *	as an io_uring can hold the session's own descriptor, and neither would ever be closed.
+ * @inode: with @path, a hash that stands for the mapped inode
+ * @content: with @path, a hash of that inode's size and time of last write
+ * @thread: with @path, who has mapped it, with a reference
+ * @may_read_memory: with @path, whether the opener may read that thread's memory
  * @is_urgent: whether the reader is to be woken for it
- * @is_scanned: whether the reader has asked for it. The queue then takes it beyond its limit.
+ * @is_scanned: whether the reader has asked for it. It then does not count towards the limit.
  */
 struct ipt_entry {
 	struct list_head link;
 	u64 number;
 	struct ipt_sideband_record record;
 	char name[MODULE_NAME_LEN];
-	struct file *file;
+	struct path path;
+	u64 inode;
 	u64 content;
 	struct pid *thread;
 	bool may_read_memory;
@@ -59,7 +63,7 @@ struct ipt_entry *ipt_entry_new(struct ipt_sideband *sideband, struct task_struc
  * ipt_entry_free() - Free an entry that is in no queue, and drop its references
  * @entry: may be NULL
  *
- * Context: Any but NMI.
+ * Context: Process if it has a path, and otherwise any but NMI.
  */
 void ipt_entry_free(struct ipt_entry *entry);
 
@@ -68,7 +72,7 @@ void ipt_entry_free(struct ipt_entry *entry);
  * @sideband: the sideband
  * @entry: is the queue's from now on
  *
- * Context: Any but NMI and the scheduler.
+ * Context: Process if @entry has a path, and otherwise any but NMI and the scheduler.
  * Return: The number to wait for if the record has IPT_RECORD_WAITS and was not lost; or else 0.
  */
 u64 ipt_queue_add(struct ipt_sideband *sideband, struct ipt_entry *entry);
@@ -105,7 +109,8 @@ u64 ipt_queue_backlog(struct ipt_sideband *sideband);
  * @sideband: the sideband
  * @number: from ipt_queue_add(). With 0 this returns at once.
  *
- * Context: Process, with no lock that the reader takes. A fatal signal ends the wait.
+ * Context: Process, with no lock that the reader takes. A fatal signal ends the wait. No signal
+ * reaches a task that is exiting, so its wait has a short limit.
  */
 void ipt_queue_wait(struct ipt_sideband *sideband, u64 number);
 

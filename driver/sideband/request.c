@@ -90,9 +90,8 @@ int ipt_sideband_open(struct ipt_session *session, struct ipt_sideband_config *c
 }
 
 /*
- * Closing the queue ends all waits, one of which can hold the lock that ipt_watch_remove() needs.
- * After that call the sideband covers no task, so no breakpoint is set after the last is removed.
- * Work that is queued by then has its own reference, and finds nothing to do.
+ * After ipt_watch_remove() the sideband covers no task, so no breakpoint is set after the last is
+ * removed. Work that is queued by then has its own reference, and finds nothing to do.
  */
 void ipt_sideband_close(struct ipt_session *session)
 {
@@ -105,6 +104,7 @@ void ipt_sideband_close(struct ipt_session *session)
 	ipt_triggers_close(sideband);
 	ipt_files_close(sideband);
 	ipt_defer_close(sideband);
+	ipt_quota_return(&sideband->scan_charge);
 	ipt_quota_return(&sideband->charge);
 	ipt_sideband_put(sideband);
 }
@@ -155,14 +155,14 @@ static int copy_text(const struct ipt_sideband_record *request, const char *text
 }
 
 /* The path is worked out here, so it is the one that the reader's own root would give. */
-static int copy_path(const struct ipt_sideband_record *request, struct file *file)
+static int copy_path(const struct ipt_sideband_record *request, const struct path *path)
 {
 	char *buffer = kmalloc(PATH_MAX, GFP_KERNEL);
 	int error;
 
 	if (!buffer)
 		return -ENOMEM;
-	error = copy_text(request, d_path(file_user_path(file), buffer, PATH_MAX));
+	error = copy_text(request, d_path(path, buffer, PATH_MAX));
 	kfree(buffer);
 	return error;
 }
@@ -174,7 +174,9 @@ static int copy_entry(const struct ipt_entry *entry, const struct ipt_sideband_r
 
 	if (copy_to_user(&reply->type, &entry->record.type, sizeof(*reply) - first))
 		return -EFAULT;
-	return entry->file ? copy_path(request, entry->file) : copy_text(request, entry->name);
+	if (entry->path.dentry)
+		return copy_path(request, &entry->path);
+	return copy_text(request, entry->name);
 }
 
 int ipt_sideband_next(struct ipt_session *session, const struct ipt_sideband_record *request,
@@ -202,7 +204,7 @@ static int open_file(struct ipt_sideband *sideband)
 	struct file *file;
 	int fd;
 
-	if (!sideband->latest || !sideband->latest->file)
+	if (!sideband->latest || !sideband->latest->path.dentry)
 		return -ENOENT;
 	file = ipt_files_open(sideband, sideband->latest);
 	if (IS_ERR(file))
@@ -256,7 +258,7 @@ static int take_answer(struct ipt_sideband *sideband, const struct ipt_sideband_
 	if (!entry)
 		return -ENOENT;
 	if ((answer->flags & ~IPT_ANSWER_FINAL) ||
-	    ((!entry->file || sideband->covers_all) &&
+	    ((!entry->path.dentry || sideband->covers_all) &&
 	     memchr_inv(answer->slots, 0, sizeof(answer->slots))))
 		return -EINVAL;
 	if (entry->record.type == IPT_RECORD_TRIGGER && (answer->flags & IPT_ANSWER_FINAL))

@@ -32,7 +32,8 @@
  * @lock: protects the fields from here to @spare_count. It is taken in probes, under any lock.
  * @readers: the session's wait queue, or NULL once the sideband is closed
  * @entries: the records that have not been read
- * @entry_count: their number
+ * @entry_count: their number, without those of a scan
+ * @scanned_count: the number of those of a scan
  * @added: the number of the latest record
  * @answered: the number of the latest record that the reader is done with
  * @is_urgent: whether poll() asks the reader to read
@@ -42,8 +43,9 @@
  * @spares: the work that ipt_defer() can hand out
  * @spare_count: its length
  * @answers: where tasks wait for @answered
- * @read_lock: serialises the reader's requests, and protects @latest
+ * @read_lock: serialises the reader's requests, and protects @latest and @scan_charge
  * @latest: the record that has been read and not answered, or NULL
+ * @scan_charge: what the latest scan costs the opener's quota
  * @final_ids: a cache of the ids at which no task need wait. It is used without a lock.
  * @files_lock: protects @files and @file_count. It nests inside mmap_lock.
  * @files: the files in which slots lie, the latest answered first
@@ -69,6 +71,7 @@ struct ipt_sideband {
 	wait_queue_head_t *readers;
 	struct list_head entries;
 	unsigned int entry_count;
+	unsigned int scanned_count;
 	u64 added;
 	u64 answered;
 	bool is_urgent;
@@ -81,6 +84,7 @@ struct ipt_sideband {
 
 	struct mutex read_lock;
 	struct ipt_entry *latest;
+	struct ipt_charge scan_charge;
 
 	u64 final_ids[IPT_FINAL_IDS];
 	struct mutex files_lock;

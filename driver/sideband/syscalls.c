@@ -14,6 +14,7 @@ const u8 ipt_syscall_kinds[2][IPT_SYSCALL_COUNT] = {
 		[__NR_mprotect] = IPT_SYSCALL_MPROTECT,
 		[__NR_pkey_mprotect] = IPT_SYSCALL_MPROTECT,
 		[__NR_mremap] = IPT_SYSCALL_MREMAP,
+		[__NR_remap_file_pages] = IPT_SYSCALL_REMAP_FILE_PAGES,
 		[__NR_shmat] = IPT_SYSCALL_SHMAT,
 		[__NR_fork] = IPT_SYSCALL_CLONE,
 		[__NR_vfork] = IPT_SYSCALL_CLONE,
@@ -26,6 +27,7 @@ const u8 ipt_syscall_kinds[2][IPT_SYSCALL_COUNT] = {
 		[125] = IPT_SYSCALL_MPROTECT,
 		[380] = IPT_SYSCALL_MPROTECT, /* pkey_mprotect */
 		[163] = IPT_SYSCALL_MREMAP,
+		[257] = IPT_SYSCALL_REMAP_FILE_PAGES,
 		[397] = IPT_SYSCALL_SHMAT,
 		[2] = IPT_SYSCALL_CLONE, /* fork */
 		[190] = IPT_SYSCALL_CLONE, /* vfork */
@@ -66,6 +68,8 @@ bool ipt_syscall_effect(const struct pt_regs *regs, long result, struct ipt_sysc
 		return may_execute(third & PROT_EXEC) && set_range(effect, first, second);
 	case IPT_SYSCALL_MREMAP:
 		return succeeded && set_range(effect, result, third);
+	case IPT_SYSCALL_REMAP_FILE_PAGES:
+		return succeeded && set_range(effect, first & PAGE_MASK, second);
 	case IPT_SYSCALL_IPC:
 		return succeeded && (u16)first == SHMAT && may_execute(third & SHM_EXEC);
 	case IPT_SYSCALL_SHMAT:

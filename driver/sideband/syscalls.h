@@ -12,6 +12,7 @@ enum ipt_syscall_kind {
 	IPT_SYSCALL_MMAP,
 	IPT_SYSCALL_MPROTECT,
 	IPT_SYSCALL_MREMAP,
+	IPT_SYSCALL_REMAP_FILE_PAGES,
 	IPT_SYSCALL_SHMAT,
 	IPT_SYSCALL_CLONE,
 	/* Only 32-bit programs have these, whose arguments or results lie in memory. */

@@ -68,8 +68,8 @@ static void on_breakpoint(struct perf_event *event, struct perf_sample_data *sam
 
 static void report_failure(struct breakpoint *breakpoint, struct task_struct *task, int error)
 {
-	struct ipt_entry *entry = ipt_entry_new(breakpoint->sideband, task, IPT_RECORD_NO_TRIGGER,
-						GFP_KERNEL_ACCOUNT);
+	struct ipt_entry *entry =
+		ipt_entry_new(breakpoint->sideband, task, IPT_RECORD_NO_SLOT, GFP_KERNEL_ACCOUNT);
 
 	if (!entry)
 		return;
@@ -109,8 +109,9 @@ static struct thread_breakpoints *find_thread(struct ipt_sideband *sideband,
 	struct thread_breakpoints *thread;
 
 	lockdep_assert_held(&sideband->triggers_lock);
-	hash_for_each_possible(sideband->breakpoints, thread, node,
-			       (unsigned long)task) if (thread->task == task) return thread;
+	hash_for_each_possible(sideband->breakpoints, thread, node, (unsigned long)task)
+		if (thread->task == task)
+			return thread;
 	return NULL;
 }
 
@@ -152,8 +153,9 @@ static bool needs_update(struct ipt_sideband *sideband, const struct task_struct
 		ipt_thread_get_places(thread, &places);
 	rcu_read_unlock();
 	for (unsigned int n = 0; n < IPT_MAX_TRIGGERS; n++) {
-		addresses[n] = sideband->config.triggers[n] ?:
-							      places.slots[IPT_MAX_RANGES + n].start;
+		addresses[n] = sideband->config.triggers[n];
+		if (!addresses[n])
+			addresses[n] = places.slots[IPT_MAX_RANGES + n].start;
 		if (!thread || test_bit(n, &sideband->disarmed))
 			addresses[n] = 0;
 		differs |= addresses[n] != (present ? present->list[n].address : 0);
@@ -165,9 +167,10 @@ static bool needs_update(struct ipt_sideband *sideband, const struct task_struct
 static bool update_thread(struct ipt_sideband *sideband, struct task_struct *task,
 			  const u64 *addresses)
 {
-	struct thread_breakpoints *thread = find_thread(sideband, task) ?:
-									  add_thread(sideband, task);
+	struct thread_breakpoints *thread = find_thread(sideband, task);
 
+	if (!thread)
+		thread = add_thread(sideband, task);
 	if (!thread) {
 		ipt_queue_lose(sideband, -ENOMEM);
 		return false;
@@ -240,6 +243,7 @@ void ipt_triggers_close(struct ipt_sideband *sideband)
 	int bucket;
 
 	mutex_lock(&sideband->triggers_lock);
-	hash_for_each_safe(sideband->breakpoints, bucket, next, thread, node) remove_thread(thread);
+	hash_for_each_safe(sideband->breakpoints, bucket, next, thread, node)
+		remove_thread(thread);
 	mutex_unlock(&sideband->triggers_lock);
 }

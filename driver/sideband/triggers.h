@@ -10,7 +10,7 @@
 
 /**
  * ipt_triggers_update_thread() - Move a thread's breakpoints to where its record has the triggers
- * @sideband: the sideband. A breakpoint that cannot be set gets an IPT_RECORD_NO_TRIGGER.
+ * @sideband: the sideband. A breakpoint that cannot be set gets an IPT_RECORD_NO_SLOT.
  * @task: the thread, with a reference
  *
  * Context: Process, without mmap_lock. Takes triggers_lock.

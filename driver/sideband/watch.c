@@ -6,6 +6,7 @@
  */
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
+#include <linux/slab.h>
 #include <trace/events/sched.h>
 #include <trace/events/signal.h>
 #include <trace/events/task.h>
@@ -19,14 +20,15 @@
 #include "triggers.h"
 #include "watch.h"
 
-/* The sidebands that cover all tasks or report modules. Readers use RCU, or the semaphore. */
+/* The sidebands that cover all tasks or report modules. Readers use RCU, or the mutex. */
 static LIST_HEAD(machine_sidebands);
-static DECLARE_RWSEM(machine_lock);
+static DEFINE_MUTEX(machine_lock);
 
-typedef void (*tell_fn)(struct ipt_sideband *sideband, struct task_struct *task, const void *news);
+typedef void (*tell_fn)(struct ipt_sideband *sideband, struct task_struct *task,
+			const void *argument);
 
 /* Call @tell for each sideband that covers @task. */
-static void tell_sidebands(struct task_struct *task, tell_fn tell, const void *news)
+static void tell_sidebands(struct task_struct *task, tell_fn tell, const void *argument)
 {
 	struct ipt_sideband *sideband;
 	struct ipt_thread *thread;
@@ -36,10 +38,26 @@ static void tell_sidebands(struct task_struct *task, tell_fn tell, const void *n
 	/* Pairs with the cmpxchg() in ipt_watch_add(). */
 	sideband = thread ? smp_load_acquire(&thread->target->sideband) : NULL;
 	if (sideband)
-		tell(sideband, task, news);
-	list_for_each_entry_rcu(sideband, &machine_sidebands, link) if (sideband->covers_all)
-		tell(sideband, task, news);
+		tell(sideband, task, argument);
+	list_for_each_entry_rcu(sideband, &machine_sidebands, link)
+		if (sideband->covers_all)
+			tell(sideband, task, argument);
 	rcu_read_unlock();
+}
+
+/* Have the task wait from a probe. This takes two steps, for the reason at ipt_defer_wait(). */
+static void queue_wait(struct ipt_sideband *sideband, u64 number, u64 unused)
+{
+	ipt_defer_wait(sideband, number);
+}
+
+/* Keep a task that makes threads or names faster than they are read from filling the queue. */
+static void throttle(struct ipt_sideband *sideband)
+{
+	u64 number = sideband->covers_all ? 0 : ipt_queue_backlog(sideband);
+
+	if (number && ipt_sideband_covers(sideband, current) && ipt_queue_may_wait(sideband))
+		ipt_defer(sideband, queue_wait, number, 0);
 }
 
 static void add_named(struct ipt_sideband *sideband, struct task_struct *task, u16 type,
@@ -54,15 +72,17 @@ static void add_named(struct ipt_sideband *sideband, struct task_struct *task, u
 	ipt_queue_add(sideband, entry);
 }
 
-static void tell_fork(struct ipt_sideband *sideband, struct task_struct *parent, const void *news)
+static void tell_fork(struct ipt_sideband *sideband, struct task_struct *parent,
+		      const void *argument)
 {
-	struct task_struct *child = (struct task_struct *)news;
+	struct task_struct *child = (struct task_struct *)argument;
 
 	if (same_thread_group(parent, child))
 		add_named(sideband, child, IPT_RECORD_NAME, child->comm, 0);
 	else
 		add_named(sideband, child, IPT_RECORD_FORK, child->comm,
 			  task_tgid_nr_ns(parent, sideband->pid_ns));
+	throttle(sideband);
 }
 
 static void on_fork(void *unused, struct task_struct *parent, struct task_struct *child)
@@ -115,6 +135,7 @@ static IPT_EXIT_PROBE(on_exit)
 static void tell_name(struct ipt_sideband *sideband, struct task_struct *task, const void *name)
 {
 	add_named(sideband, task, IPT_RECORD_NAME, name, 0);
+	throttle(sideband);
 }
 
 /* The name that an exec gives belongs to the new program, and comes with its record. */
@@ -122,11 +143,6 @@ static void on_rename(void *unused, struct task_struct *task, const char *name)
 {
 	if (!task->in_execve)
 		tell_sidebands(task, tell_name, name);
-}
-
-static void wait_at_crash(struct ipt_sideband *sideband, u64 number, u64 unused)
-{
-	ipt_defer_wait(sideband, number);
 }
 
 static bool has_fault_address(const struct kernel_siginfo *info)
@@ -139,10 +155,11 @@ static bool has_fault_address(const struct kernel_siginfo *info)
 }
 
 /* The thread's next task work runs late in its exit, but before its parent can learn of that. */
-static void tell_signal(struct ipt_sideband *sideband, struct task_struct *task, const void *news)
+static void tell_signal(struct ipt_sideband *sideband, struct task_struct *task,
+			const void *argument)
 {
 	struct ipt_entry *entry = ipt_entry_new(sideband, task, IPT_RECORD_SIGNAL, GFP_ATOMIC);
-	const struct kernel_siginfo *info = news;
+	const struct kernel_siginfo *info = argument;
 	u64 number;
 
 	if (!entry)
@@ -158,7 +175,7 @@ static void tell_signal(struct ipt_sideband *sideband, struct task_struct *task,
 	}
 	number = ipt_queue_add(sideband, entry);
 	if (number)
-		ipt_defer(sideband, wait_at_crash, number, 0);
+		ipt_defer(sideband, queue_wait, number, 0);
 }
 
 /*
@@ -178,9 +195,10 @@ static void add_triggers(struct ipt_sideband *sideband, u64 unused, u64 also_unu
 	ipt_triggers_update_thread(sideband, current);
 }
 
-static void tell_syscall(struct ipt_sideband *sideband, struct task_struct *task, const void *news)
+static void tell_syscall(struct ipt_sideband *sideband, struct task_struct *task,
+			 const void *argument)
 {
-	const struct ipt_syscall_effect *effect = news;
+	const struct ipt_syscall_effect *effect = argument;
 
 	if (!effect->is_new_task)
 		ipt_defer(sideband, ipt_mappings_report, effect->start, effect->end);
@@ -188,7 +206,7 @@ static void tell_syscall(struct ipt_sideband *sideband, struct task_struct *task
 		ipt_defer(sideband, add_triggers, 0, 0);
 }
 
-static noinline void look_at_syscall(struct pt_regs *regs, long result)
+static noinline void report_syscall(struct pt_regs *regs, long result)
 {
 	struct ipt_syscall_effect effect;
 
@@ -200,7 +218,7 @@ static noinline void look_at_syscall(struct pt_regs *regs, long result)
 static void on_syscall_exit(void *unused, struct pt_regs *regs, long result)
 {
 	if (ipt_syscall_kind(regs) != IPT_SYSCALL_OTHER)
-		look_at_syscall(regs, result);
+		report_syscall(regs, result);
 }
 
 static struct ipt_probe probe_list[] = {
@@ -215,29 +233,57 @@ static struct ipt_probe probe_list[] = {
 static struct ipt_probes probes = { probe_list, ARRAY_SIZE(probe_list),
 				    TRACEPOINT_DEFAULT_PRIO + 1 };
 
-static void tell_module(struct ipt_sideband *sideband, const struct module *module)
+/**
+ * struct module_wait - An answer that the loader of a module waits for
+ * @link: its place in the loader's list
+ * @sideband: with a reference
+ * @number: as for ipt_queue_wait()
+ */
+struct module_wait {
+	struct list_head link;
+	struct ipt_sideband *sideband;
+	u64 number;
+};
+
+static void tell_module(struct ipt_sideband *sideband, const struct module *module,
+			struct list_head *waits)
 {
 	struct ipt_entry *entry = ipt_entry_new(sideband, current, IPT_RECORD_MODULE, GFP_KERNEL);
+	struct module_wait *wait;
+	u64 number;
 
 	if (!entry)
 		return;
+	wait = kmalloc(sizeof(*wait), GFP_KERNEL);
 	strscpy(entry->name, module->name, sizeof(entry->name));
-	entry->record.flags = ipt_queue_may_wait(sideband);
+	entry->record.flags = wait ? ipt_queue_may_wait(sideband) : 0;
 	entry->is_urgent = true;
-	ipt_queue_wait(sideband, ipt_queue_add(sideband, entry));
+	number = ipt_queue_add(sideband, entry);
+	if (!wait)
+		return;
+	refcount_inc(&sideband->references);
+	*wait = (struct module_wait){ .sideband = sideband, .number = number };
+	list_add(&wait->link, waits);
 }
 
 static int on_module(struct notifier_block *block, unsigned long state, void *module)
 {
+	struct module_wait *wait, *next;
 	struct ipt_sideband *sideband;
+	LIST_HEAD(waits);
 
 	if (state != MODULE_STATE_COMING)
 		return NOTIFY_DONE;
-	down_read(&machine_lock);
+	mutex_lock(&machine_lock);
 	list_for_each_entry(sideband, &machine_sidebands, link)
 		if (sideband->config.flags & IPT_SIDEBAND_MODULES)
-			tell_module(sideband, module);
-	up_read(&machine_lock);
+			tell_module(sideband, module, &waits);
+	mutex_unlock(&machine_lock);
+	list_for_each_entry_safe(wait, next, &waits, link) {
+		ipt_queue_wait(wait->sideband, wait->number);
+		ipt_sideband_put(wait->sideband);
+		kfree(wait);
+	}
 	return NOTIFY_OK;
 }
 
@@ -260,9 +306,9 @@ int ipt_watch_add(struct ipt_sideband *sideband, struct ipt_target *target)
 		return -EBUSY;
 	}
 	if (is_for_machine(sideband)) {
-		down_write(&machine_lock);
+		mutex_lock(&machine_lock);
 		list_add_rcu(&sideband->link, &machine_sidebands);
-		up_write(&machine_lock);
+		mutex_unlock(&machine_lock);
 	}
 	return 0;
 }
@@ -272,9 +318,9 @@ void ipt_watch_remove(struct ipt_sideband *sideband, struct ipt_target *target)
 	if (target)
 		WRITE_ONCE(target->sideband, NULL);
 	if (is_for_machine(sideband)) {
-		down_write(&machine_lock);
+		mutex_lock(&machine_lock);
 		list_del_rcu(&sideband->link);
-		up_write(&machine_lock);
+		mutex_unlock(&machine_lock);
 	}
 	ipt_probes_put(&probes);
 	synchronize_rcu();

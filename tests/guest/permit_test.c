@@ -2,10 +2,12 @@
 /* What a member of the devices' group can and cannot do. */
 #include <linux/capability.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "support.h"
+#include "sideband.h"
 
 static void thousand_marks(void)
 {
@@ -163,4 +165,83 @@ TEST(user_is_refused_more_memory_than_the_limit)
 	CHECK(strstr(iptdev_error(), "256 MiB") && strstr(iptdev_error(), "user_limit_mib"));
 	iptdev_close(first);
 	OK(iptdev_open(&second, CPU, &config));
+}
+
+#define PRIVATE_FOLDER "/dev/shm/ipt-test-private"
+#define HIDDEN_FILE PRIVATE_FOLDER "/code"
+
+/* Makes a file that only root may read, and one that all may read in a folder that is root's. */
+static void make_private_files(void)
+{
+	make_code_file(0644);
+	mkdir(PRIVATE_FOLDER, 0700);
+	CHECK(!rename(CODE_FILE, HIDDEN_FILE));
+	make_code_file(0600);
+}
+
+static void map_four_kinds_of_file(void)
+{
+	int memory = memfd_create("secret", 0);
+
+	CHECK(!ftruncate(memory, PAGE));
+	map_code(open("/run/bin/marker", O_RDONLY | O_CLOEXEC), 0);
+	map_code(open(CODE_FILE, O_RDONLY | O_CLOEXEC), 0);
+	map_code(memory, 0);
+	map_code(open(HIDDEN_FILE, O_RDONLY | O_CLOEXEC), 0);
+}
+
+static void exec_setuid_once(void)
+{
+	execlp("setuid-marker", "setuid-marker", "1", NULL);
+	FAIL("exec");
+}
+
+TEST(sideband_tells_a_user_nothing_of_another_users_code)
+{
+	struct ipt_sideband_config request = { .size = sizeof(request) };
+	struct ipt_sideband_record record = { .size = sizeof(record) };
+	struct child roots, own;
+	struct iptdev *session;
+
+	make_private_files();
+	roots = spawn(map_four_kinds_of_file);
+	become_user();
+	session = open_session(CPU, filtered(MIB));
+	CHECK_EQ(iptdev_sideband_open(session, &request), -EPERM);
+	iptdev_close(session);
+	own = spawn(exec_setuid_once);
+	session = open_session(CPU, filtered(MIB));
+	OK(iptdev_follow(session, own.pid, 0));
+	request.flags = IPT_SIDEBAND_MODULES;
+	CHECK_EQ(iptdev_sideband_open(session, &request), -EPERM);
+	request.flags = 0;
+	OK(iptdev_sideband_open(session, &request));
+	CHECK_EQ(iptdev_sideband_scan(session, roots.pid), -ESRCH);
+	release(roots);
+	release(own);
+	CHECK_EQ(finish(roots) | finish(own), 0);
+	/* That the child has a new program is no secret, but all that follows is. */
+	CHECK_EQ(await_record(session, IPT_RECORD_EXEC).fields.pid, own.pid);
+	CHECK_EQ(iptdev_sideband_next(session, &record, NULL, 0), 0);
+}
+
+TEST(sideband_gives_cap_perfmon_no_file_that_it_may_not_read_and_holds_nobody)
+{
+	const int results[] = { 0, -EACCES, -EACCES, -EACCES };
+	struct iptdev *session;
+	struct child roots;
+
+	make_private_files();
+	roots = spawn(map_four_kinds_of_file);
+	become_user_with(1ULL << CAP_PERFMON);
+	session = watch(roots, filtered(MIB), IPT_WAIT_FOR_EVER);
+	release(roots);
+	CHECK_EQ(finish(roots), 0);
+	for (size_t n = 0; n < ARRAY_SIZE(results); n++) {
+		int fd;
+
+		await_record(session, IPT_RECORD_CODE);
+		fd = iptdev_sideband_file(session);
+		CHECK_EQ(fd < 0 ? fd : 0, results[n]);
+	}
 }

@@ -3,11 +3,6 @@
 #
 # The ipt command, as a user runs it.
 
-as_user() {
-	chmod 777 .
-	setpriv --reuid 1234 --regid 1234 --groups 990 "$@"
-}
-
 is_stopped() {
 	grep -q '^State:.*stop' "/proc/$1/status"
 }
@@ -278,7 +273,7 @@ test_snapshot_of_all_cpus_ends_at_a_named_function() {
 test_rearmed_snapshots_are_appended() {
 	needs ip_filtering
 	exits 0 taskset -c 1 ipt record -o capture --snapshot --rearm --ring 64K --mtc off \
-		--filter 'stop trigger, marker / after' -- actor 'marker*3' trigger rest 'before*100000' 'after*4'
+		--filter 'stop trigger / 1, marker / after' -- actor 'marker*3' trigger rest 'before*100000' 'after*4'
 	exits 1 ipt calls capture
 	contains err 'overwritten between snapshots'
 	equal "$(calls_of marker) $(calls_of after)" '3 4'
@@ -333,25 +328,21 @@ test_recording_of_all_cpus_can_take_over_from_one_of_a_task() {
 	equal "$(calls_of marker) $(calls_of before) $(calls_of after)" '3 0 4'
 }
 
-has_frozen_gap() {
-	events_of "$1" | awk '$1 == "257:1" { found = 1 } END { exit !found }'
-}
-
-test_rearmed_signal_leaves_a_gap_on_every_cpu() {
-	record_stopped capture -- actor 'marker*3' stop 'after*4'
+test_rearmed_signal_saves_the_history_while_tracing_goes_on() {
+	record_stopped capture --ring 64K --mtc off -- actor 'marker*3' stop 'before*100000' 'after*4'
 	kill -USR2 "$recorder"
-	wait_until has_frozen_gap capture/cpu1
+	wait_until test -s capture/cpu1.pt
 	kill -CONT "$target"
 	wait "$recorder"
-	contains log 'gaps (frozen for a snapshot)'
-	was_frozen_once capture check 'decode --count' 'decode --count -C 0' calls
-	equal "$(calls_of marker) $(calls_of after)" '3 4'
+	exits 1 ipt calls capture
+	equal "$(grep -vc 'overwritten between snapshots' err)" 0
+	equal "$(calls_of marker) $(grep -c '\[trigger\]' out) $(calls_of after)" '3 1 4'
 }
 
-# CPU 0 reaches the trigger, and the history of CPU 1 is cut back to that time.
+# CPU 0 reaches the stop range, and the history of CPU 1 is cut back to that time.
 test_rearmed_trigger_leaves_a_gap_where_another_cpu_is_cut() {
 	needs ip_filtering
-	exits 0 ipt record -o capture --snapshot --rearm --ring 32M --mtc 9 --filter 'stop trigger, before' -- actor race
+	exits 0 ipt record -o capture --snapshot --rearm --ring 32M --mtc 9 --filter 'stop trigger / 1, before' -- actor race
 	was_frozen_once capture 'decode --count -C 1'
 	[ "$(cat out)" -ge 100000 ]
 }
@@ -365,7 +356,6 @@ test_rearmed_trigger_leaves_a_gap_if_the_target_exits_while_frozen() {
 	local trigger
 
 	needs ip_filtering
-	# With an address for its filter, the recorder does not hold the target through ptrace.
 	setarch -R ipt record -o probe -- actor trigger
 	trigger=$(ipt decode probe | awk '$2 == "trigger" { print $1 }')
 	record_stopped capture --filter "stop 0x$trigger/1" -- setarch -R actor stop 'marker*3' trigger 'after*4' rest

@@ -113,6 +113,9 @@ static void choose_ranges(struct ipt_config *config)
 	config->range_count = PICK(0, 1, 1, 2);
 	if (config->range_count > 0)
 		config->ranges[0] = filtered(0).ranges[0];
+	if (config->range_count > 0 && one_in(4))
+		config->ranges[0] = (struct ipt_range){ .type = PICK(IPT_RANGE_FILTER_IN_FILE,
+								     IPT_RANGE_STOP_IN_FILE) };
 	if (config->range_count > 1)
 		config->ranges[1] = (struct ipt_range){ (uintptr_t)stop_here, (uintptr_t)stop_here,
 							IPT_RANGE_STOP, 0 };
@@ -149,6 +152,78 @@ static bool follow(int fd)
 	if (request.pid > 0 && getpgid(request.pid) != getpgrp() && getpgid(request.pid) >= 0)
 		request.pid = INT32_MAX;
 	return CONTROL(fd, IPT_IOC_FOLLOW, &request, EINVAL, ESRCH, EPERM, EBUSY);
+}
+
+static bool open_sideband(int fd)
+{
+	struct ipt_sideband_config config = {
+		.size = sizeof(config),
+		.flags = PICK(0, IPT_SIDEBAND_HOLD_CRASHES, IPT_SIDEBAND_HOLD_CRASHES,
+			      IPT_SIDEBAND_MODULES),
+		.wait_ms = PICK(0, 20, 20, IPT_WAIT_FOR_EVER),
+	};
+
+	config.triggers[random_below(IPT_MAX_TRIGGERS)] =
+		PICK(0, 0, (uintptr_t)stop_here, (uintptr_t)stop_here, UINT64_MAX);
+	return CONTROL(fd, IPT_IOC_SIDEBAND, &config, EINVAL, ENXIO, EBUSY, EPERM, EDQUOT);
+}
+
+static bool scan(int fd)
+{
+	pid_t pid = (pid_t)PICK(children[random_below(CHILDREN)], children[0], getpid(), 1, -1);
+
+	return ENDS(ioctl(fd, IPT_IOC_SCAN, pid), ENXIO, ESRCH, EPERM, ENOSPC, EDQUOT);
+}
+
+static bool open_mapped_file(int fd)
+{
+	int file = ioctl(fd, IPT_IOC_RECORD_FILE);
+
+	if (!ENDS(file, ENXIO, ENOENT, EACCES, ESTALE))
+		return false;
+	CHECK_EQ(fcntl(file, F_GETFL) & O_ACCMODE, O_RDONLY);
+	return !close(file);
+}
+
+/* The slots lie at the start of whatever has been mapped last, and some at the child's own code. */
+static bool answer_record(int fd, const struct ipt_sideband_record *record)
+{
+	struct ipt_sideband_answer answer = { .size = sizeof(answer),
+					      .flags = PICK(0, IPT_ANSWER_FINAL) };
+	uint64_t inside = (uintptr_t)stop_here - record->start;
+
+	for (unsigned int n = 0; n < IPT_SLOTS && (record->flags & IPT_RECORD_HAS_FILE); n++) {
+		answer.slots[n].offset =
+			record->offset + (inside < record->end - record->start ? inside : 0);
+		answer.slots[n].length = PICK(0, 0, 1, UINT64_MAX);
+	}
+	return CONTROL(fd, IPT_IOC_ANSWER, &answer, ENXIO, ENOENT, EINVAL);
+}
+
+/* Takes records as a recorder would, and succeeds if it has opened and answered for a file. */
+static bool take_records(int fd)
+{
+	bool has_served = false;
+
+	if (one_in(4))
+		scan(fd);
+	for (uint64_t left = PICK(1, 10, 100); left; left--) {
+		char text[PAGE];
+		struct ipt_sideband_record record = {
+			.size = sizeof(record),
+			.text_size = PICK(sizeof(text), sizeof(text), 0, 1),
+			.text = (uintptr_t)(one_in(32) ? no_access : text),
+		};
+		bool has_file;
+
+		if (!ENDS(ioctl(fd, IPT_IOC_RECORD, &record), ENXIO, EAGAIN, EFAULT))
+			break;
+		CHECK(record.type >= IPT_RECORD_LOST && record.type <= IPT_RECORD_NO_SLOT);
+		CHECK(record.tsc && (record.type != IPT_RECORD_CODE || record.start < record.end));
+		has_file = one_in(2) && open_mapped_file(fd);
+		has_served |= !one_in(4) && answer_record(fd, &record) && has_file;
+	}
+	return has_served;
 }
 
 static bool start(int fd)
@@ -332,8 +407,11 @@ static bool reopen(int fd)
 	ENDS(dup3(opened, fd, O_CLOEXEC), 0);
 	close(opened);
 	configs[fd - FIRST_FD].size = 0;
-	if (!one_in(16) && configure(fd) && (one_in(4) || follow(fd)))
-		start(fd);
+	if (one_in(16) || !configure(fd) || (!one_in(4) && !follow(fd)))
+		return true;
+	if (one_in(2) && open_sideband(fd))
+		scan(fd);
+	start(fd);
 	return true;
 }
 
@@ -369,9 +447,14 @@ static __noreturn void live_as_child(void)
 		sleep_ms(PICK(1, 100));
 		if (one_in(4))
 			migrate(0);
+		if (one_in(4))
+			munmap(mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+			       PAGE);
 		if (one_in(32) && !fork())
 			left = 2;
 	}
+	if (one_in(8))
+		abort();
 	if (one_in(4))
 		execlp(one_in(2) ? "setuid-marker" : "marker", "marker", "100", NULL);
 	_exit(EXIT_SUCCESS);
@@ -407,17 +490,30 @@ static const struct move {
 	/* One of its first so many may fail. Not in a fork, where the kernel would warn. */
 	unsigned int allocations;
 } moves[] = {
-	{ "open", reopen, 4, 100 },	   { "close", close_session, 1, 4 },
-	{ "configure", configure, 6, 40 }, { "follow", follow, 6, 8 },
-	{ "start", start, 12, 8 },	   { "stop", stop, 4, 0 },
-	{ "flush", flush, 8, 0 },	   { "caps", ask_caps, 2, 0 },
-	{ "status", ask_status, 3, 0 },	   { "blocks", sum_blocks, 6, 0 },
-	{ "read", read_trace, 10, 4 },	   { "poll", poll_trace, 6, 4 },
-	{ "mmap", map_session, 4, 24 },	   { "bad mmap", map_wrongly, 1, 0 },
-	{ "munmap", unmap_session, 1, 0 }, { "consume", consume, 8, 0 },
-	{ "scribble", scribble, 8, 0 },	   { "branch", branch, 8, 0 },
-	{ "migrate", migrate, 2, 0 },	   { "fork", fork_child, 1, 0 },
+	{ "open", reopen, 4, 100 },
+	{ "close", close_session, 1, 4 },
+	{ "configure", configure, 6, 40 },
+	{ "follow", follow, 6, 8 },
+	{ "start", start, 12, 8 },
+	{ "stop", stop, 4, 0 },
+	{ "flush", flush, 8, 0 },
+	{ "caps", ask_caps, 2, 0 },
+	{ "status", ask_status, 3, 0 },
+	{ "blocks", sum_blocks, 6, 0 },
+	{ "read", read_trace, 10, 4 },
+	{ "poll", poll_trace, 6, 4 },
+	{ "mmap", map_session, 4, 24 },
+	{ "bad mmap", map_wrongly, 1, 0 },
+	{ "munmap", unmap_session, 1, 0 },
+	{ "consume", consume, 8, 0 },
+	{ "scribble", scribble, 8, 0 },
+	{ "branch", branch, 8, 0 },
+	{ "migrate", migrate, 2, 0 },
+	{ "fork", fork_child, 1, 0 },
 	{ "kill", kill_child, 1, 0 },
+	{ "sideband", open_sideband, 2, 200 },
+	{ "scan", scan, 3, 8 },
+	{ "records", take_records, 12, 8 },
 };
 
 _Static_assert(ARRAY_SIZE(moves) <= MOST_MOVES, "the tally has room");

@@ -201,12 +201,11 @@ static long switches_of(pid_t pid)
  * Kernels differ in whether a hold without a signal shows as D or as I. A page fault shows as D
  * too, but does not last, so the child must stay off its CPU through several looks.
  */
-bool await_hold(struct iptdev *session, struct child child)
+bool await_sleep(struct child child)
 {
 	long switches = -1;
 	char state = 0;
 
-	wait_for_state(session, IPT_STATE_PAUSED);
 	for (int looks = 0; looks < 20; switch_out()) {
 		long before = switches;
 
@@ -216,6 +215,12 @@ bool await_hold(struct iptdev *session, struct child child)
 		looks = strchr("DIT", state) && switches == before ? looks + 1 : 0;
 	}
 	return state == 'T';
+}
+
+bool await_hold(struct iptdev *session, struct child child)
+{
+	wait_for_state(session, IPT_STATE_PAUSED);
+	return await_sleep(child);
 }
 
 int finish(struct child child)

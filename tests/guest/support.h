@@ -72,7 +72,9 @@ struct child spawn(void (*work)(void));
 /* Opens a session on the child, and starts it. */
 struct iptdev *follow_child(struct child child, uint32_t mode, struct ipt_config config);
 void release(struct child child);
-/* Waits until @session holds the child. Returns whether the kernel says that a signal stopped it. */
+/* Waits until something holds the child. Returns whether the kernel says that a signal stopped it. */
+bool await_sleep(struct child child);
+/* The same for a hold by @session, which is lossless. */
 bool await_hold(struct iptdev *session, struct child child);
 /* Returns the wait status. */
 int finish(struct child child);

@@ -43,6 +43,34 @@ TEST(ipt_caps_keeps_its_layout)
 	CHECK_FIELD(ipt_caps, memory_limit, 64, 8);
 }
 
+TEST(sideband_structs_keep_their_layouts)
+{
+	CHECK_EQ(sizeof(struct ipt_sideband_config), 176);
+	CHECK_FIELD(ipt_sideband_config, flags, 4, 4);
+	CHECK_FIELD(ipt_sideband_config, wait_ms, 8, 4);
+	CHECK_FIELD(ipt_sideband_config, reserved, 12, 4);
+	CHECK_FIELD(ipt_sideband_config, triggers, 16, 32);
+	CHECK_FIELD(ipt_sideband_config, refusal, 48, 128);
+	CHECK_EQ(sizeof(struct ipt_sideband_record), 80);
+	CHECK_FIELD(ipt_sideband_record, text_size, 4, 4);
+	CHECK_FIELD(ipt_sideband_record, text, 8, 8);
+	CHECK_FIELD(ipt_sideband_record, type, 16, 2);
+	CHECK_FIELD(ipt_sideband_record, flags, 18, 2);
+	CHECK_FIELD(ipt_sideband_record, pid, 20, 4);
+	CHECK_FIELD(ipt_sideband_record, tid, 24, 4);
+	CHECK_FIELD(ipt_sideband_record, parent, 28, 4);
+	CHECK_FIELD(ipt_sideband_record, tsc, 32, 8);
+	CHECK_FIELD(ipt_sideband_record, code, 40, 4);
+	CHECK_FIELD(ipt_sideband_record, detail, 44, 4);
+	CHECK_FIELD(ipt_sideband_record, start, 48, 8);
+	CHECK_FIELD(ipt_sideband_record, end, 56, 8);
+	CHECK_FIELD(ipt_sideband_record, offset, 64, 8);
+	CHECK_FIELD(ipt_sideband_record, id, 72, 8);
+	CHECK_EQ(sizeof(struct ipt_sideband_answer), 136);
+	CHECK_FIELD(ipt_sideband_answer, flags, 4, 4);
+	CHECK_FIELD(ipt_sideband_answer, slots, 8, 128);
+}
+
 TEST(ipt_refusal_keeps_its_layout)
 {
 	CHECK_EQ(sizeof(struct ipt_refusal), 128);

@@ -8,7 +8,7 @@ seconds=25 kernel=6.1 last_suites=()
 part() {
 	local sample=mappings_are,splice,first_read,lapped_reader_sees,snapshot_ends,each_run
 	sample+=,lossless_target,lossless_hold,user_traces,user_gets,lost_task,its_twin
-	sample+=,perf_and_we,nmi_that,offline_cpu_leaves,suspends_the,memory_cgroup,random_calls
+	sample+=,perf_and_we,nmi_that,offline_cpu_leaves,suspends_the,memory_cgroup,sideband_,random_calls
 
 	if soaking; then
 		guest -- c perf record "${last_suites[@]}"

@@ -7,7 +7,7 @@ seconds=130 kernel=debug
 
 part() {
 	local sample=splice,lossless_target,lapped_reader_sees,libipt_resumes,perf_and_we
-	sample+=,offline_cpu_leaves,user_gets,random_calls
+	sample+=,offline_cpu_leaves,user_gets,sideband_,random_calls
 	local shortage=c:each_allocation,cannot_be_followed
 	local -x IPT_SIGNAL_MODULE
 

@@ -5,8 +5,11 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -103,14 +106,72 @@ static void race(void)
 	pthread_join(thread, NULL);
 }
 
+static void beat(void)
+{
+	marker();
+	trigger();
+	usleep(1000);
+}
+
+static void doom(void)
+{
+	if (!fork())
+		crash();
+	wait(NULL);
+}
+
+/* Has a child do its work under ptrace, as under a debugger. */
+static void debug(void)
+{
+	pid_t pid = fork();
+	int status;
+
+	if (!pid) {
+		if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) || raise(SIGSTOP))
+			_exit(1);
+		migrate_and_mark(NULL);
+		_exit(0);
+	}
+	while (wait(&status) == pid && WIFSTOPPED(status))
+		ptrace(PTRACE_CONT, pid, NULL, NULL);
+	if (status)
+		exit(1);
+}
+
+static void take_a_name(void)
+{
+	prctl(PR_SET_NAME, "restless");
+}
+
+static void say(void)
+{
+	puts("done");
+}
+
+static void *take_name_and_mark(void *name)
+{
+	pthread_setname_np(pthread_self(), name);
+	marker();
+	return NULL;
+}
+
+static void run_thread(const char *name)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, take_name_and_mark, (void *)name);
+	pthread_join(thread, NULL);
+}
+
 static void act(const char *word, char *program)
 {
 	static const struct {
 		const char *word;
 		void (*function)(void);
-	} plain[] = { { "marker", marker },   { "before", before }, { "after", after },
-		      { "trigger", trigger }, { "crash", crash },   { "race", race },
-		      { "parent", parent } };
+	} plain[] = { { "marker", marker },   { "before", before },	 { "after", after },
+		      { "trigger", trigger }, { "crash", crash },	 { "race", race },
+		      { "parent", parent },   { "beat", beat },		 { "doom", doom },
+		      { "debug", debug },     { "rename", take_a_name }, { "say", say } };
 	const char *times = strchr(word, '*');
 
 	for (size_t n = 0; n < sizeof(plain) / sizeof(*plain); n++)
@@ -120,6 +181,8 @@ static void act(const char *word, char *program)
 		migrate_and_mark(NULL);
 	else if (!strcmp(word, "crowd"))
 		crowd(program);
+	else if (!strncmp(word, "thread=", 7))
+		run_thread(word + 7);
 	else if (!strcmp(word, "rest"))
 		sleep(2);
 	else if (!strcmp(word, "stop"))
