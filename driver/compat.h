@@ -165,6 +165,9 @@ static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 			    : "r"(bytes), "m"(*(const u8(*)[128])bytes));
 		for (; size >= sizeof(u64); bytes += sizeof(u64), size -= sizeof(u64))
 			asm("crc32q %1, %0" : "+r"(sum) : "m"(*(const u8(*)[sizeof(u64)])bytes));
+		for (; size; bytes++, size--)
+			asm("crc32b %1, %k0" : "+r"(sum) : "m"(*(const u8 *)bytes));
+		return ~sum;
 	}
 	return ~__crc32c_le(sum, bytes, size);
 #else

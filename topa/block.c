@@ -4,7 +4,7 @@
 #define MAX_SPAN (16 << 10)
 /* If two bytes are read at every step of this size, each PSB has one such pair inside it. */
 #define STEP (TOPA_PSB_SIZE - 2)
-#define STEPS_AT_ONCE 8
+#define STEPS_AT_ONCE 16
 
 /* Tell whether two bytes are 02 82 or 82 02. A few others pass too, such as two PADs. */
 static bool may_be_in_psb(const __u8 *bytes)
@@ -21,7 +21,7 @@ static __u64 skip_other_bytes(const __u8 *bytes, __u64 size)
 	const __u8 *at = bytes;
 
 	for (__u64 rounds = size / (STEP * STEPS_AT_ONCE); rounds; rounds--) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
 		for (unsigned int n = 0; n < STEPS_AT_ONCE; n++, at += STEP)
 			if (may_be_in_psb(at))
 				return at - bytes;

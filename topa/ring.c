@@ -155,8 +155,17 @@ static bool is_psb_pair(const struct topa_ring *ring, __u64 position)
 
 __u64 topa_ring_run_end(const struct topa_ring *ring, __u64 position, __u64 end)
 {
-	__u64 at = position + (position < end && *byte_at(ring, position) == PSB_OPCODE);
+	const __u8 *first = byte_at(ring, position), *bytes = first;
+	__u64 before_wrap = topa_ring_size(&ring->chain) - (first - ring->data);
+	const __u8 *last = first + topa_min(before_wrap, end > position ? end - position : 0);
+	__u64 at;
 
+	bytes += bytes < last && *bytes == PSB_OPCODE;
+	for (; last - bytes >= 2; bytes += 2)
+		if (bytes[0] != EXTENDED_OPCODE || bytes[1] != PSB_OPCODE)
+			return position + (bytes - first);
+	/* Only a run that reaches the ring's end needs the offset of each byte worked out. */
+	at = position + (bytes - first);
 	while (at + 2 <= end && is_psb_pair(ring, at))
 		at += 2;
 	return at;

@@ -11,10 +11,12 @@ static int sum_next(const struct ipt_session *session, struct ipt_block *block, 
 {
 	const struct topa_ring *ring = &session->writer.ring;
 	struct topa_span span;
+	/* The block before has ended at a PSB, unless it had the greatest length. */
+	bool follows_block = block->length && block->length < IPT_MAX_BLOCK_LENGTH;
 
 	block->position += block->length;
 	block->length = 0;
-	if (topa_ring_is_psb(ring, block->position, end))
+	if (follows_block || topa_ring_is_psb(ring, block->position, end))
 		block->crc32c = 0;
 	do {
 		if (fatal_signal_pending(current))

@@ -399,6 +399,7 @@ static void *spin(void *unused)
 	pin(0, CPU);
 	for (;; shared[0]++)
 		produce(1);
+	return NULL;
 }
 
 static void map_beside_a_spinning_thread(void)
