@@ -138,8 +138,12 @@ void iptflow_close(struct iptflow *flow);
  * @path: the file
  * @base: the address of its first page in every process, or IPTFLOW_ANY_BASE
  *
- * Return: 0; -EINVAL if it needs a base, or the base is no page's address; -EBUSY after the
- * first reader; or another negative errno if the file holds no code.
+ * For a capture that holds the kernel's code, a vmlinux or a module (.ko) with IPTFLOW_ANY_BASE
+ * gives only source lines, since the kernel has patched its bytes.
+ *
+ * Return: 0; -EINVAL if it needs a base, or the base is no page's address; -ESTALE for a vmlinux
+ * or a module that was not the traced kernel's; -EBUSY after the first reader; or another negative
+ * errno if the file holds no code.
  */
 int iptflow_add_elf(struct iptflow *flow, const char *path, uint64_t base);
 
@@ -185,7 +189,8 @@ const struct iptflow_info *iptflow_info(const struct iptflow *flow);
  * iptflow_next_warning() - Take the next doubt that has come up in opening an input or its code
  * @flow: the input
  *
- * An example is a CPU whose errata are not known. Ask again after reading.
+ * Examples are a CPU whose errata are not known, and uncertain code that has run. Ask again after
+ * reading.
  *
  * Return: One line that lasts as long as @flow, or NULL if there are no more.
  */
@@ -604,14 +609,18 @@ struct iptflow_function {
  * struct iptflow_place - What lies at an address. Its pointers last as long as the input.
  * @function: NULL if no symbol covers the address. One function always has the same pointer.
  * @function_offset: how far the address lies inside @function
- * @file: the path of the mapped file, or a name in brackets; NULL if no mapping is known
+ * @file: the path of the mapped file, a name in brackets, or "" for anonymous memory; NULL if no
+ *	mapping is known
  * @file_offset: how far the address lies inside @file
+ * @is_uncertain: whether other code or another function may have lain there when it ran, as with
+ *	a JIT's code that was replaced. See docs/changing-code.md.
  */
 struct iptflow_place {
 	const struct iptflow_function *function;
 	uint64_t function_offset;
 	const char *file;
 	uint64_t file_offset;
+	bool is_uncertain;
 };
 
 /**

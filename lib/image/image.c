@@ -259,8 +259,12 @@ static bool search(const struct ipt_image_node *tree, uint64_t address, struct i
 bool ipt_image_find(const struct ipt_image *image, uint64_t address, struct ipt_visible *visible)
 {
 	*visible = (struct ipt_visible){ .end = UINT64_MAX };
-	return search(image->overlay, address, visible) || search(image->root, address, visible) ||
-	       search(image->underlay, address, visible);
+	if (!search(image->overlay, address, visible) && !search(image->root, address, visible) &&
+	    !search(image->underlay, address, visible))
+		return false;
+	if (image->jit && visible->region->yields)
+		search(image->jit, address, visible);
+	return true;
 }
 
 bool ipt_image_next(const struct ipt_image *image, uint64_t address, struct ipt_visible *visible)

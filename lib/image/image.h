@@ -17,6 +17,7 @@
 
 struct ipt_binary;
 struct ipt_image_node;
+struct iptflow_function;
 
 /**
  * struct ipt_region - One mapping of code. It must outlive the images that hold it.
@@ -29,6 +30,10 @@ struct ipt_image_node;
  * @size: how many @bytes there are. A file can be shorter than its mapping.
  * @binary: the ELF file that has its names, or NULL
  * @problem: why there are no @bytes, or NULL
+ * @function: the one function that a JIT has put there, or NULL. @offset then counts from its start.
+ * @uncertain: NULL if @bytes are those that ran. Otherwise a flag that regions share, which a
+ *	decoder sets atomically when it reads from one of them.
+ * @yields: whether the image's JIT code shows through it
  */
 struct ipt_region {
 	uint64_t start;
@@ -40,6 +45,9 @@ struct ipt_region {
 	uint64_t size;
 	struct ipt_binary *binary;
 	const char *problem;
+	const struct iptflow_function *function;
+	bool *uncertain;
+	bool yields;
 };
 
 /**
@@ -59,13 +67,15 @@ struct ipt_visible {
  * @root: its own regions
  * @overlay: regions that lie over those, such as the kernel's; or NULL
  * @underlay: regions that show only where those two have none; or NULL
+ * @jit: regions that show only in place of one that yields; or NULL
  *
- * Two images with the same @root and @overlay are the same, until their pool is freed.
+ * Two images with the same @root, @overlay and @jit are the same, until their pool is freed.
  */
 struct ipt_image {
 	const struct ipt_image_node *root;
 	const struct ipt_image_node *overlay;
 	const struct ipt_image_node *underlay;
+	const struct ipt_image_node *jit;
 };
 
 /**

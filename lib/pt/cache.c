@@ -13,7 +13,7 @@ static struct ipt_cache_slot *find_fitting(struct ipt_cache *cache, const struct
 
 	for (size_t n = 0; n < CACHE_SLOTS; n++)
 		if (slots[n].used && slots[n].image.root == image->root &&
-		    slots[n].image.overlay == image->overlay)
+		    slots[n].image.overlay == image->overlay && slots[n].image.jit == image->jit)
 			return &slots[n];
 	for (size_t n = 0; n < CACHE_SLOTS; n++)
 		if (slots[n].used && ipt_graph_fits(&slots[n].graph, image))

@@ -18,6 +18,7 @@ struct ipt_graph_source {
 	uint64_t start;
 	uint64_t end;
 	const uint8_t *bytes;
+	bool is_uncertain;
 };
 
 /* The entry of the index that holds this node, or the empty one where it belongs. */
@@ -109,6 +110,9 @@ static int find_source(struct ipt_graph *graph, const struct ipt_image *image, u
 	if (low < graph->source_count)
 		source->end = topa_min(source->end, graph->sources[low].start);
 	source->bytes = bytes - (address - source->start);
+	source->is_uncertain = visible.region->uncertain;
+	if (source->is_uncertain)
+		__atomic_store_n(visible.region->uncertain, true, __ATOMIC_RELAXED);
 	if (!IPT_APPEND(graph->sources, graph->source_count))
 		return -ENOMEM;
 	memmove(graph->sources + low + 1, graph->sources + low,
@@ -224,15 +228,25 @@ void ipt_graph_fold(struct ipt_graph *graph, uint32_t number)
 	graph->leaps[number] = leap;
 }
 
+/* Whether @visible has the bytes of @source wherever the two overlap, and is as certain. */
+static bool has_source(const struct ipt_visible *visible, const struct ipt_graph_source *source)
+{
+	const struct ipt_region *region = visible->region;
+
+	return region->bytes && !region->uncertain == !source->is_uncertain &&
+	       (uintptr_t)region->bytes - region->start ==
+		       (uintptr_t)source->bytes - source->start &&
+	       topa_min(visible->end, source->end) - region->start <= region->size;
+}
+
 bool ipt_graph_fits(const struct ipt_graph *graph, const struct ipt_image *image)
 {
 	for (size_t n = 0; n < graph->source_count; n++) {
 		const struct ipt_graph_source *source = &graph->sources[n];
-		size_t size;
+		struct ipt_visible visible;
 
-		for (uint64_t done = 0; done < source->end - source->start; done += size)
-			if (ipt_image_bytes(image, source->start + done, &size) !=
-			    source->bytes + done)
+		for (uint64_t at = source->start; at < source->end; at = visible.end)
+			if (!ipt_image_find(image, at, &visible) || !has_source(&visible, source))
 				return false;
 	}
 	return true;
