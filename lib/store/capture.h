@@ -78,21 +78,40 @@ struct ipt_stream {
 	uint8_t event_buffer[1 << 12];
 };
 
-enum ipt_record_type { RECORD_EXEC, RECORD_FORK, RECORD_NAME, RECORD_MAP, RECORD_RANGE };
+enum ipt_record_type {
+	RECORD_EXEC,
+	RECORD_FORK,
+	RECORD_NAME,
+	RECORD_MAP,
+	RECORD_RANGE,
+	/* Only captures have the rest. docs/changing-code.md describes their lines. */
+	RECORD_PAGES,
+	RECORD_JITDUMP,
+	RECORD_PERF_MAP,
+	/* From here on, records are about the kernel and not about a process. */
+	RECORD_KERNEL_PATCH,
+	RECORD_KERNEL_CODE,
+	RECORD_KERNEL_REMOVAL,
+	RECORD_KERNEL_MODULE,
+	RECORD_KERNEL_SECTION,
+	RECORD_KERNEL_LOST,
+};
 
 /**
  * struct ipt_record - A change to a process. Its texts are never NULL, and the capture owns them.
- * @type: an exec, a fork, a new name, a new executable mapping, or a filter's new addresses
+ * @type: an exec, a fork, a new name, a new executable mapping, a filter's new addresses, or
+ *	news of code that is in no file
  * @pid: the process
  * @tid: for a new name, the thread that has it; 0 for the process's first
  * @slot: for a filter, its place in &ipt_range_change.ranges, where its type is one in a file
  * @parent: for a fork, the process whose mappings it inherits
  * @tsc: when it happened, or 0 if that is not known
  * @mapping: the new mapping. For an exec or a new name, only its path is set, and is the name. For
- *	a filter, its start and end are the filter's.
+ *	a filter, its start and end are the filter's. For copied bytes, its offset is in @copy.
  * @build_id: that of the mapped file in hexadecimal, or ""
  * @copy: the path of the input's own copy of the mapped file, or ""
  * @problem: why the recorder could not tell what code was mapped; or, unlike the others, NULL
+ * @is_uncertain: whether the memory may have held other bytes than the file or the copy
  */
 struct ipt_record {
 	enum ipt_record_type type;
@@ -105,6 +124,7 @@ struct ipt_record {
 	char *build_id;
 	char *copy;
 	char *problem;
+	bool is_uncertain;
 };
 
 /**
@@ -145,7 +165,7 @@ struct ipt_range_change {
  * @timebase: how to turn TSC values into nanoseconds
  * @streams: the trace
  * @stream_count: the number of @streams
- * @records: the changes to processes, in order of time
+ * @records: the changes to processes. The types up to RECORD_RANGE are in order of time.
  * @record_count: their number
  * @has_exact_records: whether a task event follows each change of code before the new code runs
  * @triggers: the times at which a flight recorder was triggered, rising

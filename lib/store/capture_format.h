@@ -14,6 +14,7 @@
 #define CAPTURE_VDSO "vdso.so"
 #define CAPTURE_KERNEL "kernel.elf"
 #define CAPTURE_BINARIES "binaries"
+#define CAPTURE_MEMORY CAPTURE_BINARIES "/memory"
 
 /* The causes of a gap that only captures have. Both lie between two snapshots. */
 #define CAPTURE_GAP_OVERWRITTEN 0x100 /* the ring wrapped, or its events did */

@@ -33,6 +33,12 @@ void ipt_line_text(struct ipt_capture_writer *capture, const char *key, const ch
 	json_decref(string);
 }
 
+void ipt_line_flag(struct ipt_capture_writer *capture, const char *key, bool value)
+{
+	if (value)
+		fprintf(capture->lines, ",\"%s\":true", key);
+}
+
 void ipt_line_end(struct ipt_capture_writer *capture)
 {
 	fputs("}\n", capture->lines);
@@ -60,6 +66,7 @@ void ipt_capture_note_mapping(struct ipt_capture_writer *capture, pid_t pid, uin
 	ipt_line_text(capture, "copy", file->copy);
 	ipt_line_text(capture, "spare", file->spare);
 	ipt_line_text(capture, "problem", file->problem);
+	ipt_line_flag(capture, "uncertain", file->is_uncertain);
 	ipt_line_end(capture);
 }
 

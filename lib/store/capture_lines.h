@@ -15,12 +15,14 @@
  * @copy: the path of its copy inside the capture
  * @spare: the path at which the capture gets a copy if the file has changed by the end
  * @problem: why the code is not known, so that no file at the mapping's path may be taken for it
+ * @is_uncertain: whether the memory may differ from the file, or has no file
  */
 struct ipt_mapped_file {
 	const char *build_id;
 	const char *copy;
 	const char *spare;
 	const char *problem;
+	bool is_uncertain;
 };
 
 /**
@@ -54,6 +56,14 @@ void ipt_line_hex(struct ipt_capture_writer *capture, const char *key, uint64_t 
  * @text: any bytes up to a NUL. With NULL, nothing is added.
  */
 void ipt_line_text(struct ipt_capture_writer *capture, const char *key, const char *text);
+
+/**
+ * ipt_line_flag() - Add a boolean to the line, if it is true
+ * @capture: the capture
+ * @key: a plain word
+ * @value: the boolean
+ */
+void ipt_line_flag(struct ipt_capture_writer *capture, const char *key, bool value);
 
 /**
  * ipt_line_end() - End the line

@@ -268,11 +268,22 @@ static int get_number(const json_t *line, const char *key)
 static int add_change(struct ipt_capture *capture, const json_t *line, const char *type,
 		      uint64_t tsc)
 {
-	static const char *const types[] = { [RECORD_EXEC] = "exec",
-					     [RECORD_FORK] = "fork",
-					     [RECORD_NAME] = "name",
-					     [RECORD_MAP] = "map",
-					     [RECORD_RANGE] = "range" };
+	static const char *const types[] = {
+		[RECORD_EXEC] = "exec",
+		[RECORD_FORK] = "fork",
+		[RECORD_NAME] = "name",
+		[RECORD_MAP] = "map",
+		[RECORD_RANGE] = "range",
+		[RECORD_PAGES] = "pages",
+		[RECORD_JITDUMP] = "jitdump",
+		[RECORD_PERF_MAP] = "perf_map",
+		[RECORD_KERNEL_PATCH] = "kernel_patch",
+		[RECORD_KERNEL_CODE] = "kernel_code",
+		[RECORD_KERNEL_REMOVAL] = "kernel_removal",
+		[RECORD_KERNEL_MODULE] = "kernel_module",
+		[RECORD_KERNEL_SECTION] = "kernel_section",
+		[RECORD_KERNEL_LOST] = "kernel_lost",
+	};
 	struct ipt_record record = {
 		.pid = get_number(line, "pid"),
 		.tid = get_number(line, "tid"),
@@ -281,6 +292,7 @@ static int add_change(struct ipt_capture *capture, const json_t *line, const cha
 		.tsc = tsc,
 		.mapping = { ipt_json_get_hex(line, "start"), ipt_json_get_hex(line, "end"),
 			     ipt_json_get_hex(line, "offset") },
+		.is_uncertain = json_is_true(json_object_get(line, "uncertain")),
 	};
 
 	while (strcmp(type, types[record.type]) != 0)
@@ -316,6 +328,12 @@ static int parse_mapping_line(struct ipt_capture *capture, const json_t *line, c
 					    "%s: a gap in the records of mappings, at TSC %#" PRIx64
 					    ": the recorder fell behind",
 					    capture->path, tsc);
+	if (!strcmp(type, "kernel_lost") && !json_object_get(line, "problem") &&
+	    ipt_capture_complain(capture,
+				 "%s: a gap in the records of the kernel's changes, at TSC %#" PRIx64
+				 ": its code is uncertain from there on",
+				 capture->path, tsc))
+		return -ENOMEM;
 	return add_change(capture, line, type, tsc);
 }
 
