@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "decoder.h"
+#include "kernel_history.h"
 #include "lib/base/array.h"
 #include "lib/pt/errata.h"
 #include "topa/types.h"
@@ -18,6 +19,7 @@ struct job {
 	/* These run ahead of the walker, to find the offsets at which code was replaced. */
 	struct ipt_packet_reader ahead;
 	struct ipt_clock clock;
+	bool lacks_memory;
 };
 
 void ipt_decoder_init(struct ipt_decoder *decoder, const struct ipt_capture *capture,
@@ -73,21 +75,44 @@ static struct ipt_filters filters_at(const struct ipt_capture *capture, uint64_t
 	return ipt_filters_of(change.ranges, change.count);
 }
 
+static const struct iptflow_code *exact_code_at(struct job *job, const struct ipt_program *program,
+						uint64_t tsc)
+{
+	const struct iptflow_code *own = ipt_program_code(program, tsc);
+	const struct iptflow_code *whole = ipt_kernel_history_code(program->kernel, own, tsc);
+
+	job->lacks_memory |= !whole;
+	return whole ? whole : own;
+}
+
+/* Gives the time at which code_at() next has another answer, if the input's times are exact. */
+static uint64_t next_change(const struct job *job, const struct ipt_program *program)
+{
+	uint64_t tsc = topa_max(job->clock.tsc, job->piece->tsc);
+	const struct iptflow_code *next = ipt_program_code(program, tsc) + 1;
+	bool is_last = next == program->generations + program->generation_count;
+
+	if (!job->decoder->capture->has_exact_records)
+		return UINT64_MAX;
+	return topa_min(is_last ? UINT64_MAX : next->since,
+			ipt_kernel_history_next(program->kernel, tsc));
+}
+
 /*
- * With exact records, new code begins with a piece. The clock only lags, so it finds no change
+ * With exact records, a new mapping begins with a piece. The clock only lags, so it finds no change
  * before its time.
  *
  * Other inputs have only the fact that code is replaced in a system call, well before the new code
  * runs and well after the old has. The clock lags by up to an MTC period, so this asks about a
  * little later than @tsc. Without MTCs, the whole piece gets the code that its end has.
  */
-static const struct iptflow_code *code_at(const struct job *job, const struct ipt_program *program,
+static const struct iptflow_code *code_at(struct job *job, const struct ipt_program *program,
 					  uint64_t tsc)
 {
 	uint64_t period = ipt_clock_mtc_ticks(&job->decoder->capture->clock);
 
 	if (job->decoder->capture->has_exact_records)
-		return ipt_program_code(program, topa_max(tsc, job->piece->tsc));
+		return exact_code_at(job, program, topa_max(tsc, job->piece->tsc));
 	if (!period || !tsc)
 		return ipt_program_code(program, job->piece->end_tsc);
 	return ipt_program_code(program, tsc + topa_min(2 * period, UINT64_MAX - tsc));
@@ -131,11 +156,12 @@ static int run_to(struct job *job, size_t limit)
 }
 
 /*
- * Finds the next place before @limit at which execution may go on in new code: after a PSB+, or
- * at a TIP.PGE. job->clock then has its time.
+ * Finds the next place before @limit at which execution may go on in new code: after a PSB+, at a
+ * TIP.PGE, or after the first packet that reaches the time of a change. job->clock has its time.
  */
-static size_t next_restart(struct job *job, size_t limit)
+static size_t next_restart(struct job *job, const struct ipt_program *program, size_t limit)
 {
+	uint64_t until = next_change(job, program);
 	struct ipt_packet_reader *ahead = &job->ahead;
 	struct ipt_packet packet;
 
@@ -151,6 +177,8 @@ static size_t next_restart(struct job *job, size_t limit)
 			return ahead->offset;
 		if (packet.type == PACKET_TIP_PGE)
 			return ahead->offset - packet.size;
+		if (job->clock.tsc >= until)
+			return ahead->offset;
 	}
 	return limit;
 }
@@ -168,7 +196,7 @@ static int run_program(struct job *job, const struct ipt_program *program, size_
 	int error = 0;
 
 	change_code(job, first == last ? last : code_at(job, program, job->clock.tsc));
-	while (first != last && !error && (offset = next_restart(job, limit)) < limit) {
+	while (first != last && !error && (offset = next_restart(job, program, limit)) < limit) {
 		const struct iptflow_code *code = code_at(job, program, job->clock.tsc);
 
 		if (code == job->code)
@@ -244,7 +272,7 @@ static int decode(struct job *job)
 		job->clock = piece->clock;
 		ipt_walker_inherit(walker, &piece->clock);
 	}
-	if (run_turns(job))
+	if (run_turns(job) || job->lacks_memory)
 		return ipt_fail_memory();
 	/* The answer is for ipt_guests_may_be_hidden(). */
 	if (walker->state.vmcs && !walker->state.vmx_seen)

@@ -44,8 +44,9 @@ const char *iptflow_next_warning(struct iptflow *flow)
 		flow->has_warned_of_guests = true;
 		return "a traced CPU had a virtual machine loaded; if a traced thread ran it, the guest's user code passes for the host's, unless the kernel is traced too";
 	}
-	return flow->warnings_taken < flow->warning_count ? flow->warnings[flow->warnings_taken++] :
-							    NULL;
+	if (flow->warnings_taken < flow->warning_count)
+		return flow->warnings[flow->warnings_taken++];
+	return ipt_programs_next_warning(flow->programs);
 }
 
 static int check_settings(const struct iptflow_settings *settings)
@@ -297,5 +298,5 @@ struct iptflow_place iptflow_locate(struct iptflow *flow, const struct iptflow_c
 const char *iptflow_source(struct iptflow *flow, const struct iptflow_code *code, uint64_t address,
 			   int *line)
 {
-	return ipt_names_source(code, address, line);
+	return ipt_names_source(flow->programs, code, address, line);
 }

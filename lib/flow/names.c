@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <stdlib.h>
+#include <string.h>
 
-#include "lib/image/debug.h"
+#include "lib/image/binary.h"
 #include "names.h"
+#include "topa/types.h"
 
-/* The cache is direct-mapped. Only the pages that are used take memory, 3 MiB at most. */
+/* The cache is direct-mapped. Only the pages that are used take memory, 4 MiB at most. */
 #define CACHE_BITS 16
+/* This many bytes of a jitdump must equal an exact copy, or its name for them is uncertain. */
+#define COMPARED_BYTES 16
 
 struct ipt_names_entry {
 	const struct iptflow_code *code;
@@ -27,6 +31,32 @@ static bool linked_address(const struct ipt_region *region, uint64_t address, ui
 	       ipt_binary_address(region->binary, address - region->start + region->offset, linked);
 }
 
+/* Names an address in no file, from the region itself, from a jitdump or from a perf map. */
+static void name_jit_code(const struct iptflow_code *code, const struct ipt_region *region,
+			  uint64_t address, struct iptflow_place *place)
+{
+	const struct ipt_region *named = region->function ? region : NULL;
+	const struct ipt_image dumped = { .root = code->image.jit };
+	struct ipt_visible visible;
+	uint64_t inside, size;
+
+	if (!named && ipt_image_find(&dumped, address, &visible))
+		named = visible.region;
+	if (!named && code->jit_names && ipt_image_find(code->jit_names, address, &visible))
+		named = visible.region;
+	if (!named || !named->function)
+		return;
+	inside = address - named->start;
+	place->function = named->function;
+	place->function_offset = named->offset + inside;
+	place->is_uncertain |= !!named->uncertain;
+	if (named == region || !named->bytes || !region->bytes)
+		return;
+	size = topa_min(topa_min(named->end, region->end) - address, COMPARED_BYTES);
+	if (memcmp(named->bytes + inside, region->bytes + (address - region->start), size) != 0)
+		place->is_uncertain = true;
+}
+
 static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t address)
 {
 	const struct ipt_region *region = region_at(code, address);
@@ -39,6 +69,10 @@ static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t ad
 		return place;
 	place.file = region->path;
 	place.file_offset = address - region->start + region->offset;
+	place.is_uncertain = region->uncertain ||
+			     (code->is_kernel_uncertain && (int64_t)address < 0);
+	if (!region->binary && (region->bytes || region->yields || region->function))
+		name_jit_code(code, region, address, &place);
 	if (!linked_address(region, address, &linked))
 		return place;
 	symbols = ipt_binary_symbols(region->binary);
@@ -81,7 +115,8 @@ struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptf
 	return locate_and_cache(names, code, address);
 }
 
-const char *ipt_names_source(const struct iptflow_code *code, uint64_t address, int *line)
+const char *ipt_names_source(struct ipt_programs *programs, const struct iptflow_code *code,
+			     uint64_t address, int *line)
 {
 	const struct ipt_region *region = region_at(code, address);
 	uint64_t linked;
@@ -89,7 +124,7 @@ const char *ipt_names_source(const struct iptflow_code *code, uint64_t address, 
 	*line = 0;
 	if (!linked_address(region, address, &linked))
 		return NULL;
-	return ipt_binary_source(region->binary, linked, line);
+	return ipt_programs_source(programs, region->binary, linked, line);
 }
 
 void ipt_names_free(struct ipt_names *names)

@@ -28,13 +28,15 @@ struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptf
 
 /**
  * ipt_names_source() - Do the work of iptflow_source()
+ * @programs: those that @code belongs to
  * @code: what was mapped
  * @address: the address
  * @line: receives the line's number
  *
  * Return: The source file's path, or NULL.
  */
-const char *ipt_names_source(const struct iptflow_code *code, uint64_t address, int *line);
+const char *ipt_names_source(struct ipt_programs *programs, const struct iptflow_code *code,
+			     uint64_t address, int *line);
 
 /**
  * ipt_names_free() - Free the cache

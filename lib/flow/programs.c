@@ -8,19 +8,29 @@
  * programs have in common. The underlay has the program's oldest mapping of each address: a
  * mapping can be noticed after its code has run, so it counts from the start unless it replaces
  * another. All layers are shared, so a fork or a new generation copies no mappings.
+ *
+ * Pages that were copied out of memory lie in the root, over their mapping. The functions of a
+ * jitdump are a fourth layer, which shows wherever memory has neither a file nor an exact copy.
  */
 #include <search.h>
 
 #include "lib/base/array.h"
+#include "lib/image/debug.h"
+#include "kernel_history.h"
+#include "kernel_lines.h"
 #include "programs.h"
 #include "programs_files.h"
+#include "topa/types.h"
 
-/* A mapping, a filter's move or a fork in a program's life. */
+/* New code, a filter's move or a fork in a program's life. */
 struct change {
+	uint64_t tsc;
 	/* The number of the record that tells of it. */
 	size_t record;
-	/* The program that the fork began, or NULL for the other two. */
+	/* The program that the fork began, or NULL for the others. */
 	struct program *child;
+	/* One function of the jitdump that the record names, or NULL. */
+	struct ipt_region *jit;
 };
 
 struct program {
@@ -29,6 +39,10 @@ struct program {
 	uint64_t since;
 	struct change *changes;
 	size_t change_count;
+	/* Whether copies of pages or jitdumps are among the changes, and still out of order. */
+	bool has_late_changes;
+	/* Its RECORD_PERF_MAP, or NULL. */
+	const struct ipt_record *perf_map;
 	/* NULL unless it began with the fork of a known program. */
 	struct program *parent;
 	/* What the parent had at the fork. It is set when the parent's generations are made. */
@@ -55,6 +69,8 @@ struct ipt_programs {
 	struct ipt_region *common_regions;
 	size_t common_count;
 	struct ipt_image common;
+	struct ipt_kernel_history *history;
+	struct ipt_kernel_lines lines;
 	/* A tree of struct process, for tsearch(). */
 	void *processes;
 	uint32_t program_count;
@@ -62,6 +78,9 @@ struct ipt_programs {
 	struct program unknown;
 	bool is_loaded;
 	int load_error;
+	size_t warnings_taken;
+	bool has_warned_of_user_code;
+	bool has_warned_of_kernel_code;
 };
 
 int ipt_programs_open(struct ipt_programs **programs, struct ipt_capture *capture)
@@ -99,6 +118,8 @@ void ipt_programs_close(struct ipt_programs *programs)
 		return;
 	free(programs->unknown.public.generations);
 	tdestroy(programs->processes, free_process);
+	ipt_kernel_history_free(programs->history);
+	ipt_kernel_lines_free(&programs->lines);
 	free(programs->common_regions);
 	free(programs->regions);
 	ipt_image_pool_free(&programs->pool);
@@ -154,7 +175,10 @@ static int load_common(struct ipt_programs *programs, char **warning)
 		if (ipt_image_amend(&programs->pool, &programs->common,
 				    &programs->common_regions[n]))
 			error = ipt_fail_memory();
-	return error;
+	if (!error)
+		error = ipt_kernel_history_load(&programs->history, files, &programs->pool,
+						&programs->common);
+	return error ? error : ipt_kernel_lines_load(&programs->lines, files);
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -224,13 +248,13 @@ static struct program *begin_program(struct ipt_programs *programs, int pid, uin
 	return program;
 }
 
-static bool add_change(struct program *program, size_t record, struct program *child)
+static bool add_change(struct program *program, struct change change)
 {
-	struct change *change = IPT_APPEND(program->changes, program->change_count);
+	struct change *added = IPT_APPEND(program->changes, program->change_count);
 
-	if (change)
-		*change = (struct change){ record, child };
-	return change;
+	if (added)
+		*added = change;
+	return added;
 }
 
 static bool maps_something(const struct ipt_record *record)
@@ -277,8 +301,11 @@ static bool moves_filter(const struct ipt_record *record)
 static bool load_record(struct ipt_programs *programs, size_t number)
 {
 	const struct ipt_record *record = &programs->files.capture->records[number];
+	struct change change = { .tsc = record->tsc, .record = number };
 	struct program *program, *parent;
 
+	if (record->type >= RECORD_KERNEL_PATCH)
+		return true;
 	if (record->type == RECORD_EXEC)
 		return begin_program(programs, record->pid, record->tsc, record->mapping.path);
 	if (record->type == RECORD_FORK) {
@@ -288,7 +315,8 @@ static bool load_record(struct ipt_programs *programs, size_t number)
 		if (!program)
 			return false;
 		program->parent = parent;
-		return !parent || add_change(parent, number, program);
+		change.child = program;
+		return !parent || add_change(parent, change);
 	}
 	program = find_program(programs, record->pid, UINT64_MAX);
 	if (!program)
@@ -297,8 +325,14 @@ static bool load_record(struct ipt_programs *programs, size_t number)
 		return false;
 	if (record->type == RECORD_NAME)
 		return add_name(program, record);
-	return (!maps_something(record) && !moves_filter(record)) ||
-	       add_change(program, number, NULL);
+	if (record->type == RECORD_PERF_MAP)
+		program->perf_map = record;
+	if (record->type == RECORD_JITDUMP ||
+	    (record->type == RECORD_PAGES && record->mapping.start < record->mapping.end)) {
+		program->has_late_changes = true;
+		return add_change(program, change);
+	}
+	return (!maps_something(record) && !moves_filter(record)) || add_change(program, change);
 }
 
 static int load_records(struct ipt_programs *programs)
@@ -339,6 +373,9 @@ const struct ipt_region *ipt_programs_region(struct ipt_programs *programs, size
 
 static bool has_same_code(const struct ipt_region *a, const struct ipt_region *b)
 {
+	if (a->uncertain != b->uncertain || a->yields != b->yields || !a->bytes != !b->bytes ||
+	    (a->bytes && (uintptr_t)a->bytes - a->start != (uintptr_t)b->bytes - b->start))
+		return false;
 	return a->binary == b->binary && !strcmp(a->path, b->path) &&
 	       (!a->binary || a->start - a->offset == b->start - b->offset);
 }
@@ -363,38 +400,177 @@ static bool add_generation(struct ipt_program *program, struct iptflow_code code
 	return added;
 }
 
-/* Makes the generations with only their roots, and gives each child what it inherits. */
+/* HotSpot patches the calls in a method after it has dumped it. */
+static bool runs_hotspot(const struct ipt_capture *capture, const struct program *program)
+{
+	for (size_t n = 0; n < program->change_count; n++)
+		if (strstr(capture->records[program->changes[n].record].mapping.path, "/libjvm.so"))
+			return true;
+	return false;
+}
+
+/*
+ * Adds a change for each function of a jitdump. Old code is dead before the new is dumped, and the
+ * new can run at once. So each counts from as much earlier as the trace's clock can lag.
+ */
+static bool add_jitdump(struct ipt_programs *programs, struct program *program, size_t record,
+			bool is_patched)
+{
+	const struct ipt_capture *capture = programs->files.capture;
+	struct ipt_jit *jit = ipt_code_files_read_jit(&programs->files, &capture->records[record]);
+	uint64_t lag = ipt_clock_mtc_ticks(&capture->clock), latest = 0;
+
+	if (jit && is_patched)
+		ipt_jit_doubt_all(jit);
+	for (size_t n = 0; jit && n < jit->count; n++) {
+		uint64_t tsc = jit->functions[n].time;
+
+		if (!jit->has_tsc_times)
+			tsc = capture->timebase.tsc_khz ?
+				      ipt_timebase_tsc(&capture->timebase, tsc) :
+				      0;
+		/* The order in the file decides which function replaces which. */
+		latest = topa_max(latest, tsc - topa_min(tsc, lag));
+		if (!add_change(program,
+				(struct change){ latest, record, NULL, &jit->functions[n].region }))
+			return false;
+	}
+	return jit;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	if (a->tsc != b->tsc)
+		return a->tsc < b->tsc ? -1 : 1;
+	if (a->record != b->record)
+		return a->record < b->record ? -1 : 1;
+	return (a->jit > b->jit) - (a->jit < b->jit);
+}
+
+/* Copies and jitdumps are written after their time. This puts them at their places. */
+static bool merge_late_changes(struct ipt_programs *programs, struct program *program)
+{
+	const struct ipt_capture *capture = programs->files.capture;
+	bool is_patched = runs_hotspot(capture, program);
+	size_t count = program->change_count;
+
+	for (size_t n = 0; n < count; n++) {
+		size_t record = program->changes[n].record;
+
+		if (capture->records[record].type == RECORD_JITDUMP &&
+		    !add_jitdump(programs, program, record, is_patched)) {
+			program->change_count = count;
+			return false;
+		}
+	}
+	qsort(program->changes, program->change_count, sizeof(*program->changes), compare_changes);
+	program->has_late_changes = false;
+	return true;
+}
+
+static const struct ipt_region *region_of_pages(struct ipt_programs *programs, size_t number,
+						const struct ipt_image *below)
+{
+	const struct ipt_record *record = &programs->files.capture->records[number];
+	struct ipt_region *region = &programs->regions[number];
+
+	if (region->path)
+		return region;
+	if (ipt_code_files_find_bytes(&programs->files, record, below, region))
+		return NULL;
+	if (record->is_uncertain && region->bytes)
+		region->uncertain = &programs->files.has_run_uncertain;
+	region->yields = (record->is_uncertain || !region->bytes) && !region->binary;
+	return region;
+}
+
+/* Marks each dumped function that a later copy of its pages shows with other bytes. */
+static void doubt_patched_functions(struct ipt_programs *programs, const struct ipt_image *image,
+				    const struct ipt_region *pages)
+{
+	const struct ipt_image dumped = { .root = image->jit };
+	struct ipt_visible part = { .end = pages->start };
+
+	while (part.end < pages->end && ipt_image_next(&dumped, part.end, &part) &&
+	       part.start < pages->end) {
+		struct ipt_region *function = (struct ipt_region *)part.region;
+		uint64_t start = topa_max(part.start, pages->start);
+
+		if (!function->uncertain && memcmp(function->bytes + (start - function->start),
+						   pages->bytes + (start - pages->start),
+						   topa_min(part.end, pages->end) - start) != 0)
+			function->uncertain = &programs->files.has_run_uncertain;
+	}
+}
+
+/* Brings @code up to @change, which is no fork. If that replaces anything, a generation ends. */
+static bool apply_change(struct ipt_programs *programs, struct program *program,
+			 const struct change *change, struct iptflow_code *code)
+{
+	const struct ipt_record *record = &programs->files.capture->records[change->record];
+	struct ipt_image layer = { .root = change->jit ? code->image.jit : code->image.root };
+	const struct ipt_region *region = change->jit;
+	bool replaces;
+
+	if (record->type == RECORD_JITDUMP && !region)
+		return true;
+	if (record->type == RECORD_PAGES)
+		region = region_of_pages(programs, change->record, &layer);
+	else if (record->type == RECORD_MAP)
+		region = ipt_programs_region(programs, change->record);
+	if (!region && !moves_filter(record))
+		return false;
+	/* A parent's functions cannot be marked any more, since other threads may be reading them. */
+	if (record->type == RECORD_PAGES && region->yields && region->bytes &&
+	    !program->inherited.image.jit)
+		doubt_patched_functions(programs, &code->image, region);
+	replaces = !region || replaces_code(&layer, region);
+	if (replaces && change->jit)
+		change->jit->uncertain = &programs->files.has_run_uncertain;
+	if (replaces && change->tsc > code->since && change->tsc > program->since) {
+		if (!add_generation(&program->public, *code))
+			return false;
+		ipt_image_pool_seal(&programs->pool);
+		code->since = change->tsc;
+	}
+	if (!region) {
+		code->ranges[record->slot] = record;
+		return true;
+	}
+	if (ipt_image_amend(&programs->pool, &layer, region))
+		return false;
+	*(change->jit ? &code->image.jit : &code->image.root) = layer.root;
+	return true;
+}
+
+/* Makes the generations with only their own code, and gives each child what it inherits. */
 static bool replay_changes(struct ipt_programs *programs, struct program *program)
 {
 	struct iptflow_code code = program->inherited;
 
 	code.since = 0;
+	code.jit_names = NULL;
+	if (program->has_late_changes && !merge_late_changes(programs, program))
+		return false;
+	if (program->perf_map) {
+		const struct ipt_jit *map =
+			ipt_code_files_read_jit(&programs->files, program->perf_map);
+
+		if (!map)
+			return false;
+		code.jit_names = &map->image;
+	}
 	for (size_t n = 0; n < program->change_count; n++) {
 		const struct change *change = &program->changes[n];
-		const struct ipt_record *record = &programs->files.capture->records[change->record];
-		const struct ipt_region *region = NULL;
 
 		if (change->child) {
 			change->child->inherited = code;
 			ipt_image_pool_seal(&programs->pool);
-			continue;
-		}
-		if (!moves_filter(record)) {
-			region = ipt_programs_region(programs, change->record);
-			if (!region)
-				return false;
-		}
-		if (record->tsc > code.since && record->tsc > program->since &&
-		    (!region || replaces_code(&code.image, region))) {
-			if (!add_generation(&program->public, code))
-				return false;
-			ipt_image_pool_seal(&programs->pool);
-			code.since = record->tsc;
-		}
-		if (!region)
-			code.ranges[record->slot] = record;
-		else if (ipt_image_amend(&programs->pool, &code.image, region))
+		} else if (!apply_change(programs, program, change, &code)) {
 			return false;
+		}
 	}
 	return add_generation(&program->public, code);
 }
@@ -424,6 +600,7 @@ static bool add_layers(struct ipt_programs *programs, struct program *program)
 
 static int make_generations(struct ipt_programs *programs, struct program *program)
 {
+	program->public.kernel = programs->history;
 	if (replay_changes(programs, program) && add_layers(programs, program))
 		return 0;
 	free(program->public.generations);
@@ -463,6 +640,34 @@ const struct iptflow_code *ipt_program_code(const struct ipt_program *program, u
 			high = middle;
 	}
 	return &program->generations[low];
+}
+
+const char *ipt_programs_source(struct ipt_programs *programs, struct ipt_binary *binary,
+				uint64_t address, int *line)
+{
+	ipt_kernel_lines_translate(&programs->lines, &binary, &address);
+	return ipt_binary_source(binary, address, line);
+}
+
+static bool is_news(const bool *flag, bool *has_warned)
+{
+	if (*has_warned || !__atomic_load_n(flag, __ATOMIC_RELAXED))
+		return false;
+	*has_warned = true;
+	return true;
+}
+
+const char *ipt_programs_next_warning(struct ipt_programs *programs)
+{
+	struct ipt_code_files *files = &programs->files;
+
+	if (programs->warnings_taken < files->warning_count)
+		return files->warnings[programs->warnings_taken++];
+	if (is_news(&files->has_run_uncertain, &programs->has_warned_of_user_code))
+		return "some code is uncertain: it may have changed since it was copied, so other instructions may have run";
+	if (is_news(&files->has_run_uncertain_kernel, &programs->has_warned_of_kernel_code))
+		return "some kernel code is uncertain: it changed at about the time at which it ran or was copied";
+	return NULL;
 }
 
 struct ipt_binary *ipt_programs_kernel(const struct ipt_programs *programs)

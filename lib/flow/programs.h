@@ -14,11 +14,15 @@
  * @since: the time of the replacement that began it, or 0 for the first generation
  * @image: the code, with the kernel's and that of ipt_programs_add_elf() lying over it
  * @ranges: by slot, the RECORD_RANGE that says where that filter lies, or NULL
+ * @jit_names: the functions of the program's perf map, or NULL
+ * @is_kernel_uncertain: whether changes to the kernel's code have been missed
  */
 struct iptflow_code {
 	uint64_t since;
 	struct ipt_image image;
 	const struct ipt_record *ranges[IPT_MAX_RANGES];
+	const struct ipt_image *jit_names;
+	bool is_kernel_uncertain;
 };
 
 /**
@@ -27,12 +31,14 @@ struct iptflow_code {
  * @name: its latest name, or ""
  * @generations: in order of time. They never change, so any thread may read them.
  * @generation_count: at least 1
+ * @kernel: how the kernel's code changed, or NULL if it did not. @generations have its first state.
  */
 struct ipt_program {
 	uint32_t number;
 	const char *name;
 	struct iptflow_code *generations;
 	size_t generation_count;
+	struct ipt_kernel_history *kernel;
 };
 
 struct ipt_programs;
@@ -100,6 +106,28 @@ const char *ipt_program_thread_name(const struct ipt_program *program, int tid);
  * Return: An element of @program->generations.
  */
 const struct iptflow_code *ipt_program_code(const struct ipt_program *program, uint64_t tsc);
+
+/**
+ * ipt_programs_source() - Find the source line of an instruction in an ELF file
+ * @programs: loaded
+ * @binary: the file
+ * @address: the instruction's address as linked
+ * @line: receives the line's number
+ *
+ * For the input's copies of the kernel and its modules, the lines come from the user's files.
+ *
+ * Return: As ipt_binary_source().
+ */
+const char *ipt_programs_source(struct ipt_programs *programs, struct ipt_binary *binary,
+				uint64_t address, int *line);
+
+/**
+ * ipt_programs_next_warning() - Take the next doubt about the code that has been decoded so far
+ * @programs: the programs
+ *
+ * Return: One line that lasts as long as @programs, or NULL if there are no more.
+ */
+const char *ipt_programs_next_warning(struct ipt_programs *programs);
 
 /**
  * ipt_programs_kernel() - Get the kernel's code that the input holds

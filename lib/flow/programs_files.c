@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <search.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -15,6 +17,16 @@
 #define PAGE 4096
 /* perf keeps 20 bytes of a build id, which are this many digits. */
 #define PERF_ID_DIGITS 40
+
+/* A file of the capture that is no ELF file. One that cannot be read is empty, and has a problem. */
+struct plain_copy {
+	const char *path;
+	const char *problem;
+	uint8_t *bytes;
+	size_t size;
+	/* A capture that named one jitdump many times could otherwise fill the memory. */
+	bool has_been_parsed;
+};
 
 /* perf cuts a longer id short, and older versions pad a shorter one with zeros. */
 static bool has_build_id(const struct ipt_binary *binary, const char *recorded)
@@ -35,6 +47,32 @@ static bool is_mapped_by_input(const struct ipt_capture *capture, const struct i
 	return false;
 }
 
+/* Whether @binary is a vmlinux, and the input says which one ran. */
+static bool is_checkable_vmlinux(const struct ipt_capture *capture, const struct ipt_binary *binary)
+{
+	if (!binary->segment_count || (int64_t)binary->segments->address >= 0)
+		return false;
+	for (size_t n = 0; n < capture->record_count; n++)
+		if (capture->records[n].type == RECORD_KERNEL_SECTION &&
+		    !capture->records[n].mapping.start)
+			return true;
+	return false;
+}
+
+static int check_part_of_kernel(const struct ipt_capture *capture, const struct ipt_binary *binary,
+				uint64_t base)
+{
+	if (base != IPTFLOW_ANY_BASE)
+		return ipt_fail(-ENOEXEC, "%s is a module or an object file, which takes no base",
+				binary->path);
+	if (is_mapped_by_input(capture, binary))
+		return 0;
+	return ipt_fail(-ESTALE, "%s is not %s in %s: %s", binary->path,
+			binary->is_relocatable ? "one of the kernel's modules" : "the kernel",
+			capture->path,
+			binary->is_relocatable ? "none has its build id" : "its build id differs");
+}
+
 int ipt_code_files_add(struct ipt_code_files *files, const char *path, uint64_t base)
 {
 	struct ipt_given_file file = { .is_common = true }, *added;
@@ -45,7 +83,13 @@ int ipt_code_files_add(struct ipt_code_files *files, const char *path, uint64_t 
 				"'%#" PRIx64 "' is not a page's address, such as 0x555555554000",
 				base);
 	file.binary = ipt_binaries_open(&files->binaries, path);
-	error = ipt_binary_check(file.binary);
+	if (!file.binary)
+		return ipt_fail_memory();
+	if (file.binary->is_relocatable ||
+	    (base == IPTFLOW_ANY_BASE && is_checkable_vmlinux(files->capture, file.binary)))
+		error = check_part_of_kernel(files->capture, file.binary, base);
+	else
+		error = ipt_binary_check(file.binary);
 	if (error)
 		return error;
 	if (base != IPTFLOW_ANY_BASE)
@@ -229,12 +273,148 @@ int ipt_code_files_find(struct ipt_code_files *files, const struct ipt_record *r
 		return result;
 	if (!result && !found.problem)
 		found.problem = "its code is not in a file";
+	if (record->is_uncertain && found.binary)
+		found.uncertain = &files->has_run_uncertain;
+	found.yields = record->is_uncertain && !found.binary;
 	*region = found;
 	return 0;
 }
 
+static int compare_copies(const void *left, const void *right)
+{
+	const struct plain_copy *a = left, *b = right;
+
+	return strcmp(a->path, b->path);
+}
+
+static void map_copy(struct plain_copy *copy)
+{
+	int fd = open(copy->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct stat status;
+	void *bytes = NULL;
+
+	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode))
+		bytes = MAP_FAILED;
+	else if (status.st_size)
+		bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED) {
+		copy->problem = "its copy in the capture cannot be read";
+	} else {
+		copy->bytes = bytes;
+		copy->size = status.st_size;
+	}
+	if (fd >= 0)
+		close(fd);
+}
+
+/* Returns NULL without memory. */
+static struct plain_copy *open_copy(struct ipt_code_files *files, const char *path)
+{
+	struct plain_copy key = { .path = path }, *copy;
+	struct plain_copy **found = tfind(&key, &files->copies, compare_copies);
+
+	if (found)
+		return *found;
+	copy = malloc(sizeof(*copy));
+	if (!copy)
+		return NULL;
+	*copy = key;
+	if (!tsearch(copy, &files->copies, compare_copies)) {
+		free(copy);
+		return NULL;
+	}
+	map_copy(copy);
+	return copy;
+}
+
+static void close_copy(void *node)
+{
+	struct plain_copy *copy = node;
+
+	if (copy->bytes)
+		munmap(copy->bytes, copy->size);
+	free(copy);
+}
+
+int ipt_code_files_find_bytes(struct ipt_code_files *files, const struct ipt_record *record,
+			      const struct ipt_image *below, struct ipt_region *region)
+{
+	const struct plain_copy *copy = open_copy(files, record->copy);
+	const struct ipt_mapping *mapping = &record->mapping;
+	struct ipt_visible old;
+
+	if (!copy)
+		return ipt_fail_memory();
+	*region =
+		(struct ipt_region){ .start = mapping->start,
+				     .end = mapping->end,
+				     .path = "",
+				     .build_id = "",
+				     .problem = record->problem ? record->problem : copy->problem };
+	if (ipt_image_find(below, mapping->start, &old)) {
+		region->offset = mapping->start - old.region->start + old.region->offset;
+		region->path = old.region->path;
+		region->binary = old.region->binary;
+		region->function = old.region->function;
+	}
+	if (!region->problem && (mapping->offset > copy->size ||
+				 mapping->end - mapping->start > copy->size - mapping->offset))
+		region->problem = "its copy in the capture has been cut short";
+	if (region->problem)
+		return 0;
+	region->bytes = copy->bytes + mapping->offset;
+	region->size = mapping->end - mapping->start;
+	return 0;
+}
+
+int ipt_code_files_warn(struct ipt_code_files *files, const char *subject, const char *text)
+{
+	char **warning = IPT_APPEND(files->warnings, files->warning_count);
+
+	if (warning && asprintf(warning, "%s: %s", subject, text) >= 0)
+		return 0;
+	files->warning_count -= !!warning;
+	return ipt_fail_memory();
+}
+
+struct ipt_jit *ipt_code_files_read_jit(struct ipt_code_files *files,
+					const struct ipt_record *record)
+{
+	struct plain_copy *copy = open_copy(files, record->copy);
+	struct ipt_jit **slot = copy ? IPT_APPEND(files->jits, files->jit_count) : NULL;
+	struct ipt_jit *jit = slot ? calloc(1, sizeof(*jit)) : NULL;
+	int error;
+
+	if (!jit)
+		return NULL;
+	*slot = jit;
+	jit->uncertain = &files->has_run_uncertain;
+	if (copy->problem)
+		error = ipt_fail(-ENOENT, "it cannot be read");
+	else if (copy->has_been_parsed)
+		error = ipt_fail(-EINVAL, "the capture names it more than once");
+	else if (record->type == RECORD_JITDUMP)
+		error = ipt_jit_read_dump(jit, copy->bytes, copy->size);
+	else
+		error = ipt_jit_read_map(jit, copy->bytes, copy->size);
+	if (error == -ENOMEM || (error && ipt_code_files_warn(files, record->copy, iptdev_error())))
+		return NULL;
+	copy->has_been_parsed = true;
+	return jit;
+}
+
 void ipt_code_files_free(struct ipt_code_files *files)
 {
+	for (size_t n = 0; n < files->jit_count; n++) {
+		if (files->jits[n])
+			ipt_jit_free(files->jits[n]);
+		free(files->jits[n]);
+	}
+	free(files->jits);
+	for (size_t n = 0; n < files->warning_count; n++)
+		free(files->warnings[n]);
+	free(files->warnings);
+	tdestroy(files->copies, close_copy);
 	ipt_binary_close(files->vdso);
 	ipt_binary_close(files->kernel);
 	free(files->given);

@@ -70,6 +70,8 @@ static void read_build_id(struct ipt_binary *binary)
 /* The file stays mapped and needs no descriptor, so a process can have any number open. */
 static int map_file(struct ipt_binary *binary, int fd)
 {
+	GElf_Ehdr header;
+
 	elf_version(EV_CURRENT);
 	binary->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (elf_kind(binary->elf) != ELF_K_ELF || elf_cntl(binary->elf, ELF_C_FDREAD)) {
@@ -79,6 +81,7 @@ static int map_file(struct ipt_binary *binary, int fd)
 		return 0;
 	}
 	binary->bytes = (const uint8_t *)elf_rawfile(binary->elf, &binary->size);
+	binary->is_relocatable = gelf_getehdr(binary->elf, &header) && header.e_type == ET_REL;
 	read_build_id(binary);
 	return read_segments(binary);
 }

@@ -37,6 +37,7 @@ struct ipt_segment {
  * @segments: its executable segments, in order of address
  * @segment_count: their number
  * @base: the lowest address of any segment, executable or not
+ * @is_relocatable: whether it is an object file, such as a kernel module. That has no segments.
  * @may_download: whether the servers in DEBUGINFOD_URLS may be asked for its debug file
  * @elf: private to this folder, as are the rest
  * @identity: tells the file from one that has replaced it
@@ -54,6 +55,7 @@ struct ipt_binary {
 	struct ipt_segment *segments;
 	size_t segment_count;
 	uint64_t base;
+	bool is_relocatable;
 	bool may_download;
 
 	struct Elf *elf;

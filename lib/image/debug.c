@@ -15,6 +15,7 @@
 
 #include "lib/base/array.h"
 #include "debug.h"
+#include "tables.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
@@ -163,6 +164,26 @@ static int find_more(Dwfl_Module *module, void **context, const char *name, Dwar
 	return dwfl_build_id_find_debuginfo(module, context, name, base, path, link, crc, found);
 }
 
+/* libdwfl relocates a file in a private mapping of its own, so it has to open the file again. */
+static void relocate(struct ipt_binary *binary)
+{
+	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_more,
+						  .section_address = dwfl_offline_section_address };
+	struct ipt_debug *debug = binary->debug;
+	const char *path = debug->file ? debug->file->path : binary->path;
+	Dwfl_Module *module;
+	void **context;
+
+	debug->session = dwfl_begin(&callbacks);
+	module = debug->session ? dwfl_report_offline(debug->session, path, path, -1) : NULL;
+	if (!module || dwfl_report_end(debug->session, NULL, NULL))
+		return;
+	dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
+	*context = binary;
+	if (dwfl_module_getelf(module, &debug->module_bias))
+		debug->module = module;
+}
+
 struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias)
 {
 	static const Dwfl_Callbacks callbacks = { .find_elf = give_elf,
@@ -173,7 +194,9 @@ struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias)
 
 	if (!debug)
 		return NULL;
-	if (!debug->session) {
+	if (!debug->session && binary->is_relocatable) {
+		relocate(binary);
+	} else if (!debug->session) {
 		debug->session = dwfl_begin(&callbacks);
 		if (!debug->session)
 			return NULL;
@@ -187,6 +210,28 @@ struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias)
 	}
 	*bias = debug->module_bias;
 	return debug->module;
+}
+
+uint64_t ipt_binary_section(struct ipt_binary *binary, const char *name, uint64_t *size)
+{
+	Elf_Scn *section = NULL;
+	Elf *elf = binary->elf;
+	const char *found;
+	GElf_Shdr header;
+	uint64_t bias;
+
+	if (binary->is_relocatable) {
+		Dwfl_Module *module = ipt_binary_module(binary, &bias);
+
+		elf = module ? dwfl_module_getelf(module, &bias) : NULL;
+	}
+	while (elf && (section = ipt_elf_next_section(elf, section, &header, &found))) {
+		if ((header.sh_flags & SHF_EXECINSTR) && !strcmp(found, name)) {
+			*size = header.sh_size;
+			return header.sh_addr;
+		}
+	}
+	return 0;
 }
 
 static int compare_ranges(const void *left, const void *right)

@@ -29,6 +29,16 @@ const struct ipt_binary *ipt_binary_debug_file(struct ipt_binary *binary);
 const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line);
 
 /**
+ * ipt_binary_section() - Find a section of code by its name
+ * @binary: the binary. If it is relocatable, its sections are laid out first.
+ * @name: such as ".text"
+ * @size: receives the section's size
+ *
+ * Return: The address that ipt_binary_source() takes for its first byte, or 0 if there is none.
+ */
+uint64_t ipt_binary_section(struct ipt_binary *binary, const char *name, uint64_t *size);
+
+/**
  * ipt_binary_module() - Get libdwfl's view of a binary and its debug file
  * @binary: the binary
  * @bias: receives what libdwfl adds to an address as linked

@@ -415,7 +415,7 @@ TEST(mappings_of_a_live_process_give_its_own_code_names_and_vdso)
 	CHECK_STR(place.function->name, __func__);
 	CHECK_EQ(place.function_offset, 1);
 	CHECK(ipt_names_locate(&names, code, (uintptr_t)function).function == place.function);
-	source = ipt_names_source(code, (uintptr_t)function, &line);
+	source = ipt_names_source(programs, code, (uintptr_t)function, &line);
 	CHECK(source && strstr(source, __FILE__));
 	CHECK(line > __LINE__ - 50 && line < __LINE__);
 	ipt_names_free(&names);
