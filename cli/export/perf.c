@@ -404,6 +404,27 @@ static void write_features(struct perf_file_header *header)
 	fwrite(values, sizeof(values), 1, out);
 }
 
+/* The export has no place for these, and perf would walk the old bytes without a word. */
+static void warn_of_changing_code(void)
+{
+	bool has_user_code = false, has_kernel_code = false;
+
+	for (size_t n = 0; n < input->capture.record_count; n++) {
+		const struct ipt_record *record = &input->capture.records[n];
+
+		has_user_code |= record->type == RECORD_PAGES || record->type == RECORD_JITDUMP ||
+				 (record->is_uncertain && *record->build_id);
+		has_kernel_code |= record->type >= RECORD_KERNEL_PATCH &&
+				   record->type != RECORD_KERNEL_SECTION &&
+				   (record->tsc >= input->info.first_tsc ||
+				    record->type != RECORD_KERNEL_PATCH);
+	}
+	if (has_user_code)
+		warn("the export lacks JIT code and copies of memory; what perf decodes there is uncertain");
+	if (has_kernel_code)
+		warn("the export lacks the changes to the kernel's code; what perf decodes there is uncertain");
+}
+
 int export_perf(FILE *to)
 {
 	struct perf_file_header header = {
@@ -419,6 +440,7 @@ int export_perf(FILE *to)
 		copy_bytes(out, &input->capture.whole, 0, input->capture.whole.size);
 		return input_finish(0);
 	}
+	warn_of_changing_code();
 	sample.identifier = EVENT_ID;
 	choose_timebase();
 	fwrite(&header, sizeof(header), 1, out);

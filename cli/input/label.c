@@ -11,14 +11,16 @@ bool labels_have_lines;
 char *label_name(const struct iptflow_code *code, uint64_t address)
 {
 	struct iptflow_place place = iptflow_locate(input, code, address);
+	const char *mark = place.is_uncertain ? " [uncertain]" : "";
 
 	if (place.function && !place.function_offset)
-		return text_of("%s", place.function->name);
+		return text_of("%s%s", place.function->name, mark);
 	if (place.function)
-		return text_of("%s+%#" PRIx64, place.function->name, place.function_offset);
-	if (place.file && (int64_t)address >= 0)
-		return text_of("%s+%#" PRIx64, base_name(place.file), place.file_offset);
-	return text_of("%#" PRIx64, address);
+		return text_of("%s+%#" PRIx64 "%s", place.function->name, place.function_offset,
+			       mark);
+	if (place.file && *place.file && (int64_t)address >= 0)
+		return text_of("%s+%#" PRIx64 "%s", base_name(place.file), place.file_offset, mark);
+	return text_of("%#" PRIx64 "%s", address, mark);
 }
 
 char *label_source(const struct iptflow_code *code, uint64_t address)

@@ -40,8 +40,8 @@ struct label *label_at(const struct iptflow_code *code, uint64_t address);
  * @code: what was mapped
  * @address: the address
  *
- * Return: "function+offset"; failing that, "file+offset" or the address. It may hold any bytes,
- * and the caller frees it.
+ * Return: "function+offset"; failing that, "file+offset" or the address; and after that
+ * " [uncertain]" if the code is. It may hold any bytes, and the caller frees it.
  */
 char *label_name(const struct iptflow_code *code, uint64_t address);
 

@@ -110,17 +110,18 @@ static void name_place(char *text, size_t size, struct iptflow *flow,
 {
 	struct iptflow_place place = iptflow_locate(flow, remark->code, remark->address);
 	const char *slash = place.file ? strrchr(place.file, '/') : NULL;
+	const char *mark = place.is_uncertain ? " [uncertain]" : "";
 
 	if (place.function && !place.function_offset)
-		snprintf(text, size, "%.700s", place.function->name);
+		snprintf(text, size, "%.700s%s", place.function->name, mark);
 	else if (place.function)
-		snprintf(text, size, "%.700s+%#" PRIx64, place.function->name,
-			 place.function_offset);
-	else if (place.file && (int64_t)remark->address >= 0)
-		snprintf(text, size, "%.700s+%#" PRIx64, slash ? slash + 1 : place.file,
-			 place.file_offset);
+		snprintf(text, size, "%.700s+%#" PRIx64 "%s", place.function->name,
+			 place.function_offset, mark);
+	else if (place.file && *place.file && (int64_t)remark->address >= 0)
+		snprintf(text, size, "%.700s+%#" PRIx64 "%s", slash ? slash + 1 : place.file,
+			 place.file_offset, mark);
 	else
-		snprintf(text, size, "%#" PRIx64, remark->address);
+		snprintf(text, size, "%#" PRIx64 "%s", remark->address, mark);
 }
 
 static const char *explain_doubt(enum iptflow_doubt doubt)
