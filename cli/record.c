@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cli/record/changing.h"
 #include "cli/record/filter.h"
 #include "cli/record/record.h"
 #include "topa/types.h"
@@ -16,6 +17,8 @@
 /* Records that are not urgent are taken this often, so little is lost to a SIGKILL. */
 #define SIDEBAND_PERIOD_MS 200
 #define NS_PER_MS 1000000
+/* Beside the sessions, the loop waits for signals, the target's exit and the kernel's patches. */
+#define OTHER_DESCRIPTORS 3
 
 struct recording recording;
 
@@ -144,6 +147,7 @@ static void wait_for_work(struct pollfd *descriptors, int timeout_ms)
 
 	descriptors[count++] = (struct pollfd){ .fd = signal_fd, .events = POLLIN };
 	descriptors[count++] = (struct pollfd){ .fd = target_fd, .events = POLLIN };
+	descriptors[count++] = (struct pollfd){ .fd = patches_fd(), .events = POLLIN };
 	for_each_channel(channel)
 		if (!channel->is_drained)
 			descriptors[count++] = (struct pollfd){ iptdev_fd(channel->session),
@@ -157,7 +161,8 @@ static void wait_for_work(struct pollfd *descriptors, int timeout_ms)
 
 static void record_until_end(void)
 {
-	struct pollfd *descriptors = must(calloc(2 + recording.cpu_count, sizeof(*descriptors)));
+	struct pollfd *descriptors =
+		must(calloc(OTHER_DESCRIPTORS + recording.cpu_count, sizeof(*descriptors)));
 	uint64_t clock_ns = now_ns(), end_ns = UINT64_MAX, ns;
 
 	if (recording.duration_ns)
@@ -231,7 +236,7 @@ static void set_up(void)
 	ipt_capture_note_ranges(&recording.capture, ipt_tsc_now(), &recording.config);
 	sideband_open();
 	/* By now the driver has patched the kernel for its tracepoints. */
-	if ((recording.config.flags & IPT_TRACE_KERNEL) && !recording.omits_kernel_text)
+	if (copies_want_kernel())
 		copies_save_kernel();
 	ipt_capture_note_clock(&recording.capture);
 	sideband_drain();
@@ -288,7 +293,7 @@ static bool report(void)
 
 static int run(int argc, char **argv)
 {
-	struct pollfd descriptors[2];
+	struct pollfd descriptors[OTHER_DESCRIPTORS];
 	int status = 0;
 	bool good;
 

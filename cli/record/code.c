@@ -15,8 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "changing.h"
 #include "filter.h"
-#include "record.h"
 
 /* A file's times move in steps, so a file that is this young can change again without a sign. */
 #define FINE_STEP_NS 20000000LL
@@ -24,6 +24,7 @@
 /* A file that has been built lately may be overwritten in place, so its bytes are kept in memory. */
 #define LATELY_NS (NS_PER_S * 24 * 3600)
 #define MOST_KEPT_BYTES (64 << 20)
+#define NOT_COPIED "its code is not in an ELF file, and the recorder has no copy of this page"
 
 struct known_file {
 	uint64_t id;
@@ -31,6 +32,8 @@ struct known_file {
 	bool is_settled;
 	/* If so, the driver is to wait at each of its mappings. */
 	bool has_ifunc_filter;
+	/* If so, it is no ELF file or has changed, and its code is taken from memory. */
+	bool is_unfit;
 	uint32_t crc;
 	struct ipt_mapped_file facts;
 	struct ipt_sideband_answer answer;
@@ -125,7 +128,8 @@ static void describe(struct known_file *file, struct ipt_binary *binary, int fd,
 	bool is_found = is_at_path(&file->status, binary->path);
 
 	if (binary->problem) {
-		file->facts.problem = binary->problem;
+		file->facts.problem = NOT_COPIED;
+		file->is_unfit = true;
 		return;
 	}
 	file->facts.build_id = must(strdup(binary->build_id));
@@ -154,6 +158,8 @@ static struct known_file *read_file(struct iptdev *session,
 		file = old && old->facts.problem ? old : add_file(record->id);
 		if (file != old)
 			file->facts.problem = must(strdup(iptdev_error()));
+		/* To read a device's memory can do harm. */
+		file->is_unfit = fd == -ESTALE || !strcmp(path, "/dev/zero");
 		return file;
 	}
 	fstat(fd, &status);
@@ -198,14 +204,32 @@ static struct known_file *read_vdso(const struct ipt_sideband_record *record)
 	return file;
 }
 
+static enum code_place place_of(const struct ipt_sideband_record *record,
+				const struct known_file *file)
+{
+	if (!(record->flags & IPT_RECORD_HAS_FILE))
+		return record->flags & IPT_RECORD_VDSO ? CODE_IN_FILE : CODE_IN_MEMORY;
+	if (file && file->is_unfit)
+		return CODE_IN_MEMORY;
+	if (file && !file->facts.problem &&
+	    (record->flags & (IPT_RECORD_WRITABLE | IPT_RECORD_WRITTEN)))
+		return CODE_OVER_FILE;
+	return CODE_IN_FILE;
+}
+
 void code_take(struct iptdev *session, const struct ipt_sideband_record *record, char *path,
 	       struct ipt_sideband_answer *answer)
 {
 	struct ipt_mapping mapping = { record->start, record->end, record->offset, path };
 	struct known_file *file = find_file(record->id);
+	struct ipt_mapped_file facts = {};
+	enum code_place place;
 
 	answer->flags = IPT_ANSWER_FINAL;
-	if ((record->flags & IPT_RECORD_HAS_FILE) && (!file || !file->is_settled)) {
+	if ((record->flags & IPT_RECORD_HAS_FILE) && jit_is_dump(path)) {
+		jit_take_dump(session, record, path);
+		facts.problem = "it is a jitdump";
+	} else if ((record->flags & IPT_RECORD_HAS_FILE) && (!file || !file->is_settled)) {
 		file = read_file(session, record, path, file);
 	} else if (record->flags & IPT_RECORD_VDSO) {
 		mapping.path = "[vdso]";
@@ -218,9 +242,22 @@ void code_take(struct iptdev *session, const struct ipt_sideband_record *record,
 	if (file) {
 		*answer = file->answer;
 		answer->flags = file->is_settled && !file->has_ifunc_filter ? IPT_ANSWER_FINAL : 0;
+		facts = file->facts;
 	}
-	ipt_capture_note_mapping(&recording.capture, record->pid, record->tsc, &mapping,
-				 file ? &file->facts : &(struct ipt_mapped_file){});
+	place = place_of(record, file);
+	facts.is_uncertain = place != CODE_IN_FILE;
+	if (place == CODE_IN_MEMORY) {
+		if (!facts.problem)
+			facts.problem = record->flags & IPT_RECORD_STACK ?
+						"it is a stack, which is never copied" :
+						NOT_COPIED;
+		/* The thread is to wait at each such mapping, as long as copies are made. */
+		answer->flags = bytes_are_full() ? IPT_ANSWER_FINAL : 0;
+		if (!(record->flags & IPT_RECORD_STACK))
+			jit_expect_map(record->pid);
+	}
+	ipt_capture_note_mapping(&recording.capture, record->pid, record->tsc, &mapping, &facts);
+	memory_take(record, place);
 }
 
 static bool is_unchanged(const struct known_file *file)
@@ -256,6 +293,8 @@ static void save_spare(const struct known_file *file)
 
 void code_finish(void)
 {
+	jit_finish_all();
+	patches_close();
 	for (const struct known_file *file = latest_file; file; file = file->older) {
 		if (file->facts.spare && !recording.failure && !is_unchanged(file))
 			save_spare(file);

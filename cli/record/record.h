@@ -207,6 +207,19 @@ void sideband_open(void);
  */
 void sideband_drain(void);
 
+/**
+ * sideband_drain_trace() - Empty the rings during the long work for a record, and take no other
+ */
+void sideband_drain_trace(void);
+
+/**
+ * sideband_is_waiting() - Tell whether the thread of the current record has certainly not gone on
+ * @record: the record
+ *
+ * Return: true if it waits, and its time is not up.
+ */
+bool sideband_is_waiting(const struct ipt_sideband_record *record);
+
 /* code.c: the files that hold the code */
 
 /**
@@ -220,7 +233,8 @@ void code_take(struct iptdev *session, const struct ipt_sideband_record *record,
 	       struct ipt_sideband_answer *answer);
 
 /**
- * code_finish() - Copy the files that have left their paths since they were mapped
+ * code_finish() - Copy the files that have left their paths since they were mapped, and the
+ *	last of the code that is in no file
  */
 void code_finish(void);
 
@@ -240,9 +254,23 @@ struct ipt_binary *open_binary(const char *path);
 void copies_save_vdso(void);
 
 /**
- * copies_save_kernel() - Copy the running kernel's code into the capture, or warn
+ * copies_want_kernel() - Tell whether the capture is to hold the kernel's code
+ *
+ * Return: true if the kernel is traced, unless the user has said no.
+ */
+bool copies_want_kernel(void);
+
+/**
+ * copies_save_kernel() - Copy the kernel's code into the capture and watch it from then on, or warn
  */
 void copies_save_kernel(void);
+
+/**
+ * copies_save_module() - Copy a module that is loading, if the kernel's code has been copied
+ * @record: an IPT_RECORD_MODULE
+ * @name: its text
+ */
+void copies_save_module(const struct ipt_sideband_record *record, const char *name);
 
 /**
  * copies_save_binary() - Copy a file into the capture, and with --binaries its debug file too

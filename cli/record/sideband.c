@@ -7,11 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "changing.h"
 #include "filter.h"
-#include "record.h"
 
 /* Unless a filter needs the answer, a recorder that is stopped or stuck delays its target so long. */
 #define USUAL_WAIT_MS 1000
+/* To copy a module takes a pass over all the kernel's symbols. */
+#define KERNEL_WAIT_MS 30000
 
 /* The processes that are alive, as a tree whose keys are their ids. */
 static void *processes;
@@ -20,6 +22,9 @@ static pid_t *unscanned;
 static size_t unscanned_count;
 static bool is_scanning, has_lost_records;
 static uint64_t loss_tsc;
+static uint32_t wait_ms = USUAL_WAIT_MS;
+/* Whether the rings are being emptied in the middle of a record, whose thread must go on waiting. */
+static bool is_inside_record;
 
 static struct iptdev *session(void)
 {
@@ -42,8 +47,17 @@ static void begin_line(const char *type, const struct ipt_sideband_record *recor
 	ipt_line_number(&recording.capture, "pid", record->pid);
 }
 
+static void end_program(pid_t pid)
+{
+	memory_forget(pid);
+	jit_finish(pid);
+}
+
 static void write_fork(const struct ipt_sideband_record *record)
 {
+	end_program(record->pid);
+	memory_fork(record);
+	jit_fork(record);
 	begin_line("fork", record);
 	ipt_line_number(&recording.capture, "parent", record->parent);
 	ipt_line_end(&recording.capture);
@@ -84,6 +98,7 @@ static void write_exit(const struct ipt_sideband_record *record)
 	if (!(record->flags & IPT_RECORD_IS_LAST) ||
 	    !tdelete((void *)(uintptr_t)record->pid, &processes, compare_pids))
 		return;
+	end_program(record->pid);
 	begin_line("exit", record);
 	ipt_line_number(&recording.capture, "status", record->code);
 	ipt_line_end(&recording.capture);
@@ -139,6 +154,24 @@ static void take_trigger(const struct ipt_sideband_record *record,
 	answer(reply);
 }
 
+bool sideband_is_waiting(const struct ipt_sideband_record *record)
+{
+	/* The driver counts in jiffies, so its time can be up a little early. */
+	uint64_t ticks = (uint64_t)wait_ms * recording.caps.tsc_khz / 10 * 9;
+
+	return (record->flags & IPT_RECORD_WAITS) &&
+	       (wait_ms == IPT_WAIT_FOR_EVER || ipt_tsc_now() - record->tsc < ticks);
+}
+
+/* The process cannot take its code away meanwhile, be that in its memory or a BPF program. */
+static void look_if_waiting(const struct ipt_sideband_record *record)
+{
+	if (!(record->flags & IPT_RECORD_WAITS))
+		return;
+	memory_look_at(record->pid);
+	patches_drain();
+}
+
 static void take_record(const struct ipt_sideband_record *record, char *text)
 {
 	struct ipt_sideband_answer reply = { .size = sizeof(reply) };
@@ -149,6 +182,7 @@ static void take_record(const struct ipt_sideband_record *record, char *text)
 		break;
 	case IPT_RECORD_PROCESS:
 	case IPT_RECORD_EXEC:
+		end_program(record->pid);
 		ipt_capture_note_program(&recording.capture, record->pid, record->tsc, text);
 		add_process(record->pid);
 		break;
@@ -161,6 +195,7 @@ static void take_record(const struct ipt_sideband_record *record, char *text)
 	case IPT_RECORD_CODE:
 		code_take(session(), record, text, &reply);
 		filters_check(record, &reply, recording.has_started && !is_scanning);
+		look_if_waiting(record);
 		if (record->flags & IPT_RECORD_IS_NEW)
 			answer(&reply);
 		break;
@@ -168,6 +203,7 @@ static void take_record(const struct ipt_sideband_record *record, char *text)
 		write_range(record);
 		break;
 	case IPT_RECORD_TRIGGER:
+		look_if_waiting(record);
 		take_trigger(record, &reply);
 		break;
 	case IPT_RECORD_NO_TRIGGER:
@@ -175,12 +211,16 @@ static void take_record(const struct ipt_sideband_record *record, char *text)
 		break;
 	case IPT_RECORD_SIGNAL:
 		write_signal(record);
+		look_if_waiting(record);
 		if ((record->flags & IPT_RECORD_DUMPS_CORE) && !recording.whole_cpus &&
 		    recording.config.mode == IPT_MODE_SNAPSHOT)
 			save_history(&reply);
 		break;
 	case IPT_RECORD_EXIT:
 		write_exit(record);
+		break;
+	case IPT_RECORD_MODULE:
+		copies_save_module(record, text);
 		break;
 	default:
 		break;
@@ -240,10 +280,15 @@ static void scan_all(void)
 
 void sideband_open(void)
 {
-	struct ipt_sideband_config config = { .size = sizeof(config), .wait_ms = USUAL_WAIT_MS };
+	struct ipt_sideband_config config = { .size = sizeof(config) };
 
+	if (copies_want_kernel()) {
+		config.flags |= IPT_SIDEBAND_MODULES;
+		wait_ms = KERNEL_WAIT_MS;
+	}
 	if (filters_need_answers() || recording.config.mode == IPT_MODE_LOSSLESS)
-		config.wait_ms = IPT_WAIT_FOR_EVER;
+		wait_ms = IPT_WAIT_FOR_EVER;
+	config.wait_ms = wait_ms;
 	if (recording.config.mode == IPT_MODE_SNAPSHOT)
 		config.flags |= IPT_SIDEBAND_HOLD_CRASHES;
 	filters_fixed_triggers(config.triggers);
@@ -252,12 +297,29 @@ void sideband_open(void)
 		scan_all();
 }
 
+void sideband_drain_trace(void)
+{
+	if (!recording.has_started || recording.config.mode == IPT_MODE_SNAPSHOT)
+		return;
+	is_inside_record = true;
+	channels_drain();
+	is_inside_record = false;
+	/* The call of channels_drain() that has led here must not write the same trace again. */
+	for_each_channel(channel)
+		channel->unread.size = 0;
+}
+
 void sideband_drain(void)
 {
+	if (is_inside_record)
+		return;
+	patches_drain();
 	take_records();
 	if (has_lost_records) {
 		has_lost_records = false;
 		scan_all();
 	}
+	modules_tick();
+	memory_tick(recording.is_over);
 	succeeded(ipt_capture_flush_lines(&recording.capture));
 }

@@ -123,7 +123,7 @@ static int convert_kernel(struct ipt_code_files *files)
 		return ipt_fail_errno("a file in memory for the kernel's code");
 	error = capture->excerpt_count ?
 			ipt_excerpts_save(fd, capture->excerpts, capture->excerpt_count) :
-			ipt_kernel_save_text(fd, kallsyms, kcore);
+			ipt_kernel_save_text(fd, kallsyms, kcore, NULL);
 	if (!error) {
 		files->kernel = ipt_binary_open_fd(fd);
 		error = files->kernel ? 0 : ipt_fail_memory();
