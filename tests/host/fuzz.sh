@@ -84,6 +84,14 @@ test_console_log_reader_survives_fuzzing() {
 	fuzz file 4000
 }
 
+test_jitdump_and_perf_map_readers_survive_fuzzing() {
+	mkdir seeds
+	"$IPT_TOP/build/tests/bin/jit" dump
+	mv jit-*.dump seeds/dump
+	printf '%s\n' '1000 20 first' '0x1010 0x8 JS:*second a.js:1' '1000 20 first' >seeds/map
+	fuzz jit 20000
+}
+
 test_filter_parser_survives_fuzzing() {
 	mkdir seeds
 	echo 'filter parse / emit#2 @libz.so.1, stop 0x1000-0x1fff start 0x10/0x20,[ext4]' >seeds/spec

@@ -2,10 +2,14 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Recordings that this machine decodes and exports, with perf as the judge.
-seconds=80 kernel=6.12
+seconds=100 kernel=6.12
 
 part() {
-	guest -- scenes:together stacks
+	local -x IPT_TEST_MODULES
+
+	IPT_TEST_MODULES=$(tests/guest/modules/build "$kernel")
+	guest -- scenes:together stacks changing-code
 	shell_tests scenes together
 	shell_tests stacks
+	shell_tests changing-code
 }

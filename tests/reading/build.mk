@@ -8,7 +8,8 @@ FUZZED := $(patsubst %.c,build/obj/fuzzed/%.o,tests/fuzz/support.c topa/caps.c \
 	$(addprefix cli/,cli.c progress.c record/spec.c record/resolve.c))
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
-test-programs: build/tests/reading-tests $(FUZZERS) $(BIN)/staller $(BIN)/weave
+test-programs: build/tests/reading-tests $(FUZZERS) $(BIN)/staller $(BIN)/weave \
+	$(BIN)/jit $(BIN)/patcher
 
 build/tests/packet_test: build/obj/sanitized/lib/pt/psb.o
 
