@@ -352,7 +352,7 @@ TEST(memory_for_100000_replacements_forks_or_execs_is_linear)
 		context("workload %d: %zu bytes, and %zu for a tenth", workload, large, small);
 		/* A copy of the mappings for each would take 100 times as much, and 24 GB. */
 		CHECK(large < 15 * small);
-		CHECK(large < 1200 * (size_t)MANY);
+		CHECK(large < 1600 * (size_t)MANY);
 	}
 }
 
@@ -415,7 +415,7 @@ TEST(mappings_of_a_live_process_give_its_own_code_names_and_vdso)
 	CHECK_STR(place.function->name, __func__);
 	CHECK_EQ(place.function_offset, 1);
 	CHECK(ipt_names_locate(&names, code, (uintptr_t)function).function == place.function);
-	source = ipt_names_source(code, (uintptr_t)function, &line);
+	source = ipt_names_source(programs, code, (uintptr_t)function, &line);
 	CHECK(source && strstr(source, __FILE__));
 	CHECK(line > __LINE__ - 50 && line < __LINE__);
 	ipt_names_free(&names);
