@@ -232,6 +232,7 @@ static void set_up(void)
 	atexit(discard_blank_capture);
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		recording.channels[n].stream = &recording.capture.streams[n];
+	code_prepare();
 	copies_save_vdso();
 	ipt_capture_note_ranges(&recording.capture, ipt_tsc_now(), &recording.config);
 	sideband_open();

@@ -15,7 +15,7 @@ _ipt_options() {
 		echo '-o= -p= -C= -a --ring= --region= --lossless --snapshot --rearm --filter= --kernel
 			--no-user --no-kernel-text --binaries --mtc= --cyc= --psb= --no-ret-compression
 			--ptwrite --ptwrite-fup --power-events --event-trace --no-tnt --no-branches
-			--preservation --no-timer --take-over'
+			--preservation --no-timer --take-over --force --duration='
 		;;
 	check) echo "--json $input" ;;
 	dump) echo "--time $window $input" ;;

@@ -56,7 +56,11 @@ struct topa_span topa_block_next(const struct topa_ring *ring, const struct ipt_
 	__u64 limit = topa_min(end, block->position + IPT_MAX_BLOCK_LENGTH);
 	__u64 contiguous = topa_min(topa_ring_size(&ring->chain) - offset, MAX_SPAN);
 	__u64 to = topa_min(limit, from + contiguous);
-	__u64 psb = next_psb(ring, block->length ? from : from + 1, to, end);
+	__u64 skipped = block->length ? 0 : 1, psb;
 
+	/* No other PSB can begin inside the one that begins the block. */
+	if (to - from >= TOPA_PSB_SIZE + 2 && skipped && topa_is_psb(ring->data + offset))
+		skipped = TOPA_PSB_SIZE;
+	psb = next_psb(ring, from + skipped, to, end);
 	return (struct topa_span){ ring->data + offset, psb - from, psb < to || to == limit };
 }

@@ -4,7 +4,6 @@
 #define PAD_OPCODE 0x00
 #define EXTENDED_OPCODE 0x02
 #define PSB_OPCODE 0x82
-#define PSB_WORD 0x8202820282028202
 #define OVF_OPCODE 0xf3
 
 /* This bounds the time that an interrupt spends on padding. */
@@ -171,16 +170,6 @@ __u64 topa_ring_run_end(const struct topa_ring *ring, __u64 position, __u64 end)
 	return at;
 }
 
-/* This is the common case of topa_ring_is_psb(), in which the ring does not end in the bytes. */
-static bool is_psb_in_a_row(const __u8 *bytes)
-{
-	__u64 words[2];
-
-	__builtin_memcpy(words, bytes, sizeof(words));
-	return words[0] == PSB_WORD && words[1] == PSB_WORD &&
-	       (bytes[TOPA_PSB_SIZE] != EXTENDED_OPCODE || bytes[TOPA_PSB_SIZE + 1] != PSB_OPCODE);
-}
-
 /*
  * A payload can end in the bytes that a PSB repeats, so the PSB is the last 16
  * bytes of such a run.
@@ -191,7 +180,7 @@ bool topa_ring_is_psb(const struct topa_ring *ring, __u64 position, __u64 end)
 		return false;
 	if (position + TOPA_PSB_SIZE + 2 <= end &&
 	    topa_ring_offset(ring, position) + TOPA_PSB_SIZE + 2 <= topa_ring_size(&ring->chain))
-		return is_psb_in_a_row(byte_at(ring, position));
+		return topa_is_psb(byte_at(ring, position));
 	for (unsigned int n = 0; n < TOPA_PSB_SIZE; n += 2)
 		if (!is_psb_pair(ring, position + n))
 			return false;

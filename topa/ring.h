@@ -196,6 +196,24 @@ static inline void topa_ring_forget_gap(struct topa_ring *ring)
 __u64 topa_ring_run_end(const struct topa_ring *ring, __u64 position, __u64 end);
 
 /**
+ * topa_is_psb() - Do as topa_ring_is_psb() where the ring does not end in the bytes
+ * @bytes: TOPA_PSB_SIZE + 2 published bytes
+ *
+ * Context: Any.
+ * Return: true if they begin with a PSB.
+ */
+static inline bool topa_is_psb(const __u8 *bytes)
+{
+	const __u64 pattern = 0x8202820282028202ULL;
+	__u64 words[2];
+	__u16 next;
+
+	__builtin_memcpy(words, bytes, sizeof(words));
+	__builtin_memcpy(&next, bytes + TOPA_PSB_SIZE, sizeof(next));
+	return words[0] == pattern && words[1] == pattern && next != (__u16)pattern;
+}
+
+/**
  * topa_ring_is_psb() - Tell whether a PSB begins at a position
  * @ring: holds the trace
  * @position: the position

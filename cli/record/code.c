@@ -10,8 +10,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <search.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,8 +26,11 @@
 /* A file that has been built lately may be overwritten in place, so its bytes are kept in memory. */
 #define LATELY_NS (NS_PER_S * 24 * 3600)
 #define MOST_KEPT_BYTES (64 << 20)
+/* A sparse file can be huge at no cost to its owner. */
+#define LARGEST_FILE (4LL << 30)
 #define NOT_COPIED "its code is not in an ELF file, and the recorder has no copy of this page"
 
+/* One state of a mapped file. Its spare is the copy that is made if it leaves its path. */
 struct known_file {
 	uint64_t id;
 	/* If not, the file is read again at its next mapping. */
@@ -142,6 +147,39 @@ static void describe(struct known_file *file, struct ipt_binary *binary, int fd,
 	file->has_ifunc_filter = filters_find_in(binary, &file->status, pid, &file->answer);
 }
 
+/* A file that is cut while it is mapped here reads as zeros, and read_file() notices the change. */
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+	void *page = (void *)((uintptr_t)info->si_addr & ~(uintptr_t)(getpagesize() - 1));
+
+	if (info->si_code != BUS_ADRERR ||
+	    mmap(page, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+		    MAP_FAILED) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+}
+
+void code_prepare(void)
+{
+	const struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
+
+	sigaction(SIGBUS, &action, NULL);
+}
+
+/* Returns a file of which the capture gets nothing. @old is as for read_file(). */
+static struct known_file *skip_file(const struct ipt_sideband_record *record, const char *path,
+				    struct known_file *old, const char *why, bool is_unfit)
+{
+	struct known_file *file = old && old->facts.problem ? old : add_file(record->id);
+
+	filters_skip_file(path, record->tid, why);
+	if (file != old)
+		file->facts.problem = must(strdup(why));
+	file->is_unfit = is_unfit;
+	return file;
+}
+
 /* @old is what the same id stood for while its file was too young to be sure of, or NULL. */
 static struct known_file *read_file(struct iptdev *session,
 				    const struct ipt_sideband_record *record, const char *path,
@@ -150,20 +188,19 @@ static struct known_file *read_file(struct iptdev *session,
 	int fd = iptdev_sideband_file(session);
 	struct known_file *file = old;
 	struct ipt_binary *binary;
-	struct stat status = {};
+	struct stat status = {}, after;
 	uint32_t crc = 0;
 	bool settled;
 
-	if (fd < 0) {
-		filters_skip_file(path, record->tid, iptdev_error());
-		file = old && old->facts.problem ? old : add_file(record->id);
-		if (file != old)
-			file->facts.problem = must(strdup(iptdev_error()));
-		/* To read a device's memory can do harm. */
-		file->is_unfit = fd == -ESTALE || !strcmp(path, "/dev/zero");
-		return file;
-	}
+	/* To read a device's memory can do harm. */
+	if (fd < 0)
+		return skip_file(record, path, old, iptdev_error(),
+				 fd == -ESTALE || !strcmp(path, "/dev/zero"));
 	fstat(fd, &status);
+	if (status.st_size > LARGEST_FILE) {
+		close(fd);
+		return skip_file(record, path, old, "it is larger than 4 GiB", true);
+	}
 	settled = is_settled(&status);
 	binary = must(ipt_binary_open_as(fd, path));
 	if (old || !settled)
@@ -176,6 +213,8 @@ static struct known_file *read_file(struct iptdev *session,
 	}
 	file->is_settled = settled;
 	ipt_binary_close(binary);
+	if (!file->is_unfit && (fstat(fd, &after) || !has_same_content(&status, &after)))
+		file = skip_file(record, path, NULL, "it changed while it was read", true);
 	close(fd);
 	return file;
 }

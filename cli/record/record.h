@@ -223,6 +223,11 @@ bool sideband_is_waiting(const struct ipt_sideband_record *record);
 /* code.c: the files that hold the code */
 
 /**
+ * code_prepare() - Keep a mapped file that someone cuts short from killing the recorder
+ */
+void code_prepare(void);
+
+/**
  * code_take() - Write a mapping, and see to it that its code can be found
  * @session: whose sideband has just given the record
  * @record: an IPT_RECORD_CODE

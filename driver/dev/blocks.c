@@ -6,6 +6,8 @@
 #include "../compat.h"
 #include "blocks.h"
 
+#define BLOCKS_PER_COPY 16
+
 /* Advance @block to the next PSB block, and compute its CRC. */
 static int sum_next(const struct ipt_session *session, struct ipt_block *block, u64 end)
 {
@@ -26,9 +28,26 @@ static int sum_next(const struct ipt_session *session, struct ipt_block *block, 
 		block->length += span.size;
 		if (!ipt_reader_is_intact(&session->writer, block->position))
 			return -ESTALE;
-		cond_resched();
+		if (!span.is_last)
+			cond_resched();
 	} while (!span.is_last);
 	return 0;
+}
+
+/* Fill in up to @room blocks after @block, and return their number or a negative errno. */
+static int sum_some(const struct ipt_session *session, struct ipt_block *block, u64 end,
+		    struct ipt_block *blocks, u32 room)
+{
+	u32 count = 0;
+
+	while (count < room && block->position + block->length < end) {
+		int error = sum_next(session, block, end);
+
+		if (error)
+			return error;
+		blocks[count++] = *block;
+	}
+	return count;
 }
 
 int ipt_blocks_sum(struct ipt_session *session, struct ipt_blocks *request)
@@ -47,12 +66,16 @@ int ipt_blocks_sum(struct ipt_session *session, struct ipt_blocks *request)
 	if (!ipt_reader_is_intact(&session->writer, request->start))
 		return -ESTALE;
 	while (filled < request->count && block.position + block.length < request->end) {
-		int error = sum_next(session, &block, request->end);
+		struct ipt_block blocks[BLOCKS_PER_COPY];
+		int count = sum_some(session, &block, request->end, blocks,
+				     min_t(u32, request->count - filled, BLOCKS_PER_COPY));
 
-		if (error)
-			return error;
-		if (copy_to_user(&array[filled++], &block, sizeof(block)))
+		if (count < 0)
+			return count;
+		if (copy_to_user(&array[filled], blocks, count * sizeof(*blocks)))
 			return -EFAULT;
+		filled += count;
+		cond_resched();
 	}
 	request->count = filled;
 	return 0;

@@ -280,6 +280,13 @@ static int decode(struct job *job)
 	return 0;
 }
 
+static void add_triggers(struct ipt_outbox *outbox, struct ipt_trigger_run run)
+{
+	for (size_t n = 0; n < run.count; n++)
+		ipt_outbox_add(outbox, (struct iptflow_item){ .kind = IPTFLOW_TRIGGER,
+							      .tsc = run.list[n].tsc });
+}
+
 int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
 {
 	struct job job = { .decoder = decoder,
@@ -306,9 +313,8 @@ int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
 	if (piece->is_exec)
 		ipt_outbox_add(outbox,
 			       (struct iptflow_item){ .kind = IPTFLOW_EXEC, .tsc = piece->tsc });
-	for (size_t n = 0; n < piece->trigger_count; n++)
-		ipt_outbox_add(outbox, (struct iptflow_item){ .kind = IPTFLOW_TRIGGER,
-							      .tsc = piece->triggers[n] });
+	add_triggers(outbox, piece->signals);
+	add_triggers(outbox, piece->triggers);
 	if (piece->from < piece->to) {
 		outbox->count = 0;
 		error = decode(&job);

@@ -50,8 +50,7 @@ struct ipt_plan {
 	uint64_t piece_size;
 	/* The threads that last ran on a stream that is not selected, as a tree for tsearch(). */
 	void *elsewhere;
-	/* The first of the input's triggers that no piece has yet. */
-	size_t next_trigger;
+	struct ipt_triggers triggers;
 	size_t count;
 	struct cursor cursors[];
 };
@@ -357,6 +356,7 @@ int ipt_plan_open(struct ipt_plan **plan, struct iptflow *flow,
 		return ipt_fail_memory();
 	made->flow = flow;
 	made->piece_size = piece_size;
+	error = ipt_triggers_open(&made->triggers, capture);
 	for (size_t n = 0; n < capture->stream_count && !error; n++) {
 		struct ipt_stream *stream = &capture->streams[n];
 		struct cursor *cursor = &made->cursors[made->count++];
@@ -424,23 +424,13 @@ static struct cursor *first_cursor(struct ipt_plan *plan)
 	return first;
 }
 
-/* A trigger's place is the first task event after it. */
-static void find_triggers(struct ipt_plan *plan, struct ipt_piece *piece)
-{
-	const struct ipt_capture *capture = &plan->flow->capture;
-
-	for (; plan->next_trigger < capture->trigger_count &&
-	       capture->triggers[plan->next_trigger] <= piece->tsc;
-	     plan->next_trigger++)
-		if (!piece->trigger_count++)
-			piece->triggers = &capture->triggers[plan->next_trigger];
-}
-
 /* Completes @piece, or frees it after an @error. Returns as ipt_plan_next(). */
 static int hand_out(struct ipt_plan *plan, struct ipt_piece *piece, int error)
 {
 	if (!error && piece->is_switch) {
-		find_triggers(plan, piece);
+		piece->signals = ipt_triggers_take(&plan->triggers, 0, piece->tsc);
+		piece->triggers =
+			ipt_triggers_take(&plan->triggers, piece->thread->tid, piece->tsc);
 		error = find_migration(plan, piece);
 	}
 	if (error)
@@ -497,6 +487,7 @@ void ipt_plan_close(struct ipt_plan *plan)
 	if (!plan)
 		return;
 	tdestroy(plan->elsewhere, keep_tid);
+	ipt_triggers_close(&plan->triggers);
 	for (size_t n = 0; n < plan->count; n++) {
 		free(plan->cursors[n].turns);
 		free(plan->cursors[n].piece.turns);

@@ -10,6 +10,7 @@
 #define IPT_FLOW_PLAN_H
 
 #include "input.h"
+#include "triggers.h"
 
 /* A size at which the merge of streams is fine enough to read, and pieces still cost little. */
 #define USUAL_PIECE_SIZE (32 << 10)
@@ -41,8 +42,8 @@ enum ipt_piece_ending { ENDS_IN_ORDER, ENDS_IN_GAP, ENDS_AT_SEAM };
  * @is_switch: whether the thread has just been switched in
  * @is_exec: whether it has a new program
  * @has_migrated: whether it has run on a CPU that is not selected since its last piece
- * @triggers: the times of the triggers whose place is the piece's start
- * @trigger_count: their number
+ * @signals: the triggers of no thread whose place is the piece's start
+ * @triggers: and those of its own thread
  * @is_first: whether no piece with packets has come since the stream's start or a seam
  * @has_skipped: whether the bytes from @start up to @from may have told of execution
  * @turns: if @from or @to lies between PSBs, who ran from @begin on. The piece's owner frees it.
@@ -67,8 +68,8 @@ struct ipt_piece {
 	bool is_switch;
 	bool is_exec;
 	bool has_migrated;
-	const uint64_t *triggers;
-	size_t trigger_count;
+	struct ipt_trigger_run signals;
+	struct ipt_trigger_run triggers;
 	bool is_first;
 	bool has_skipped;
 	struct ipt_turn *turns;

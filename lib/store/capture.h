@@ -152,6 +152,16 @@ struct ipt_range_change {
 };
 
 /**
+ * struct ipt_trigger - A moment at which a flight recorder saved its history
+ * @tsc: when
+ * @tid: the thread that reached the trigger, or 0 if the recorder got a signal
+ */
+struct ipt_trigger {
+	uint64_t tsc;
+	pid_t tid;
+};
+
+/**
  * struct ipt_capture - An open input. Numbers are 0 where the input does not give them.
  * @path: its name, for messages
  * @kind: what it was read from
@@ -168,7 +178,7 @@ struct ipt_range_change {
  * @records: the changes to processes. The types up to RECORD_RANGE are in order of time.
  * @record_count: their number
  * @has_exact_records: whether a task event follows each change of code before the new code runs
- * @triggers: the times at which a flight recorder was triggered, rising
+ * @triggers: those of a flight recorder, in any order
  * @trigger_count: their number
  * @range_changes: the address filters, in order of time
  * @range_change_count: their number
@@ -200,7 +210,7 @@ struct ipt_capture {
 	struct ipt_record *records;
 	size_t record_count;
 	bool has_exact_records;
-	uint64_t *triggers;
+	struct ipt_trigger *triggers;
 	size_t trigger_count;
 	struct ipt_range_change *range_changes;
 	size_t range_change_count;

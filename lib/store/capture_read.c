@@ -226,14 +226,14 @@ static int add_ranges(struct ipt_capture *capture, const json_t *ranges, uint64_
 	return 0;
 }
 
-/* A recorder's own trigger can be written before one of the driver's that came just earlier. */
-static int add_trigger(struct ipt_capture *capture, uint64_t tsc)
+static int add_trigger(struct ipt_capture *capture, const json_t *line, uint64_t tsc)
 {
-	uint64_t *added = IPT_APPEND(capture->triggers, capture->trigger_count);
+	struct ipt_trigger *added = IPT_APPEND(capture->triggers, capture->trigger_count);
 
 	if (!added)
 		return ipt_fail_memory();
-	*added = added > capture->triggers && added[-1] > tsc ? added[-1] : tsc;
+	*added = (struct ipt_trigger){ tsc,
+				       (pid_t)json_integer_value(json_object_get(line, "tid")) };
 	return 0;
 }
 
@@ -322,7 +322,7 @@ static int parse_mapping_line(struct ipt_capture *capture, const json_t *line, c
 			&capture->timebase,
 			(struct ipt_time_pair){ tsc, ipt_json_get_hex(line, "monotonic") });
 	if (!strcmp(type, "trigger"))
-		return add_trigger(capture, tsc);
+		return add_trigger(capture, line, tsc);
 	if (!strcmp(type, "lost"))
 		return ipt_capture_complain(capture,
 					    "%s: a gap in the records of mappings, at TSC %#" PRIx64

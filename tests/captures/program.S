@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * What the captures beside this file recorded, one for each format version. They
- * are never recorded again: every later ipt must decode them as they are.
+ * are never recorded again: every later ipt must decode them as they are. Their
+ * copies of the vDSO are left out, since that is the kernel's code.
  */
 	.globl _start
 _start:

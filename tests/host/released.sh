@@ -47,7 +47,7 @@ test_released_captures_open_whole() {
 	local capture round='_start outer outer inner outer _start _start'
 
 	cc -static -nostdlib -Wl,-Ttext=0x401000 -o program "$IPT_TOP/tests/captures/program.S"
-	for capture in "$IPT_TOP"/tests/captures/v1*; do
+	for capture in "$IPT_TOP"/tests/captures/v[0-9]*; do
 		exits 0 ipt check --json "$capture"
 		equal "$(jq -r '"\(.bytes) \(.errors) \(.gaps)"' out)" "$(cat "$capture"/*.pt | wc -c) 0 0"
 		exits 0 ipt decode --elf program "$capture"
