@@ -138,6 +138,16 @@ static inline struct class *ipt_class_create(const char *name)
 #define copy_splice_read generic_file_splice_read
 #endif
 
+/* Add @size bytes to @sum without a loop. @size is a constant multiple of 8. */
+#define IPT_CRC32C_UNROLLED(sum, bytes, size)       \
+	asm(".set .Lipt_offset, 0\n"                \
+	    ".rept " #size " / 8\n"                 \
+	    "crc32q .Lipt_offset(%1), %0\n"         \
+	    ".set .Lipt_offset, .Lipt_offset + 8\n" \
+	    ".endr"                                 \
+	    : "+r"(sum)                             \
+	    : "r"(bytes), "m"(*(const u8(*)[size])(bytes)))
+
 /**
  * ipt_crc32c() - Continue a standard CRC32C
  * @crc: that of the earlier bytes, or 0 if there are none
@@ -157,12 +167,10 @@ static inline u32 ipt_crc32c(u32 crc, const void *bytes, size_t size)
 	 * ours fail. The instruction uses no FPU state.
 	 */
 	if (boot_cpu_has(X86_FEATURE_XMM4_2)) {
-		for (; size >= 128; bytes += 128, size -= 128)
-			asm(".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-			    "crc32q 8 * \\n(%1), %0\n"
-			    ".endr"
-			    : "+r"(sum)
-			    : "r"(bytes), "m"(*(const u8(*)[128])bytes));
+		for (; size >= 512; bytes += 512, size -= 512)
+			IPT_CRC32C_UNROLLED(sum, bytes, 512);
+		for (; size >= 64; bytes += 64, size -= 64)
+			IPT_CRC32C_UNROLLED(sum, bytes, 64);
 		for (; size >= sizeof(u64); bytes += sizeof(u64), size -= sizeof(u64))
 			asm("crc32q %1, %0" : "+r"(sum) : "m"(*(const u8(*)[sizeof(u64)])bytes));
 		for (; size; bytes++, size--)

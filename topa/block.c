@@ -3,16 +3,16 @@
 
 #define MAX_SPAN (16 << 10)
 /* If two bytes are read at every step of this size, each PSB has one such pair inside it. */
-#define STEP (TOPA_PSB_SIZE - 2)
+#define STEP (TOPA_PSB_SIZE - 1)
 #define STEPS_AT_ONCE 16
 
-/* Tell whether two bytes are 02 82 or 82 02. A few others pass too, such as two PADs. */
+/* Tell whether two bytes are 02 82 or 82 02. The first test is one instruction, and rarely passes. */
 static bool may_be_in_psb(const __u8 *bytes)
 {
 	__u16 pair;
 
 	__builtin_memcpy(&pair, bytes, sizeof(pair));
-	return !(pair & 0x7d7d);
+	return __builtin_expect(!(pair & 0x7d7d), 0) && (bytes[0] ^ bytes[1]) == 0x80;
 }
 
 /* Return how far to step through @size bytes before a pair may be in a PSB, or too few are left. */
@@ -36,15 +36,17 @@ static __u64 next_psb(const struct topa_ring *ring, __u64 from, __u64 to, __u64 
 	__u64 limit = topa_min(end, to + TOPA_PSB_SIZE + 2);
 
 	for (__u64 at = from; at < to + STEP && at < end; at += STEP) {
-		__u64 run_end;
+		__u64 run_end, psb;
 
 		if (at < to)
 			at += skip_other_bytes(bytes + (at - from), to - at);
 		run_end = topa_ring_run_end(ring, at, limit);
-		if (run_end > at && run_end >= from + TOPA_PSB_SIZE &&
-		    run_end - TOPA_PSB_SIZE < to &&
-		    topa_ring_is_psb(ring, run_end - TOPA_PSB_SIZE, end))
-			return run_end - TOPA_PSB_SIZE;
+		psb = run_end - TOPA_PSB_SIZE;
+		if (run_end <= at || run_end < from + TOPA_PSB_SIZE || psb >= to)
+			continue;
+		if (run_end + 2 <= to ? topa_is_psb(bytes + (psb - from)) :
+					topa_ring_is_psb(ring, psb, end))
+			return psb;
 	}
 	return to;
 }

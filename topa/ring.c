@@ -160,8 +160,8 @@ __u64 topa_ring_run_end(const struct topa_ring *ring, __u64 position, __u64 end)
 	__u64 at;
 
 	bytes += bytes < last && *bytes == PSB_OPCODE;
-	for (; last - bytes >= 2; bytes += 2)
-		if (bytes[0] != EXTENDED_OPCODE || bytes[1] != PSB_OPCODE)
+	for (__u64 pairs = (last - bytes) / 2; pairs; pairs--, bytes += 2)
+		if ((bytes[0] | bytes[1] << 8) != (EXTENDED_OPCODE | PSB_OPCODE << 8))
 			return position + (bytes - first);
 	/* Only a run that reaches the ring's end needs the offset of each byte worked out. */
 	at = position + (bytes - first);

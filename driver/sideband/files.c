@@ -3,6 +3,7 @@
 #include <linux/file.h>
 #include <linux/namei.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 
 #include "../compat.h"
@@ -129,10 +130,11 @@ int ipt_files_answer(struct ipt_sideband *sideband, const struct ipt_entry *entr
 {
 	int error = entry->path.dentry ? replace_slots(sideband, entry, answer) : 0;
 
+	if (error || !(answer->flags & IPT_ANSWER_FINAL))
+		return error;
 	/* Pairs with ipt_files_describe(). */
-	if (!error && (answer->flags & IPT_ANSWER_FINAL))
-		smp_store_release(final_id_slot(sideband, entry->record.id), entry->record.id);
-	return error;
+	smp_store_release(final_id_slot(sideband, entry->record.id), entry->record.id);
+	return 0;
 }
 
 /* Return a bit for each slot that lies in @vma, but has its place already. */

@@ -15,7 +15,7 @@ void make_code_file(mode_t mode)
 	CHECK(!chmod(CODE_FILE, mode));
 }
 
-void (*map_code(int fd, uintptr_t address))(void)
+code_fn map_code(int fd, uintptr_t address)
 {
 	void *code = mmap((void *)address, PAGE, PROT_READ | PROT_EXEC,
 			  MAP_PRIVATE | (address ? MAP_FIXED : 0), fd, 0);
@@ -42,12 +42,11 @@ struct record await_record(struct iptdev *session, unsigned int type)
 		int found = iptdev_sideband_next(session, &record.fields, record.text, PATH_MAX);
 
 		OK(found);
+		if (found && record.fields.type == type)
+			return record;
+		CHECK(record.fields.type != IPT_RECORD_LOST);
 		if (!found)
 			switch_out();
-		else if (record.fields.type == type)
-			return record;
-		else
-			CHECK(record.fields.type != IPT_RECORD_LOST);
 	}
 }
 

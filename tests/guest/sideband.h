@@ -10,6 +10,8 @@
 /* A file of one page, which is filled with RET instructions. */
 #define CODE_FILE "/dev/shm/ipt-test-code"
 
+typedef void (*code_fn)(void);
+
 struct record {
 	struct ipt_sideband_record fields;
 	char text[PATH_MAX];
@@ -18,7 +20,7 @@ struct record {
 /* Makes CODE_FILE afresh, as another file than the one before. */
 void make_code_file(mode_t mode);
 /* Maps a page of @fd as code, at @address or anywhere. */
-void (*map_code(int fd, uintptr_t address))(void);
+code_fn map_code(int fd, uintptr_t address);
 /* Opens a session on CPU that follows the child and has a sideband. It is not started. */
 struct iptdev *watch(struct child child, struct ipt_config config, uint32_t wait_ms);
 /* Waits for the next record of @type, and passes over all others. */

@@ -258,7 +258,7 @@ TEST(sideband_wait_does_not_delay_the_close_that_ends_it)
 
 static void call_at(uintptr_t address, int count)
 {
-	void (*code)(void) = map_code(open_code(), address);
+	code_fn code = map_code(open_code(), address);
 
 	while (count--) {
 		code();
