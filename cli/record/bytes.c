@@ -8,6 +8,8 @@
 #define MOST_PAGE_BYTES (256 << 20)
 /* The kernel's patches and BPF programs have the rest. */
 #define MOST_BYTES (512 << 20)
+/* About the length of the line that says where copied pages lay. */
+#define LINE_BYTES 128
 
 struct stored_page {
 	uint32_t crc;
@@ -52,13 +54,8 @@ int64_t bytes_add_page(const void *page, uint32_t crc)
 	if (found && pread(fd, stored, CODE_PAGE, (*found)->offset) == CODE_PAGE &&
 	    !memcmp(stored, page, CODE_PAGE))
 		return (*found)->offset;
-	if (page_bytes >= MOST_PAGE_BYTES) {
-		if (!is_full)
-			warn("copies of executable memory have reached %s; no more are made",
-			     format_size(MOST_PAGE_BYTES));
-		is_full = true;
+	if (bytes_are_full())
 		return -1;
-	}
 	key.offset = bytes_add(page, CODE_PAGE);
 	page_bytes += CODE_PAGE;
 	if (key.offset >= 0 && !found)
@@ -68,7 +65,17 @@ int64_t bytes_add_page(const void *page, uint32_t crc)
 
 bool bytes_are_full(void)
 {
+	if (page_bytes >= MOST_PAGE_BYTES && !is_full) {
+		warn("copies of executable memory have reached %s; no more are made",
+		     format_size(MOST_PAGE_BYTES));
+		is_full = true;
+	}
 	return is_full;
+}
+
+void bytes_count_lines(size_t count)
+{
+	page_bytes += (int64_t)count * LINE_BYTES;
 }
 
 void bytes_write_place(uint64_t start, uint64_t end, int64_t offset)

@@ -39,6 +39,12 @@ int64_t bytes_add_page(const void *page, uint32_t crc);
 bool bytes_are_full(void);
 
 /**
+ * bytes_count_lines() - Count lines about copied pages towards the bound, as known pages add no bytes
+ * @count: their number
+ */
+void bytes_count_lines(size_t count);
+
+/**
  * bytes_write_place() - Add to the current line where some copied bytes lay, and where they are now
  * @start: their first address
  * @end: the address after their last
@@ -76,10 +82,10 @@ void memory_fork(const struct ipt_sideband_record *record);
 void memory_forget(pid_t pid);
 
 /**
- * memory_look_at() - Copy the watched pages of one process that have changed
+ * memory_copy_changes() - Copy the watched pages of one process that have changed
  * @pid: the process
  */
-void memory_look_at(pid_t pid);
+void memory_copy_changes(pid_t pid);
 
 /**
  * memory_tick() - Do that for all processes, if the last time is long enough ago

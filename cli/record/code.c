@@ -28,6 +28,7 @@
 #define MOST_KEPT_BYTES (64 << 20)
 /* A sparse file can be huge at no cost to its owner. */
 #define LARGEST_FILE (4LL << 30)
+#define MOST_COPIED_BYTES (8LL << 30)
 #define NOT_COPIED "its code is not in an ELF file, and the recorder has no copy of this page"
 
 /* One state of a mapped file. Its spare is the copy that is made if it leaves its path. */
@@ -38,7 +39,7 @@ struct known_file {
 	/* If so, the driver is to wait at each of its mappings. */
 	bool has_ifunc_filter;
 	/* If so, it is no ELF file or has changed, and its code is taken from memory. */
-	bool is_unfit;
+	bool is_read_from_memory;
 	uint32_t crc;
 	struct ipt_mapped_file facts;
 	struct ipt_sideband_answer answer;
@@ -53,7 +54,7 @@ struct known_file {
 /* The latest file for each id, as a tree; and all of them, the latest first. */
 static void *files_by_id;
 static struct known_file *latest_file;
-static size_t file_count, kept_bytes;
+static size_t file_count, kept_bytes, copied_bytes;
 
 static int compare_ids(const void *left, const void *right)
 {
@@ -134,15 +135,19 @@ static void describe(struct known_file *file, struct ipt_binary *binary, int fd,
 
 	if (binary->problem) {
 		file->facts.problem = NOT_COPIED;
-		file->is_unfit = true;
+		file->is_read_from_memory = true;
 		return;
 	}
 	file->facts.build_id = must(strdup(binary->build_id));
-	if (recording.saves_binaries || !is_found || !*binary->build_id) {
+	if (!recording.saves_binaries && is_found && *binary->build_id) {
+		keep_at_hand(file, binary, fd);
+	} else if (binary->size > MOST_COPIED_BYTES - copied_bytes) {
+		file->facts.problem = "the capture's copies of files had reached 8 GiB";
+		warn("%s is left out: %s", binary->path, file->facts.problem);
+	} else {
+		copied_bytes += binary->size;
 		file->facts.copy = name_for_copy(binary->path);
 		copies_save_binary(binary, file->facts.copy);
-	} else {
-		keep_at_hand(file, binary, fd);
 	}
 	file->has_ifunc_filter = filters_find_in(binary, &file->status, pid, &file->answer);
 }
@@ -169,14 +174,15 @@ void code_prepare(void)
 
 /* Returns a file of which the capture gets nothing. @old is as for read_file(). */
 static struct known_file *skip_file(const struct ipt_sideband_record *record, const char *path,
-				    struct known_file *old, const char *why, bool is_unfit)
+				    struct known_file *old, const char *why,
+				    bool is_read_from_memory)
 {
 	struct known_file *file = old && old->facts.problem ? old : add_file(record->id);
 
 	filters_skip_file(path, record->tid, why);
 	if (file != old)
 		file->facts.problem = must(strdup(why));
-	file->is_unfit = is_unfit;
+	file->is_read_from_memory = is_read_from_memory;
 	return file;
 }
 
@@ -213,7 +219,7 @@ static struct known_file *read_file(struct iptdev *session,
 	}
 	file->is_settled = settled;
 	ipt_binary_close(binary);
-	if (!file->is_unfit && (fstat(fd, &after) || !has_same_content(&status, &after)))
+	if (!file->is_read_from_memory && (fstat(fd, &after) || !has_same_content(&status, &after)))
 		file = skip_file(record, path, NULL, "it changed while it was read", true);
 	close(fd);
 	return file;
@@ -249,10 +255,10 @@ static enum code_place place_of(const struct ipt_sideband_record *record,
 {
 	if (!(record->flags & IPT_RECORD_HAS_FILE))
 		return record->flags & IPT_RECORD_VDSO ? CODE_IN_FILE : CODE_IN_MEMORY;
-	if (file && file->is_unfit)
+	if (file && file->is_read_from_memory)
 		return CODE_IN_MEMORY;
 	if (file && !file->facts.problem &&
-	    (record->flags & (IPT_RECORD_WRITABLE | IPT_RECORD_WRITTEN)))
+	    (record->flags & (IPT_RECORD_WRITABLE | IPT_RECORD_WRITTEN | IPT_RECORD_SHARED)))
 		return CODE_OVER_FILE;
 	return CODE_IN_FILE;
 }

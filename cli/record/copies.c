@@ -79,6 +79,15 @@ static void save(const struct ipt_binary *binary, const char *name)
 						 binary->size));
 }
 
+/* A binary's owner chooses where its debug link leads, and the recorder may be root. */
+static bool may_copy(const struct ipt_binary *debug_file, const struct ipt_binary *binary)
+{
+	const struct stat *file = &debug_file->identity;
+
+	return (file->st_mode & S_IROTH) || file->st_uid == binary->identity.st_uid ||
+	       !binary->identity.st_uid;
+}
+
 void copies_save_binary(struct ipt_binary *binary, const char *name)
 {
 	const struct ipt_binary *debug_file =
@@ -86,7 +95,7 @@ void copies_save_binary(struct ipt_binary *binary, const char *name)
 
 	save(binary, name);
 	/* Readers look for FILE.debug first, whatever the debug file was called here. */
-	if (debug_file) {
+	if (debug_file && may_copy(debug_file, binary)) {
 		char *debug_name = text_of("%s.debug", name);
 
 		save(debug_file, debug_name);

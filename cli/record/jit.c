@@ -2,7 +2,7 @@
 /*
  * Copies jitdumps and perf maps into the capture. They grow until their program ends, so they are
  * copied then. The traced process controls their paths, and the recorder may be root: so no
- * symbolic link is followed, and a file must belong to the process's user or to root.
+ * symbolic link is followed, and a file must belong to the process's own user.
  */
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -125,7 +125,7 @@ static int open_if_owned(const struct jit_process *process, int path_fd)
 
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	if (!fstat(path_fd, &status) && S_ISREG(status.st_mode) && status.st_nlink == 1 &&
-	    (status.st_uid == process->user || !status.st_uid))
+	    status.st_uid == process->user)
 		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	close(path_fd);
 	return fd;
@@ -197,7 +197,7 @@ void jit_take_dump(struct iptdev *session, const struct ipt_sideband_record *rec
 		close(fd);
 }
 
-/* Returns false if the capture could not be written. A file that shrinks is copied as it is. */
+/* Returns false if the copy failed. A file that shrinks is copied as it is. */
 static bool copy_file(int from, off_t size, const char *name)
 {
 	int to = ipt_capture_create_file(&recording.capture, name);
@@ -208,7 +208,7 @@ static bool copy_file(int from, off_t size, const char *name)
 	for (off_t offset = 0; offset < size && sent > 0;)
 		sent = sendfile(to, from, &offset, size - offset);
 	if (sent < 0)
-		succeeded(ipt_fail(-errno, "%s/%s: %s", recording.folder, name, strerror(errno)));
+		warn("%s is left out: %s", base_name(name), strerror(errno));
 	close(to);
 	return sent >= 0;
 }
@@ -250,7 +250,7 @@ static void save_map(const struct jit_process *process)
 		return;
 	fd = open_if_owned(process, fd);
 	if (fd < 0)
-		warn("/tmp/%s is left out: it is no plain, readable file of the process's user or root",
+		warn("/tmp/%s is left out: it is no plain, readable file of the process's user",
 		     name);
 	else if (!fstat(fd, &status) && status.st_mtime >= process->start_time)
 		save(process, fd, "perf_map", "perf", "map");

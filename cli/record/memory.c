@@ -2,10 +2,10 @@
 /*
  * Copies executable pages out of the traced processes.
  *
- * Private anonymous memory that is not writable cannot change without another record, so one copy
- * that is made while the thread waits is exact. All else is watched: each look copies the pages
- * that have changed. Such a copy is uncertain, and counts from the look before, because a JIT adds
- * to a page far more often than it overwrites what has run.
+ * Only a debugger's write changes private anonymous memory that is not writable without a record.
+ * So one copy that is made while the thread waits is exact. All else is watched: each pass copies
+ * the pages that have changed. Such a copy is uncertain, and counts from the pass before, because a
+ * JIT adds to a page far more often than it overwrites what has run.
  */
 #include <fcntl.h>
 #include <search.h>
@@ -22,7 +22,7 @@
 #define ENTRIES_PER_READ 512
 
 #define TICK_MS 100
-/* Looks may take this long in a row, and one part in TIME_SHARE of the time in the long run. */
+/* Passes may take this long in a row, and one part in TIME_SHARE of the time in the long run. */
 #define MOST_CREDIT_MS 1000
 #define TIME_SHARE 4
 /* A file's pages hold code before they are touched, so a mapping up to this size is copied whole. */
@@ -57,8 +57,8 @@ struct space {
 	struct area *latest_area;
 	/* The latest copy of each watched page, as a tree of struct seen_page. */
 	void *pages;
-	/* When the last whole look began, and when the current one did and where it goes on. */
-	uint64_t looked_tsc;
+	/* When the last whole pass began, and when the current one did and where it goes on. */
+	uint64_t last_pass_tsc;
 	uint64_t begun_tsc;
 	uint64_t cursor;
 	bool has_executable_stack;
@@ -73,7 +73,7 @@ struct run {
 	int64_t offset;
 };
 
-/* All spaces as a tree, and in the order in which they get their next look. */
+/* All spaces as a tree, and in the order in which they get their next pass. */
 static void *spaces;
 static TAILQ_HEAD(, space) turns = TAILQ_HEAD_INITIALIZER(turns);
 static size_t space_count;
@@ -246,6 +246,7 @@ static void write_runs(const struct space *space, uint64_t tsc, bool is_uncertai
 		ipt_line_flag(&recording.capture, "uncertain", is_uncertain);
 		ipt_line_end(&recording.capture);
 	}
+	bytes_count_lines(run_count);
 	run_count = 0;
 }
 
@@ -264,7 +265,7 @@ static bool copy_once(struct space *space, const struct area *area,
 {
 	uint64_t deadline = ipt_tsc_now() + ticks_of(MOST_CREDIT_MS), reached;
 
-	if (!open_space(space, record->tid))
+	if (bytes_are_full() || !open_space(space, record->tid))
 		return true;
 	reached = copy_pages(space, area, record->start, record->end, deadline);
 	write_runs(space, record->tsc, recording.has_started && !sideband_is_waiting(record));
@@ -321,9 +322,8 @@ void memory_fork(const struct ipt_sideband_record *record)
 	}
 }
 
-/* Looks at the watched part of @mapping from the cursor on. Returns false if the time is up. */
-static bool look_at_mapping(struct space *space, const struct ipt_mapping *mapping,
-			    uint64_t deadline)
+/* Copies the watched part of @mapping from the cursor on. Returns false if the time is up. */
+static bool copy_mapping(struct space *space, const struct ipt_mapping *mapping, uint64_t deadline)
 {
 	struct ipt_visible part = { .end = topa_max(mapping->start, space->cursor) };
 
@@ -338,7 +338,7 @@ static bool look_at_mapping(struct space *space, const struct ipt_mapping *mappi
 		if (!area->is_watched || (area->may_be_stack && space->has_executable_stack))
 			continue;
 		space->cursor = copy_pages(space, area, topa_max(part.start, from), end, deadline);
-		write_runs(space, topa_max(space->looked_tsc, area->tsc), true);
+		write_runs(space, topa_max(space->last_pass_tsc, area->tsc), true);
 		if (space->cursor < end)
 			return false;
 	}
@@ -346,7 +346,7 @@ static bool look_at_mapping(struct space *space, const struct ipt_mapping *mappi
 }
 
 /* The driver does not report unmapping, so this takes only what is executable now. */
-static bool look_until(struct space *space, uint64_t deadline)
+static bool continue_pass(struct space *space, uint64_t deadline)
 {
 	struct ipt_maps maps;
 	bool is_whole = true;
@@ -355,19 +355,19 @@ static bool look_until(struct space *space, uint64_t deadline)
 		space->begun_tsc = ipt_tsc_now();
 	ipt_maps_read(&maps, space->pid);
 	for (size_t n = 0; n < maps.count && is_whole; n++)
-		is_whole = look_at_mapping(space, &maps.list[n], deadline);
+		is_whole = copy_mapping(space, &maps.list[n], deadline);
 	ipt_maps_free(&maps);
 	if (is_whole) {
-		space->looked_tsc = space->begun_tsc;
+		space->last_pass_tsc = space->begun_tsc;
 		space->cursor = 0;
 	}
 	return is_whole;
 }
 
 /* Returns false if there has been no time for it. */
-static bool look(struct space *space)
+static bool make_pass(struct space *space)
 {
-	/* The credit of time is used up to this moment. It grows as the present moves on from it. */
+	/* This is a token bucket of time: it was empty at this moment, and fills as time passes. */
 	static uint64_t spent_tsc;
 	uint64_t now = ipt_tsc_now(), most = TIME_SHARE * ticks_of(MOST_CREDIT_MS);
 	bool is_whole;
@@ -376,19 +376,19 @@ static bool look(struct space *space)
 	    !open_space(space, space->pid))
 		return true;
 	spent_tsc = topa_max(spent_tsc, now - topa_min(now, most));
-	is_whole = spent_tsc < now && look_until(space, now + (now - spent_tsc) / TIME_SHARE);
+	is_whole = spent_tsc < now && continue_pass(space, now + (now - spent_tsc) / TIME_SHARE);
 	spent_tsc += TIME_SHARE * (ipt_tsc_now() - now);
 	if (!is_whole)
 		warn_of_time();
 	return is_whole;
 }
 
-void memory_look_at(pid_t pid)
+void memory_copy_changes(pid_t pid)
 {
 	struct space *space = find_space(pid);
 
 	if (space)
-		look(space);
+		make_pass(space);
 }
 
 void memory_tick(bool is_last)
@@ -403,7 +403,7 @@ void memory_tick(bool is_last)
 
 		TAILQ_REMOVE(&turns, space, link);
 		TAILQ_INSERT_TAIL(&turns, space, link);
-		has_time = look(space);
+		has_time = make_pass(space);
 	}
 	due_tsc = ipt_tsc_now() + ticks_of(TICK_MS);
 }

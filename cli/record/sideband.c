@@ -118,6 +118,12 @@ static void forget_code(const void *node, VISIT visit, int depth)
 static void write_loss(const struct ipt_sideband_record *record)
 {
 	has_lost_records = true;
+	if (copies_want_kernel()) {
+		ipt_line_begin(&recording.capture, "kernel_lost", record->tsc);
+		ipt_line_text(&recording.capture, "problem",
+			      "a module's load may have been missed");
+		ipt_line_end(&recording.capture);
+	}
 	/* The next scan makes up for a loss before tracing began, unless that had a start in it. */
 	if (!recording.has_started && !filters_have_start())
 		return;
@@ -171,7 +177,7 @@ static void look_if_waiting(const struct ipt_sideband_record *record)
 {
 	if (!(record->flags & IPT_RECORD_WAITS))
 		return;
-	memory_look_at(record->pid);
+	memory_copy_changes(record->pid);
 	patches_drain();
 }
 

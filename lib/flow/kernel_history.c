@@ -24,7 +24,7 @@ struct step {
 	uint64_t tsc;
 	const struct ipt_record *record;
 	/* Whether this only makes the old bytes uncertain. */
-	bool is_doubt;
+	bool only_marks;
 };
 
 /* A region, with the memory for what it points to. */
@@ -68,34 +68,51 @@ static struct owned_region *new_region(struct ipt_kernel_history *history, const
 	return owned;
 }
 
-static int lay(struct ipt_kernel_history *history, struct ipt_region *region, bool is_uncertain)
+static int add_region(struct ipt_kernel_history *history, struct ipt_region *region,
+		      bool is_uncertain)
 {
 	region->uncertain = is_uncertain ? &history->files->has_run_uncertain_kernel : NULL;
 	return ipt_image_amend(history->pool, &history->image, region);
 }
 
-static int doubt_old_bytes(struct ipt_kernel_history *history, const struct ipt_mapping *site)
+/* Covers the part of @old from @start up to @end with the same bytes, as uncertain ones. */
+static int mark_part_uncertain(struct ipt_kernel_history *history, const struct ipt_region *old,
+			       uint64_t start, uint64_t end)
 {
 	struct owned_region *owned;
-	struct ipt_visible old;
 	size_t size;
-	const uint8_t *bytes = ipt_image_bytes(&history->image, site->start, &size);
+	const uint8_t *bytes = ipt_image_bytes(&history->image, start, &size);
 
-	if (!bytes || !ipt_image_find(&history->image, site->start, &old))
+	if (!bytes)
 		return 0;
 	owned = new_region(history, "");
 	if (!owned)
 		return -ENOMEM;
-	owned->region = *old.region;
-	owned->region.offset += site->start - old.region->start;
-	owned->region.start = site->start;
+	owned->region = *old;
+	owned->region.offset += start - old->start;
+	owned->region.start = start;
 	owned->region.bytes = bytes;
-	owned->region.size = topa_min(size, site->end - site->start);
-	owned->region.end = site->start + owned->region.size;
-	return lay(history, &owned->region, true);
+	owned->region.size = topa_min(size, end - start);
+	owned->region.end = start + owned->region.size;
+	return add_region(history, &owned->region, true);
 }
 
-/* Lays down a patch, which keeps the names below it, or new code, which has a name of its own. */
+/* Earlier patches can have cut @site into several parts. */
+static int mark_uncertain(struct ipt_kernel_history *history, const struct ipt_mapping *site)
+{
+	struct ipt_visible part;
+	int error = 0;
+
+	for (uint64_t at = site->start;
+	     !error && at < site->end && ipt_image_next(&history->image, at, &part) &&
+	     part.start < site->end;
+	     at = part.end)
+		error = mark_part_uncertain(history, part.region, topa_max(at, part.start),
+					    topa_min(part.end, site->end));
+	return error;
+}
+
+/* Adds a patch, which keeps the names below it, or new code, which has a name of its own. */
 static int add_bytes(struct ipt_kernel_history *history, const struct ipt_record *record)
 {
 	bool is_patch = record->type == RECORD_KERNEL_PATCH;
@@ -114,7 +131,7 @@ static int add_bytes(struct ipt_kernel_history *history, const struct ipt_record
 						   record->mapping.end - record->mapping.start };
 		owned->region.function = &owned->function;
 	}
-	return lay(history, &owned->region, record->is_uncertain);
+	return add_region(history, &owned->region, record->is_uncertain);
 }
 
 static int add_module(struct ipt_kernel_history *history, const struct ipt_record *record)
@@ -138,7 +155,7 @@ static int add_module(struct ipt_kernel_history *history, const struct ipt_recor
 						     .path = owned->path,
 						     .build_id = "" };
 		ipt_region_set_binary(&owned->region, binary);
-		if (lay(history, &owned->region, record->is_uncertain))
+		if (add_region(history, &owned->region, record->is_uncertain))
 			return -ENOMEM;
 	}
 	return 0;
@@ -165,8 +182,8 @@ static int take_step(struct ipt_kernel_history *history, const struct step *step
 		state = &history->states[history->state_count - 1];
 		ipt_image_pool_seal(history->pool);
 	}
-	if (step->is_doubt)
-		error = doubt_old_bytes(history, &record->mapping);
+	if (step->only_marks)
+		error = mark_uncertain(history, &record->mapping);
 	else if (record->type == RECORD_KERNEL_MODULE)
 		error = add_module(history, record);
 	else if (record->type != RECORD_KERNEL_LOST)
@@ -187,7 +204,7 @@ static int compare_steps(const void *left, const void *right)
 		return a->tsc < b->tsc ? -1 : 1;
 	if (a->record != b->record)
 		return a->record < b->record ? -1 : 1;
-	return b->is_doubt - a->is_doubt;
+	return b->only_marks - a->only_marks;
 }
 
 static bool is_change(const struct ipt_record *record)

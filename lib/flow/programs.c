@@ -487,8 +487,8 @@ static const struct ipt_region *region_of_pages(struct ipt_programs *programs, s
 }
 
 /* Marks each dumped function that a later copy of its pages shows with other bytes. */
-static void doubt_patched_functions(struct ipt_programs *programs, const struct ipt_image *image,
-				    const struct ipt_region *pages)
+static void mark_patched_functions(struct ipt_programs *programs, const struct ipt_image *image,
+				   const struct ipt_region *pages)
 {
 	const struct ipt_image dumped = { .root = image->jit };
 	struct ipt_visible part = { .end = pages->start };
@@ -525,7 +525,7 @@ static bool apply_change(struct ipt_programs *programs, struct program *program,
 	/* A parent's functions cannot be marked any more, since other threads may be reading them. */
 	if (record->type == RECORD_PAGES && region->yields && region->bytes &&
 	    !program->inherited.image.jit)
-		doubt_patched_functions(programs, &code->image, region);
+		mark_patched_functions(programs, &code->image, region);
 	replaces = !region || replaces_code(&layer, region);
 	if (replaces && change->jit)
 		change->jit->uncertain = &programs->files.has_run_uncertain;

@@ -104,10 +104,16 @@ static struct ipt_binary *new_binary(const char *path, int fd)
 
 struct ipt_binary *ipt_binary_open(const char *path)
 {
-	/* A recorded path can lead to a FIFO or a terminal by now. */
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	struct ipt_binary *binary = new_binary(path, fd);
+	struct ipt_binary *binary;
+	struct stat status;
+	int fd = -1;
 
+	/* A recorded path can lead to a FIFO by now, or to a device on which an open has an effect. */
+	if (!stat(path, &status) && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)))
+		errno = ENOEXEC;
+	else
+		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	binary = ipt_binary_open_as(fd, path);
 	if (fd >= 0)
 		close(fd);
 	return binary;

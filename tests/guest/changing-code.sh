@@ -28,6 +28,14 @@ test_perf_map_that_is_a_link_is_left_out() {
 	[ ! -e capture/binaries/jit ]
 }
 
+test_perf_map_of_another_user_is_left_out() {
+	# shellcheck disable=SC2016 # The inner shell's id names the map.
+	exits 0 ipt record -o capture --lossless -- sh -c 'install -m 666 /dev/null /tmp/perf-$$.map &&
+		exec setpriv --reuid 1234 --regid 1234 --clear-groups jit sealed'
+	contains err '.map is left out'
+	[ ! -e capture/binaries/jit ]
+}
+
 test_kernel_is_recorded_while_it_changes() {
 	cp "$IPT_TEST_MODULES/switcher.ko" .
 	exits 0 ipt record -o patched --kernel --ring 32M -- patcher switcher.ko
