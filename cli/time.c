@@ -51,7 +51,7 @@ static uint64_t time_of_packet(void)
 		return scan.clock.tsc;
 	while (next.type == PACKET_PAD && ipt_packet_next(&ahead, &next) > 0)
 		;
-	if (next.type != PACKET_TSC && next.type != PACKET_MTC)
+	if (next.type != PACKET_TSC && next.type != PACKET_MTC && next.type != PACKET_PSB)
 		return scan.clock.tsc;
 	return topa_max(scan.clock.tsc, ipt_clock_peek(&scan.clock, &scan.reader));
 }

@@ -3,7 +3,6 @@
 #include <linux/file.h>
 #include <linux/namei.h>
 #include <linux/sched/signal.h>
-#include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 
 #include "../compat.h"
@@ -65,11 +64,10 @@ bool ipt_files_describe(struct ipt_sideband *sideband, struct ipt_entry *entry,
 		record->id = siphash_4u64(entry->inode, entry->content, changed.tv_sec,
 					  changed.tv_nsec, &sideband->key);
 	} else if (vma->vm_start == (uintptr_t)vma->vm_mm->context.vdso) {
-		/* The x32 vDSO lies as low as the 32-bit one, but is in another mode. */
 		record->flags |= IPT_RECORD_VDSO;
 		record->offset = record->start - vma->vm_start;
-		record->id = siphash_2u64(vma->vm_start > U32_MAX,
-					  user_64bit_mode(task_pt_regs(task)), &sideband->key);
+		record->id =
+			siphash_1u64((uintptr_t)vma->vm_mm->context.vdso_image, &sideband->key);
 	} else {
 		record->id = siphash_3u64(task->tgid, task->group_leader->start_time,
 					  task->self_exec_id, &sideband->key);

@@ -22,7 +22,7 @@ test_bad_usage_is_named() {
 		record --filter @file -- true|expected [filter
 		decode|no INPUT
 		decode --cpu 6/x in|family/model/stepping
-		decode --from 1h in|not '1h'
+		decode --from 1y in|not '1y'
 		decode --last 0 in|a count from 1 up
 		calls --slowest=0 in|a count from 1 up
 		time --mtc-freq 16 in|up to 15
