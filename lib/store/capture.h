@@ -119,12 +119,12 @@ struct ipt_record {
 	int tid;
 	unsigned int slot;
 	int parent;
+	bool is_uncertain;
 	uint64_t tsc;
 	struct ipt_mapping mapping;
 	char *build_id;
 	char *copy;
 	char *problem;
-	bool is_uncertain;
 };
 
 /**
