@@ -84,7 +84,7 @@ static bool may_copy(const struct ipt_binary *debug_file, const struct ipt_binar
 {
 	const struct stat *file = &debug_file->identity;
 
-	return (file->st_mode & S_IROTH) || file->st_uid == binary->identity.st_uid ||
+	return (file->st_mode & 0004) || file->st_uid == binary->identity.st_uid ||
 	       !binary->identity.st_uid;
 }
 
