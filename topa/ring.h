@@ -210,7 +210,7 @@ static inline bool topa_is_psb(const __u8 *bytes)
 
 	__builtin_memcpy(words, bytes, sizeof(words));
 	__builtin_memcpy(&next, bytes + TOPA_PSB_SIZE, sizeof(next));
-	return words[0] == pattern && words[1] == pattern && next != (__u16)pattern;
+	return words[0] == pattern && words[1] == pattern && next != (pattern & 0xffff);
 }
 
 /**
