@@ -16,7 +16,7 @@
 #include "file.h"
 #include "lib/base/array.h"
 
-#define DESCRIPTION_DRAFT CAPTURE_DESCRIPTION ".new"
+#define DESCRIPTION_DRAFT "capture.json.new"
 #define NAME_SIZE 32
 
 static int fail_file(const struct ipt_capture_writer *capture, const char *name)
