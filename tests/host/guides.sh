@@ -17,7 +17,7 @@ follow() {
 
 # The guides write to the checkout's build/, and ipt overwrites no capture.
 follow_in_checkout() {
-	sed -nE 's|.* -o (build/[^ ]+).*|\1|p' commands | (cd "$IPT_TOP" && xargs -r rm -rf)
+	sed -nE 's#.*( -o|/flight) (build/[^ ]+).*#\2#p' commands | (cd "$IPT_TOP" && xargs -r rm -rf)
 	follow "$IPT_TOP"
 }
 
