@@ -156,6 +156,13 @@ int patches_fd(void);
 void patches_drain(void);
 
 /**
+ * patches_write_loss() - Mark all of the kernel's code as uncertain from a time on
+ * @tsc: that time
+ * @problem: why changes are missing, or NULL if perf's records were lost
+ */
+void patches_write_loss(uint64_t tsc, const char *problem);
+
+/**
  * patches_close() - Stop collecting them
  */
 void patches_close(void);

@@ -152,15 +152,14 @@ void modules_take(const struct ipt_sideband_record *record, const char *name,
 	if (ipt_kernel_save_module(fd, kcore, name, keep_up)) {
 		warn("the module %s could not be copied: %s", name, iptdev_error());
 		/* Its code lies somewhere, perhaps over that of a module that has gone. */
-		ipt_line_begin(&recording.capture, "kernel_lost", record->tsc);
-		ipt_line_text(&recording.capture, "problem", "a module could not be copied");
+		patches_write_loss(record->tsc, "a module could not be copied");
 	} else {
 		ipt_line_begin(&recording.capture, "kernel_module", record->tsc);
 		ipt_line_text(&recording.capture, "name", name);
 		ipt_line_text(&recording.capture, "copy", copy);
 		ipt_line_flag(&recording.capture, "uncertain", !sideband_is_waiting(record));
+		ipt_line_end(&recording.capture);
 	}
-	ipt_line_end(&recording.capture);
 	close(fd);
 	*APPEND(unlisted, unlisted_count) =
 		(struct unlisted){ must(strdup(name)), copy, ipt_tsc_now() };

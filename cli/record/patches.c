@@ -61,7 +61,7 @@ static size_t change_count;
 static struct ipt_time_pair readings[2];
 static bool has_lost;
 
-static void write_loss(uint64_t tsc, const char *problem)
+void patches_write_loss(uint64_t tsc, const char *problem)
 {
 	ipt_line_begin(&recording.capture, "kernel_lost", tsc);
 	ipt_line_text(&recording.capture, "problem", problem);
@@ -73,7 +73,7 @@ static void lose(uint64_t tsc)
 	if (!has_lost)
 		warn("the kernel changed its code too fast or too much; it is uncertain from there on");
 	has_lost = true;
-	write_loss(tsc, NULL);
+	patches_write_loss(tsc, NULL);
 }
 
 /* Returns false, with errno set, unless the CPU is watched or offline. */
@@ -135,7 +135,7 @@ void patches_open(const struct ipt_kcore *kcore)
 	problem =
 		text_of("its changes could not be watched (perf_event_open: %s)", strerror(errno));
 	warn("the kernel's code will be uncertain: %s", problem);
-	write_loss(ipt_tsc_now(), problem);
+	patches_write_loss(ipt_tsc_now(), problem);
 	free(problem);
 	patches_close();
 }

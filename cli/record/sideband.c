@@ -118,12 +118,8 @@ static void forget_code(const void *node, VISIT visit, int depth)
 static void write_loss(const struct ipt_sideband_record *record)
 {
 	has_lost_records = true;
-	if (copies_want_kernel()) {
-		ipt_line_begin(&recording.capture, "kernel_lost", record->tsc);
-		ipt_line_text(&recording.capture, "problem",
-			      "a module's load may have been missed");
-		ipt_line_end(&recording.capture);
-	}
+	if (copies_want_kernel())
+		patches_write_loss(record->tsc, "a module's load may have been missed");
 	/* The next scan makes up for a loss before tracing began, unless that had a start in it. */
 	if (!recording.has_started && !filters_have_start())
 		return;
