@@ -27,7 +27,7 @@ say = @printf '  %-4s %s\n' $(1) $@; mkdir -p $(@D)
 tools: build/ipt $(ARCHIVES) build/libiptdev.so build/libiptflow.so
 	@:
 
-examples: $(EXAMPLES)
+examples: $(EXAMPLES) build/examples/server
 	@:
 
 build/packages: scripts/install-packages
@@ -63,15 +63,21 @@ build/ipt: $(CLI_OBJECTS) $(ARCHIVES)
 	$(call say,LD)
 	@$(CC) $(LDFLAGS) -o $@ $^ $(FLOW_LIBS)
 
-build/examples/%: examples/%.c $(wildcard include/*.h) uapi/ipt.h build/libiptdev.so build/libiptflow.so
+build/examples/%: examples/%.c $(wildcard include/*.h include/*/*.h) uapi/ipt.h build/libiptdev.so build/libiptflow.so
 	$(call say,CC)
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $< -Lbuild -Wl,--as-needed -liptflow -liptdev \
 		'-Wl,-rpath,$$ORIGIN/..'
+
+# The demo counts on what is inlined here, so the user's flags stay out.
+build/examples/server: examples/server.cc
+	$(call say,CXX)
+	@CCACHE_DISABLE=1 $(CXX) -O2 -g -Wall -Wextra -pthread -o $@ $<
 
 include packaging/build.mk
 include tests/build.mk
 include tests/reading/build.mk
 include tests/stacks.mk
+include tests/answers.mk
 include tests/filters/build.mk
 include tests/decoder/build.mk
 include tests/conformance/build.mk

@@ -12,7 +12,7 @@
 #define DEFAULT_STALLS 10
 #define MOST_STALLS 100000
 
-enum { OPTION_DEPTH = 1, OPTION_SLOWEST, OPTION_TIME, OPTION_LINES, OPTION_NO_DURATIONS };
+enum { OPTION_DEPTH = 1, OPTION_SLOWEST, OPTION_TIME, OPTION_LINES, OPTION_NO_DURATIONS, OPTION_INLINE };
 
 static struct iptflow_call_options wanted = { .size = sizeof(wanted) };
 static bool wants_time, shows_durations = true, shows_calls = true;
@@ -115,6 +115,24 @@ static char *put_indent(char *at, uint32_t depth)
 	return at + widest + 2;
 }
 
+static void print_callee(const struct iptflow_call *call)
+{
+	if (call->inlined)
+		print_and_free("", label_inlined(call->inlined->function));
+	else
+		print_label(call->code, call->address);
+}
+
+/* Ends a line whose name cannot go through the buffer. */
+static void print_rest(const struct iptflow_call *call)
+{
+	flush();
+	print_callee(call);
+	if (wanted.flags & IPTFLOW_WITH_INLINED)
+		print_and_free("  from ", label_call_site(call->code, call->from, call->inlined));
+	putchar('\n');
+}
+
 static void print_call(const struct iptflow_call *call)
 {
 	const struct label *label = label_at(call->code, call->address);
@@ -128,10 +146,10 @@ static void print_call(const struct iptflow_call *call)
 	if (shows_durations)
 		at = put_duration(at, call);
 	at = put_indent(at, call->depth);
-	if (MOST_BEFORE_NAME + label->length > sizeof(buffer)) {
+	if (MOST_BEFORE_NAME + label->length > sizeof(buffer) ||
+	    (wanted.flags & IPTFLOW_WITH_INLINED)) {
 		buffered = at - buffer;
-		flush();
-		puts(label->text);
+		print_rest(call);
 		return;
 	}
 	at = mempcpy(at, label->text, label->length);
@@ -149,7 +167,7 @@ static void print_late_end(const struct iptflow_call *call)
 		ending = "is unwound";
 	flush();
 	putchar('[');
-	print_label(call->code, call->address);
+	print_callee(call);
 	printf(" %s after %s%s]\n", ending, call->marks & IPTFLOW_MARK_UNSURE_END ? "?" : "",
 	       format_span(call->start_tsc, call->end_tsc).text);
 }
@@ -190,10 +208,12 @@ static void print_slow_call(const struct iptflow_slow_call *slow)
 	const char *how = call->marks & IPTFLOW_MARK_UNFINISHED ? "over " : "";
 
 	printf("%12s  ", format_span(call->start_tsc, call->start_tsc + slow->ticks).text);
-	print_label(call->code, call->address);
+	print_callee(call);
 	printf("  (a call of %s%s at %s", call->marks & IPTFLOW_MARK_UNSURE_END ? "perhaps " : how,
 	       format_span(call->start_tsc, call->end_tsc).text, format_time(call->start_tsc).text);
-	if (slow->caller_code) {
+	if (wanted.flags & IPTFLOW_WITH_INLINED) {
+		print_and_free(", from ", label_call_site(call->code, call->from, call->inlined));
+	} else if (slow->caller_code) {
 		fputs(", from ", stdout);
 		print_label(slow->caller_code, slow->caller_address);
 	}
@@ -255,6 +275,7 @@ static int run(int argc, char **argv)
 		{ "time", no_argument, NULL, OPTION_TIME },
 		{ "lines", no_argument, NULL, OPTION_LINES },
 		{ "no-durations", no_argument, NULL, OPTION_NO_DURATIONS },
+		{ "inline", no_argument, NULL, OPTION_INLINE },
 		{},
 	};
 	const struct iptflow_info *info;
@@ -266,6 +287,7 @@ static int run(int argc, char **argv)
 		} else if (option == OPTION_SLOWEST) {
 			wanted.slowest = parse_slowest(argc, argv);
 		}
+		wanted.flags |= option == OPTION_INLINE ? IPTFLOW_WITH_INLINED : 0;
 		wants_time |= option == OPTION_TIME;
 		labels_have_lines |= option == OPTION_LINES;
 		shows_durations &= option != OPTION_NO_DURATIONS;
@@ -282,6 +304,8 @@ static int run(int argc, char **argv)
 	wanted.order = shows_durations ? IPTFLOW_WHOLE_CALLS : IPTFLOW_STARTS_ONLY;
 	if (wanted.slowest)
 		wanted.order = IPTFLOW_EVENTS_ONLY;
+	else if (window_has_from() && !last_lines)
+		wanted.flags |= IPTFLOW_WITH_OPEN_CALLS;
 	if (shows_durations || wants_time || wanted.slowest)
 		selection.flags |= IPTFLOW_TIMED;
 	return listing_run(read_all, !wanted.slowest);
@@ -295,12 +319,14 @@ const struct command calls_command = {
 		"trace has MTC or CYC packets. > marks a call that the trace ends in, ! one that\n"
 		"was unwound, and ? one whose end is not certain. Lines in brackets tell of\n"
 		"unwinding, of switches between stacks, and of depths that are unknown. A\n"
-		"function without a symbol appears as its file and offset.\n\n"
+		"function without a symbol appears as its file and offset. With --from, the\n"
+		"calls that are open at that time come first.\n\n"
 		"  --slowest [N]      print the N longest stalls (default 10), then waits. A stall\n"
 		"                     is a call's time in one go, or beyond what is usual for it\n"
 		"  --depth N          print only the outermost N levels\n"
 		"  --time             begin each line with its time\n"
 		"  --no-durations     leave out the durations\n"
+		"  --inline           show inlined functions too, and where each call came from\n"
 		"  --lines            add source files and lines\n" LISTING_HELP,
 	.run = run,
 };

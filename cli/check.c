@@ -4,7 +4,7 @@
 #include "topa/types.h"
 #include "cli/input/packets.h"
 #include "progress.h"
-#include "report.h"
+#include "json.h"
 
 static struct ipt_tally total;
 static uint64_t findings[FOUND_ERROR + 1];

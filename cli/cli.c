@@ -218,6 +218,41 @@ bool read_time(const char *text, uint64_t *ns, bool *has_unit)
 	return false;
 }
 
+uint64_t parse_duration(const char *option, const char *text)
+{
+	bool has_unit;
+	uint64_t ns;
+
+	if (!read_time(text, &ns, &has_unit) || (ns && !has_unit))
+		die_usage("%s takes a time with its unit, such as 500us or 2.5ms, not '%s'", option,
+			  text);
+	return ns;
+}
+
+size_t parse_choice(const char *option, const char *text, const char *const *words)
+{
+	char list[256] = "";
+	size_t length = 0;
+
+	for (size_t n = 0; words[n]; n++) {
+		if (!strcasecmp(text, words[n]))
+			return n;
+		length += snprintf(list + length, sizeof(list) - length, "%s%s",
+				   !n ? "" : words[n + 1] ? ", " : " or ", words[n]);
+	}
+	die_usage("%s takes %s, not '%s'", option, list, text);
+}
+
+char *trim(char *text)
+{
+	size_t length;
+
+	text += strspn(text, " \t\r\n");
+	for (length = strlen(text); length && strchr(" \t\r\n", text[length - 1]);)
+		text[--length] = '\0';
+	return text;
+}
+
 uint64_t parse_size(const char *option, const char *text)
 {
 	static const char units[] = "kmg";

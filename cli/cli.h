@@ -12,6 +12,7 @@
 
 #define EXIT_USAGE 2
 #define NS_PER_S 1000000000LL
+#define NS_PER_MS 1000000
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define __printf(a, b) __attribute__((format(printf, a, b)))
 #define __noreturn __attribute__((noreturn))
@@ -31,7 +32,8 @@ struct command {
 };
 
 extern const struct command info_command, record_command, check_command, dump_command, time_command,
-	decode_command, calls_command, export_command;
+	decode_command, calls_command, report_command, crash_command, diff_command, gdb_command,
+	export_command;
 
 /* The subcommand that is running, for messages and --help. NULL before one is chosen. */
 extern const struct command *current_command;
@@ -126,6 +128,17 @@ void *copy_of(const void *bytes, size_t size);
 __printf(1, 2) char *text_of(const char *format, ...);
 
 /**
+ * plural() - Give the ending of an English noun
+ * @count: how many there are
+ *
+ * Return: "s", or "" for one.
+ */
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+/**
  * allow_many_files() - Raise the limit on open files to its maximum, as each CPU takes several
  */
 void allow_many_files(void);
@@ -158,6 +171,33 @@ uint64_t parse_number(const char *option, const char *text, uint64_t most);
  * Return: false if @text is no time, or is over INT64_MAX nanoseconds.
  */
 bool read_time(const char *text, uint64_t *ns, bool *has_unit);
+
+/**
+ * parse_duration() - Convert an option's value such as 2.5ms, or die of bad usage
+ * @option: the option's name, for the message
+ * @text: its value, which needs a unit. In seconds, a bare number would seldom be what was meant.
+ *
+ * Return: The nanoseconds.
+ */
+uint64_t parse_duration(const char *option, const char *text);
+
+/**
+ * parse_choice() - Find an option's value among some words in any letter case, or die of bad usage
+ * @option: the option's name, for the message
+ * @text: its value
+ * @words: the choices, up to a NULL
+ *
+ * Return: The word's index.
+ */
+size_t parse_choice(const char *option, const char *text, const char *const *words);
+
+/**
+ * trim() - Take the white space off both ends of a text
+ * @text: is changed
+ *
+ * Return: The rest, inside @text.
+ */
+char *trim(char *text);
 
 /**
  * parse_size() - Convert an option's value such as 65536, 256K or 4MiB, or die of bad usage

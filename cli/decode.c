@@ -5,9 +5,9 @@
 #include "cli/input/label.h"
 #include "cli/input/listing.h"
 
-enum { OPTION_COUNT = 1, OPTION_BRANCHES, OPTION_TIME, OPTION_LINES };
+enum { OPTION_COUNT = 1, OPTION_BRANCHES, OPTION_TIME, OPTION_LINES, OPTION_ASM };
 
-static bool wants_count, wants_branches;
+static bool wants_count, wants_branches, wants_asm;
 static uint64_t instructions;
 
 static void begin_line(const struct iptflow_thread *thread, uint64_t tsc)
@@ -47,6 +47,15 @@ static unsigned int instruction_size(const struct iptflow_code *code, uint64_t a
 	return label->size;
 }
 
+static void end_line(const struct iptflow_code *code, uint64_t address, uint8_t isa)
+{
+	if (wants_asm) {
+		putchar_unlocked('\t');
+		fputs_unlocked(iptflow_disassemble(code, address, isa).text, stdout);
+	}
+	putchar_unlocked('\n');
+}
+
 static void print_instructions(const struct iptflow_batch *batch, const struct iptflow_item *range)
 {
 	uint64_t address = range->address;
@@ -55,7 +64,7 @@ static void print_instructions(const struct iptflow_batch *batch, const struct i
 		if (listing_shows_line()) {
 			begin_line(batch->thread, range->tsc);
 			print_address(batch->code, address);
-			putchar_unlocked('\n');
+			end_line(batch->code, address, range->isa);
 		}
 		if (left > 1)
 			address += instruction_size(batch->code, address, range->isa);
@@ -74,7 +83,7 @@ static void print_branch(const struct iptflow_batch *batch, const struct iptflow
 	print_address(batch->code, range->last);
 	fputs_unlocked(" => ", stdout);
 	print_address(batch->code, range->next);
-	putchar_unlocked('\n');
+	end_line(batch->code, range->last, range->isa);
 }
 
 static void print_event(const struct iptflow_batch *batch, const struct iptflow_item *event)
@@ -162,18 +171,20 @@ static int run(int argc, char **argv)
 		{ "branches", no_argument, NULL, OPTION_BRANCHES },
 		{ "time", no_argument, NULL, OPTION_TIME },
 		{ "lines", no_argument, NULL, OPTION_LINES },
+		{ "asm", no_argument, NULL, OPTION_ASM },
 		{},
 	};
 	int status;
 
 	for (int option; (option = input_option(argc, argv, options, LISTING_OPTIONS)) != -1;) {
 		wants_count |= option == OPTION_COUNT;
+		wants_asm |= option == OPTION_ASM;
 		wants_branches |= option == OPTION_BRANCHES;
 		selection.flags |= option == OPTION_TIME ? IPTFLOW_TIMED : 0;
 		labels_have_lines |= option == OPTION_LINES;
 	}
-	if (wants_count && (last_lines || wants_branches))
-		die_usage("--count counts instructions, so it excludes --branches and --last N");
+	if (wants_count && (last_lines || wants_branches || wants_asm))
+		die_usage("--count counts instructions, so it excludes --asm, --branches and --last N");
 	input_open(argc, argv);
 	status = listing_run(read_all, !wants_count);
 	if (wants_count)
@@ -189,6 +200,7 @@ const struct command decode_command = {
 		"brackets name the thread, or say that something else happened there.\n\n"
 		"  --count            print only the number of instructions\n"
 		"  --branches         print only the branches that were taken, FROM => TO\n"
+		"  --asm              end each line with a tab and its instruction, in Intel syntax\n"
 		"  --time             begin each line with its time\n"
 		"  --lines            add source files and lines\n" LISTING_HELP,
 	.run = run,

@@ -16,7 +16,6 @@
 
 /* Records that are not urgent are taken this often, so little is lost to a SIGKILL. */
 #define SIDEBAND_PERIOD_MS 200
-#define NS_PER_MS 1000000
 /* Beside the sessions, the loop waits for signals, the target's exit and the kernel's patches. */
 #define OTHER_DESCRIPTORS 3
 
@@ -130,6 +129,8 @@ static void save_trace(void)
 	else if (!is_snapshot())
 		channels_drain();
 	is_triggered = false;
+	if (recording.slow_function)
+		sieve_tick();
 }
 
 static uint64_t now_ns(void)
@@ -212,7 +213,6 @@ static void set_up(void)
 	sigset_t mask;
 
 	filters_prepare(recording.whole_cpus ? NULL : program);
-	free(program);
 	catch_signals(&mask);
 	if (recording.command)
 		recording.child = child_prepare(recording.command, &mask);
@@ -232,6 +232,9 @@ static void set_up(void)
 	atexit(discard_blank_capture);
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		recording.channels[n].stream = &recording.capture.streams[n];
+	if (recording.slow_function)
+		sieve_open(recording.whole_cpus ? NULL : program);
+	free(program);
 	code_prepare();
 	copies_save_vdso();
 	ipt_capture_note_ranges(&recording.capture, ipt_tsc_now(), &recording.config);
@@ -253,13 +256,16 @@ static uint64_t report_gaps(void)
 
 	for (unsigned int cause = 0; cause < GAP_CAUSES; cause++) {
 		uint64_t count = recording.gaps[cause].count;
+		const char *name = cause == GAP_IN_CPU ? "overflow inside the CPU" :
+							 ipt_capture_gap_name(cause);
 
-		if (count)
-			warn("%" PRIu64 " gap%s (%s), the first in cpu%d.pt at offset %" PRIu64,
-			     count, count == 1 ? "" : "s",
-			     cause == GAP_IN_CPU ? "overflow inside the CPU" :
-						   ipt_capture_gap_name(cause),
-			     recording.gaps[cause].cpu, recording.gaps[cause].offset);
+		/* --slower-than leaves trace out, which moves the offsets. */
+		if (count && recording.slow_function)
+			warn("%" PRIu64 " gap%s (%s)", count, plural(count), name);
+		else if (count)
+			warn("%" PRIu64 " gap%s (%s), the first in cpu%d.pt at offset %" PRIu64, count,
+			     plural(count), name, recording.gaps[cause].cpu,
+			     recording.gaps[cause].offset);
 		total += count;
 	}
 	return total;
@@ -281,6 +287,8 @@ static bool report(void)
 		     recording.sideband_losses, recording.sideband_losses == 1 ? "" : "s");
 	if (!recording.failure)
 		good &= filters_report();
+	if (recording.slow_function)
+		good &= sieve_finish();
 	succeeded(ipt_capture_finish(&recording.capture, recording.failure));
 	if (recording.failure)
 		warn("%s", recording.failure);
@@ -313,6 +321,8 @@ static int run(int argc, char **argv)
 		is_blank = false;
 	}
 	good = report();
+	if (recording.has_crash && !recording.failure)
+		child_show_crash();
 	while (recording.command && !recording.has_exited)
 		wait_for_work(descriptors, -1);
 	if (recording.command)
@@ -342,6 +352,8 @@ const struct command record_command = {
 		"                        SIGUSR2, at a stop filter, or when a process crashes\n"
 		"  --rearm               go on tracing at SIGUSR2 or a stop function, and append\n"
 		"                        the history each time\n"
+		"  --slower-than F=TIME  decode as the trace arrives, and keep only the calls of F\n"
+		"                        that take longer, with a few others to compare them with\n"
 		"  --filter SPEC         [filter|start|stop] WHAT [/ SIZE or END] [@FILE], where\n"
 		"                        WHAT is a function, a file, FIRST-LAST or [MODULE]\n"
 		"  --kernel, --no-user   trace the kernel too, or only the kernel\n"
@@ -355,7 +367,7 @@ const struct command record_command = {
 		"  --power-events, --event-trace, --no-tnt, --no-branches, --preservation\n"
 		"                        the CPU's features of those names, if ipt info lists them\n"
 		"  --no-timer            never interrupt a CPU to flush its trace\n\n"
-		"The exit status is the command's; if that is 0, it is 1 when recording failed\n"
-		"or --lossless left a gap.\n",
+		"The exit status is the command's; if that is 0, it is 1 when recording failed,\n"
+		"--lossless left a gap, or --slower-than may have missed a call.\n",
 	.run = run,
 };

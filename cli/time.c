@@ -4,7 +4,7 @@
 #include "topa/types.h"
 #include "cli/input/packets.h"
 #include "progress.h"
-#include "report.h"
+#include "json.h"
 
 enum { OPTION_JSON = 1, OPTION_PACKETS };
 

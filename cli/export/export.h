@@ -5,6 +5,22 @@
 
 #include "cli/input/listing.h"
 
+/**
+ * struct export_choices - The options that only some formats take
+ * @has_inlined: --inline
+ * @least_ns: --min-duration, or 0
+ * @weighs_time: --weight time
+ * @binary: --binary, or NULL
+ */
+struct export_choices {
+	bool has_inlined;
+	uint64_t least_ns;
+	bool weighs_time;
+	const char *binary;
+};
+
+extern struct export_choices export_choices;
+
 /* Above every real id: the threads that stand for streams that name none. */
 #define FIRST_STREAM_ID 0x40000000
 
@@ -55,6 +71,30 @@ const struct ipt_record *const *export_perf_records(int pid, uint64_t tsc);
  * Return: The exit status.
  */
 int export_perfetto(FILE *out);
+
+/**
+ * export_folded() - Write each distinct stack with its weight, for flame graphs
+ * @out: the file
+ *
+ * Return: The exit status.
+ */
+int export_folded(FILE *out);
+
+/**
+ * export_lcov() - Write the coverage of lines, branches and functions, as an lcov tracefile
+ * @out: the file
+ *
+ * Return: The exit status.
+ */
+int export_lcov(FILE *out);
+
+/**
+ * export_bolt() - Write one ELF file's branch counts, as a pre-aggregated profile for perf2bolt
+ * @out: the file
+ *
+ * Return: The exit status.
+ */
+int export_bolt(FILE *out);
 
 /**
  * export_raw() - Write the trace's bytes

@@ -5,7 +5,7 @@
 
 #include "cli/input/calls.h"
 #include "cli/input/label.h"
-#include "cli/report.h"
+#include "cli/json.h"
 #include "export.h"
 #include "lib/base/compiler.h"
 
@@ -30,10 +30,12 @@ static char *dump(json_t *value)
 	return text;
 }
 
-/* The text that depends on the function alone, without the braces around it. */
+/* The text that depends only on what was called and from where, without the braces around it. */
 struct function_keys {
 	const struct iptflow_code *code;
 	uint64_t address;
+	uint64_t from;
+	const struct iptflow_inlined *inlined;
 	char *keys;
 	char *arguments;
 };
@@ -46,27 +48,44 @@ static char *dump_members(json_t *object)
 	return members;
 }
 
+/* Returns NULL if there are none. */
+static char *arguments_of(const struct iptflow_call *call)
+{
+	json_t *arguments = must(json_object());
+
+	if (labels_have_lines)
+		json_set_text(arguments, "source", label_source(call->code, call->address));
+	if (export_choices.has_inlined)
+		json_set_text(arguments, "call_site",
+			 label_call_site(call->code, call->from, call->inlined));
+	if (json_object_size(arguments))
+		return dump_members(arguments);
+	json_decref(arguments);
+	return NULL;
+}
+
 static const struct function_keys *keys_of(const struct iptflow_call *call)
 {
 	static struct function_keys cache[1 << NAME_BITS];
-	struct function_keys *known = &cache[call->address * GOLDEN_RATIO >> (64 - NAME_BITS)];
+	uint64_t from = export_choices.has_inlined ? call->from : 0;
+	uint64_t hash = call->address + 31 * from + (uintptr_t)call->inlined;
+	struct function_keys *known = &cache[hash * GOLDEN_RATIO >> (64 - NAME_BITS)];
 	const char *file;
-	char *name, *source;
+	json_t *keys;
 
-	if (known->code == call->code && known->address == call->address)
+	if (known->code == call->code && known->address == call->address && known->from == from &&
+	    known->inlined == call->inlined)
 		return known;
 	free(known->keys);
 	free(known->arguments);
 	file = iptflow_locate(input, call->code, call->address).file;
-	name = label_name(call->code, call->address);
-	source = labels_have_lines ? label_source(call->code, call->address) : NULL;
-	*known = (struct function_keys){ .code = call->code, .address = call->address };
-	known->keys = dump_members(json_pack("{s:o, s:o}", "name", json_text(name), "cat",
-					     json_text(file ? base_name(file) : "")));
-	if (source)
-		known->arguments = dump_members(json_pack("{s:o}", "source", json_text(source)));
-	free(source);
-	free(name);
+	keys = must(json_object());
+	json_set_text(keys, "name",
+		 call->inlined ? label_inlined(call->inlined->function) :
+				 label_name(call->code, call->address));
+	json_object_set_new(keys, "cat", json_text(file ? base_name(file) : ""));
+	*known = (struct function_keys){ call->code,	call->address,	    from,
+					 call->inlined, dump_members(keys), arguments_of(call) };
 	return known;
 }
 
@@ -159,11 +178,14 @@ static void write_call(const struct iptflow_call *call)
 	static const char phases[] = {
 		[IPTFLOW_CALL_BEGINS] = 'B', [IPTFLOW_CALL_ENDS] = 'E', [IPTFLOW_CALL_WHOLE] = 'X'
 	};
-	const struct function_keys *known = keys_of(call);
 	uint64_t start = ns_of(call->start_tsc), end = ns_of(call->end_tsc);
+	const struct function_keys *known;
 
 	if (end < start)
 		end = start;
+	if (call->kind == IPTFLOW_CALL_WHOLE && end - start < export_choices.least_ns)
+		return;
+	known = keys_of(call);
 	begin_event(phases[call->kind], track_of(call->thread, call->stack),
 		    call->kind == IPTFLOW_CALL_ENDS ? end : start);
 	if (call->kind == IPTFLOW_CALL_WHOLE)
@@ -189,9 +211,16 @@ static void write_remark(const struct iptflow_call *remark)
 
 static void read_all(void)
 {
+	/* Viewers neither show a slice without a length, nor know what it lies in. */
+	const struct iptflow_call_options options = {
+		.size = sizeof(options),
+		.order = IPTFLOW_WHOLE_CALLS,
+		.flags = IPTFLOW_WITH_DISTINCT_TIMES |
+			 (export_choices.has_inlined ? IPTFLOW_WITH_INLINED : 0),
+	};
 	const struct iptflow_call *list;
 
-	calls_open(NULL);
+	calls_open(&options);
 	for (int count; (count = check(iptflow_calls_read(calls, &list)));) {
 		for (const struct iptflow_call *call = list; call < list + count; call++) {
 			if (call->kind >= IPTFLOW_REMARK_EVENT)

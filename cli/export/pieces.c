@@ -33,7 +33,7 @@ uint64_t export_pieces(void (*take)(const struct ipt_piece *piece, uint64_t end,
 		if (piece.ending == ENDS_IN_GAP)
 			end = topa_min(topa_max(end, piece.gap.position + OVF_SIZE),
 				       piece.stream->trace.size);
-		if (has_gap && gaps++ < MOST_MESSAGES) {
+		if (has_gap && piece.gap.cause != IPTFLOW_GAP_LEFT_OUT && gaps++ < MOST_MESSAGES) {
 			struct iptflow_item gap = ipt_piece_gap(&piece);
 
 			warn_at(piece.stream->name, piece.to, iptflow_describe(input, NULL, &gap));

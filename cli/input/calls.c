@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "calls.h"
+#include "cli/progress.h"
 
 struct iptflow_calls *calls;
 uint64_t calls_first_shown;
@@ -9,6 +10,30 @@ void calls_open(const struct iptflow_call_options *options)
 	iptflow_calls_close(calls);
 	check(iptflow_calls_open(&calls, input, &selection, options));
 	calls_first_shown = UINT64_MAX;
+}
+
+void calls_feed(uint32_t flags, int (*take)(void *context, const struct iptflow_call *entry),
+		void *context, bool reports)
+{
+	const struct iptflow_call *list;
+
+	progress_begin("decoding", input_size(), false);
+	calls_open(&(struct iptflow_call_options){ .size = sizeof(struct iptflow_call_options),
+						   .order = IPTFLOW_STARTS_AND_ENDS,
+						   .flags = flags | IPTFLOW_WITH_ITEMS });
+	for (int count; (count = check(iptflow_calls_read(calls, &list)));) {
+		for (const struct iptflow_call *entry = list; entry < list + count; entry++) {
+			int error = take(context, entry);
+
+			if (error)
+				check(error);
+			if (entry->kind == IPTFLOW_REMARK_EVENT && reports)
+				calls_report(entry);
+		}
+	}
+	iptflow_calls_close(calls);
+	calls = NULL;
+	progress_hide();
 }
 
 const char *calls_report(const struct iptflow_call *remark)

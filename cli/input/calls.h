@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What ipt calls and the timeline share: which calls and remarks they show, and their words. */
+/* What the commands that follow calls share: the reader, which calls they show, and their words. */
 #ifndef IPT_INPUT_CALLS_H
 #define IPT_INPUT_CALLS_H
 
@@ -16,6 +16,17 @@ extern uint64_t calls_first_shown;
  * @options: what to read. The reader of the pass before is closed.
  */
 void calls_open(const struct iptflow_call_options *options);
+
+/**
+ * calls_feed() - Give an analysis all selected calls and items, with a progress bar
+ * @flags: bits of enum iptflow_call_flag, beside IPTFLOW_WITH_ITEMS
+ * @take: gets each entry, and returns 0 or a negative errno to die of
+ * @context: passed to @take
+ * @reports: whether gaps and errors go to listing_report(), which one pass should do
+ */
+void calls_feed(uint32_t flags,
+				       int (*take)(void *context, const struct iptflow_call *entry),
+				       void *context, bool reports);
 
 /**
  * calls_shows() - Count a call for --last N

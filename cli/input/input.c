@@ -9,7 +9,7 @@
 #include "input.h"
 #include "window.h"
 
-#define MOST_OWN_OPTIONS 8
+#define MOST_OWN_OPTIONS 12
 #define PAGE_SIZE 4096
 
 enum {
@@ -211,12 +211,17 @@ void input_open(int argc, char **argv)
 		die_usage("no INPUT: name a capture, a raw trace or a perf.data file");
 	if (optind + 1 < argc)
 		die_usage("unexpected argument '%s'", argv[optind + 1]);
+	input_open_path(argv[optind]);
+}
+
+void input_open_path(const char *path)
+{
 	if (has_part_of_perf_clock && !(settings.given & IPTFLOW_SET_PERF_CLOCK))
 		die_usage("--pevent:time-zero and --pevent:time-shift need --pevent:time-mult");
 	/* A reader that has seen enough, such as head, ends the command without a word. */
 	signal(SIGPIPE, SIG_DFL);
 	allow_many_files();
-	check(iptflow_open(&input, argv[optind], &settings));
+	check(iptflow_open(&input, path, &settings));
 	for (size_t n = 0; n < elf_count; n++)
 		check_option(iptflow_add_elf(input, elf_files[n].path, elf_files[n].base), "--elf",
 			     ": FILE:BASE");

@@ -40,7 +40,7 @@ enum { TAKES_WINDOW = 1, TAKES_CODE = 2 };
  * input_option() - Get a command's next own option, and deal with the shared ones before it
  * @argc: the command's
  * @argv: the command's
- * @own: its own options, up to 8, or NULL
+ * @own: its own options, up to 12, or NULL
  * @takes: TAKES_WINDOW and TAKES_CODE
  *
  * Return: The option's code, or -1 after the last.
@@ -55,6 +55,12 @@ int input_option(int argc, char **argv, const struct option *own, unsigned int t
  * It dies if the input holds no trace, or lacks the part that was chosen.
  */
 void input_open(int argc, char **argv);
+
+/**
+ * input_open_path() - Do what input_open() does, for a command with other arguments
+ * @path: the input. It takes the place of any before it, which stays open.
+ */
+void input_open_path(const char *path);
 
 /**
  * input_size() - Count the bytes of the streams that -C has left

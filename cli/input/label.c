@@ -31,6 +31,28 @@ char *label_source(const struct iptflow_code *code, uint64_t address)
 	return file ? text_of("%s:%d", file, line) : NULL;
 }
 
+char *label_inlined(const struct iptflow_function *function)
+{
+	return text_of("%s [inlined]", function->name);
+}
+
+char *label_call_site(const struct iptflow_code *code, uint64_t from,
+		      const struct iptflow_inlined *inlined)
+{
+	if (inlined)
+		return inlined->file ? text_of("%s:%d", inlined->file, inlined->line) : NULL;
+	return from ? label_source(code, from) ?: label_name(code, from) : NULL;
+}
+
+void print_and_free(const char *prefix, char *text)
+{
+	if (!text)
+		return;
+	fputs(prefix, stdout);
+	print_text(stdout, text);
+	free(text);
+}
+
 static void make_label(struct label *label, const struct iptflow_code *code, uint64_t address)
 {
 	char *name = label_name(code, address);

@@ -55,6 +55,32 @@ char *label_name(const struct iptflow_code *code, uint64_t address);
 char *label_source(const struct iptflow_code *code, uint64_t address);
 
 /**
+ * label_inlined() - Name an inlined function
+ * @function: the function
+ *
+ * Return: "name [inlined]". It may hold any bytes, and the caller frees it.
+ */
+char *label_inlined(const struct iptflow_function *function);
+
+/**
+ * label_call_site() - Say where a call came from
+ * @code: what was mapped
+ * @from: the calling instruction, or 0
+ * @inlined: the called copy if it is an inlined one, or NULL
+ *
+ * Return: "file:line", or failing that the instruction's name, for the caller to free; or NULL.
+ */
+char *label_call_site(const struct iptflow_code *code, uint64_t from,
+		      const struct iptflow_inlined *inlined);
+
+/**
+ * print_and_free() - Print a text safely after a prefix, and free it
+ * @prefix: goes before it
+ * @text: any bytes; or NULL to print nothing at all
+ */
+void print_and_free(const char *prefix, char *text);
+
+/**
  * print_label() - Print the label of an address
  * @code: what was mapped
  * @address: the address

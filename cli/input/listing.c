@@ -9,7 +9,7 @@
 #define FIRST_REACH (256 << 10)
 
 uint64_t listing_lines, listing_hidden_lines;
-static uint64_t problems, guest_spans;
+static uint64_t problems, guest_spans, omissions;
 
 /* Returns the number of lines, hidden or not. */
 static uint64_t run_pass(void (*pass)(void), bool prints, uint64_t hidden_lines)
@@ -36,12 +36,47 @@ static uint64_t find_last_lines(void (*pass)(void), bool prints)
 int listing_run(void (*pass)(void), bool prints)
 {
 	run_pass(pass, prints, last_lines ? find_last_lines(pass, prints) : 0);
+	return listing_finish();
+}
+
+int listing_finish(void)
+{
+	uint64_t count = problems;
+
 	if (problems > MOST_MESSAGES)
 		warn("and %" PRIu64 " more gaps or errors", problems - MOST_MESSAGES);
 	if (guest_spans)
 		warn("a virtual machine's guest ran in %" PRIu64 " span%s, whose code is left out",
-		     guest_spans, guest_spans == 1 ? "" : "s");
-	return input_finish(problems);
+		     guest_spans, plural(guest_spans));
+	if (omissions)
+		warn("this capture has only the trace that --slower-than has kept");
+	problems = 0;
+	guest_spans = 0;
+	omissions = 0;
+	return input_finish(count);
+}
+
+void listing_read_batches(int (*take)(void *context, const struct iptflow_batch *batch),
+			  void *context, bool reports)
+{
+	struct iptflow_reader *reader;
+	struct iptflow_batch batch;
+
+	progress_begin("decoding", input_size(), false);
+	check(iptflow_reader_open(&reader, input, &selection, IPTFLOW_RANGES));
+	while (check(iptflow_read(reader, &batch))) {
+		check(take(context, &batch));
+		for (size_t n = 0; reports && n < batch.count; n++) {
+			const struct iptflow_item *item = &batch.items[n];
+
+			if (item->kind >= IPTFLOW_SKIP && item->kind <= IPTFLOW_ERROR)
+				listing_report(batch.thread, batch.code, item);
+			else if (item->kind == IPTFLOW_GUEST_ENTRY)
+				listing_count_guest(item);
+		}
+	}
+	iptflow_reader_close(reader);
+	progress_hide();
 }
 
 void listing_count_guest(const struct iptflow_item *event)
@@ -64,9 +99,31 @@ const char *listing_report(const struct iptflow_thread *thread, const struct ipt
 
 	free(text);
 	text = text_of("%s%s", iptflow_describe(input, code, item), advice_on(code, item));
-	if (listing_shows_remarks() && (item->kind == IPTFLOW_SKIP || problems++ < MOST_MESSAGES))
+	if (item->kind == IPTFLOW_GAP && item->cause == IPTFLOW_GAP_LEFT_OUT)
+		omissions++;
+	else if (listing_shows_remarks() && (item->kind == IPTFLOW_SKIP || problems++ < MOST_MESSAGES))
 		warn_at(thread->stream_name, item->offset, text);
 	return text;
+}
+
+static void print_id(const char *what, int id, const char *name)
+{
+	printf("%s %d", what, id);
+	if (!*name)
+		return;
+	fputs(" (", stdout);
+	print_text(stdout, name);
+	putchar(')');
+}
+
+void print_thread_name(const struct iptflow_thread *thread)
+{
+	if (!thread->tid) {
+		print_text(stdout, thread->stream_name);
+		return;
+	}
+	print_id("thread", thread->tid, thread->thread_name);
+	print_id(" of process", thread->pid, thread->name);
 }
 
 void print_remark(const char *text)

@@ -23,6 +23,22 @@
  */
 int listing_run(void (*pass)(void), bool prints);
 
+/**
+ * listing_finish() - Sum up the reports and verify the input, without listing_run()
+ *
+ * Return: The command's exit status. The counts of reports begin afresh.
+ */
+int listing_finish(void);
+
+/**
+ * listing_read_batches() - Read all that `selection` chooses as ranges, with a progress bar
+ * @take: gets each batch, and returns 0 or a negative errno to die of
+ * @context: passed to @take
+ * @reports: whether gaps and errors go to listing_report()
+ */
+void listing_read_batches(int (*take)(void *context, const struct iptflow_batch *batch),
+			  void *context, bool reports);
+
 /* For the two functions below: the lines that this pass has counted, and how many it hides. */
 extern uint64_t listing_lines, listing_hidden_lines;
 
@@ -58,7 +74,8 @@ void listing_count_guest(const struct iptflow_item *event);
  * @code: of the item's batch
  * @item: an IPTFLOW_SKIP, which does not count, an IPTFLOW_GAP or an IPTFLOW_ERROR
  *
- * While listing_shows_remarks() is false, it neither warns nor counts.
+ * While listing_shows_remarks() is false, it neither warns nor counts. What --slower-than has left
+ * out is no problem, and gets one warning at the end.
  *
  * Return: The item's description, with advice on options; valid up to the next call.
  */
@@ -70,6 +87,12 @@ const char *listing_report(const struct iptflow_thread *thread, const struct ipt
  * @thread: whose output follows
  */
 void print_thread(const struct iptflow_thread *thread);
+
+/**
+ * print_thread_name() - Name a thread in a sentence, as "thread 5 (worker) of process 4 (server)"
+ * @thread: the thread. If the input names none, this names its stream.
+ */
+void print_thread_name(const struct iptflow_thread *thread);
 
 /**
  * print_remark() - Print a line in brackets

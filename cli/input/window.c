@@ -31,6 +31,31 @@ void window_parse(const char *name, const char *text)
 	moment->option = must(strdup(name));
 }
 
+bool window_has_from(void)
+{
+	return from.option && !last.option;
+}
+
+void window_refuse_count(void)
+{
+	if (last_lines)
+		die_usage("--last takes a time here, such as 300us, and no count");
+}
+
+uint64_t ns_of_ticks(uint64_t ticks)
+{
+	uint64_t start = iptflow_info(input)->first_tsc;
+
+	return iptflow_ns(input, start + ticks) - iptflow_ns(input, start);
+}
+
+struct iptflow_time_text format_ticks(uint64_t ticks)
+{
+	uint64_t start = iptflow_info(input)->first_tsc;
+
+	return format_span(start, start + ticks);
+}
+
 void require_seconds(const char *user)
 {
 	const struct iptflow_info *info = iptflow_info(input);

@@ -31,6 +31,34 @@ static inline bool window_is_limited(void)
 }
 
 /**
+ * window_has_from() - Tell whether --from has been given
+ *
+ * Return: false also if only --last has set the window's start.
+ */
+bool window_has_from(void);
+
+/**
+ * window_refuse_count() - Die of bad usage at --last N, in a command that prints no listing
+ */
+void window_refuse_count(void);
+
+/**
+ * ns_of_ticks() - Convert a duration of the input
+ * @ticks: the duration. The input must have a tsc_khz.
+ *
+ * Return: Its nanoseconds.
+ */
+uint64_t ns_of_ticks(uint64_t ticks);
+
+/**
+ * format_ticks() - Write out a duration of the input
+ * @ticks: the duration
+ *
+ * Return: As iptflow_format_duration().
+ */
+struct iptflow_time_text format_ticks(uint64_t ticks);
+
+/**
  * require_seconds() - Die unless the input has times that can be given in seconds
  * @user: what needs them, for the message
  */

@@ -99,7 +99,7 @@ static void count_overflows(struct channel *channel, const void *data, size_t si
 	size_t passed = 0;
 
 	while (ipt_packet_skip_to_ovf(&reader)) {
-		uint64_t offset = channel->stream->size + reader.offset - OVF_SIZE;
+		uint64_t offset = channel->size + reader.offset - OVF_SIZE;
 		bool is_marked = false;
 
 		while (passed < channel->marked_count && channel->marked[passed] <= offset)
@@ -107,6 +107,7 @@ static void count_overflows(struct channel *channel, const void *data, size_t si
 		if (!is_marked)
 			count_gap(channel, GAP_IN_CPU, offset);
 	}
+	channel->size += size;
 	channel->marked_count -= passed;
 	if (passed)
 		memmove(channel->marked, channel->marked + passed,
@@ -126,8 +127,11 @@ static void write_span(struct channel *channel, const struct iptdev_span *span)
 	if (recording.failure || !span->size)
 		return;
 	count_overflows(channel, span->data, span->size);
-	succeeded(ipt_capture_append_span(&recording.capture, channel->stream, channel->session,
-					  span));
+	if (recording.slow_function)
+		sieve_add_trace(channel, span);
+	else
+		succeeded(ipt_capture_append_span(&recording.capture, channel->stream,
+						  channel->session, span));
 }
 
 void channel_write_events(struct channel *channel, const struct ipt_event *events, size_t count)
@@ -138,7 +142,9 @@ void channel_write_events(struct channel *channel, const struct ipt_event *event
 			*APPEND(channel->marked, channel->marked_count) = event->position;
 		}
 	}
-	if (count && !recording.failure)
+	if (recording.slow_function)
+		sieve_add_events(channel, events, count);
+	else if (count && !recording.failure)
 		succeeded(ipt_capture_write_events(&recording.capture, channel->stream, events,
 						   count));
 }

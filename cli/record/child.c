@@ -10,6 +10,9 @@
 
 #include "record.h"
 
+/* More trace than this would take many seconds to read for a crash. */
+#define MOST_BYTES_TO_SHOW (128 << 20)
+
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
@@ -85,4 +88,31 @@ void child_check_exec(void)
 
 	if (read(outcome[0], &error, sizeof(error)) == sizeof(error))
 		cannot_run(recording.command[0], error);
+}
+
+/* The reader may exit or crash as it likes, and the exit status stays the command's. */
+void child_show_crash(void)
+{
+	char *arguments[] = { "crash", "--brief", "--", (char *)recording.folder, NULL };
+	uint64_t bytes = 0;
+	sigset_t none;
+	pid_t reader;
+
+	for_each_channel(channel)
+		bytes += channel->stream->size;
+	fflush(NULL);
+	reader = bytes <= MOST_BYTES_TO_SHOW ? fork() : -1;
+	if (!reader) {
+		sigemptyset(&none);
+		sigprocmask(SIG_SETMASK, &none, NULL);
+		unsetenv("DEBUGINFOD_URLS");
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+		optind = 0;
+		current_command = &crash_command;
+		exit(crash_command.run(ARRAY_SIZE(arguments) - 1, arguments));
+	}
+	if (reader > 0)
+		waitpid(reader, NULL, 0);
+	warn("a process has crashed; 'ipt crash %s' has %s", recording.folder,
+	     reader > 0 ? "more" : "the details");
 }

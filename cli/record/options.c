@@ -30,6 +30,7 @@ enum {
 	OPTION_NO_KERNEL_TEXT,
 	OPTION_FORCE,
 	OPTION_DURATION,
+	OPTION_SLOWER_THAN,
 	/* With the IPT_TRACE_ flags that the option sets. */
 	OPTION_FLAGS = 1 << 30,
 };
@@ -47,6 +48,7 @@ static const struct option options[] = {
 	{ "lossless", no_argument, NULL, OPTION_LOSSLESS },
 	{ "snapshot", no_argument, NULL, OPTION_SNAPSHOT },
 	{ "rearm", no_argument, NULL, OPTION_REARM },
+	{ "slower-than", required_argument, NULL, OPTION_SLOWER_THAN },
 	{ "filter", required_argument, NULL, OPTION_FILTER },
 	{ "kernel", no_argument, NULL, OPTION_FLAGS | IPT_TRACE_KERNEL },
 	{ "no-user", no_argument, NULL, OPTION_NO_USER },
@@ -69,16 +71,6 @@ static const struct option options[] = {
 };
 
 static bool has_chosen_mtc;
-
-static char *trim(char *text)
-{
-	size_t length;
-
-	text += strspn(text, " \t\r\n");
-	for (length = strlen(text); length && strchr(" \t\r\n", text[length - 1]);)
-		text[--length] = '\0';
-	return text;
-}
 
 static void add_cpu(int **cpus, size_t *count, int cpu)
 {
@@ -144,6 +136,21 @@ static void set_packets(int option, const char *value)
 	has_chosen_mtc |= option == OPTION_MTC;
 }
 
+/* A name can hold an equals sign too, as operator== does. */
+static void set_slow_call(const char *value)
+{
+	char *name = must(strdup(value)), *time = strrchr(name, '=');
+
+	if (recording.slow_function)
+		die_usage("--slower-than can be given only once");
+	if (time)
+		*time++ = '\0';
+	recording.slow_function = trim(name);
+	if (!time || !*recording.slow_function)
+		die_usage("--slower-than takes FUNCTION=TIME, such as handle=2ms, not '%s'", value);
+	recording.slow_ns = parse_duration("--slower-than", trim(time));
+}
+
 static void take_option(int option, const char *value)
 {
 	struct ipt_config *config = &recording.config;
@@ -201,6 +208,9 @@ static void take_option(int option, const char *value)
 			die_usage("--duration takes a time such as 10, 500ms or 2min, not '%s'",
 				  value);
 		break;
+	case OPTION_SLOWER_THAN:
+		set_slow_call(value);
+		break;
 	case OPTION_NO_KERNEL_TEXT:
 		recording.omits_kernel_text = true;
 		break;
@@ -226,6 +236,11 @@ static void check_combination(void)
 		die_usage("--lossless cannot hold the kernel, so it excludes --kernel");
 	if (recording.rearms && mode != IPT_MODE_SNAPSHOT)
 		die_usage("--rearm needs --snapshot");
+	if (recording.slow_function && mode == IPT_MODE_SNAPSHOT)
+		die_usage("--slower-than chooses what to keep by itself, so it excludes --snapshot");
+	if (recording.slow_function &&
+	    (recording.config.flags & (IPT_TRACE_NO_TNT | IPT_TRACE_NO_BRANCHES)))
+		die_usage("--slower-than follows calls, so it excludes --no-tnt and --no-branches");
 	if (recording.takes_over && !recording.whole_cpus)
 		die_usage("--take-over needs -C or -a");
 }
@@ -270,4 +285,8 @@ void parse_options(int argc, char **argv)
 	check(iptdev_caps(recording.cpu_count == 1 ? recording.cpus[0] : IPTDEV_THREAD,
 			  &recording.caps));
 	choose_mtc();
+	if (recording.slow_function &&
+	    (!(recording.config.flags & (IPT_TRACE_MTC | IPT_TRACE_CYC)) || !recording.caps.tsc_khz))
+		die_usage("--slower-than needs MTC or CYC packets, which %s",
+			  has_chosen_mtc ? "--mtc off turns off" : "this CPU lacks");
 }

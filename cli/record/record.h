@@ -2,7 +2,7 @@
 /*
  * The state of ipt record, and what its parts call in each other. cli/record.c has the loop.
  *
- * All of it runs on one thread. Until tracing starts, a failure ends the program. After that it
+ * All of it runs on one thread, but for the rounds of sieve.c. Until tracing starts, a failure ends the program. After that it
  * goes through succeeded(), so that the capture is still closed in order and says what happened.
  */
 #ifndef IPT_RECORD_H
@@ -48,6 +48,7 @@ struct history {
  * struct channel - One CPU's session, and the stream that its trace goes to
  * @session: the session
  * @stream: the stream
+ * @size: how many bytes of trace have been taken from it
  * @is_drained: whether the session has stopped and all of its trace has been written
  * @marked: the offsets of OVF packets still to come whose gap events have been written
  * @marked_count: their number
@@ -57,6 +58,7 @@ struct history {
 struct channel {
 	struct iptdev *session;
 	struct ipt_stream_writer *stream;
+	uint64_t size;
 	bool is_drained;
 	uint64_t *marked;
 	size_t marked_count;
@@ -79,6 +81,8 @@ struct channel {
  * @omits_kernel_text: --no-kernel-text
  * @replaces_capture: --force
  * @duration_ns: --duration, or 0
+ * @slow_function: the function of --slower-than, or NULL
+ * @slow_ns: its time
  * @caps: what the traced CPUs offer
  * @capture: the capture
  * @channels: one for each of @cpus
@@ -86,6 +90,7 @@ struct channel {
  * @is_over: whether it has ended for good
  * @has_reached_stop: whether a session has stopped at a range
  * @sideband_losses: how often records of the sideband have been lost
+ * @has_crash: whether a signal that dumps core has killed a traced process
  * @child: the command's process, or 0
  * @has_exited: whether that has ended
  * @exit_status: its wait status then
@@ -106,6 +111,8 @@ struct recording {
 	bool omits_kernel_text;
 	bool replaces_capture;
 	uint64_t duration_ns;
+	const char *slow_function;
+	uint64_t slow_ns;
 
 	struct ipt_caps caps;
 	struct ipt_capture_writer capture;
@@ -114,6 +121,7 @@ struct recording {
 	bool is_over;
 	bool has_reached_stop;
 	uint64_t sideband_losses;
+	bool has_crash;
 	pid_t child;
 	bool has_exited;
 	int exit_status;
@@ -311,6 +319,41 @@ void snapshot_save(void);
  */
 void snapshot_save_and_rearm(void);
 
+/* sieve.c: --slower-than */
+
+/**
+ * sieve_open() - Prepare to decode, once the command has its environment and the capture exists
+ * @program: the target's file, to look for the function in; or NULL
+ */
+void sieve_open(const char *program);
+
+/**
+ * sieve_add_events() - Hold events back from the capture, for the next round
+ * @channel: whose they are
+ * @events: with positions that count all of the channel's trace
+ * @count: their number
+ */
+void sieve_add_events(const struct channel *channel, const struct ipt_event *events, size_t count);
+
+/**
+ * sieve_add_trace() - The same for trace
+ * @channel: whose it is
+ * @span: the trace
+ */
+void sieve_add_trace(const struct channel *channel, const struct iptdev_span *span);
+
+/**
+ * sieve_tick() - Begin a round if one is due. With too much held back, wait for the one before.
+ */
+void sieve_tick(void);
+
+/**
+ * sieve_finish() - Sift all that is left, after the last trace and record, and sum up
+ *
+ * Return: false if a slow call may have been missed.
+ */
+bool sieve_finish(void);
+
 /* child.c: the command that is run */
 
 /**
@@ -336,6 +379,11 @@ void child_reap(void);
  * child_check_exec() - Wait for the command's exec, and exit as a shell would if that failed
  */
 void child_check_exec(void);
+
+/**
+ * child_show_crash() - Print the first lines of ipt crash on standard error, from a child process
+ */
+void child_show_crash(void);
 
 /**
  * find_program() - Search the PATH for a command, or exit as a shell would

@@ -216,6 +216,7 @@ static void take_record(const struct ipt_sideband_record *record, char *text)
 		break;
 	case IPT_RECORD_SIGNAL:
 		write_signal(record);
+		recording.has_crash |= record->flags & IPT_RECORD_DUMPS_CORE;
 		look_if_waiting(record);
 		if ((record->flags & IPT_RECORD_DUMPS_CORE) && !recording.whole_cpus &&
 		    recording.config.mode == IPT_MODE_SNAPSHOT)

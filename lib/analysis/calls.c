@@ -5,7 +5,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/sized.h"
-#include "queue.h"
+#include "details.h"
 
 #define MOST_SLOWEST (1 << 20)
 
@@ -14,6 +14,7 @@ struct iptflow_calls {
 	struct iptflow_reader *reader;
 	struct ipt_flow_source source;
 	struct ipt_call_queue queue;
+	struct ipt_details *details;
 	char text[1024];
 };
 
@@ -29,6 +30,47 @@ static struct iptflow_place locate(void *context, const struct iptflow_code *cod
 	const struct iptflow_calls *calls = context;
 
 	return iptflow_locate(calls->flow, code, address);
+}
+
+static int check_options(const struct iptflow_call_options *wanted,
+			 const struct iptflow_selection *part)
+{
+	if (wanted->order > IPTFLOW_EVENTS_ONLY)
+		return ipt_fail(-EINVAL, "%u is no order of calls", wanted->order);
+	if (wanted->slowest > MOST_SLOWEST)
+		return ipt_fail(-EINVAL, "at most %d calls can be ranked", MOST_SLOWEST);
+	if (wanted->slowest && !(part->flags & IPTFLOW_TIMED))
+		return ipt_fail(-EINVAL, "calls can be ranked only with IPTFLOW_TIMED");
+	if (wanted->flags >= 2 * IPTFLOW_WITH_DISTINCT_TIMES)
+		return ipt_fail(-EINVAL, "the options have a flag that this library lacks");
+	if ((wanted->flags & IPTFLOW_WITH_ITEMS) &&
+	    (wanted->order != IPTFLOW_STARTS_AND_ENDS || wanted->depth_limit ||
+	     (wanted->flags & IPTFLOW_WITH_OPEN_CALLS)))
+		return ipt_fail(
+			-EINVAL,
+			"items need IPTFLOW_STARTS_AND_ENDS, and exclude a depth limit and open calls");
+	return 0;
+}
+
+static int start(struct iptflow_calls *calls, struct iptflow_selection part,
+		 const struct iptflow_call_options *wanted)
+{
+	bool needs_ranges = wanted->flags & (IPTFLOW_WITH_ITEMS | IPTFLOW_WITH_INLINED);
+	int error = ipt_call_queue_init(&calls->queue, &calls->source, wanted);
+
+	if (error)
+		return error;
+	if (wanted->flags) {
+		calls->details = ipt_details_new(&calls->queue, calls->flow, &part, wanted->flags);
+		if (!calls->details)
+			return ipt_fail_memory();
+	}
+	if ((wanted->flags & IPTFLOW_WITH_OPEN_CALLS) && part.from_tsc) {
+		part.flags |= IPTFLOW_TIMED;
+		part.from_tsc = 0;
+	}
+	return iptflow_reader_open(&calls->reader, calls->flow, &part,
+				   needs_ranges ? IPTFLOW_RANGES : IPTFLOW_TRANSFERS);
 }
 
 int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
@@ -49,12 +91,9 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 	part.size = sizeof(part);
 	if (!options)
 		wanted.order = IPTFLOW_WHOLE_CALLS;
-	if (wanted.order > IPTFLOW_EVENTS_ONLY)
-		return ipt_fail(-EINVAL, "%u is no order of calls", wanted.order);
-	if (wanted.slowest > MOST_SLOWEST)
-		return ipt_fail(-EINVAL, "at most %d calls can be ranked", MOST_SLOWEST);
-	if (wanted.slowest && !(part.flags & IPTFLOW_TIMED))
-		return ipt_fail(-EINVAL, "calls can be ranked only with IPTFLOW_TIMED");
+	error = check_options(&wanted, &part);
+	if (error)
+		return error;
 	/* Times tell in which order threads took up stacks, and which threads a gap can hide. */
 	if (info->has_fine_time && info->stream_count > 1)
 		part.flags |= IPTFLOW_TIMED;
@@ -73,8 +112,7 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 		.lacks_threads = (part.flags & IPTFLOW_ONE_THREAD) ||
 				 ((part.flags & IPTFLOW_ONE_CPU) && info->stream_count > 1),
 	};
-	error = ipt_call_queue_init(&calls->queue, &calls->source, &wanted) ?:
-			iptflow_reader_open(&calls->reader, flow, &part, IPTFLOW_TRANSFERS);
+	error = start(calls, part, &wanted);
 	if (error)
 		iptflow_calls_close(calls);
 	else
@@ -101,6 +139,7 @@ void iptflow_calls_close(struct iptflow_calls *calls)
 	if (!calls)
 		return;
 	ipt_call_queue_free(&calls->queue);
+	ipt_details_free(calls->details);
 	iptflow_reader_close(calls->reader);
 	free(calls);
 }
@@ -143,7 +182,7 @@ const char *iptflow_calls_describe(struct iptflow_calls *calls, const struct ipt
 	const size_t size = sizeof(calls->text);
 	char place[768] = "", *text = calls->text;
 
-	if (remark->kind == IPTFLOW_REMARK_EVENT)
+	if (remark->kind == IPTFLOW_REMARK_EVENT || remark->kind == IPTFLOW_REMARK_ITEM)
 		return iptflow_describe(calls->flow, remark->code, &remark->event);
 	if (remark->address)
 		name_place(place, sizeof(place), calls->flow, remark);

@@ -46,26 +46,18 @@ static inline struct iptflow_call *add(struct ipt_call_queue *queue)
 	return &queue->ring[queue->next++ % RING_SIZE];
 }
 
-static inline void describe(struct iptflow_call *call, const struct ipt_frame *frame,
-			    enum iptflow_call_kind kind)
-{
-	*call = (struct iptflow_call){ .thread = frame->thread,
-				       .code = frame->code,
-				       .address = frame->address,
-				       .start_tsc = frame->start,
-				       .detail = frame->ticket,
-				       .depth = frame->inner_depth - 1,
-				       .stack = frame->stack,
-				       .marks = frame->marks,
-				       .kind = kind };
-}
-
 static inline void describe_end(struct iptflow_call *call, const struct ipt_stack *stack,
 				const struct ipt_frame *frame, uint64_t tsc)
 {
 	call->end_tsc = tsc;
 	call->untraced = stack->untraced - frame->untraced;
 	call->marks = frame->marks;
+}
+
+/* Returns the start of a call if that still waits for its end, or else NULL. */
+static inline struct iptflow_call *waiting_start(struct ipt_call_queue *queue, uint64_t ticket)
+{
+	return queue->ring && ticket >= queue->oldest ? &queue->ring[ticket % RING_SIZE] : NULL;
 }
 
 static void begin_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
@@ -76,7 +68,7 @@ static void begin_call(struct ipt_call_sink *sink, const struct ipt_stack *stack
 	if (frame->inner_depth > queue->depth_limit)
 		return;
 	frame->ticket = queue->next;
-	describe(add(queue), frame, IPTFLOW_CALL_BEGINS);
+	ipt_describe_frame(add(queue), frame, IPTFLOW_CALL_BEGINS);
 }
 
 static void end_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
@@ -86,18 +78,18 @@ static void end_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 	struct iptflow_call *call, whole;
 
 	if (queue->stalls) {
-		describe(&whole, frame, IPTFLOW_CALL_WHOLE);
+		ipt_describe_frame(&whole, frame, IPTFLOW_CALL_WHOLE);
 		describe_end(&whole, stack, frame, tsc);
 		ipt_stalls_add(queue->stalls, &whole, frame, caller);
 	}
 	if (!frame->ticket || queue->order == IPTFLOW_STARTS_ONLY)
 		return;
-	if (queue->ring && frame->ticket >= queue->oldest) {
-		call = &queue->ring[frame->ticket % RING_SIZE];
+	call = waiting_start(queue, frame->ticket);
+	if (call) {
 		call->kind = IPTFLOW_CALL_WHOLE;
 	} else {
 		call = add(queue);
-		describe(call, frame, IPTFLOW_CALL_ENDS);
+		ipt_describe_frame(call, frame, IPTFLOW_CALL_ENDS);
 	}
 	describe_end(call, stack, frame, tsc);
 }
@@ -108,6 +100,31 @@ static void add_remark(struct ipt_call_sink *sink, const struct iptflow_call *re
 
 	if (queue->order != IPTFLOW_EVENTS_ONLY || remark->kind == IPTFLOW_REMARK_EVENT)
 		*add(queue) = *remark;
+}
+
+void ipt_call_queue_begin(struct ipt_call_queue *queue, struct iptflow_call *call)
+{
+	if (call->depth >= queue->depth_limit)
+		return;
+	call->detail = queue->next;
+	*add(queue) = *call;
+}
+
+void ipt_call_queue_end(struct ipt_call_queue *queue, const struct iptflow_call *call)
+{
+	struct iptflow_call *start, *end;
+
+	if (!call->detail || queue->order == IPTFLOW_STARTS_ONLY)
+		return;
+	start = waiting_start(queue, call->detail);
+	end = start ?: add(queue);
+	*end = *call;
+	end->kind = start ? IPTFLOW_CALL_WHOLE : IPTFLOW_CALL_ENDS;
+}
+
+struct iptflow_call *ipt_call_queue_add(struct ipt_call_queue *queue)
+{
+	return add(queue);
 }
 
 int ipt_call_queue_init(struct ipt_call_queue *queue, const struct ipt_flow_source *source,

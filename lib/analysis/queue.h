@@ -49,6 +49,48 @@ int ipt_call_queue_init(struct ipt_call_queue *queue, const struct ipt_flow_sour
 			const struct iptflow_call_options *options);
 
 /**
+ * ipt_describe_frame() - Fill in a call from its frame, all but its end
+ * @call: the call
+ * @frame: the frame
+ * @kind: for @call
+ */
+static inline void ipt_describe_frame(struct iptflow_call *call, const struct ipt_frame *frame,
+			    enum iptflow_call_kind kind)
+{
+	*call = (struct iptflow_call){ .thread = frame->thread,
+				       .code = frame->code,
+				       .address = frame->address,
+				       .start_tsc = frame->start,
+				       .detail = frame->ticket,
+				       .depth = frame->inner_depth - 1,
+				       .stack = frame->stack,
+				       .marks = frame->marks,
+				       .kind = kind };
+}
+
+/**
+ * ipt_call_queue_begin() - Add the start of a call, for a sink that stands in for the queue's own
+ * @queue: the queue
+ * @call: an IPTFLOW_CALL_BEGINS. It gets its detail, unless it is too deep.
+ */
+void ipt_call_queue_begin(struct ipt_call_queue *queue, struct iptflow_call *call);
+
+/**
+ * ipt_call_queue_end() - Add the end of such a call
+ * @queue: the queue
+ * @call: as ipt_call_queue_begin() has left it, and with its end filled in
+ */
+void ipt_call_queue_end(struct ipt_call_queue *queue, const struct iptflow_call *call);
+
+/**
+ * ipt_call_queue_add() - Add an entry that is no call
+ * @queue: the queue
+ *
+ * Return: The entry, for the caller to fill in at once.
+ */
+struct iptflow_call *ipt_call_queue_add(struct ipt_call_queue *queue);
+
+/**
  * ipt_call_queue_read() - Do the work of iptflow_calls_read()
  * @queue: the queue
  * @list: receives the array

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
 #include "sites.h"
+#include "table.h"
 
 /* There are 8 slots for each site, so that few searches need a second. The most take 20 MiB. */
 #define SLOTS_PER_SITE 8
@@ -73,14 +74,6 @@ static enum ipt_role role_of(const char *symbol)
 	return IPT_ROLE_NONE;
 }
 
-/* This is FNV-1a. */
-static uint64_t hash_text(uint64_t hash, const char *text, size_t length)
-{
-	for (size_t n = 0; n < length; n++)
-		hash = (hash ^ (unsigned char)text[n]) * 0x100000001b3;
-	return hash;
-}
-
 /* Compilers move a function's rare paths to a symbol "NAME.cold" or "NAME.cold.N". */
 static size_t length_without_cold(const char *symbol)
 {
@@ -104,7 +97,7 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 		size_t length = length_without_cold(symbol);
 		uint64_t size = place.function->size;
 
-		function = hash_text(hash_text(1, file, strlen(file)), symbol, length) ?: 1;
+		function = ipt_hash_text(ipt_hash_text(1, file, strlen(file)), symbol, length) ?: 1;
 		site->offset = place.function_offset;
 		site->size = size > site->offset && size <= UINT32_MAX ? size : site->offset + 1;
 		site->begins_function = !site->offset && !symbol[length];

@@ -161,11 +161,14 @@ struct ipt_stack {
 	struct ipt_stack *newer;
 };
 
+struct ipt_thread;
+
 /**
  * struct ipt_call_sink - Who hears of the frames that are not hidden
  * @begin: a call has begun
  * @end: one ends at @tsc, with its final marks. @caller is NULL if it is the outermost.
  * @remark: gets a remark
+ * @item: NULL, or gets each item before it changes the time or the stack of its thread
  */
 struct ipt_call_sink {
 	void (*begin)(struct ipt_call_sink *sink, const struct ipt_stack *stack,
@@ -173,6 +176,8 @@ struct ipt_call_sink {
 	void (*end)(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 		    const struct ipt_frame *frame, struct ipt_frame *caller, uint64_t tsc);
 	void (*remark)(struct ipt_call_sink *sink, const struct iptflow_call *remark);
+	void (*item)(struct ipt_call_sink *sink, const struct ipt_thread *thread,
+		     const struct iptflow_item *item);
 };
 
 /* In place of a level: there is no such frame. */

@@ -110,7 +110,7 @@ void ipt_tracker_forget(struct ipt_tracker *tracker, struct ipt_stack *stack)
 				       stack->waits[n].group->address)
 				->has_lost_stack = true;
 	ipt_suspended_remove(&tracker->suspended, stack);
-	end_stack(tracker, stack, IPTFLOW_MARK_UNFINISHED);
+	end_stack(tracker, stack, tracker->unfinished);
 }
 
 void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)

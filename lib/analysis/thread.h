@@ -3,6 +3,7 @@
 #ifndef IPT_ANALYSIS_THREAD_H
 #define IPT_ANALYSIS_THREAD_H
 
+#include "addresses.h"
 #include "suspended.h"
 
 /* How a thread is about to reach its next instruction, where that needs a closer look. */
@@ -121,6 +122,7 @@ struct ipt_thread {
  * @credit: how many steps looking ahead may still take. Each item that is taken adds to it.
  * @gap_count: the number of gaps so far
  * @gaps: the latest of them, each at its number modulo the size
+ * @unfinished: the marks of a call whose end is not seen. They change once the items have ended.
  * @error: a negative errno once something has failed. The stacks stay consistent even so.
  * @suspended: the stacks that no thread runs on
  */
@@ -138,20 +140,10 @@ struct ipt_tracker {
 	int64_t credit;
 	uint64_t gap_count;
 	struct iptflow_item gaps[IPT_GAPS_KEPT];
+	unsigned int unfinished;
 	int error;
 	struct ipt_suspended suspended;
 };
-
-/**
- * ipt_is_kernel() - Tell whether an address lies in the upper half, which is the kernel's
- * @address: the address
- *
- * Return: true if it does.
- */
-static inline bool ipt_is_kernel(uint64_t address)
-{
-	return (int64_t)address < 0;
-}
 
 /**
  * ipt_is_resumed() - Tell whether a thread goes on where the kernel took over from it

@@ -58,6 +58,14 @@ static inline void take_jump(struct ipt_thread *thread, const struct iptflow_ite
 		ipt_thread_jump(thread, &site);
 }
 
+static inline void show_item(const struct ipt_thread *thread, const struct iptflow_item *item)
+{
+	struct ipt_call_sink *sink = thread->tracker->sink;
+
+	if (sink->item)
+		sink->item(sink, thread, item);
+}
+
 static inline void take_range(struct ipt_thread *thread, const struct iptflow_item *range)
 {
 	const struct ipt_frame *top = thread->stack->top;
@@ -66,6 +74,7 @@ static inline void take_range(struct ipt_thread *thread, const struct iptflow_it
 		follow_conditional(thread, range->last);
 		top = thread->stack->top;
 	}
+	show_item(thread, range);
 	advance(thread, range->tsc);
 	switch (range->branch) {
 	case IPTFLOW_CALL:
@@ -124,9 +133,13 @@ static void take_gap(struct ipt_thread *thread, const struct iptflow_item *gap)
 {
 	struct ipt_tracker *tracker = thread->tracker;
 
-	tracker->gaps[tracker->gap_count++ % IPT_GAPS_KEPT] = *gap;
-	thread->gaps_seen = tracker->gap_count;
-	forget_suspended(tracker, NULL);
+	if (gap->cause == IPTFLOW_GAP_LEFT_OUT) {
+		forget_suspended(tracker, thread->who);
+	} else {
+		tracker->gaps[tracker->gap_count++ % IPT_GAPS_KEPT] = *gap;
+		thread->gaps_seen = tracker->gap_count;
+		forget_suspended(tracker, NULL);
+	}
 	ipt_thread_lose(thread);
 	remark_event(thread, gap);
 }
@@ -295,6 +308,9 @@ static void take_interrupt(struct ipt_thread *thread, const struct iptflow_item 
 
 static void take_event(struct ipt_thread *thread, const struct iptflow_item *item)
 {
+	show_item(thread, item);
+	if (item->kind == IPTFLOW_SWITCH_IN || item->kind == IPTFLOW_SWITCH_OUT)
+		return;
 	/* The calls that a gap ends were last seen before it, and an enable has to look first. */
 	if (item->kind != IPTFLOW_GAP && item->kind != IPTFLOW_ENABLE &&
 	    item->kind != IPTFLOW_EXEC && item->kind != IPTFLOW_MIGRATION &&
@@ -367,6 +383,9 @@ static bool settle(struct ipt_thread *thread, const struct iptflow_item *item)
 	case IPTFLOW_ERROR:
 		return (is_lost && !thread->target) || thread->arrival == IPT_FROM_UNKNOWN_CODE ||
 		       ipt_thread_arrive(thread, thread->target, item->kind != IPTFLOW_ENABLE);
+	case IPTFLOW_SWITCH_IN:
+	case IPTFLOW_SWITCH_OUT:
+		return true;
 	default:
 		return !thread->target || ipt_thread_arrive(thread, thread->target, true);
 	}
@@ -487,9 +506,10 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 
 static void finish(struct ipt_tracker *tracker)
 {
+	tracker->unfinished |= IPTFLOW_MARK_STILL_OPEN;
 	for (size_t n = 0; n < tracker->thread_room; n++)
 		if (tracker->threads[n])
-			ipt_thread_pop_to(tracker->threads[n], 0, IPTFLOW_MARK_UNFINISHED);
+			ipt_thread_pop_to(tracker->threads[n], 0, tracker->unfinished);
 	forget_suspended(tracker, NULL);
 }
 
@@ -530,6 +550,7 @@ struct ipt_tracker *ipt_tracker_new(const struct ipt_flow_source *source,
 	tracker->sink = sink;
 	tracker->feed.source = source;
 	tracker->switches = 1;
+	tracker->unfinished = IPTFLOW_MARK_UNFINISHED;
 	tracker->credit = MOST_CREDIT;
 	tracker->latest = calloc(source->stream_count + 1, sizeof(struct ipt_thread *));
 	if (!tracker->latest || ipt_sites_init(&tracker->sites, source)) {

@@ -41,6 +41,21 @@ static inline void *ipt_append(void **array, size_t *count, size_t size)
 }
 
 /**
+ * IPT_ELEMENT() - Get an element of an array, and add zeroed ones up to it if need be
+ * @array: as for IPT_APPEND()
+ * @count: as for IPT_APPEND()
+ * @index: the element's. It is evaluated more than once.
+ *
+ * Return: The element, or NULL without memory.
+ */
+#define IPT_ELEMENT(array, count, index)                                             \
+	({                                                                           \
+		while ((index) >= (count) && IPT_APPEND(array, count))               \
+			continue;                                                    \
+		(index) < (count) ? &(array)[index] : NULL;                          \
+	})
+
+/**
  * ipt_fail_memory() - Report that an allocation has failed, as ipt_fail() does
  *
  * Return: -ENOMEM.

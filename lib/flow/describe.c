@@ -131,6 +131,10 @@ const char *iptflow_describe(struct iptflow *flow, const struct iptflow_code *co
 		return "the host runs again";
 	case IPTFLOW_TRIGGER:
 		return "trigger";
+	case IPTFLOW_SWITCH_IN:
+		return "switched in";
+	case IPTFLOW_SWITCH_OUT:
+		return "switched out";
 	case IPTFLOW_SKIP:
 		return describe_skip(flow, item);
 	case IPTFLOW_GAP:

@@ -4,7 +4,6 @@
 
 #include "input.h"
 #include "lib/base/array.h"
-#include "lib/pt/insn.h"
 #include "times.h"
 
 /* The TSC runs at about the nominal ratio times the frequency of the bus. */
@@ -158,6 +157,7 @@ int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings 
 	flow->info.tsc_khz = capture->timebase.tsc_khz;
 	flow->info.has_fine_time = flow->info.first_tsc && has_fine_time(capture);
 	flow->info.has_return_addresses = capture->flags & IPT_TRACE_NO_RET_COMPRESSION;
+	flow->info.has_crashes = capture->kind == INPUT_LOG || capture->has_exact_records;
 	flow->info.time_step = ipt_clock_mtc_ticks(&capture->clock);
 	return ipt_programs_open(&flow->programs, capture);
 }
@@ -259,7 +259,7 @@ int iptflow_check_selection(struct iptflow *flow, const struct iptflow_selection
 
 	if (error)
 		return error;
-	if (ours.flags & ~(IPTFLOW_TIMED | IPTFLOW_ONE_CPU | IPTFLOW_ONE_THREAD))
+	if (ours.flags & ~(IPTFLOW_TIMED | IPTFLOW_ONE_CPU | IPTFLOW_ONE_THREAD | IPTFLOW_SWITCHES))
 		return ipt_fail(-EINVAL, "the selection has a flag that this library lacks");
 	if (ours.flags & IPTFLOW_ONE_THREAD) {
 		if (capture->kind == INPUT_RAW || capture->kind == INPUT_LOG)
@@ -281,22 +281,8 @@ int iptflow_check_selection(struct iptflow *flow, const struct iptflow_selection
 	return error;
 }
 
-unsigned int iptflow_instruction_size(const struct iptflow_code *code, uint64_t address,
-				      unsigned int isa)
+size_t iptflow_crashes(const struct iptflow *flow, const struct iptflow_crash **list)
 {
-	struct ipt_insn insn;
-
-	return isa > MODE_64 || ipt_insn_at(&insn, &code->image, address, isa) ? 0 : insn.size;
-}
-
-struct iptflow_place iptflow_locate(struct iptflow *flow, const struct iptflow_code *code,
-				    uint64_t address)
-{
-	return ipt_names_locate(&flow->names, code, address);
-}
-
-const char *iptflow_source(struct iptflow *flow, const struct iptflow_code *code, uint64_t address,
-			   int *line)
-{
-	return ipt_names_source(flow->programs, code, address, line);
+	*list = flow->capture.crashes;
+	return flow->capture.crash_count;
 }

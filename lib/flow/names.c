@@ -115,16 +115,11 @@ struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptf
 	return locate_and_cache(names, code, address);
 }
 
-const char *ipt_names_source(struct ipt_programs *programs, const struct iptflow_code *code,
-			     uint64_t address, int *line)
+struct ipt_binary *ipt_code_binary(const struct iptflow_code *code, uint64_t *address)
 {
-	const struct ipt_region *region = region_at(code, address);
-	uint64_t linked;
+	const struct ipt_region *region = region_at(code, *address);
 
-	*line = 0;
-	if (!linked_address(region, address, &linked))
-		return NULL;
-	return ipt_programs_source(programs, region->binary, linked, line);
+	return linked_address(region, *address, address) ? region->binary : NULL;
 }
 
 void ipt_names_free(struct ipt_names *names)

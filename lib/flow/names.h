@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The names and source lines of addresses, with a cache of recent answers. */
+/* The names of addresses, with a cache of recent answers. */
 #ifndef IPT_FLOW_NAMES_H
 #define IPT_FLOW_NAMES_H
 
@@ -27,16 +27,13 @@ struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptf
 				      uint64_t address);
 
 /**
- * ipt_names_source() - Do the work of iptflow_source()
- * @programs: those that @code belongs to
- * @code: what was mapped
- * @address: the address
- * @line: receives the line's number
+ * ipt_code_binary() - Find the ELF file that is mapped at an address
+ * @code: what was mapped, or NULL
+ * @address: the address, which is replaced by the address as linked
  *
- * Return: The source file's path, or NULL.
+ * Return: The file, or NULL if no file's code lies there.
  */
-const char *ipt_names_source(struct ipt_programs *programs, const struct iptflow_code *code,
-			     uint64_t address, int *line);
+struct ipt_binary *ipt_code_binary(const struct iptflow_code *code, uint64_t *address);
 
 /**
  * ipt_names_free() - Free the cache

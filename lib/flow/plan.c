@@ -286,6 +286,8 @@ static void find_ending(struct cursor *cursor, struct ipt_piece *piece, uint64_t
 	cursor->is_first = piece->to == seam || (cursor->is_first && piece->from == piece->to);
 	if (piece->to == seam && (seam < size || ipt_stream_ends_in_seam(cursor->stream)))
 		piece->ending = ENDS_AT_SEAM;
+	piece->is_last_on_cpu = piece->to == size ||
+				(piece->to == event->position && ipt_event_names_task(event));
 	if (piece->to < event->position || event->position >= size)
 		return;
 	piece->end_tsc = event->tsc;
@@ -513,6 +515,9 @@ struct iptflow_item ipt_piece_gap(const struct ipt_piece *piece)
 bool ipt_piece_has_selected_gap(const struct ipt_piece *piece,
 				const struct iptflow_selection *selection)
 {
+	if (piece->ending == ENDS_IN_GAP && piece->gap.cause == IPTFLOW_GAP_LEFT_OUT &&
+	    !ipt_selects_thread(selection, piece->thread->tid))
+		return false;
 	if (piece->ending == ENDS_IN_GAP)
 		return ipt_selects_time(selection, piece->gap.tsc,
 					piece->gap.end_tsc ? piece->gap.end_tsc : UINT64_MAX);

@@ -40,6 +40,7 @@ enum ipt_piece_ending { ENDS_IN_ORDER, ENDS_IN_GAP, ENDS_AT_SEAM };
  * @tsc: it runs after this time, or 0
  * @end_tsc: and before this time, or UINT64_MAX
  * @is_switch: whether the thread has just been switched in
+ * @is_last_on_cpu: whether a task event or the end of the stream follows it
  * @is_exec: whether it has a new program
  * @has_migrated: whether it has run on a CPU that is not selected since its last piece
  * @signals: the triggers of no thread whose place is the piece's start
@@ -66,6 +67,7 @@ struct ipt_piece {
 	uint64_t tsc;
 	uint64_t end_tsc;
 	bool is_switch;
+	bool is_last_on_cpu;
 	bool is_exec;
 	bool has_migrated;
 	struct ipt_trigger_run signals;

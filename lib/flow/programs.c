@@ -642,11 +642,10 @@ const struct iptflow_code *ipt_program_code(const struct ipt_program *program, u
 	return &program->generations[low];
 }
 
-const char *ipt_programs_source(struct ipt_programs *programs, struct ipt_binary *binary,
-				uint64_t address, int *line)
+void ipt_programs_find_original(const struct ipt_programs *programs, struct ipt_binary **binary,
+				uint64_t *address)
 {
-	ipt_kernel_lines_translate(&programs->lines, &binary, &address);
-	return ipt_binary_source(binary, address, line);
+	ipt_kernel_lines_translate(&programs->lines, binary, address);
 }
 
 static bool is_news(const bool *flag, bool *has_warned)

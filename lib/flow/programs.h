@@ -108,18 +108,14 @@ const char *ipt_program_thread_name(const struct ipt_program *program, int tid);
 const struct iptflow_code *ipt_program_code(const struct ipt_program *program, uint64_t tsc);
 
 /**
- * ipt_programs_source() - Find the source line of an instruction in an ELF file
+ * ipt_programs_find_original() - Find the file that has the source lines of an instruction
  * @programs: loaded
- * @binary: the file
- * @address: the instruction's address as linked
- * @line: receives the line's number
- *
- * For the input's copies of the kernel and its modules, the lines come from the user's files.
- *
- * Return: As ipt_binary_source().
+ * @binary: the ELF file that holds the instruction. If that is the input's copy of the kernel or
+ *	of a module, it is replaced by the user's file.
+ * @address: the instruction's address as linked, which is replaced along with @binary
  */
-const char *ipt_programs_source(struct ipt_programs *programs, struct ipt_binary *binary,
-				uint64_t address, int *line);
+void ipt_programs_find_original(const struct ipt_programs *programs, struct ipt_binary **binary,
+				uint64_t *address);
 
 /**
  * ipt_programs_next_warning() - Take the next doubt about the code that has been decoded so far

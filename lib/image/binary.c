@@ -10,6 +10,7 @@
 #include "lib/dev/maps.h"
 #include "binary.h"
 #include "debug.h"
+#include "lines.h"
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -138,6 +139,7 @@ void ipt_binary_close(struct ipt_binary *binary)
 	if (!binary)
 		return;
 	ipt_symbols_free(&binary->symbols);
+	ipt_lines_free(binary->lines);
 	ipt_debug_free(binary->debug);
 	elf_end(binary->elf);
 	free(binary->segments_by_offset);

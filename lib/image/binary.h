@@ -45,6 +45,7 @@ struct ipt_segment {
  * @symbols: see ipt_binary_symbols()
  * @has_symbols: whether @symbols has been read
  * @debug: what debug.c has found out so far, or NULL
+ * @lines: the same for lines.c
  */
 struct ipt_binary {
 	char *path;
@@ -64,6 +65,7 @@ struct ipt_binary {
 	struct ipt_symbols symbols;
 	bool has_symbols;
 	struct ipt_debug *debug;
+	struct ipt_lines *lines;
 };
 
 /**

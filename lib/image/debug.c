@@ -4,11 +4,9 @@
  * debug file itself is looked for here, because libdwfl takes FILE.debug unchecked for a binary
  * without a build id, and does not look at all if the binary has a partial symbol table.
  */
-#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <limits.h>
-#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <zlib.h>
@@ -19,20 +17,6 @@
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
-struct unit {
-	Dwarf_Die entry;
-	/* The result of find_dropped_end(), once that has been called. */
-	uint64_t dropped_end;
-	bool has_dropped_end;
-};
-
-/* Addresses that belong to one compilation unit. */
-struct unit_range {
-	uint64_t start;
-	uint64_t end;
-	size_t unit;
-};
-
 struct ipt_debug {
 	/* The separate debug file, or NULL. */
 	struct ipt_binary *file;
@@ -40,16 +24,6 @@ struct ipt_debug {
 	Dwfl *session;
 	Dwfl_Module *module;
 	uint64_t module_bias;
-	struct unit *units;
-	size_t unit_count;
-	/* In order of address. libdwfl's own index needs .debug_aranges, which clang leaves out. */
-	struct unit_range *ranges;
-	size_t range_count;
-	bool has_ranges;
-	/* What to add to an address as linked to get the DWARF's. */
-	uint64_t dwarf_shift;
-	/* The source paths that have been made absolute, as a tree for tsearch(). */
-	void *paths;
 };
 
 static bool belongs_to(const struct ipt_binary *file, const struct ipt_binary *binary)
@@ -234,154 +208,10 @@ uint64_t ipt_binary_section(struct ipt_binary *binary, const char *name, uint64_
 	return 0;
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct unit_range *a = left, *b = right;
-
-	return (a->start > b->start) - (a->start < b->start);
-}
-
-static int compare_address_to_range(const void *key, const void *element)
-{
-	const struct unit_range *range = element;
-	uint64_t address = *(const uint64_t *)key;
-
-	return (address >= range->end) - (address < range->start);
-}
-
-static bool add_unit(struct ipt_debug *debug, Dwarf_Die *entry)
-{
-	struct unit *unit = IPT_APPEND(debug->units, debug->unit_count);
-	Dwarf_Addr base, start, end;
-
-	if (!unit)
-		return false;
-	unit->entry = *entry;
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;) {
-		struct unit_range *range;
-
-		/* The linker moves to 0 what it has dropped. */
-		if (!start || start >= end)
-			continue;
-		range = IPT_APPEND(debug->ranges, debug->range_count);
-		if (!range)
-			return false;
-		*range = (struct unit_range){ start, end, debug->unit_count - 1 };
-	}
-	return true;
-}
-
-static void read_ranges(struct ipt_binary *binary)
-{
-	struct ipt_debug *debug = binary->debug;
-	uint64_t module_bias, dwarf_bias;
-	Dwfl_Module *module = ipt_binary_module(binary, &module_bias);
-	Dwarf *dwarf = module ? dwfl_module_getdwarf(module, &dwarf_bias) : NULL;
-	Dwarf_CU *unit = NULL;
-	Dwarf_Die entry;
-
-	debug->has_ranges = true;
-	if (!dwarf)
-		return;
-	debug->dwarf_shift = module_bias - dwarf_bias;
-	while (!dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL))
-		if (!add_unit(debug, &entry))
-			break;
-	if (debug->range_count)
-		qsort(debug->ranges, debug->range_count, sizeof(*debug->ranges), compare_ranges);
-}
-
-static const struct unit_range *range_at(const struct ipt_debug *debug, uint64_t address)
-{
-	return bsearch(&address, debug->ranges, debug->range_count, sizeof(*debug->ranges),
-		       compare_address_to_range);
-}
-
-/*
- * The lines of a function that the linker has dropped stay in the table, at addresses from 0 up.
- * If the function is long, they reach into real code, and libdw sorts them in among that code's
- * lines. Returns the address at which they end, which is where no real code ends; or 0.
- */
-static uint64_t find_dropped_end(const struct ipt_debug *debug, struct unit *unit)
-{
-	Dwarf_Lines *lines;
-	Dwarf_Addr address;
-	size_t count;
-
-	if (dwarf_getsrclines(&unit->entry, &lines, &count) ||
-	    dwarf_lineaddr(dwarf_onesrcline(lines, 0), &address) || address)
-		return 0;
-	while (count--) {
-		Dwarf_Line *line = dwarf_onesrcline(lines, count);
-		const struct unit_range *range;
-		bool is_end;
-
-		if (dwarf_lineendsequence(line, &is_end) || !is_end ||
-		    dwarf_lineaddr(line, &address))
-			continue;
-		range = range_at(debug, address - 1);
-		if (!range || range->end != address)
-			return address;
-	}
-	return 0;
-}
-
-static int compare_paths(const void *left, const void *right)
-{
-	return strcmp(left, right);
-}
-
-/* A relative @path counts from the folder in which @unit was compiled. */
-static const char *absolute_path(struct ipt_debug *debug, Dwarf_Die *unit, const char *path)
-{
-	Dwarf_Attribute attribute;
-	const char *folder;
-	char *joined, **kept;
-
-	if (!path || *path == '/')
-		return path;
-	folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-	if (!folder || *folder != '/' || asprintf(&joined, "%s/%s", folder, path) < 0)
-		return path;
-	kept = tsearch(joined, &debug->paths, compare_paths);
-	if (!kept || *kept != joined)
-		free(joined);
-	return kept ? *kept : path;
-}
-
-const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line)
-{
-	struct ipt_debug *debug = debug_of(binary);
-	const struct unit_range *range;
-	Dwarf_Line *entry;
-	struct unit *unit;
-
-	if (debug && !debug->has_ranges)
-		read_ranges(binary);
-	if (!debug || !debug->range_count)
-		return NULL;
-	address += debug->dwarf_shift;
-	range = range_at(debug, address);
-	if (!range)
-		return NULL;
-	unit = &debug->units[range->unit];
-	if (!unit->has_dropped_end)
-		unit->dropped_end = find_dropped_end(debug, unit);
-	unit->has_dropped_end = true;
-	entry = address < unit->dropped_end ? NULL : dwarf_getsrc_die(&unit->entry, address);
-	/* Line 0 marks code that the compiler cannot attribute to a line. */
-	if (!entry || dwarf_lineno(entry, line) || !*line)
-		return NULL;
-	return absolute_path(debug, &unit->entry, dwarf_linesrc(entry, NULL, NULL));
-}
-
 void ipt_debug_free(struct ipt_debug *debug)
 {
 	if (!debug)
 		return;
-	tdestroy(debug->paths, free);
-	free(debug->ranges);
-	free(debug->units);
 	dwfl_end(debug->session);
 	ipt_binary_close(debug->file);
 	free(debug);

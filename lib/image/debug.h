@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* A binary's debugging information: the separate file that can hold it, and source lines. */
+/* A binary's debugging information, and the separate file that can hold it. */
 #ifndef IPT_IMAGE_DEBUG_H
 #define IPT_IMAGE_DEBUG_H
 
@@ -17,16 +17,6 @@
  * Return: The file, which lasts as long as @binary; or NULL.
  */
 const struct ipt_binary *ipt_binary_debug_file(struct ipt_binary *binary);
-
-/**
- * ipt_binary_source() - Find the source line of an instruction
- * @binary: the binary
- * @address: the instruction's address as linked
- * @line: receives the line's number
- *
- * Return: The source file's path, which lasts as long as @binary; or NULL if it is not known.
- */
-const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line);
 
 /**
  * ipt_binary_section() - Find a section of code by its name

@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "image.h"
 
@@ -290,4 +291,20 @@ const uint8_t *ipt_image_bytes(const struct ipt_image *image, uint64_t address, 
 	end = visible.end - region->start;
 	*size = (end < region->size ? end : region->size) - offset;
 	return region->bytes + offset;
+}
+
+size_t ipt_image_copy(const struct ipt_image *image, uint64_t address, void *to, size_t size)
+{
+	size_t copied = 0, more;
+
+	while (copied < size) {
+		const uint8_t *bytes = ipt_image_bytes(image, address + copied, &more);
+
+		if (!bytes)
+			break;
+		more = more < size - copied ? more : size - copied;
+		memcpy((uint8_t *)to + copied, bytes, more);
+		copied += more;
+	}
+	return copied;
 }

@@ -163,4 +163,15 @@ bool ipt_image_next(const struct ipt_image *image, uint64_t address, struct ipt_
  */
 const uint8_t *ipt_image_bytes(const struct ipt_image *image, uint64_t address, size_t *size);
 
+/**
+ * ipt_image_copy() - Copy the code at an address, also if it spans several regions
+ * @image: the generation to look in
+ * @address: the address
+ * @to: receives the bytes
+ * @size: the most to copy
+ *
+ * Return: How many are known in a row, up to @size.
+ */
+size_t ipt_image_copy(const struct ipt_image *image, uint64_t address, void *to, size_t size);
+
 #endif

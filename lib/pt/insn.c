@@ -16,19 +16,25 @@
 #define JMPABS_OPCODE 0xa1
 #define JMPABS_SIZE 11
 
-static int disassemble(ZydisDecodedInstruction *decoded, const uint8_t *bytes, size_t size,
-		       enum ipt_mode mode)
+static void init_decoder(ZydisDecoder *decoder, enum ipt_mode mode)
 {
 	static const ZydisMachineMode machines[] = {
 		[MODE_16] = ZYDIS_MACHINE_MODE_LONG_COMPAT_16,
 		[MODE_32] = ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
 		[MODE_64] = ZYDIS_MACHINE_MODE_LONG_64,
 	};
+
+	ZydisDecoderInit(decoder, machines[mode],
+			 mode == MODE_64 ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+}
+
+static int disassemble(ZydisDecodedInstruction *decoded, const uint8_t *bytes, size_t size,
+		       enum ipt_mode mode)
+{
 	ZydisDecoder decoder;
 	ZyanStatus status;
 
-	ZydisDecoderInit(&decoder, machines[mode],
-			 mode == MODE_64 ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+	init_decoder(&decoder, mode);
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
 	status = ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, decoded);
 	if (ZYAN_SUCCESS(status))
@@ -224,16 +230,29 @@ int ipt_insn_at(struct ipt_insn *insn, const struct ipt_image *image, uint64_t a
 		enum ipt_mode mode)
 {
 	uint8_t joined[LONGEST_INSN];
-	size_t size = 0, more;
+	size_t size = ipt_image_copy(image, address, joined, sizeof(joined));
 
-	while (size < sizeof(joined)) {
-		const uint8_t *bytes = ipt_image_bytes(image, address + size, &more);
-
-		if (!bytes)
-			break;
-		more = topa_min(more, sizeof(joined) - size);
-		memcpy(joined + size, bytes, more);
-		size += more;
-	}
 	return size ? ipt_insn_decode(insn, joined, size, address, mode) : -ENODATA;
+}
+
+bool ipt_insn_format(char *text, size_t room, const struct ipt_image *image, uint64_t address,
+		     enum ipt_mode mode)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction decoded;
+	uint8_t bytes[LONGEST_INSN];
+	size_t size = ipt_image_copy(image, address, bytes, sizeof(bytes));
+	ZydisFormatter formatter;
+	ZydisDecoder decoder;
+
+	init_decoder(&decoder, mode);
+	ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+				  ZYDIS_PADDING_DISABLED);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded, operands)) &&
+	       !is_event_return(&decoded) &&
+	       ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded, operands,
+							    decoded.operand_count_visible, text,
+							    room, address, NULL));
 }

@@ -111,4 +111,17 @@ static inline void ipt_insn_aim(struct ipt_insn *insn, uint64_t address, int64_t
 int ipt_insn_at(struct ipt_insn *insn, const struct ipt_image *image, uint64_t address,
 		enum ipt_mode mode);
 
+/**
+ * ipt_insn_format() - Write out the instruction at an address, in Intel's syntax
+ * @text: receives it
+ * @room: the size of @text
+ * @image: the code
+ * @address: the instruction
+ * @mode: how it runs
+ *
+ * Return: false if Zydis does not know it, as with those of APX and FRED.
+ */
+bool ipt_insn_format(char *text, size_t room, const struct ipt_image *image, uint64_t address,
+		     enum ipt_mode mode);
+
 #endif

@@ -112,6 +112,8 @@ const char *ipt_capture_gap_name(unsigned int cause)
 		return "overwritten between snapshots";
 	case CAPTURE_GAP_FROZEN:
 		return "frozen for a snapshot";
+	case IPTFLOW_GAP_LEFT_OUT:
+		return "left out by --slower-than";
 	default:
 		return iptdev_gap_name(cause);
 	}
@@ -206,6 +208,7 @@ void ipt_capture_close(struct ipt_capture *capture)
 	free(capture->streams);
 	free(capture->records);
 	free(capture->triggers);
+	free(capture->crashes);
 	free(capture->range_changes);
 	free(capture->excerpts);
 	free(capture->complaints);

@@ -8,7 +8,7 @@
 #ifndef IPTDEV_CAPTURE_H
 #define IPTDEV_CAPTURE_H
 
-#include <iptdev.h>
+#include <iptflow.h>
 
 #include "file.h"
 #include "lib/dev/maps.h"
@@ -180,6 +180,8 @@ struct ipt_trigger {
  * @has_exact_records: whether a task event follows each change of code before the new code runs
  * @triggers: those of a flight recorder, in any order
  * @trigger_count: their number
+ * @crashes: as for iptflow_crashes()
+ * @crash_count: their number
  * @range_changes: the address filters, in order of time
  * @range_change_count: their number
  * @excerpts: the kernel code and symbols of a crash log
@@ -212,6 +214,8 @@ struct ipt_capture {
 	bool has_exact_records;
 	struct ipt_trigger *triggers;
 	size_t trigger_count;
+	struct iptflow_crash *crashes;
+	size_t crash_count;
 	struct ipt_range_change *range_changes;
 	size_t range_change_count;
 	struct ipt_excerpt *excerpts;

@@ -264,6 +264,21 @@ static int get_number(const json_t *line, const char *key)
 	return (int)json_integer_value(json_object_get(line, key));
 }
 
+static int add_crash(struct ipt_capture *capture, const json_t *line, uint64_t tsc)
+{
+	struct iptflow_crash *added = IPT_APPEND(capture->crashes, capture->crash_count);
+
+	if (!added)
+		return ipt_fail_memory();
+	*added = (struct iptflow_crash){ .tsc = tsc,
+					 .address = ipt_json_get_hex(line, "address"),
+					 .pid = get_number(line, "pid"),
+					 .tid = get_number(line, "tid"),
+					 .signal = get_number(line, "signal"),
+					 .code = get_number(line, "code") };
+	return 0;
+}
+
 /* Adds a change to a process. An unknown type is skipped, as a later ipt may write it. */
 static int add_change(struct ipt_capture *capture, const json_t *line, const char *type,
 		      uint64_t tsc)
@@ -323,6 +338,8 @@ static int parse_mapping_line(struct ipt_capture *capture, const json_t *line, c
 			(struct ipt_time_pair){ tsc, ipt_json_get_hex(line, "monotonic") });
 	if (!strcmp(type, "trigger"))
 		return add_trigger(capture, line, tsc);
+	if (!strcmp(type, "signal"))
+		return add_crash(capture, line, tsc);
 	if (!strcmp(type, "lost"))
 		return ipt_capture_complain(capture,
 					    "%s: a gap in the records of mappings, at TSC %#" PRIx64

@@ -102,6 +102,9 @@ static int parse_begin(struct log *log)
 		.nominal_ratio = number_in(value_of(log, "nominal_ratio"), 0),
 	};
 	capture->timebase.tsc_khz = number_in(value_of(log, "tsc_khz"), 0);
+	if (!IPT_APPEND(capture->crashes, capture->crash_count))
+		return ipt_fail_memory();
+	capture->crashes->is_panic = !strcmp(value_of(log, "reason"), "panic");
 	log->has_begun = true;
 	return 0;
 }
@@ -280,6 +283,9 @@ int ipt_capture_read_log(struct ipt_capture *capture)
 		error = read_report(&log, &window);
 	if (!error && capture->whole.error)
 		error = capture->whole.error;
+	/* The CPU that has crashed prints its own trace first. */
+	if (capture->crash_count)
+		capture->crashes->cpu = capture->stream_count ? capture->streams->cpu : -1;
 	capture->is_complete = log.has_ended;
 	ipt_file_close(&capture->whole);
 	capture->whole = log.bytes;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/flow/names.h"
+#include "lib/image/lines.h"
 #include "lib/image/binary.h"
 #include "tests/check.h"
 
@@ -390,6 +391,8 @@ TEST(mappings_of_a_live_process_give_its_own_code_names_and_vdso)
 	struct iptflow_place place;
 	struct ipt_maps mappings;
 	size_t size, before;
+	struct ipt_binary *binary;
+	uint64_t linked;
 	const char *source;
 	int line;
 
@@ -415,7 +418,9 @@ TEST(mappings_of_a_live_process_give_its_own_code_names_and_vdso)
 	CHECK_STR(place.function->name, __func__);
 	CHECK_EQ(place.function_offset, 1);
 	CHECK(ipt_names_locate(&names, code, (uintptr_t)function).function == place.function);
-	source = ipt_names_source(programs, code, (uintptr_t)function, &line);
+	linked = (uintptr_t)function;
+	binary = ipt_code_binary(code, &linked);
+	source = ipt_binary_source(binary, linked, &line);
 	CHECK(source && strstr(source, __FILE__));
 	CHECK(line > __LINE__ - 50 && line < __LINE__);
 	ipt_names_free(&names);

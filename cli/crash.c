@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* ipt crash: the signal, the thread, the stack and the last source lines of each crash. */
+#include <inttypes.h>
+#include <signal.h>
+
+#include "cli/input/calls.h"
+#include "cli/input/stack.h"
+#include "cli/signals.h"
+#include "lib/analysis/crash.h"
+
+#define MOST_FRAMES 64
+#define BRIEF_FRAMES 5
+#define LAST_LINES 10
+
+enum { OPTION_BRIEF = 1 };
+
+/* An instruction that stands for a source line, or without lines for a branch. */
+struct recent_line {
+	const struct iptflow_code *code;
+	uint64_t address;
+	const char *file;
+	int line;
+};
+
+static bool is_brief;
+
+static int take(void *inquest, const struct iptflow_call *entry)
+{
+	return ipt_inquest_take(inquest, entry);
+}
+
+static void print_heading(const struct ipt_victim *victim)
+{
+	const struct iptflow_crash *crash = victim->crash;
+
+	if (crash && !crash->tid) {
+		printf("The kernel %s on CPU %d.\n", crash->is_panic ? "panicked" : "oopsed",
+		       crash->cpu);
+		return;
+	}
+	if (crash)
+		print_and_free("", describe_signal(crash));
+	fputs(crash ? " killed " : "The end of ", stdout);
+	if (victim->thread)
+		print_thread_name(victim->thread);
+	else if (crash)
+		printf("thread %d of process %d", crash->tid, crash->pid);
+	if (crash && crash->tsc)
+		printf(" at %s", format_time(crash->tsc).text);
+	puts(crash ? "." : ":");
+}
+
+static void print_instruction(const char *title, const struct iptflow_code *code, uint64_t address,
+			      uint8_t isa)
+{
+	printf("%s '%s' in ", title, iptflow_disassemble(code, address, isa).text);
+	print_place(code, address);
+	puts(".");
+}
+
+/* Says where the return that ends @moment was to lead, which is after the call of its function. */
+static void print_expected_return(const struct ipt_moment *moment, uint8_t isa)
+{
+	const struct ipt_backtrace *call = moment->stack;
+
+	while (call && (call->marks & IPTFLOW_MARK_TAIL))
+		call = call->caller;
+	if (!call || !call->from || (call->marks & IPTFLOW_MARK_ENTRY))
+		return;
+	print_and_free("It should have returned to ",
+		       label_name(call->code,
+				  call->from + iptflow_instruction_size(call->code, call->from, isa)));
+	puts(", so its return address was overwritten.");
+}
+
+static void print_wild_branch(const struct ipt_moment *branch, uint64_t target)
+{
+	print_instruction("The wild branch is", branch->code, branch->item.last, branch->item.isa);
+	print_and_free("It went to ", target ? label_name(branch->code, target) : text_of("0x0"));
+	puts(".");
+	if (branch->item.branch == IPTFLOW_RETURN)
+		print_expected_return(branch, branch->item.isa);
+}
+
+/* Prints how the trace ends. Returns the moment whose stack is the crash's, and its address. */
+static const struct ipt_moment *print_ending(const struct ipt_victim *victim, uint64_t *address)
+{
+	const struct ipt_moment *latest = &victim->scene.latest, *fault = &victim->scene.interrupt;
+	const struct iptflow_crash *crash = victim->crash;
+	bool is_fault = crash && !victim->may_go_on && (!crash->tid || is_raised_by_fault(crash));
+	uint8_t isa = latest->item.isa;
+
+	*address = fault->item.address;
+	switch (ipt_victim_ending(victim)) {
+	case IPT_ENDS_IN_FAULT:
+		print_instruction(is_fault ? "The fault came at" : "It was interrupted at", fault->code,
+				  *address, isa);
+		return fault;
+	case IPT_ENDS_AT_WILD_BRANCH:
+		print_instruction("The wild branch is", fault->code, *address, isa);
+		puts("Its target is no valid address, so the trace does not have it.");
+		if (iptflow_disassemble(fault->code, *address, isa).branch == IPTFLOW_RETURN)
+			print_expected_return(fault, isa);
+		return fault;
+	case IPT_ENDS_IN_WILD_BRANCH:
+		print_wild_branch(latest, *address);
+		break;
+	case IPT_ENDS_IN_SYSTEM_CALL:
+		print_instruction("It was in the system call", latest->code, latest->item.last, isa);
+		break;
+	case IPT_ENDS_OUTSIDE_FILTERS:
+		print_instruction("It crashed in untraced code. It had left the trace by", latest->code,
+				  latest->item.last, isa);
+		break;
+	default:
+		print_instruction("Its trace ends with", latest->code, latest->item.last, isa);
+	}
+	*address = latest->item.last;
+	return latest;
+}
+
+/* Keeps the last LAST_LINES in @lines, each at its number modulo that. */
+static void add_line(struct recent_line *lines, size_t *count, const struct iptflow_code *code,
+		     uint64_t address, bool stands_for_itself)
+{
+	const struct recent_line *before = *count ? &lines[(*count - 1) % LAST_LINES] : NULL;
+	struct recent_line now = { .code = code, .address = address };
+
+	now.file = iptflow_source(input, code, address, &now.line);
+	if (now.file ? !before || before->file != now.file || before->line != now.line :
+		       stands_for_itself)
+		lines[(*count)++ % LAST_LINES] = now;
+}
+
+static void print_last_lines(const struct ipt_scene *scene, uint64_t last_address)
+{
+	uint64_t first = scene->recent_count > IPT_RECENT_RANGES ?
+				 scene->recent_count - IPT_RECENT_RANGES :
+				 0;
+	struct recent_line lines[LAST_LINES];
+	size_t count = 0;
+
+	for (uint64_t n = first; n < scene->recent_count; n++) {
+		const struct ipt_moment *range = &scene->recent[n % IPT_RECENT_RANGES];
+		uint64_t address = range->item.address;
+
+		for (uint32_t left = range->item.count; left; left--) {
+			add_line(lines, &count, range->code, address, left == 1);
+			address += iptflow_instruction_size(range->code, address, range->item.isa);
+		}
+	}
+	if (last_address != scene->latest.item.last)
+		add_line(lines, &count, scene->latest.code, last_address, true);
+	puts("\nLast lines, oldest first:");
+	for (size_t n = count > LAST_LINES ? count - LAST_LINES : 0; n < count; n++) {
+		const struct recent_line *line = &lines[n % LAST_LINES];
+
+		fputs("  ", stdout);
+		print_place(line->code, line->address);
+		if (line->file)
+			print_source_text(":  ", line->file, line->line);
+		putchar('\n');
+	}
+}
+
+/* A smashed return address can lead into real code, which then runs on for a while. */
+static void print_stray_return(const struct ipt_scene *scene, const struct ipt_moment *end)
+{
+	const struct ipt_moment *stray = &scene->stray;
+
+	if (!stray->code || (end == &scene->latest && stray->item.last == end->item.last))
+		return;
+	puts("\nBefore that, a return went where no call expected it.");
+	print_wild_branch(stray, stray->item.next);
+	print_stack(stray->code, stray->item.last, stray->stack, is_brief ? BRIEF_FRAMES : MOST_FRAMES);
+}
+
+/* Returns whether the trace reaches the crash. */
+static bool print_victim(const struct ipt_victim *victim)
+{
+	const struct ipt_moment *end;
+	uint64_t address;
+
+	print_heading(victim);
+	if (ipt_victim_ending(victim) == IPT_ENDS_UNSEEN) {
+		puts("The trace has none of its code.");
+		return false;
+	}
+	if (victim->may_go_on)
+		puts("Trace is missing after what follows, so the crash may have come later and elsewhere.");
+	end = print_ending(victim, &address);
+	if (!is_brief)
+		puts("\nStack, from the trace:");
+	print_stack(end->code, address, end->stack, is_brief ? BRIEF_FRAMES : MOST_FRAMES);
+	print_stray_return(&victim->scene, end);
+	if (!is_brief)
+		print_last_lines(&victim->scene, address);
+	return !victim->may_go_on;
+}
+
+/* Signals that dump no core, such as SIGPIPE, are looked into only if there is no real crash. */
+static size_t add_crashes(struct ipt_inquest *inquest)
+{
+	const struct iptflow_crash *crashes;
+	size_t count = iptflow_crashes(input, &crashes), added = 0;
+
+	for (int takes_any = 0; takes_any < 2 && !added; takes_any++) {
+		for (const struct iptflow_crash *crash = crashes; crash < crashes + count; crash++) {
+			if ((selection.flags & IPTFLOW_ONE_THREAD) && crash->tid != selection.tid)
+				continue;
+			if (!takes_any && crash->tid && !dumps_core(crash->signal))
+				continue;
+			check(ipt_inquest_add(inquest, crash));
+			added++;
+		}
+	}
+	return added;
+}
+
+static bool is_aborting(const struct ipt_victim *victim)
+{
+	for (const struct ipt_backtrace *call = victim->scene.latest.stack; call; call = call->caller) {
+		const struct iptflow_function *function =
+			iptflow_locate(input, call->code, call->address).function;
+
+		if (function && !strcmp(function->symbol, "abort"))
+			return true;
+	}
+	return false;
+}
+
+/* Where no signal is recorded: 2 for a thread that has surely crashed, 1 if it may have, or 0. */
+static int suspicion_of(const struct ipt_victim *victim)
+{
+	enum ipt_ending ending = ipt_victim_ending(victim);
+
+	if (victim->crash || ending == IPT_ENDS_IN_WILD_BRANCH || is_aborting(victim))
+		return 2;
+	return ending == IPT_ENDS_IN_FAULT;
+}
+
+static int compare_victims(const void *left, const void *right)
+{
+	const struct ipt_victim *a = *(struct ipt_victim *const *)left;
+	const struct ipt_victim *b = *(struct ipt_victim *const *)right;
+
+	if (a->crash)
+		return (a->crash > b->crash) - (a->crash < b->crash);
+	return suspicion_of(b) - suspicion_of(a) ?:
+		       ipt_compare(a->scene.latest.item.tsc, b->scene.latest.item.tsc);
+}
+
+static bool print_victims(const struct ipt_inquest *inquest)
+{
+	struct ipt_victim **victims = must(ipt_table_sort(&inquest->victims, compare_victims));
+	size_t count = 0, most = is_brief ? 1 : SIZE_MAX;
+	bool is_whole = true;
+
+	while (victims[count] && suspicion_of(victims[count]))
+		count++;
+	if (inquest->suspects_all)
+		printf("This kind of input records no signals. %s\n",
+		       count ? "These threads may have crashed, or may only have been interrupted." :
+			       "No thread ends in a fault.");
+	else if (!count)
+		puts("No crash is recorded.");
+	for (size_t n = 0; n < count && n < most; n++) {
+		if (n || inquest->suspects_all)
+			putchar('\n');
+		is_whole &= print_victim(victims[n]);
+	}
+	if (count > most)
+		printf("[%zu more]\n", count - most);
+	free(victims);
+	return is_whole;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct option options[] = { { "brief", no_argument, NULL, OPTION_BRIEF }, {} };
+	struct ipt_inquest inquest = {};
+	bool is_whole;
+	int status;
+
+	while (input_option(argc, argv, options, LISTING_OPTIONS) != -1)
+		is_brief = true;
+	window_refuse_count();
+	input_open(argc, argv);
+	if (selection.to_tsc || (selection.flags & IPTFLOW_ONE_CPU))
+		die_usage("--to and -C could cut a crash off; --from and --last choose a part");
+	inquest.flow = input;
+	inquest.suspects_all = !iptflow_info(input)->has_crashes;
+	selection.flags |= IPTFLOW_TIMED;
+	if (add_crashes(&inquest) || inquest.suspects_all)
+		calls_feed(0, take, &inquest, !is_brief);
+	is_whole = print_victims(&inquest);
+	ipt_inquest_free(&inquest);
+	status = listing_finish();
+	return is_whole ? status : EXIT_FAILURE;
+}
+
+const struct command crash_command = {
+	.name = "crash",
+	.summary = "show the signal, thread, stack and last source lines of each crash",
+	.help = "Usage: ipt crash [OPTION]... INPUT\n\n"
+		"For each thread that a signal has killed, or for a kernel's panic, prints the\n"
+		"instruction or the wild branch, the stack and the last source lines. The stack\n"
+		"comes from the trace, so it is right even if the real one was overwritten.\n\n"
+		"  --brief            print only the first lines about the first crash\n" LISTING_HELP,
+	.run = run,
+};

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "stack.h"
+
+#define LARGEST_SOURCE (64 << 20)
+#define LONGEST_SOURCE_TEXT 100
+
+struct frames {
+	/* How many have been passed, and which of them are not printed. */
+	uint64_t count;
+	uint64_t hidden_from;
+	uint64_t hidden_to;
+};
+
+void print_place(const struct iptflow_code *code, uint64_t address)
+{
+	const struct iptflow_inlined *inlined = iptflow_inlined(input, code, address, NULL);
+
+	if (inlined)
+		print_and_free("", label_inlined(inlined->function));
+	print_and_free(inlined ? " in " : "", label_name(code, address));
+	print_and_free(" at ", label_source(code, address));
+}
+
+static bool is_hidden(const struct frames *frames)
+{
+	return frames->count >= frames->hidden_from && frames->count < frames->hidden_to;
+}
+
+/* Takes over @name and @source. */
+static void print_frame(struct frames *frames, char *name, char *source)
+{
+	printf("  #%-3lu", frames->count);
+	print_and_free("", name);
+	print_and_free(" at ", source);
+	putchar('\n');
+}
+
+/* Each inlined function has the line of the one inside it, at which it calls that. */
+static void print_frames_at(struct frames *frames, const struct iptflow_code *code,
+			    uint64_t address)
+{
+	const struct iptflow_inlined *inlined = iptflow_inlined(input, code, address, NULL);
+	const struct iptflow_inlined *inner = NULL;
+
+	do {
+		if (frames->count == frames->hidden_from && frames->hidden_to != UINT64_MAX)
+			printf("  [%lu more frames]\n", frames->hidden_to - frames->hidden_from);
+		if (!is_hidden(frames))
+			print_frame(frames,
+				    inlined ? label_inlined(inlined->function) :
+					      label_name(code, address),
+				    inner ? label_call_site(code, 0, inner) :
+					    label_source(code, address));
+		frames->count++;
+		inner = inlined;
+		inlined = inlined ? inlined->outer : NULL;
+	} while (inner);
+}
+
+static bool is_stub(const struct iptflow_code *code, uint64_t address)
+{
+	const struct iptflow_function *function = iptflow_locate(input, code, address).function;
+
+	return function && strstr(function->symbol, "@plt");
+}
+
+static const char *doubt_about(const struct ipt_backtrace *call)
+{
+	unsigned int outer = call->caller ? call->caller->marks : 0;
+
+	if (call->marks & ~outer & IPTFLOW_MARK_UNKNOWN_DEPTH)
+		return "calls may be missing here";
+	if ((call->marks & IPTFLOW_MARK_ENTRY) && call->from)
+		return "entered by a signal, an interrupt or untraced code";
+	return NULL;
+}
+
+static void print_frames(struct frames *frames, const struct iptflow_code *code, uint64_t address,
+			 const struct ipt_backtrace *stack)
+{
+	bool is_whole = false;
+
+	print_frames_at(frames, code, address);
+	for (; stack; stack = stack->caller) {
+		if (doubt_about(stack) && !is_hidden(frames))
+			printf("  [%s]\n", doubt_about(stack));
+		if (stack->from && !is_stub(stack->code, stack->from))
+			print_frames_at(frames, stack->code, stack->from);
+		is_whole = !stack->from;
+	}
+	if (!is_whole && !is_hidden(frames))
+		puts("  [the trace shows no call of this]");
+}
+
+void print_stack(const struct iptflow_code *code, uint64_t address,
+		 const struct ipt_backtrace *stack, unsigned int most)
+{
+	struct frames all = { .hidden_to = UINT64_MAX }, shown = { .hidden_from = UINT64_MAX };
+
+	print_frames(&all, code, address, stack);
+	if (all.count > most + 1) {
+		shown.hidden_from = most - most / 8;
+		shown.hidden_to = all.count - most / 8;
+	}
+	print_frames(&shown, code, address, stack);
+}
+
+/* The path comes from a traced file, so it could lead to a device or a pipe. */
+static FILE *open_source(const char *path)
+{
+	int place = open(path, O_PATH | O_CLOEXEC);
+	FILE *file = NULL;
+	struct stat about;
+	char link[32];
+
+	if (place < 0)
+		return NULL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
+	if (!fstat(place, &about) && S_ISREG(about.st_mode) && about.st_size &&
+	    about.st_size <= LARGEST_SOURCE)
+		file = fopen(link, "re");
+	close(place);
+	return file;
+}
+
+void print_source_text(const char *prefix, const char *path, int line)
+{
+	FILE *file = open_source(path);
+	char *text = NULL;
+	size_t room = 0;
+
+	if (!file)
+		return;
+	while (line > 0 && getline(&text, &room, file) > 0)
+		line--;
+	if (!line && text) {
+		for (char *tab = text; (tab = strchr(tab, '\t'));)
+			*tab = ' ';
+		print_and_free(prefix, text_of("%.*s", LONGEST_SOURCE_TEXT, trim(text)));
+	}
+	free(text);
+	fclose(file);
+}

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/array.h"
+#include "meter.h"
+
+/* Where a thread is. */
+enum place { IN_TRACE, IN_KERNEL, IN_UNTRACED_CODE };
+
+struct ipt_metered_call {
+	struct ipt_function *function;
+	uint64_t start;
+	uint64_t size;
+};
+
+struct ipt_metered_thread {
+	/* The time up to which it has been charged, or 0 if that is not known. */
+	uint64_t tsc;
+	/* The time since its latest instruction. That is charged once it runs again. */
+	struct ipt_cost wait;
+	struct ipt_function *latest_function;
+	/* The meter's count of gaps at its latest instruction. */
+	uint64_t gaps;
+	enum place place;
+	uint8_t latest_branch;
+	bool has_run_kernel_code;
+	bool is_switched_out;
+};
+
+static void pass_time(struct ipt_metered_thread *thread, uint64_t tsc, struct ipt_cost *cost)
+{
+	uint64_t ticks = thread->tsc ? tsc - thread->tsc : 0;
+
+	if (tsc <= thread->tsc)
+		return;
+	thread->tsc = tsc;
+	cost->ticks += ticks;
+	if (thread->is_switched_out)
+		cost->switched_out += ticks;
+	else if (thread->place == IN_UNTRACED_CODE)
+		cost->untraced += ticks;
+	else if (thread->place == IN_KERNEL || thread->has_run_kernel_code)
+		cost->kernel += ticks;
+}
+
+/* The thread may have run in any gap since it was last seen, so such a wait is nobody's. */
+static void end_wait(const struct ipt_meter *meter, struct ipt_metered_thread *thread,
+		     struct ipt_cost *cost)
+{
+	if (thread->gaps == meter->gaps)
+		*cost = thread->wait;
+	thread->wait = (struct ipt_cost){};
+}
+
+static struct ipt_function *function_of_range(struct ipt_meter *meter,
+					      const struct iptflow_call *entry)
+{
+	const struct ipt_metered_call *call = &meter->calls[entry->slot];
+	uint64_t address = entry->event.last;
+	struct ipt_function *function;
+
+	if (likely(address - call->start < call->size) || entry->inlined)
+		return call->function;
+	function = ipt_function_at(meter->functions, entry->code, address);
+	/* Without symbols, a function reaches as far as its call does. */
+	if (function && function->is_rest && entry->slot && !call->function->symbol)
+		return call->function;
+	return function;
+}
+
+static int take_range(struct ipt_meter *meter, struct ipt_metered_thread *thread,
+		      const struct iptflow_call *entry, struct ipt_charge *charge)
+{
+	const struct iptflow_item *range = &entry->event;
+
+	if (unlikely(thread->wait.ticks))
+		end_wait(meter, thread, &charge->cost);
+	thread->place = IN_TRACE;
+	thread->is_switched_out = false;
+	thread->has_run_kernel_code = ipt_is_kernel(range->address);
+	thread->latest_branch = range->branch;
+	thread->gaps = meter->gaps;
+	pass_time(thread, range->tsc, &charge->cost);
+	charge->cost.instructions = range->count;
+	charge->cost.conditions = range->branch == IPTFLOW_CONDITIONAL;
+	charge->function = function_of_range(meter, entry);
+	thread->latest_function = charge->function;
+	return charge->function ? 0 : ipt_fail_memory();
+}
+
+static void take_event(struct ipt_meter *meter, struct ipt_metered_thread *thread,
+		       const struct iptflow_call *entry, struct ipt_charge *charge)
+{
+	const struct iptflow_item *event = &entry->event;
+
+	if (ipt_breaks_flow(event)) {
+		meter->gaps += event->kind == IPTFLOW_GAP && event->cause != IPTFLOW_GAP_LEFT_OUT;
+		*thread = (struct ipt_metered_thread){};
+		return;
+	}
+	pass_time(thread, event->tsc, &thread->wait);
+	switch (event->kind) {
+	case IPTFLOW_SWITCH_IN:
+	case IPTFLOW_SWITCH_OUT:
+		thread->is_switched_out = event->kind == IPTFLOW_SWITCH_OUT;
+		meter->knows_switches = true;
+		break;
+	case IPTFLOW_INTERRUPT:
+		thread->place = event->next ? IN_TRACE : IN_KERNEL;
+		break;
+	case IPTFLOW_DISABLE:
+		thread->place = thread->latest_branch == IPTFLOW_FAR_CALL ? IN_KERNEL :
+									    IN_UNTRACED_CODE;
+		break;
+	case IPTFLOW_GUEST_ENTRY:
+		thread->place = IN_UNTRACED_CODE;
+		break;
+	case IPTFLOW_ENABLE:
+	case IPTFLOW_GUEST_EXIT:
+		/* The function that has left the filters may have done so by returning. */
+		charge->function = thread->place == IN_UNTRACED_CODE ?
+					   meter->calls[entry->slot].function :
+					   thread->latest_function;
+		end_wait(meter, thread, &charge->cost);
+		thread->place = IN_TRACE;
+		thread->is_switched_out = false;
+		break;
+	}
+}
+
+static int begin_call(struct ipt_meter *meter, const struct iptflow_call *entry,
+		      struct ipt_metered_call *call)
+{
+	call->function = ipt_function_called(meter->functions, entry, &call->start);
+	if (!call->function)
+		return ipt_fail_memory();
+	call->size = call->function->size;
+	return 0;
+}
+
+int ipt_meter_take(struct ipt_meter *meter, const struct iptflow_call *entry,
+		   struct ipt_charge *charge)
+{
+	struct ipt_metered_call *call = IPT_ELEMENT(meter->calls, meter->call_count, entry->slot);
+	struct ipt_metered_thread *thread =
+		IPT_ELEMENT(meter->threads, meter->thread_count, entry->thread->id);
+	int error = 0;
+
+	*charge = (struct ipt_charge){};
+	if (!call || !thread)
+		return ipt_fail_memory();
+	if (entry->kind == IPTFLOW_REMARK_ITEM) {
+		if (entry->event.kind == IPTFLOW_RANGE)
+			error = take_range(meter, thread, entry, charge);
+		else
+			take_event(meter, thread, entry, charge);
+		charge->is_outside_call = charge->function != call->function;
+	} else if (entry->kind < IPTFLOW_REMARK_EVENT) {
+		if (entry->kind == IPTFLOW_CALL_BEGINS)
+			error = begin_call(meter, entry, call);
+		charge->function = call->function;
+	}
+	return error;
+}
+
+void ipt_meter_free(struct ipt_meter *meter)
+{
+	free(meter->calls);
+	free(meter->threads);
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Says which function each instruction and each tick is to be charged to.
+ *
+ * It takes the entries of a call reader that has IPTFLOW_WITH_ITEMS. As a rule the cost is the
+ * innermost call's. But code can run in no call of its own, as in a function whose start the trace
+ * does not show, in a cold part or in a thunk. Then it is that of the symbol which holds it.
+ */
+#ifndef IPT_ANALYSIS_METER_H
+#define IPT_ANALYSIS_METER_H
+
+#include "functions.h"
+
+/**
+ * struct ipt_cost - What some code has taken
+ * @instructions: how many ran
+ * @conditions: how many of those were conditional branches
+ * @ticks: all of its time, which includes the next three
+ * @kernel: the time in the kernel, traced or not
+ * @switched_out: the time in which its thread had no CPU
+ * @untraced: the time outside of the address filters, or in a guest
+ */
+struct ipt_cost {
+	uint64_t instructions;
+	uint64_t conditions;
+	uint64_t ticks;
+	uint64_t kernel;
+	uint64_t switched_out;
+	uint64_t untraced;
+};
+
+/**
+ * struct ipt_charge - What an entry means
+ * @function: for a call's start or end, its function. For an item, the one that has @cost. NULL
+ *	if there is nothing to charge.
+ * @is_outside_call: whether an item's @function is not that of its innermost call
+ * @cost: for an item
+ */
+struct ipt_charge {
+	struct ipt_function *function;
+	bool is_outside_call;
+	struct ipt_cost cost;
+};
+
+/**
+ * struct ipt_meter - The meter of one pass. Start with all zero but @functions.
+ * @functions: names the functions. Several passes may share it.
+ * @knows_switches: whether the input has told of task switches. If not, the time in which a thread
+ *	was switched out passes for time in the kernel.
+ * @calls: private to meter.c, as are the rest
+ * @call_count: their number
+ * @threads: by their ids
+ * @thread_count: their number
+ * @gaps: how many there have been
+ */
+struct ipt_meter {
+	struct ipt_functions *functions;
+	bool knows_switches;
+	struct ipt_metered_call *calls;
+	size_t call_count;
+	struct ipt_metered_thread *threads;
+	size_t thread_count;
+	uint64_t gaps;
+};
+
+/**
+ * ipt_meter_take() - Take the next entry
+ * @meter: the meter
+ * @entry: a call's start or end, or a remark
+ * @charge: receives what it means
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int ipt_meter_take(struct ipt_meter *meter, const struct iptflow_call *entry,
+		   struct ipt_charge *charge);
+
+/**
+ * ipt_meter_free() - Free what a meter holds, but not its functions
+ * @meter: must not be used afterwards
+ */
+void ipt_meter_free(struct ipt_meter *meter);
+
+/**
+ * ipt_cost_add() - Add one cost to another
+ * @sum: the one that grows
+ * @cost: the other
+ */
+static inline void ipt_cost_add(struct ipt_cost *sum, const struct ipt_cost *cost)
+{
+	sum->instructions += cost->instructions;
+	sum->conditions += cost->conditions;
+	sum->ticks += cost->ticks;
+	sum->kernel += cost->kernel;
+	sum->switched_out += cost->switched_out;
+	sum->untraced += cost->untraced;
+}
+
+#endif

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# The programs that tests/host/answers.sh asks questions about. The top Makefile includes this.
+
+ANSWERS := build/tests/answers
+ANSWER_SOURCES := tests/programs/answers
+
+# A program's name ends in the way that it is built. The user's CFLAGS stay out.
+answer_flags_plain := -O0
+answer_flags_fast := -O2 -Wl,--emit-relocs
+answer_flags_static := -O2 -static
+
+test-programs: $(addprefix $(ANSWERS)/,words-plain words-fast words-static crasher-fast waiter-fast)
+
+define answer_rules
+$(ANSWERS)/%-$(1): $(ANSWER_SOURCES)/%.c
+	$$(call say,CC)
+	@CCACHE_DISABLE=1 $(CC) $(answer_flags_$(1)) -g -D_GNU_SOURCE $(WARNINGS) -pthread -o $$@ $$(abspath $$<)
+endef
+$(foreach way,plain fast static,$(eval $(call answer_rules,$(way))))

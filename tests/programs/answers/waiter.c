@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Usage: waiter [MILLISECONDS]
+ *
+ * Spends known times in its own code, in the kernel and asleep, and prints them in nanoseconds
+ * by the kernel's clocks. Its ninth call of request() sleeps, for 20 ms or as long as it is told.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static char buffer[1 << 22];
+static long sleep_ms = 20;
+
+static long now(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static __attribute__((noinline)) int compare_once(int n)
+{
+	return buffer[n % 64];
+}
+
+static inline __attribute__((always_inline)) int search(int count)
+{
+	int found = 0;
+
+	for (int n = 0; n < count; n++)
+		found += compare_once(n);
+	return found;
+}
+
+static __attribute__((noinline)) void lookup(int count)
+{
+	buffer[100] = (char)search(count);
+}
+
+static inline __attribute__((always_inline)) void back_off(void)
+{
+	usleep(sleep_ms * 1000);
+}
+
+static __attribute__((noinline)) void request(int number)
+{
+	if (number == 8)
+		back_off();
+	lookup(number == 5 ? 5000 : 3);
+}
+
+int main(int argc, char **argv)
+{
+	int fd = open("/dev/urandom", O_RDONLY);
+	long wall, cpu;
+
+	if (argc > 1)
+		sleep_ms = strtol(argv[1], NULL, 10);
+	wall = now(CLOCK_MONOTONIC);
+	for (int n = 0; n < 21; n++)
+		request(n);
+	printf("%ld ", now(CLOCK_MONOTONIC) - wall);
+	cpu = now(CLOCK_THREAD_CPUTIME_ID);
+	if (read(fd, buffer, 1 << 18) < 0)
+		return 1;
+	printf("%ld\n", now(CLOCK_THREAD_CPUTIME_ID) - cpu);
+	return 0;
+}
