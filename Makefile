@@ -87,7 +87,7 @@ demo:
 	@scripts/demo
 
 test soak:
-	@scripts/install-packages test
+	@scripts/install-packages test $(filter soak,$@)
 	@$(MAKE) -s $(JOBS) tools examples test-programs
 	@tests/run $(if $(filter soak,$@),--soak) $(ONLY)
 
@@ -107,7 +107,7 @@ clean:
 	rm -rf build
 
 help:
-	@echo 'make demo      set everything up, trace a program and print its calls'
+	@echo 'make demo      set everything up, trace a server and find its slow call'
 	@echo 'make test      run every test (ONLY=NAME for a part in tests/parts)'
 	@echo 'make soak      run them with the full counts'
 	@echo 'make test-hw   run those that need no emulator on this CPU, and write a report'

@@ -12,7 +12,14 @@
 #define DEFAULT_STALLS 10
 #define MOST_STALLS 100000
 
-enum { OPTION_DEPTH = 1, OPTION_SLOWEST, OPTION_TIME, OPTION_LINES, OPTION_NO_DURATIONS, OPTION_INLINE };
+enum {
+	OPTION_DEPTH = 1,
+	OPTION_SLOWEST,
+	OPTION_TIME,
+	OPTION_LINES,
+	OPTION_NO_DURATIONS,
+	OPTION_INLINE
+};
 
 static struct iptflow_call_options wanted = { .size = sizeof(wanted) };
 static bool wants_time, shows_durations = true, shows_calls = true;

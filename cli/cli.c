@@ -238,7 +238,10 @@ size_t parse_choice(const char *option, const char *text, const char *const *wor
 		if (!strcasecmp(text, words[n]))
 			return n;
 		length += snprintf(list + length, sizeof(list) - length, "%s%s",
-				   !n ? "" : words[n + 1] ? ", " : " or ", words[n]);
+				   !n		? "" :
+				   words[n + 1] ? ", " :
+						  " or ",
+				   words[n]);
 	}
 	die_usage("%s takes %s, not '%s'", option, list, text);
 }

@@ -68,8 +68,8 @@ static void print_expected_return(const struct ipt_moment *moment, uint8_t isa)
 	if (!call || !call->from || (call->marks & IPTFLOW_MARK_ENTRY))
 		return;
 	print_and_free("It should have returned to ",
-		       label_name(call->code,
-				  call->from + iptflow_instruction_size(call->code, call->from, isa)));
+		       label_name(call->code, call->from + iptflow_instruction_size(
+								   call->code, call->from, isa)));
 	puts(", so its return address was overwritten.");
 }
 
@@ -93,8 +93,8 @@ static const struct ipt_moment *print_ending(const struct ipt_victim *victim, ui
 	*address = fault->item.address;
 	switch (ipt_victim_ending(victim)) {
 	case IPT_ENDS_IN_FAULT:
-		print_instruction(is_fault ? "The fault came at" : "It was interrupted at", fault->code,
-				  *address, isa);
+		print_instruction(is_fault ? "The fault came at" : "It was interrupted at",
+				  fault->code, *address, isa);
 		return fault;
 	case IPT_ENDS_AT_WILD_BRANCH:
 		print_instruction("The wild branch is", fault->code, *address, isa);
@@ -106,11 +106,12 @@ static const struct ipt_moment *print_ending(const struct ipt_victim *victim, ui
 		print_wild_branch(latest, *address);
 		break;
 	case IPT_ENDS_IN_SYSTEM_CALL:
-		print_instruction("It was in the system call", latest->code, latest->item.last, isa);
+		print_instruction("It was in the system call", latest->code, latest->item.last,
+				  isa);
 		break;
 	case IPT_ENDS_OUTSIDE_FILTERS:
-		print_instruction("It crashed in untraced code. It had left the trace by", latest->code,
-				  latest->item.last, isa);
+		print_instruction("It crashed in untraced code. It had left the trace by",
+				  latest->code, latest->item.last, isa);
 		break;
 	default:
 		print_instruction("Its trace ends with", latest->code, latest->item.last, isa);
@@ -172,7 +173,8 @@ static void print_stray_return(const struct ipt_scene *scene, const struct ipt_m
 		return;
 	puts("\nBefore that, a return went where no call expected it.");
 	print_wild_branch(stray, stray->item.next);
-	print_stack(stray->code, stray->item.last, stray->stack, is_brief ? BRIEF_FRAMES : MOST_FRAMES);
+	print_stack(stray->code, stray->item.last, stray->stack,
+		    is_brief ? BRIEF_FRAMES : MOST_FRAMES);
 }
 
 /* Returns whether the trace reaches the crash. */
@@ -205,7 +207,8 @@ static size_t add_crashes(struct ipt_inquest *inquest)
 	size_t count = iptflow_crashes(input, &crashes), added = 0;
 
 	for (int takes_any = 0; takes_any < 2 && !added; takes_any++) {
-		for (const struct iptflow_crash *crash = crashes; crash < crashes + count; crash++) {
+		for (const struct iptflow_crash *crash = crashes; crash < crashes + count;
+		     crash++) {
 			if ((selection.flags & IPTFLOW_ONE_THREAD) && crash->tid != selection.tid)
 				continue;
 			if (!takes_any && crash->tid && !dumps_core(crash->signal))
@@ -219,7 +222,8 @@ static size_t add_crashes(struct ipt_inquest *inquest)
 
 static bool is_aborting(const struct ipt_victim *victim)
 {
-	for (const struct ipt_backtrace *call = victim->scene.latest.stack; call; call = call->caller) {
+	for (const struct ipt_backtrace *call = victim->scene.latest.stack; call;
+	     call = call->caller) {
 		const struct iptflow_function *function =
 			iptflow_locate(input, call->code, call->address).function;
 

@@ -184,7 +184,8 @@ static int run(int argc, char **argv)
 		labels_have_lines |= option == OPTION_LINES;
 	}
 	if (wants_count && (last_lines || wants_branches || wants_asm))
-		die_usage("--count counts instructions, so it excludes --asm, --branches and --last N");
+		die_usage(
+			"--count counts instructions, so it excludes --asm, --branches and --last N");
 	input_open(argc, argv);
 	status = listing_run(read_all, !wants_count);
 	if (wants_count)

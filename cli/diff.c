@@ -56,7 +56,8 @@ static void print_outcome(const struct ipt_moment *moment)
 	const struct iptflow_item *range = &moment->item;
 
 	if (range->branch == IPTFLOW_CONDITIONAL)
-		fputs(ipt_is_taken(range) || !range->next ? "takes it, and " : "does not take it, and ",
+		fputs(ipt_is_taken(range) || !range->next ? "takes it, and " :
+							    "does not take it, and ",
 		      stdout);
 	fputs("goes on in ", stdout);
 	if (range->next)
@@ -74,7 +75,8 @@ static bool is_same_branch(const struct ipt_parting *parting)
 		return false;
 	for (int run = 0; run < 2; run++) {
 		input = flows[run];
-		names[run] = label_name(parting->moments[run].code, parting->moments[run].item.last);
+		names[run] =
+			label_name(parting->moments[run].code, parting->moments[run].item.last);
 	}
 	is_same = !strcmp(names[0], names[1]);
 	free(names[0]);
@@ -142,8 +144,8 @@ static void tell_first_parting(size_t pairs)
 	for (size_t pair = 0; pair < pairs && pair < MOST_PAIRS; pair++) {
 		struct ipt_parting parting = {};
 
-		progress_begin("comparing", iptflow_size(flows[0], NULL) + iptflow_size(flows[1], NULL),
-			       false);
+		progress_begin("comparing",
+			       iptflow_size(flows[0], NULL) + iptflow_size(flows[1], NULL), false);
 		check(ipt_diff_find_parting(&diff, pair, &selection, &parting));
 		if (!pair || parting.moments[0].item.tsc < first.moments[0].item.tsc) {
 			ipt_parting_free(&first);
@@ -159,7 +161,8 @@ static void tell_first_parting(size_t pairs)
 	if (pairs > 1)
 		printf("\n%zu more pair%s of threads part%s too.%s\n", pairs - 1, plural(pairs - 1),
 		       pairs == 2 ? "s" : "",
-		       pairs > MOST_PAIRS ? " Not all were compared, so one may part earlier." : "");
+		       pairs > MOST_PAIRS ? " Not all were compared, so one may part earlier." :
+					    "");
 }
 
 static void tell_unpaired(size_t pairs)

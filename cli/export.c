@@ -23,7 +23,8 @@ enum {
 /* In the order of their names. */
 enum format { PERF, PERFETTO, RAW, FOLDED, LCOV, BOLT, NO_FORMAT };
 
-static const char *const format_names[] = { "perf", "perfetto", "raw", "folded", "lcov", "bolt", NULL };
+static const char *const format_names[] = { "perf", "perfetto", "raw", "folded",
+					    "lcov", "bolt",	NULL };
 
 static int (*const writers[])(FILE *out) = {
 	[PERF] = export_perf,	  [PERFETTO] = export_perfetto, [RAW] = export_raw,
@@ -50,11 +51,20 @@ static void remove_draft_and_end(int number)
 	raise(number);
 }
 
+/* exit() flushes the stream, which fails again. */
+static ssize_t fail_once(void)
+{
+	static bool has_failed;
+
+	if (has_failed)
+		return 0;
+	has_failed = true;
+	die("%s: %s", path, strerror(errno));
+}
+
 static ssize_t write_or_die(void *unused, const char *data, size_t size)
 {
-	if (ipt_write_all(fd, data, size) < size)
-		die("%s: %s", path, strerror(errno));
-	return (ssize_t)size;
+	return ipt_write_all(fd, data, size) < size ? fail_once() : (ssize_t)size;
 }
 
 static int seek(void *unused, off64_t *offset, int whence)
@@ -65,9 +75,7 @@ static int seek(void *unused, off64_t *offset, int whence)
 
 static ssize_t compress_or_die(void *gzip, const char *data, size_t size)
 {
-	if (gzfwrite(data, 1, size, gzip) < size)
-		die("%s: %s", path, strerror(errno));
-	return (ssize_t)size;
+	return gzfwrite(data, 1, size, gzip) < size ? fail_once() : (ssize_t)size;
 }
 
 static int end_compression(void *gzip)

@@ -112,11 +112,13 @@ static void warn_of_limits(const struct ipt_histories *histories)
 	size_t warnings = 0;
 
 	warn("a trace has no data values: gdb knows no variable, and no register but the program counter");
+	warn("this is the end of the trace; after any step back, backtrace has the callers");
 	for (size_t n = 0; n < histories->count && warnings < MOST_MESSAGES; n++) {
 		const struct ipt_history *history = &histories->threads[n];
 
 		if (history->dropped && ++warnings)
-			warn("gdb gets the last %" PRIu64 " of %" PRIu64 " instructions of thread %d: %s",
+			warn("gdb gets the last %" PRIu64 " of %" PRIu64
+			     " instructions of thread %d: %s",
 			     history->instructions, history->instructions + history->dropped,
 			     history->thread->tid,
 			     history->instructions >= histories->most_instructions ?
@@ -165,9 +167,11 @@ static void add_symbol_files(const struct ipt_histories *histories, const struct
 
 			if (ipt_table_find(&pages, IPT_KEY(address >> PAGE_BITS)))
 				continue;
-			must(ipt_table_get(&pages, IPT_KEY(address >> PAGE_BITS), sizeof(struct ipt_key)));
+			must(ipt_table_get(&pages, IPT_KEY(address >> PAGE_BITS),
+					   sizeof(struct ipt_key)));
 			binary = iptflow_binary(code, address);
-			if (!*binary.path || ipt_table_find(&files, IPT_KEY(binary.identity, binary.bias)))
+			if (!*binary.path ||
+			    ipt_table_find(&files, IPT_KEY(binary.identity, binary.bias)))
 				continue;
 			must(ipt_table_get(&files, IPT_KEY(binary.identity, binary.bias),
 					   sizeof(struct ipt_key)));
@@ -193,8 +197,8 @@ static char *start_stub(const struct replay *replay)
 	close(requests[!child]);
 	close(answers[!!child]);
 	if (child)
-		return text_of("target remote | cat /proc/%d/fd/%d & exec cat >/proc/%d/fd/%d", getpid(),
-			       answers[0], getpid(), requests[1]);
+		return text_of("target remote | cat /proc/%d/fd/%d & exec cat >/proc/%d/fd/%d",
+			       getpid(), answers[0], getpid(), requests[1]);
 	/* Ctrl-C is gdb's. The stub ends when gdb's end of the pipe closes. */
 	signal(SIGINT, SIG_IGN);
 	stub_serve(replay, must(fdopen(requests[0], "r")), must(fdopen(answers[1], "w")));

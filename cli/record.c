@@ -263,8 +263,8 @@ static uint64_t report_gaps(void)
 		if (count && recording.slow_function)
 			warn("%" PRIu64 " gap%s (%s)", count, plural(count), name);
 		else if (count)
-			warn("%" PRIu64 " gap%s (%s), the first in cpu%d.pt at offset %" PRIu64, count,
-			     plural(count), name, recording.gaps[cause].cpu,
+			warn("%" PRIu64 " gap%s (%s), the first in cpu%d.pt at offset %" PRIu64,
+			     count, plural(count), name, recording.gaps[cause].cpu,
 			     recording.gaps[cause].offset);
 		total += count;
 	}

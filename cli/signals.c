@@ -36,7 +36,8 @@ static char *describe_cause(const struct iptflow_crash *crash)
 	if (crash->signal == SIGFPE && crash->code == FPE_INTDIV)
 		return text_of("a division by zero, or one that overflows");
 	if (crash->code == SI_USER || crash->code == SI_TKILL || crash->code == SI_QUEUE)
-		return text_of(crash->signal == SIGPIPE ? "nobody reads the pipe" : "sent by a process");
+		return text_of(crash->signal == SIGPIPE ? "nobody reads the pipe" :
+							  "sent by a process");
 	return text_of("%s", strsignal(crash->signal));
 }
 

@@ -29,8 +29,8 @@ private:
 	/* The fault: this belongs in the background, and not in the middle of a request. */
 	__attribute__((always_inline)) void rotate_session_key()
 	{
-#pragma GCC unroll 16
-		for (unsigned int round = 0; round < 40000; round++)
+#pragma GCC unroll 64
+		for (unsigned int round = 0; round < 2500000; round++)
 			session_key = (session_key ^ session_key >> 29) * 0x9e3779b97f4a7c15 + round;
 		slow_requests++;
 	}

@@ -15,14 +15,21 @@ _ipt_options() {
 		echo '-o= -p= -C= -a --ring= --region= --lossless --snapshot --rearm --filter= --kernel
 			--no-user --no-kernel-text --binaries --mtc= --cyc= --psb= --no-ret-compression
 			--ptwrite --ptwrite-fup --power-events --event-trace --no-tnt --no-branches
-			--preservation --no-timer --take-over --force --duration='
+			--preservation --no-timer --take-over --force --duration= --slower-than='
 		;;
 	check) echo "--json $input" ;;
 	dump) echo "--time $window $input" ;;
 	time) echo "--json --packets $input" ;;
-	decode) echo "--count --branches --time --lines --elf= $window $input" ;;
-	calls) echo "--slowest --depth= --time --no-durations --lines --elf= $window $input" ;;
-	export) echo "--format= -o= --force --lines --elf= $window $input" ;;
+	decode) echo "--count --branches --asm --time --lines --elf= $window $input" ;;
+	calls) echo "--slowest --depth= --time --no-durations --inline --lines --elf= $window $input" ;;
+	report) echo "--function= --sort= --top= --threads --inline --json --elf= $window $input" ;;
+	crash) echo "--brief --elf= $window $input" ;;
+	diff) echo "--all --elf= $input" ;;
+	gdb) echo "--elf= $window $input" ;;
+	export)
+		echo "--format= -o= --force --lines --inline --min-duration= --weight= --binary= --elf=
+			$window $input"
+		;;
 	esac
 }
 
@@ -38,7 +45,8 @@ _ipt() {
 	word=${words[-1]%.}
 	COMPREPLY=()
 	if [ ${#words[@]} = 2 ]; then
-		_ipt_offer -W 'info record check dump time decode calls export --help --version' -- "$word"
+		_ipt_offer -W 'info record check dump time decode calls report crash diff gdb export
+			--help --version' -- "$word"
 		return
 	fi
 	options=" $(_ipt_options "${words[1]}") --help "
@@ -56,7 +64,11 @@ _ipt() {
 		[[ ${words[start]} != -- || $((start + 2)) != "${#words[@]}" || $word == */* ]] ||
 			_ipt_offer -c -- "$word"
 	elif [ "$previous" = --format ]; then
-		_ipt_offer -W 'perf perfetto raw' -- "$word"
+		_ipt_offer -W 'perf perfetto folded lcov bolt raw' -- "$word"
+	elif [ "$previous" = --sort ]; then
+		_ipt_offer -W 'calls instructions self kernel switched-out total p50 p99 max name' -- "$word"
+	elif [ "$previous" = --weight ]; then
+		_ipt_offer -W 'instructions time' -- "$word"
 	elif [ "$previous" = -p ]; then
 		words=(/proc/[0-9]*)
 		_ipt_offer -W "${words[*]#/proc/}" -- "$word"

@@ -9,7 +9,12 @@ answer_flags_plain := -O0
 answer_flags_fast := -O2 -Wl,--emit-relocs
 answer_flags_static := -O2 -static
 
-test-programs: $(addprefix $(ANSWERS)/,words-plain words-fast words-static crasher-fast waiter-fast)
+test-programs: $(addprefix $(ANSWERS)/,words-plain words-fast words-static crasher-fast waiter-fast \
+	inlines)
+
+$(ANSWERS)/inlines: build/obj/$(ANSWER_SOURCES)/inlines.o $(ARCHIVES)
+	$(call say,LD)
+	@$(CC) -o $@ $^ $(FLOW_LIBS)
 
 define answer_rules
 $(ANSWERS)/%-$(1): $(ANSWER_SOURCES)/%.c

@@ -14,9 +14,9 @@ static int compare_blocks(const void *left, const void *right)
 {
 	const struct ipt_counted_block *const *a = left, *const *b = right;
 
-	return ipt_compare((*a)->range.address, (*b)->range.address) ?:
-	       ipt_compare((*a)->range.last, (*b)->range.last) ?:
-	       ipt_compare((*a)->range.next, (*b)->range.next);
+	return ipt_compare((*a)->range.address, (*b)->range.address)   ?:
+		       ipt_compare((*a)->range.last, (*b)->range.last) ?:
+		       ipt_compare((*a)->range.next, (*b)->range.next);
 }
 
 static void write_block(FILE *out, const struct ipt_counted_block *block)

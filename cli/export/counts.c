@@ -10,7 +10,8 @@ static int compare_files(const void *left, const void *right)
 {
 	const struct ipt_counted_file *const *a = left, *const *b = right;
 
-	return ipt_compare((*b)->instructions, (*a)->instructions) ?: strcmp((*a)->name, (*b)->name);
+	return ipt_compare((*b)->instructions, (*a)->instructions) ?:
+								     strcmp((*a)->name, (*b)->name);
 }
 
 struct ipt_counted_file **export_count_blocks(struct ipt_block_counts *blocks)

@@ -58,8 +58,9 @@ static void write_stack(FILE *out, const struct ipt_node *node, struct ipt_table
 			frames, IPT_KEY(path[count]->function, path[count]->name), sizeof(*frame)));
 
 		if (!frame->text)
-			frame->text = frame_of(path[count]->name ? text_of("%s", path[count]->name) :
-								   function_name(path[count]->function));
+			frame->text = frame_of(path[count]->name ?
+						       text_of("%s", path[count]->name) :
+						       function_name(path[count]->function));
 		fputs_unlocked(frame->text, out);
 		fputc_unlocked(count ? ';' : ' ', out);
 	}

@@ -57,7 +57,7 @@ static char *arguments_of(const struct iptflow_call *call)
 		json_set_text(arguments, "source", label_source(call->code, call->address));
 	if (export_choices.has_inlined)
 		json_set_text(arguments, "call_site",
-			 label_call_site(call->code, call->from, call->inlined));
+			      label_call_site(call->code, call->from, call->inlined));
 	if (json_object_size(arguments))
 		return dump_members(arguments);
 	json_decref(arguments);
@@ -81,8 +81,8 @@ static const struct function_keys *keys_of(const struct iptflow_call *call)
 	file = iptflow_locate(input, call->code, call->address).file;
 	keys = must(json_object());
 	json_set_text(keys, "name",
-		 call->inlined ? label_inlined(call->inlined->function) :
-				 label_name(call->code, call->address));
+		      call->inlined ? label_inlined(call->inlined->function) :
+				      label_name(call->code, call->address));
 	json_object_set_new(keys, "cat", json_text(file ? base_name(file) : ""));
 	*known = (struct function_keys){ call->code,	call->address,	    from,
 					 call->inlined, dump_members(keys), arguments_of(call) };

@@ -29,9 +29,10 @@ static unsigned int number_of(const struct ipt_history *history)
 	return history->thread->tid ?: (int)history->thread->id + 1;
 }
 
-#define for_each_thread(stub, history)                                                 \
-	for (const struct ipt_history * (history) = (stub)->replay->histories->threads; \
-	     (history) < (stub)->replay->histories->threads + (stub)->replay->histories->count; (history)++)
+#define for_each_thread(stub, history)                                                          \
+	for (const struct ipt_history *(history) = (stub)->replay->histories->threads;          \
+	     (history) < (stub)->replay->histories->threads + (stub)->replay->histories->count; \
+	     (history)++)
 
 static void send_bytes(struct stub *stub, const char *prefix, const char *bytes, size_t size)
 {
@@ -41,7 +42,8 @@ static void send_bytes(struct stub *stub, const char *prefix, const char *bytes,
 	for (; *prefix; prefix++)
 		sum += fputc_unlocked(*prefix, stub->out);
 	for (size_t n = 0; n < size; n++) {
-		bool is_special = bytes[n] == '$' || bytes[n] == '#' || bytes[n] == '}' || bytes[n] == '*';
+		bool is_special = bytes[n] == '$' || bytes[n] == '#' || bytes[n] == '}' ||
+				  bytes[n] == '*';
 
 		if (is_special)
 			sum += fputc_unlocked('}', stub->out);
@@ -98,7 +100,8 @@ static void write_trace(const struct stub *stub, FILE *out)
 		const struct ipt_span *span = &history->spans[n];
 
 		if (span->last + span->last_size != first) {
-			fprintf(out, "<block begin=\"%#" PRIx64 "\" end=\"%#" PRIx64 "\"/>", first, last);
+			fprintf(out, "<block begin=\"%#" PRIx64 "\" end=\"%#" PRIx64 "\"/>", first,
+				last);
 			last = span->last;
 		}
 		first = span->first;
@@ -123,7 +126,8 @@ static bool write_object(struct stub *stub, const char *request, FILE *out)
 			stub->replay->current->isa == ISA_64 ? "i386:x86-64" : "i386");
 	} else if (begins_with(request, "btrace-conf:read:")) {
 		fputs("<btrace-conf version=\"1.0\"><bts/></btrace-conf>", out);
-	} else if (begins_with(request, "btrace:read:new:") || begins_with(request, "btrace:read:all:")) {
+	} else if (begins_with(request, "btrace:read:new:") ||
+		   begins_with(request, "btrace:read:all:")) {
 		fputs("<btrace version=\"1.0\">", out);
 		if (!*has_sent || strstr(request, ":all:"))
 			write_trace(stub, out);

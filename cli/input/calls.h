@@ -24,9 +24,8 @@ void calls_open(const struct iptflow_call_options *options);
  * @context: passed to @take
  * @reports: whether gaps and errors go to listing_report(), which one pass should do
  */
-void calls_feed(uint32_t flags,
-				       int (*take)(void *context, const struct iptflow_call *entry),
-				       void *context, bool reports);
+void calls_feed(uint32_t flags, int (*take)(void *context, const struct iptflow_call *entry),
+		void *context, bool reports);
 
 /**
  * calls_shows() - Count a call for --last N

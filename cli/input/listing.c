@@ -101,7 +101,8 @@ const char *listing_report(const struct iptflow_thread *thread, const struct ipt
 	text = text_of("%s%s", iptflow_describe(input, code, item), advice_on(code, item));
 	if (item->kind == IPTFLOW_GAP && item->cause == IPTFLOW_GAP_LEFT_OUT)
 		omissions++;
-	else if (listing_shows_remarks() && (item->kind == IPTFLOW_SKIP || problems++ < MOST_MESSAGES))
+	else if (listing_shows_remarks() &&
+		 (item->kind == IPTFLOW_SKIP || problems++ < MOST_MESSAGES))
 		warn_at(thread->stream_name, item->offset, text);
 	return text;
 }

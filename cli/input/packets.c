@@ -73,5 +73,6 @@ enum finding finding_of(struct ipt_scan *scan, enum ipt_scan_result result, cons
 		item = gap_at_ovf(scan);
 	}
 	*text = iptflow_describe(input, NULL, &item);
-	return item.kind == IPTFLOW_SKIP || item.cause == IPTFLOW_GAP_LEFT_OUT ? FOUND_SKIP : FOUND_GAP;
+	return item.kind == IPTFLOW_SKIP || item.cause == IPTFLOW_GAP_LEFT_OUT ? FOUND_SKIP :
+										 FOUND_GAP;
 }

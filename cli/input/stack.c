@@ -61,22 +61,18 @@ static void print_frames_at(struct frames *frames, const struct iptflow_code *co
 	} while (inner);
 }
 
-static bool is_stub(const struct iptflow_code *code, uint64_t address)
+static bool is_stub(const struct ipt_backtrace *call)
 {
-	const struct iptflow_function *function = iptflow_locate(input, code, address).function;
+	const struct iptflow_function *function =
+		iptflow_locate(input, call->code, call->address).function;
 
 	return function && strstr(function->symbol, "@plt");
 }
 
-static const char *doubt_about(const struct ipt_backtrace *call)
+static void print_note(const struct frames *frames, const char *text)
 {
-	unsigned int outer = call->caller ? call->caller->marks : 0;
-
-	if (call->marks & ~outer & IPTFLOW_MARK_UNKNOWN_DEPTH)
-		return "calls may be missing here";
-	if ((call->marks & IPTFLOW_MARK_ENTRY) && call->from)
-		return "entered by a signal, an interrupt or untraced code";
-	return NULL;
+	if (!is_hidden(frames))
+		printf("  [%s]\n", text);
 }
 
 static void print_frames(struct frames *frames, const struct iptflow_code *code, uint64_t address,
@@ -86,14 +82,17 @@ static void print_frames(struct frames *frames, const struct iptflow_code *code,
 
 	print_frames_at(frames, code, address);
 	for (; stack; stack = stack->caller) {
-		if (doubt_about(stack) && !is_hidden(frames))
-			printf("  [%s]\n", doubt_about(stack));
-		if (stack->from && !is_stub(stack->code, stack->from))
+		if ((stack->marks & IPTFLOW_MARK_ENTRY) && stack->from)
+			print_note(frames, "entered by a signal, an interrupt or untraced code");
+		if (stack->from && !(stack->caller && is_stub(stack->caller)))
 			print_frames_at(frames, stack->code, stack->from);
-		is_whole = !stack->from;
+		if (stack->caller &&
+		    (stack->marks & ~stack->caller->marks & IPTFLOW_MARK_UNKNOWN_DEPTH))
+			print_note(frames, "calls may be missing here");
+		is_whole = !stack->from && !(stack->marks & IPTFLOW_MARK_UNKNOWN_DEPTH);
 	}
-	if (!is_whole && !is_hidden(frames))
-		puts("  [the trace shows no call of this]");
+	if (!is_whole)
+		print_note(frames, "the trace shows no call of this");
 }
 
 void print_stack(const struct iptflow_code *code, uint64_t address,

@@ -237,7 +237,8 @@ static void check_combination(void)
 	if (recording.rearms && mode != IPT_MODE_SNAPSHOT)
 		die_usage("--rearm needs --snapshot");
 	if (recording.slow_function && mode == IPT_MODE_SNAPSHOT)
-		die_usage("--slower-than chooses what to keep by itself, so it excludes --snapshot");
+		die_usage(
+			"--slower-than chooses what to keep by itself, so it excludes --snapshot");
 	if (recording.slow_function &&
 	    (recording.config.flags & (IPT_TRACE_NO_TNT | IPT_TRACE_NO_BRANCHES)))
 		die_usage("--slower-than follows calls, so it excludes --no-tnt and --no-branches");
@@ -286,7 +287,8 @@ void parse_options(int argc, char **argv)
 			  &recording.caps));
 	choose_mtc();
 	if (recording.slow_function &&
-	    (!(recording.config.flags & (IPT_TRACE_MTC | IPT_TRACE_CYC)) || !recording.caps.tsc_khz))
+	    (!(recording.config.flags & (IPT_TRACE_MTC | IPT_TRACE_CYC)) ||
+	     !recording.caps.tsc_khz))
 		die_usage("--slower-than needs MTC or CYC packets, which %s",
 			  has_chosen_mtc ? "--mtc off turns off" : "this CPU lacks");
 }

@@ -20,7 +20,7 @@ const struct ipt_symbol *resolve_function(struct ipt_binary *binary, const char 
 }
 
 static char *find_function(const struct ipt_scope *scope, const char *name,
-			   struct ipt_function_extent *extent)
+			   struct ipt_extent *extent)
 {
 	char *candidates;
 
@@ -51,7 +51,7 @@ static const char *take_number(const char *text, uint64_t *value)
 }
 
 /* Reads ADDRESS or FIRST-LAST. */
-static char *read_addresses(const char *text, struct ipt_function_extent *extent)
+static char *read_addresses(const char *text, struct ipt_extent *extent)
 {
 	const char *rest = take_number(text, &extent->first);
 
@@ -64,10 +64,10 @@ static char *read_addresses(const char *text, struct ipt_function_extent *extent
 }
 
 /* Applies what follows the slash. As in perf, a size of 0 is no size, and clears @has_end. */
-static char *read_end(const struct ipt_scope *scope, const char *text, struct ipt_function_extent *extent,
+static char *read_end(const struct ipt_scope *scope, const char *text, struct ipt_extent *extent,
 		      bool *has_end)
 {
-	struct ipt_function_extent end = {};
+	struct ipt_extent end = {};
 	const char *rest;
 	uint64_t size;
 	char *problem;
@@ -90,7 +90,7 @@ static char *read_end(const struct ipt_scope *scope, const char *text, struct ip
 static char *resolve(struct filter *filter, const struct ipt_scope *scope)
 {
 	bool is_named = scope && !is_numeric(filter->from), has_end = filter->to;
-	struct ipt_function_extent extent = {};
+	struct ipt_extent extent = {};
 	char *problem = is_named ? find_function(scope, filter->from, &extent) :
 				   read_addresses(filter->from, &extent);
 

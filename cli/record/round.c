@@ -24,7 +24,8 @@ struct round {
 
 static int create_files(struct held_stream *held)
 {
-	return ipt_file_create(&held->trace, HELD_NAME) ?: ipt_file_create(&held->events, HELD_NAME);
+	return ipt_file_create(&held->trace, HELD_NAME) ?:
+							  ipt_file_create(&held->events, HELD_NAME);
 }
 
 static int hold_event(struct held_stream *held, struct ipt_event event, uint64_t offset)
@@ -101,7 +102,8 @@ static void end_last_pieces(struct round *round)
 		if (piece->to < piece->stream->trace.size || !piece->thread->tid)
 			continue;
 		for (const struct ipt_piece *later = piece + 1; later < end; later++) {
-			if (later->thread->tid == piece->thread->tid && later->tsc < piece->end_tsc) {
+			if (later->thread->tid == piece->thread->tid &&
+			    later->tsc < piece->end_tsc) {
 				piece->end_tsc = later->tsc;
 				break;
 			}
@@ -136,15 +138,16 @@ static int write_event(struct rounds *rounds, size_t stream, struct ipt_event ev
 	event.position = rounds->capture->streams[stream].size;
 	if (ipt_event_names_task(&event))
 		rounds->held[stream].latest_tid = event.task.tid;
-	return ipt_capture_write_events(rounds->capture, &rounds->capture->streams[stream], &event, 1);
+	return ipt_capture_write_events(rounds->capture, &rounds->capture->streams[stream], &event,
+					1);
 }
 
 static int write_gap(struct rounds *rounds, size_t stream, struct ipt_event gap)
 {
 	rounds->held[stream].is_unbroken = false;
 	return write_event(rounds, stream, gap) ?:
-		       ipt_capture_append_bytes(rounds->capture, &rounds->capture->streams[stream], ovf,
-						sizeof(ovf));
+		       ipt_capture_append_bytes(rounds->capture, &rounds->capture->streams[stream],
+						ovf, sizeof(ovf));
 }
 
 static int keep_piece(struct round *round, const struct ipt_piece *piece)
@@ -159,8 +162,9 @@ static int keep_piece(struct round *round, const struct ipt_piece *piece)
 	if (!ipt_table_get(&rounds->unbroken_threads, IPT_KEY(piece->thread->tid),
 			   sizeof(struct ipt_key)))
 		return ipt_fail_memory();
-	return error ?: ipt_capture_append_bytes(rounds->capture, &rounds->capture->streams[stream],
-						 round->bytes, piece->to - piece->start);
+	return error ?:
+		       ipt_capture_append_bytes(rounds->capture, &rounds->capture->streams[stream],
+						round->bytes, piece->to - piece->start);
 }
 
 /* A gap stands where a stream's trace breaks off, and where a thread's does. */
@@ -176,11 +180,12 @@ static int leave_out_piece(struct rounds *rounds, const struct ipt_piece *piece)
 		return 0;
 	if (rounds->held[stream].latest_tid != piece->thread->tid)
 		error = write_event(rounds, stream, task_event_of(piece));
-	return error ?: write_gap(rounds, stream,
-				  (struct ipt_event){ .type = IPT_EVENT_GAP,
-						      .cause = IPTFLOW_GAP_LEFT_OUT,
-						      .cpu = piece->stream->cpu,
-						      .tsc = piece->tsc });
+	return error ?:
+		       write_gap(rounds, stream,
+				 (struct ipt_event){ .type = IPT_EVENT_GAP,
+						     .cause = IPTFLOW_GAP_LEFT_OUT,
+						     .cpu = piece->stream->cpu,
+						     .tsc = piece->tsc });
 }
 
 static int settle_piece(struct round *round, const struct ipt_piece *piece, bool is_kept)
@@ -221,8 +226,9 @@ static int take_piece(struct round *round, const struct ipt_piece *piece)
 			  round->rounds->horizon == UINT64_MAX;
 	bool is_kept = ipt_slow_calls_keep(judge, &time);
 	bool holds_trace = !is_settled || ipt_slow_calls_need(judge, &time);
-	bool holds_gap = piece->ending == ENDS_IN_GAP &&
-			 ipt_slow_calls_need(judge, &(struct ipt_interval){ .to_tsc = piece->gap.tsc });
+	bool holds_gap =
+		piece->ending == ENDS_IN_GAP &&
+		ipt_slow_calls_need(judge, &(struct ipt_interval){ .to_tsc = piece->gap.tsc });
 	int error = is_settled && !was_settled ? settle_piece(round, piece, is_kept) : 0;
 
 	if (!error && (holds_trace || holds_gap))

@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "lib/image/lookup.h"
 #include "lib/image/similar.h"
 #include "record.h"
 #include "round.h"
@@ -49,13 +48,16 @@ static void look_for_function(const char *program)
 {
 	struct ipt_binary *binary = open_binary(program);
 	struct ipt_symbols *symbols = binary->problem ? NULL : ipt_binary_symbols(binary);
-	struct ipt_symbol *found;
 	size_t size;
 	char *others;
 	FILE *out;
 
-	if (!symbols || ipt_lookup_any(symbols, recording.slow_function, &found) || found)
+	if (!symbols)
 		return;
+	for (size_t n = 0; n < symbols->count; n++)
+		if (iptflow_is_named(ipt_symbol_function(symbols, &symbols->list[n]),
+				     recording.slow_function))
+			return;
 	out = must(open_memstream(&others, &size));
 	ipt_similar_list(out, symbols, recording.slow_function);
 	fclose(out);
@@ -72,8 +74,8 @@ void sieve_open(const char *program)
 	unsetenv("DEBUGINFOD_URLS");
 	rounds.capture = &recording.capture;
 	rounds.judge.name = recording.slow_function;
-	rounds.judge.limit =
-		(uint64_t)((unsigned __int128)recording.slow_ns * recording.caps.tsc_khz / NS_PER_MS);
+	rounds.judge.limit = (uint64_t)((unsigned __int128)recording.slow_ns *
+					recording.caps.tsc_khz / NS_PER_MS);
 	rounds.held = must(calloc(recording.cpu_count, sizeof(*rounds.held)));
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		rounds.held[n] = (struct held_stream){ .is_unbroken = true, .latest_tid = -1 };
@@ -153,7 +155,8 @@ static void begin_round(uint64_t horizon)
 	}
 	waiting_bytes = 0;
 	error = pthread_create(&worker, NULL, work, NULL);
-	is_working = succeeded(error ? ipt_fail(-error, "cannot start the decoder: %s", strerror(error)) : 0);
+	is_working = succeeded(
+		error ? ipt_fail(-error, "cannot start the decoder: %s", strerror(error)) : 0);
 }
 
 void sieve_tick(void)
@@ -182,12 +185,14 @@ static void sum_up(const struct ipt_slow_calls *judge)
 	for_each_channel(channel)
 		size += channel->size;
 	if (!judge->calls && !judge->unended && !judge->abandoned)
-		warn("no call of %s was seen; if it is always inlined, name a function that calls it", name);
+		warn("no call of %s was seen; if it is always inlined, name a function that calls it",
+		     name);
 	else
-		warn("%" PRIu64 " of %" PRIu64 " calls of %s were slow, in %s of trace", judge->slow,
-		     judge->calls, name, format_size(size));
+		warn("%" PRIu64 " of %" PRIu64 " calls of %s were slow, in %s of trace",
+		     judge->slow, judge->calls, name, format_size(size));
 	if (judge->unended)
-		warn("%" PRIu64 " more had not ended in that time, and are kept too", judge->unended);
+		warn("%" PRIu64 " more had not ended in that time, and are kept too",
+		     judge->unended);
 	if (judge->abandoned)
 		warn("%" PRIu64 " more were too long to follow, so only their starts are kept",
 		     judge->abandoned);

@@ -92,7 +92,8 @@ static void print_wait(uint64_t ticks, const char *where)
 
 static void print_cause(const struct view *view, const struct ipt_cause *cause, int64_t greatest)
 {
-	const struct ipt_cost *slow = &cause->costs[IPT_SLOWEST], *usual = &cause->costs[IPT_MEDIAN];
+	const struct ipt_cost *slow = &cause->costs[IPT_SLOWEST],
+			      *usual = &cause->costs[IPT_MEDIAN];
 	const struct ipt_node *node = cause->node;
 	char extra[40];
 
@@ -109,8 +110,9 @@ static void print_cause(const struct view *view, const struct ipt_cause *cause, 
 		fputs("; the median call never ran it", stdout);
 	else
 		printf(" against %" PRIu64, usual->instructions);
-	print_wait(slow->kernel,
-		   view->focus.meter.knows_switches ? "in the kernel" : "in the kernel or switched out");
+	print_wait(slow->kernel, view->focus.meter.knows_switches ?
+					 "in the kernel" :
+					 "in the kernel or switched out");
 	print_wait(slow->switched_out, "switched out");
 	print_wait(slow->untraced, "in untraced code");
 	putchar('\n');
@@ -120,7 +122,8 @@ static void print_cause(const struct view *view, const struct ipt_cause *cause, 
 	print_and_free(" of it in ", function_name(cause->heaviest->function));
 	if (!cause->heaviest->function->is_inlined)
 		printf(", called %" PRIu64 " time%s against %" PRIu64,
-		       cause->heaviest_calls[IPT_SLOWEST], plural(cause->heaviest_calls[IPT_SLOWEST]),
+		       cause->heaviest_calls[IPT_SLOWEST],
+		       plural(cause->heaviest_calls[IPT_SLOWEST]),
 		       cause->heaviest_calls[IPT_MEDIAN]);
 	putchar('\n');
 }
@@ -155,14 +158,18 @@ static void tell_sample(const struct view *view, enum ipt_sample which, const st
 		json_amount(view, object, "duration", bin->longest);
 		report_number(object, "tid", call->thread->tid);
 		if (view->profile->is_timed)
-			json_object_set_new(object, "start", json_string(format_time(call->start_tsc).text));
+			json_object_set_new(object, "start",
+					    json_string(format_time(call->start_tsc).text));
 		json_object_set_new(object, "unsure", json_boolean(is_unsure));
 		json_object_set_new(view->object, name, object);
 		return;
 	}
 	printf("The %s call took %s%s%s", name,
-	       !is_unsure ? "" : call->marks & IPTFLOW_MARK_UNSURE_END ? "perhaps " : "over ",
-	       format_amount(view, bin->longest).text, view->profile->is_timed ? "" : " instructions");
+	       !is_unsure			     ? "" :
+	       call->marks & IPTFLOW_MARK_UNSURE_END ? "perhaps " :
+						       "over ",
+	       format_amount(view, bin->longest).text,
+	       view->profile->is_timed ? "" : " instructions");
 	if (view->profile->is_timed)
 		printf(" at %s", format_time(call->start_tsc).text);
 	if (call->thread->tid)
@@ -189,7 +196,7 @@ static void tell_histogram(const struct view *view)
 	}
 	if (!list && greatest)
 		printf("\n%22s%12s%12s\n", "calls", "from", "up to");
-	for (const struct ipt_bin *class = classes; class < classes + DURATION_CLASSES; class++) {
+	for (const struct ipt_bin *class = classes; class < classes + DURATION_CLASSES; class ++) {
 		if (class->count && list) {
 			json_t *object = add_element(list);
 
@@ -240,7 +247,8 @@ static void print_neighbour(const struct view *view, const struct ipt_neighbour 
 	putchar('\n');
 }
 
-static void tell_neighbours(const struct view *view, const struct ipt_table *table, const char *kind)
+static void tell_neighbours(const struct view *view, const struct ipt_table *table,
+			    const char *kind)
 {
 	struct ipt_neighbour **all = must(ipt_table_sort(table, compare_neighbours));
 	json_t *list = view->object ? add_list(view, kind) : NULL;
@@ -280,7 +288,8 @@ void function_report(const struct ipt_profile *profile, const struct ipt_row *ro
 	view.focus.function = row->function;
 	view.focus.samples[IPT_SLOWEST].ordinal = slowest->ordinal;
 	/* With one call there is nothing to compare, and all that it did is listed. */
-	view.focus.samples[IPT_MEDIAN].ordinal = median == slowest && row->calls == 1 ? 0 : median->ordinal;
+	view.focus.samples[IPT_MEDIAN].ordinal =
+		median == slowest && row->calls == 1 ? 0 : median->ordinal;
 	calls_feed(IPTFLOW_WITH_INLINED, take, &view.focus, false);
 	if (view.focus.calls_begun != row->calls)
 		die("%s has changed while it was read", iptflow_info(input)->name);

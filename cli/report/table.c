@@ -7,8 +7,9 @@
 #define BAR_WIDTH 10
 #define COLUMN_WIDTH 12
 
-const char *const figure_names[] = { "calls", "instructions", "self", "kernel", "switched-out",
-				     "total", "p50",	      "p99",  "max",	"name", NULL };
+const char *const figure_names[] = { "calls",	     "instructions", "self", "kernel",
+				     "switched-out", "total",	     "p50",  "p99",
+				     "max",	     "name",	     NULL };
 
 static enum figure sorted_by;
 
@@ -60,8 +61,8 @@ static bool is_unsure(const struct ipt_row *row, enum figure figure)
 
 static bool has_column(const struct ipt_profile *profile, enum figure figure)
 {
-	return figure < FIGURE_SELF ||
-	       (profile->is_timed && (figure != FIGURE_SWITCHED_OUT || profile->meter.knows_switches));
+	return figure < FIGURE_SELF || (profile->is_timed && (figure != FIGURE_SWITCHED_OUT ||
+							      profile->meter.knows_switches));
 }
 
 static int compare_names(const struct ipt_row *a, const struct ipt_row *b)
@@ -78,8 +79,9 @@ static int compare_threads(const struct iptflow_thread *a, const struct iptflow_
 {
 	if (!a)
 		return 0;
-	return ipt_compare(a->tid, b->tid) ?: ipt_compare(a->id, b->id) ?:
-					      ipt_compare(a->program, b->program);
+	return ipt_compare(a->tid, b->tid)	 ?:
+		       ipt_compare(a->id, b->id) ?:
+						   ipt_compare(a->program, b->program);
 }
 
 bool is_same_thread(const struct ipt_row *a, const struct ipt_row *b)
@@ -95,9 +97,10 @@ static int compare_rows(const void *left, const void *right)
 
 	if (!order && sorted_by == FIGURE_NAME)
 		order = compare_names(a, b);
-	return order ?: ipt_compare(value_of(b, sorted_by), value_of(a, sorted_by)) ?:
-	       ipt_compare(b->self.instructions, a->self.instructions) ?:
-	       ipt_compare(a->function->number, b->function->number);
+	return order								   ?:
+		       ipt_compare(value_of(b, sorted_by), value_of(a, sorted_by)) ?:
+		       ipt_compare(b->self.instructions, a->self.instructions)	   ?:
+		       ipt_compare(a->function->number, b->function->number);
 }
 
 struct ipt_row **table_sort(const struct ipt_profile *profile, enum figure figure)
@@ -126,7 +129,8 @@ static void print_cell(const struct ipt_row *row, enum figure figure)
 	else
 		snprintf(text, sizeof(text), "%s%s", is_unsure(row, figure) ? ">" : "",
 			 format_ticks(value).text);
-	printf("%*s ", COLUMN_WIDTH - (figure != FIGURE_INSTRUCTIONS && figure != FIGURE_SWITCHED_OUT),
+	printf("%*s ",
+	       COLUMN_WIDTH - (figure != FIGURE_INSTRUCTIONS && figure != FIGURE_SWITCHED_OUT),
 	       text);
 }
 
@@ -189,9 +193,11 @@ static void add_times(json_t *object, const struct ipt_profile *profile, const s
 	json_t *unsure = must(json_array());
 
 	for (enum figure figure = FIGURE_SELF; figure < FIGURE_NAME; figure++) {
-		if (!has_column(profile, figure) || (is_of_calls(figure) && row->function->is_inlined))
+		if (!has_column(profile, figure) ||
+		    (is_of_calls(figure) && row->function->is_inlined))
 			continue;
-		json_time(object, figure == FIGURE_SWITCHED_OUT ? "switched_out" : figure_names[figure],
+		json_time(object,
+			  figure == FIGURE_SWITCHED_OUT ? "switched_out" : figure_names[figure],
 			  value_of(row, figure));
 		if (is_unsure(row, figure) && (row->calls || figure == FIGURE_TOTAL))
 			json_array_append_new(unsure, json_string(figure_names[figure]));

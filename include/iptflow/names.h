@@ -142,8 +142,8 @@ struct iptflow_binary iptflow_binary(const struct iptflow_code *code, uint64_t a
 /**
  * iptflow_is_named() - Compare a function with a name that a person has typed
  * @function: the function
- * @name: mangled or demangled. Spacing is free, and parameters, template arguments, a return type
- *	and the compiler's suffixes may be left out.
+ * @name: mangled or demangled. Spacing is free, and namespaces, classes, parameters, template
+ *	arguments, a return type and the compiler's suffixes may be left out.
  *
  * Return: 2 if it is the whole name, 1 if it is a shortened one, 0 if it is neither, or -ENOMEM.
  */

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What every analysis knows about addresses and the calls that come with them. */
+/* What every analysis knows about addresses, items and source files. */
 #ifndef IPT_ANALYSIS_ADDRESSES_H
 #define IPT_ANALYSIS_ADDRESSES_H
 
 #include <iptflow.h>
+#include <string.h>
 
 #include "lib/base/compiler.h"
 
@@ -16,6 +17,18 @@
 static inline bool ipt_is_kernel(uint64_t address)
 {
 	return (int64_t)address < 0;
+}
+
+/**
+ * ipt_is_toolchain_source() - Tell whether a source file is the compiler's or a system library's
+ * @path: the file, or NULL
+ *
+ * Return: true for their headers, and for Rust's standard library.
+ */
+static inline bool ipt_is_toolchain_source(const char *path)
+{
+	return path && (!strncmp(path, "/usr/include/", 13) || !strncmp(path, "/usr/lib/", 9) ||
+			!strncmp(path, "/usr/bin/", 9) || !strncmp(path, "/rustc/", 7));
 }
 
 /**

@@ -31,8 +31,10 @@ int ipt_backtraces_take(struct ipt_backtraces *backtraces, const struct iptflow_
 	call = malloc(sizeof(*call));
 	if (!call)
 		return ipt_fail_memory();
-	*call = (struct ipt_backtrace){ .code = entry->code, .address = entry->address, .from = entry->from,
-.marks = entry->marks };
+	*call = (struct ipt_backtrace){ .code = entry->code,
+					.address = entry->address,
+					.from = entry->from,
+					.marks = entry->marks };
 	ipt_backtrace_keep(&call->caller, backtraces->open[entry->caller]);
 	ipt_backtrace_keep(slot, call);
 	return 0;

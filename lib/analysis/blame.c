@@ -26,10 +26,10 @@ static int64_t weigh(const struct blame *blame, const struct ipt_node *node)
 	return (int64_t)(blame->is_timed ? node->self.ticks : node->self.instructions);
 }
 
-static bool is_in_system_folder(const char *path)
+static bool is_system_library(const char *file)
 {
-	return path && (!strncmp(path, "/usr/", 5) || !strncmp(path, "/lib", 4) ||
-			!strncmp(path, "/rustc/", 7));
+	return !strncmp(file, "/usr/lib", 8) || !strncmp(file, "/lib", 4) ||
+	       !strcmp(file, "[vdso]");
 }
 
 static const char *source_of(const struct blame *blame, const struct ipt_function *function)
@@ -61,14 +61,13 @@ static bool is_library(const struct blame *blame, const struct ipt_function *fun
 	const char *file = function->file ?: "";
 
 	if (function->is_inlined)
-		return is_in_system_folder(source_of_inlined(blame, function)) &&
-		       !is_in_system_folder(source_of(blame, focused));
+		return ipt_is_toolchain_source(source_of_inlined(blame, function)) &&
+		       !ipt_is_toolchain_source(source_of(blame, focused));
 	if (function->symbol && strstr(function->symbol->symbol, "@plt"))
 		return true;
 	if (ipt_is_kernel(function->address))
 		return !ipt_is_kernel(focused->address);
-	return (is_in_system_folder(file) || !strcmp(file, "[vdso]")) &&
-	       strcmp(file, focused->file ?: "") != 0;
+	return is_system_library(file) && strcmp(file, focused->file ?: "") != 0;
 }
 
 /*

@@ -74,8 +74,8 @@ int ipt_block_counts_take(struct ipt_block_counts *blocks, const struct iptflow_
 
 		if (range->kind != IPTFLOW_RANGE)
 			continue;
-		recent = &blocks->cache[ipt_cache_index(batch->code, range->address * 31 + range->next,
-							CACHE_BITS)];
+		recent = &blocks->cache[ipt_cache_index(
+			batch->code, range->address * 31 + range->next, CACHE_BITS)];
 		if (unlikely(recent->range.address != range->address ||
 			     recent->range.last != range->last ||
 			     recent->range.next != range->next || recent->code != batch->code)) {

@@ -198,12 +198,14 @@ static int take_entry(struct ipt_inquest *inquest, struct ipt_victim *victim,
 	case IPTFLOW_REMARK_SWITCH:
 	case IPTFLOW_REMARK_UNWIND:
 		/* A return that had a stack or a call to go to was a fibre's switch or the like. */
-		if (entry->address != scene->stray.item.next || entry->kind == IPTFLOW_REMARK_UNWIND)
+		if (entry->address != scene->stray.item.next ||
+		    entry->kind == IPTFLOW_REMARK_UNWIND)
 			forget_moment(&scene->stray);
 		break;
 	case IPTFLOW_CALL_BEGINS:
 		if (!entry->thread->tid && scene->interrupt.code &&
-		    victim->handler_count < MOST_HANDLERS && handles_exception(inquest->flow, entry))
+		    victim->handler_count < MOST_HANDLERS &&
+		    handles_exception(inquest->flow, entry))
 			return begin_handler(victim, entry);
 		break;
 	case IPTFLOW_CALL_ENDS:

@@ -20,16 +20,15 @@ struct ipt_decision_place {
 };
 
 static const char *const runtime_files[] = {
-	"ld-*.so*",	  "libc.so*",	  "libc-*.so", "libpthread[.-]*",
-	"libgcc_s.so*", "\\[vdso\\]", NULL,
+	"ld-*.so*", "libc.so*", "libc-*.so", "libpthread[.-]*", "libgcc_s.so*", "\\[vdso\\]", NULL,
 };
 
 /* These are the parts of glibc that vary, for a program that is linked statically. */
 static const char *const runtime_functions[] = {
-	"__str*",      "__stp*",     "__mem*",	   "__rawmem*",	   "__wcs*",	"__wmem*",
-	"_dl_*",       "__tunable*", "*lll_lock*", "__futex_*",	   "pthread_*", "_*_pthread_*",
-	"start_thread", "__nptl_*",  "_int_*",	   "sysmalloc*",   "malloc",	"free",
-	"__libc_*",    "arena_get*", "new_heap",   "alloc_new_heap", NULL,
+	"__str*",	"__stp*",     "__mem*",	    "__rawmem*",      "__wcs*",	   "__wmem*",
+	"_dl_*",	"__tunable*", "*lll_lock*", "__futex_*",      "pthread_*", "_*_pthread_*",
+	"start_thread", "__nptl_*",   "_int_*",	    "sysmalloc*",     "malloc",	   "free",
+	"__libc_*",	"arena_get*", "new_heap",   "alloc_new_heap", NULL,
 };
 
 /* What the kernel does on behalf of others. */
@@ -81,7 +80,8 @@ static const struct ipt_decision_place *place_at(struct ipt_decisions *decisions
 static bool counts(const struct ipt_decisions *decisions, const struct iptflow_call *entry,
 		   const struct ipt_decision_place *place)
 {
-	return !decisions->calls[entry->slot] && (decisions->includes_runtime || !place->is_runtime);
+	return !decisions->calls[entry->slot] &&
+	       (decisions->includes_runtime || !place->is_runtime);
 }
 
 static bool take_call(struct ipt_decisions *decisions, const struct iptflow_call *call,

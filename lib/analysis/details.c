@@ -63,7 +63,8 @@ struct ipt_details {
 static struct thread_details *thread_of(struct ipt_details *details,
 					const struct iptflow_thread *who)
 {
-	struct thread_details *thread = IPT_ELEMENT(details->threads, details->thread_count, who->id);
+	struct thread_details *thread =
+		IPT_ELEMENT(details->threads, details->thread_count, who->id);
 
 	if (!thread)
 		details->queue->error = ipt_fail_memory();
@@ -255,8 +256,8 @@ static void leave_inlined(struct ipt_details *details, const struct ipt_stack *s
 static void end_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 		     const struct ipt_frame *frame, struct ipt_frame *caller, uint64_t tsc)
 {
-	const unsigned int of_end =
-		IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_UNWOUND | IPTFLOW_MARK_UNSURE_END | IPTFLOW_MARK_STILL_OPEN;
+	const unsigned int of_end = IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_UNWOUND |
+				    IPTFLOW_MARK_UNSURE_END | IPTFLOW_MARK_STILL_OPEN;
 	struct ipt_details *details = (struct ipt_details *)sink;
 	unsigned int marks = frame->marks & of_end;
 	uint32_t real = frame->ticket;
@@ -308,7 +309,8 @@ static void move_to(struct ipt_details *details, const struct ipt_thread *thread
 			.marks = frame->marks & IPTFLOW_MARK_UNKNOWN_DEPTH,
 			.kind = IPTFLOW_CALL_BEGINS,
 		};
-		uint32_t number = open_slot(details, stack, &call, (uintptr_t)call.inlined->function);
+		uint32_t number =
+			open_slot(details, stack, &call, (uintptr_t)call.inlined->function);
 
 		if (!number)
 			return;
@@ -398,9 +400,13 @@ static bool is_before_window(const struct ipt_details *details, const struct ipt
 static void take_remark(struct ipt_call_sink *sink, const struct iptflow_call *remark)
 {
 	struct ipt_details *details = (struct ipt_details *)sink;
-	struct iptflow_call *doubt = &thread_of(details, remark->thread)->early_doubt;
+	struct thread_details *thread = thread_of(details, remark->thread);
+	struct iptflow_call *doubt = &thread->early_doubt;
 	bool is_early = is_before_window(details, remark);
 
+	/* What begins a new stack is not the caller of its first function. */
+	if (remark->kind == IPTFLOW_REMARK_STRAY_RETURN || remark->kind == IPTFLOW_REMARK_SWITCH)
+		thread->position = 0;
 	if (remark->kind == IPTFLOW_REMARK_DEPTH_UNKNOWN ||
 	    remark->kind == IPTFLOW_REMARK_DEPTH_KNOWN)
 		doubt->thread = NULL;

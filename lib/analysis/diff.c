@@ -132,7 +132,8 @@ static int next_decision(struct walk *walk, struct ipt_moment *moment, uint64_t 
 			return result;
 		if (entry->kind != IPTFLOW_REMARK_ITEM)
 			continue;
-		walk->has_lost |= ipt_breaks_flow(&entry->event) && entry->event.kind != IPTFLOW_EXEC;
+		walk->has_lost |= ipt_breaks_flow(&entry->event) &&
+				  entry->event.kind != IPTFLOW_EXEC;
 		if (!result || entry->thread->id != walk->thread->id)
 			continue;
 		moment->item = entry->event;

@@ -10,8 +10,9 @@ struct ipt_flame_call {
 static struct ipt_node *root_of(struct ipt_flame *flame, const struct iptflow_thread *thread)
 {
 	if (thread != flame->thread)
-		flame->root = ipt_tree_root(&flame->tree, *thread->thread_name ? thread->thread_name :
-										 thread->stream_name);
+		flame->root = ipt_tree_root(&flame->tree, *thread->thread_name ?
+								  thread->thread_name :
+								  thread->stream_name);
 	flame->thread = thread;
 	return flame->root;
 }
@@ -21,7 +22,8 @@ static struct ipt_node *stack_under(struct ipt_flame *flame, const struct iptflo
 {
 	const struct ipt_flame_call *caller = &flame->calls[entry->caller];
 	struct ipt_node *node = entry->caller ? caller->node : root_of(flame, entry->thread);
-	bool loses_depth = (entry->marks & IPTFLOW_MARK_UNKNOWN_DEPTH) && !caller->has_unknown_depth;
+	bool loses_depth = (entry->marks & IPTFLOW_MARK_UNKNOWN_DEPTH) &&
+			   !caller->has_unknown_depth;
 	const struct ipt_function *unseen;
 
 	if (!loses_depth && (entry->caller || !entry->from))
@@ -46,7 +48,8 @@ int ipt_flame_take(struct ipt_flame *flame, const struct iptflow_call *entry)
 		node = ipt_tree_charge(&flame->tree, stack_under(flame, entry), entry, &charge);
 		*call = (struct ipt_flame_call){ node, entry->marks & IPTFLOW_MARK_UNKNOWN_DEPTH };
 	} else {
-		node = call->node ?: ipt_tree_child(&flame->tree, root_of(flame, entry->thread), NULL);
+		node = call->node ?:
+				    ipt_tree_child(&flame->tree, root_of(flame, entry->thread), NULL);
 		node = ipt_tree_charge(&flame->tree, node, entry, &charge);
 	}
 	return node ? 0 : ipt_fail_memory();

@@ -22,7 +22,8 @@ static struct ipt_neighbour *add_caller(struct ipt_focus *focus, const struct ip
 
 	if (entry->from) {
 		if (!function || function->symbol)
-			function = ipt_function_at(focus->meter.functions, entry->code, entry->from);
+			function =
+				ipt_function_at(focus->meter.functions, entry->code, entry->from);
 		site = iptflow_locate(focus->meter.functions->flow, entry->code, entry->from)
 			       .file_offset;
 	}

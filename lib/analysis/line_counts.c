@@ -3,6 +3,7 @@
 
 #include "lib/base/array.h"
 #include "line_counts.h"
+#include "topa/types.h"
 
 struct counted_instruction {
 	struct ipt_key key;
@@ -29,6 +30,7 @@ struct reading {
 	const char *latest_source;
 	bool wants_latest_source;
 	uint64_t latest_function;
+	bool has_own_source;
 };
 
 static struct counted_instruction *get_instruction(struct reading *reading, uint64_t address)
@@ -116,7 +118,8 @@ static int add_branches(struct reading *reading, const struct iptflow_line *line
 	struct iptflow_instruction instruction = { .size = 1 };
 	int error = 0;
 
-	for (uint64_t at = line->address; at - line->address < line->size && instruction.size && !error;
+	for (uint64_t at = line->address;
+	     at - line->address < line->size && instruction.size && !error;
 	     at += instruction.size) {
 		struct counted_instruction counted = counts_at(reading, at);
 
@@ -135,32 +138,38 @@ static uint64_t most_times(const struct reading *reading, const struct iptflow_l
 {
 	uint64_t most = counts_at(reading, line->address).times;
 
-	for (uint64_t n = 1; n < line->size; n++) {
-		uint64_t times = counts_at(reading, line->address + n).times;
-
-		most = times > most ? times : most;
-	}
+	for (uint64_t n = 1; n < line->size; n++)
+		most = topa_max(most, counts_at(reading, line->address + n).times);
 	return most;
 }
 
 static int add_line(struct reading *reading, const struct iptflow_line *line,
 		    const struct iptflow_function *function)
 {
-	const void *owner = iptflow_inlined(reading->flow, reading->file->code, line->address, NULL);
-	struct copy *copy = ipt_table_get(
-		&reading->copies, IPT_KEY(owner ?: function, line->file, line->number), sizeof(*copy));
+	const void *owner =
+		iptflow_inlined(reading->flow, reading->file->code, line->address, NULL);
+	struct copy *copy = ipt_table_get(&reading->copies,
+					  IPT_KEY(owner ?: function, line->file, line->number),
+					  sizeof(*copy));
 	uint64_t times = most_times(reading, line);
 	struct ipt_line_count *count;
 
 	if (!copy)
 		return ipt_fail_memory();
 	if (!copy->index) {
-		copy->index = reading->counts->count + 1;
-		return add_count(reading, line,
-				 (struct ipt_line_count){ .kind = IPT_LINE_COUNT, .times = times });
+		int error =
+			add_count(reading, line, (struct ipt_line_count){ .kind = IPT_LINE_COUNT });
+
+		if (error)
+			return error;
+		copy->index = reading->counts->count;
 	}
 	count = &reading->counts->list[copy->index - 1];
-	count->times = times > count->times ? times : count->times;
+	/* Such a row lies in whichever function has the next instruction, so it is no copy. */
+	if (!line->size)
+		count->passes = topa_max(count->passes, times);
+	else
+		count->times = topa_max(count->times, times);
 	return 0;
 }
 
@@ -175,6 +184,7 @@ static int take_line(const struct iptflow_line *line, void *context)
 	reading->latest_source = line->file;
 	if (!reading->wants_latest_source)
 		return 0;
+	reading->has_own_source |= !ipt_is_toolchain_source(line->file);
 	place = iptflow_locate(reading->flow, reading->file->code, line->address);
 	if (place.function && !place.function_offset)
 		error = add_function(reading, line, place.function);
@@ -186,13 +196,15 @@ int ipt_line_counts_add(struct ipt_line_counts *counts, struct iptflow *flow,
 {
 	struct reading reading = { .counts = counts, .flow = flow, .file = file };
 	const struct ipt_counted_block *block;
-	size_t cursor = 0;
+	size_t cursor = 0, before = counts->count;
 	int error = 0;
 
 	while (!error && (block = ipt_table_next(&file->blocks, &cursor)))
 		error = count_block(&reading, block);
 	if (!error)
 		error = iptflow_lines(file->code, file->address, take_line, &reading);
+	if (!reading.has_own_source)
+		counts->count = before;
 	ipt_table_free(&reading.instructions);
 	ipt_table_free(&reading.copies);
 	return error;
@@ -219,10 +231,14 @@ void ipt_line_counts_sort(struct ipt_line_counts *counts)
 		return;
 	qsort(counts->list, counts->count, sizeof(*counts->list), compare_counts);
 	for (const struct ipt_line_count *at = kept + 1; at < counts->list + counts->count; at++) {
-		if (compare_counts(at, kept))
+		if (compare_counts(at, kept)) {
 			*++kept = *at;
-		else
+		} else {
 			kept->times += at->times;
+			kept->passes = topa_max(kept->passes, at->passes);
+		}
 	}
 	counts->count = kept + 1 - counts->list;
+	for (struct ipt_line_count *at = counts->list; at <= kept; at++)
+		at->times = at->times ?: at->passes;
 }

@@ -23,7 +23,9 @@ enum ipt_count_kind { IPT_FUNCTION_COUNT, IPT_BRANCH_COUNT, IPT_LINE_COUNT };
  * @times: how often the line or the branch ran, or the function was entered
  * @taken: for a conditional branch, how often it was taken
  * @passed: and how often it was not
- * @order: private to line_counts.c
+ * @passes: private to line_counts.c, as is @order: how often a line was passed where it has no
+ *	instruction of its own
+ * @order: tells branches apart
  */
 struct ipt_line_count {
 	const char *file;
@@ -33,6 +35,7 @@ struct ipt_line_count {
 	uint64_t times;
 	uint64_t taken;
 	uint64_t passed;
+	uint64_t passes;
 	size_t order;
 };
 
@@ -53,7 +56,7 @@ struct ipt_line_counts {
  * @file: the file
  *
  * A source file with a relative path that leads nowhere is left out. Those are the sources of a
- * distribution's libraries.
+ * distribution's libraries. If only the toolchain's headers remain, nothing is added.
  *
  * Return: 0 or -ENOMEM.
  */

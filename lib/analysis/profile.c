@@ -51,9 +51,8 @@ static uint64_t enter(struct ipt_profile *profile, struct ipt_row *row, uint64_t
 	struct recursion *recursion;
 
 	if (likely(row->owner_calls ? row->owner == stack :
-				      !row->other_stacks ||
-					      !ipt_table_find(&profile->recursions,
-							      IPT_KEY(row, stack)))) {
+				      !row->other_stacks || !ipt_table_find(&profile->recursions,
+									    IPT_KEY(row, stack)))) {
 		row->owner = stack;
 		return ++row->owner_calls;
 	}

@@ -55,7 +55,7 @@ int ipt_call_queue_init(struct ipt_call_queue *queue, const struct ipt_flow_sour
  * @kind: for @call
  */
 static inline void ipt_describe_frame(struct iptflow_call *call, const struct ipt_frame *frame,
-			    enum iptflow_call_kind kind)
+				      enum iptflow_call_kind kind)
 {
 	*call = (struct iptflow_call){ .thread = frame->thread,
 				       .code = frame->code,

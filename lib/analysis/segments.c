@@ -55,7 +55,8 @@ int ipt_segments_cut(struct ipt_segments *segments, struct iptflow *flow,
 		struct ipt_segments_entry *entry = entry_at(segments, flow, code, rest.address);
 		struct ipt_segment_of_range *segment;
 
-		if (segments->count == segments->room && !IPT_APPEND(segments->list, segments->room))
+		if (segments->count == segments->room &&
+		    !IPT_APPEND(segments->list, segments->room))
 			return ipt_fail_memory();
 		segment = &segments->list[segments->count++];
 		*segment = (struct ipt_segment_of_range){ entry->inlined, rest };

@@ -33,7 +33,8 @@ static int compare_intervals(const void *left, const void *right)
 static void sort_intervals(struct ipt_intervals *intervals)
 {
 	if (intervals->count)
-		qsort(intervals->list, intervals->count, sizeof(*intervals->list), compare_intervals);
+		qsort(intervals->list, intervals->count, sizeof(*intervals->list),
+		      compare_intervals);
 }
 
 /* Sorts the intervals, and joins those that overlap. */
@@ -44,7 +45,8 @@ static void merge_intervals(struct ipt_intervals *intervals)
 	if (!intervals->count)
 		return;
 	sort_intervals(intervals);
-	for (const struct ipt_interval *at = last + 1; at < intervals->list + intervals->count; at++) {
+	for (const struct ipt_interval *at = last + 1; at < intervals->list + intervals->count;
+	     at++) {
 		if (at->tid != last->tid || at->from_tsc > last->to_tsc)
 			*++last = *at;
 		else if (at->to_tsc > last->to_tsc)
@@ -110,11 +112,12 @@ static int take_open_call(struct ipt_slow_calls *judge, struct ipt_interval call
 	int error;
 
 	call.to_tsc = UINT64_MAX;
-	error = is_slow ? add_interval(&judge->kept,
-				       widen(judge, (struct ipt_interval){ .tid = call.tid,
-									   .from_tsc = call.from_tsc,
-									   .to_tsc = now })) :
-			  0;
+	error = is_slow ?
+			add_interval(&judge->kept,
+				     widen(judge, (struct ipt_interval){ .tid = call.tid,
+									 .from_tsc = call.from_tsc,
+									 .to_tsc = now })) :
+			0;
 	if (judge->horizon == UINT64_MAX) {
 		judge->unended += is_slow;
 		return error;
@@ -134,9 +137,10 @@ static int take_ended_call(struct ipt_slow_calls *judge, struct ipt_interval cal
 	uint64_t ticks = call.to_tsc - call.from_tsc;
 	const struct ipt_intervals *earlier = &judge->were_open;
 
+	/* A call that a loss has cut off ends where it was last seen, which can be long ago. */
 	if (call.to_tsc <= judge->judged_tsc &&
-	    !(earlier->count && bsearch(&call, earlier->list, earlier->count, sizeof(call),
-					compare_intervals)))
+	    !((marks & IPTFLOW_MARK_UNFINISHED) && earlier->count &&
+	      bsearch(&call, earlier->list, earlier->count, sizeof(call), compare_intervals)))
 		return 0;
 	judge->calls++;
 	if (ticks > judge->limit) {
@@ -161,8 +165,9 @@ static int take_entry(struct ipt_slow_calls *judge, const struct iptflow_call *e
 	int fit;
 
 	if (entry->kind == IPTFLOW_REMARK_EVENT)
-		judge->losses += entry->event.tsc > judge->judged_tsc &&
-				 (entry->event.kind == IPTFLOW_GAP || entry->event.kind == IPTFLOW_ERROR);
+		judge->losses +=
+			entry->event.tsc > judge->judged_tsc &&
+			(entry->event.kind == IPTFLOW_GAP || entry->event.kind == IPTFLOW_ERROR);
 	fit = entry->kind == IPTFLOW_CALL_ENDS ? is_of_function(judge, entry) : 0;
 	if (fit <= 0 || !entry->start_tsc)
 		return fit < 0 ? fit : 0;
@@ -206,12 +211,14 @@ static int keep_crashes(struct ipt_slow_calls *judge)
 	size_t count = iptflow_crashes(judge->flow, &crashes);
 	int error = 0;
 
-	for (const struct iptflow_crash *crash = crashes; crash < crashes + count && !error; crash++)
+	for (const struct iptflow_crash *crash = crashes; crash < crashes + count && !error;
+	     crash++)
 		if (crash->tsc > judge->judged_tsc && crash->tsc > judge->limit)
-			error = add_interval(&judge->kept,
-					     (struct ipt_interval){ .tid = crash->tid,
-								    .from_tsc = crash->tsc - judge->limit,
-								    .to_tsc = crash->tsc });
+			error = add_interval(
+				&judge->kept,
+				(struct ipt_interval){ .tid = crash->tid,
+						       .from_tsc = crash->tsc - judge->limit,
+						       .to_tsc = crash->tsc });
 	return error;
 }
 
@@ -233,7 +240,8 @@ static void begin_round(struct ipt_slow_calls *judge, struct iptflow *flow, uint
 	judge->horizon = horizon;
 	judge->settled_tsc = horizon;
 	if (horizon != UINT64_MAX)
-		judge->settled_tsc = widen(judge, (struct ipt_interval){ .from_tsc = horizon }).from_tsc;
+		judge->settled_tsc =
+			widen(judge, (struct ipt_interval){ .from_tsc = horizon }).from_tsc;
 }
 
 int ipt_slow_calls_judge(struct ipt_slow_calls *judge, struct iptflow *flow, uint64_t horizon,

@@ -48,11 +48,11 @@ static inline void *ipt_append(void **array, size_t *count, size_t size)
  *
  * Return: The element, or NULL without memory.
  */
-#define IPT_ELEMENT(array, count, index)                                             \
-	({                                                                           \
-		while ((index) >= (count) && IPT_APPEND(array, count))               \
-			continue;                                                    \
-		(index) < (count) ? &(array)[index] : NULL;                          \
+#define IPT_ELEMENT(array, count, index)                               \
+	({                                                             \
+		while ((index) >= (count) && IPT_APPEND(array, count)) \
+			continue;                                      \
+		(index) < (count) ? &(array)[index] : NULL;            \
 	})
 
 /**

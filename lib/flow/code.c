@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Answers the public questions about what lay at an address. */
+#include <stdio.h>
+
 #include "input.h"
 #include "lib/base/array.h"
 #include "lib/image/lines.h"
@@ -96,6 +98,27 @@ struct iptflow_binary iptflow_binary(const struct iptflow_code *code, uint64_t a
 	return (struct iptflow_binary){ binary->bytes, binary->path, address - linked };
 }
 
+/* Tries @typed inside each of the namespaces and classes that @symbol lies in. */
+static int fit_in_scopes(const char *typed, const char *symbol)
+{
+	char *bare = ipt_demangle(symbol, false);
+	int fit = IPT_FIT_NONE;
+
+	for (size_t at = 0; bare && !fit && bare[at += ipt_spelling_span(bare + at, ":")];) {
+		char *joined, *normal;
+
+		at += strspn(bare + at, ":");
+		if (asprintf(&joined, "%.*s%s", (int)at, bare, typed) < 0)
+			joined = NULL;
+		normal = joined ? ipt_spelling_normalize(joined) : NULL;
+		fit = normal ? ipt_spelling_fit(normal, symbol) : ipt_fail_memory();
+		free(normal);
+		free(joined);
+	}
+	free(bare);
+	return fit > 0 ? IPT_FIT_SHORTENED : fit;
+}
+
 int iptflow_is_named(const struct iptflow_function *function, const char *name)
 {
 	char *typed = ipt_spelling_normalize(name);
@@ -108,7 +131,8 @@ int iptflow_is_named(const struct iptflow_function *function, const char *name)
 	else if (!*typed || strstr(function->symbol, "@plt"))
 		fit = IPT_FIT_NONE;
 	else
-		fit = ipt_spelling_fit(typed, function->symbol);
+		fit = ipt_spelling_fit(typed, function->symbol) ?:
+			      fit_in_scopes(typed, function->symbol);
 	free(typed);
 	return fit;
 }

@@ -100,7 +100,7 @@ static struct ipt_binary *open_mapped(pid_t pid, const struct ipt_mapping *mappi
 }
 
 static int look_up(pid_t pid, const struct ipt_mapping *mapping, const char *function,
-		   struct ipt_function_extent *extent)
+		   struct ipt_extent *extent)
 {
 	struct ipt_scope scope = { mapping->path, NULL, open_mapped(pid, mapping), pid };
 	int error;
@@ -114,7 +114,7 @@ static int look_up(pid_t pid, const struct ipt_mapping *mapping, const char *fun
 	return error;
 }
 
-static int place(const struct ipt_maps *maps, const char *path, struct ipt_function_extent extent,
+static int place(const struct ipt_maps *maps, const char *path, struct ipt_extent extent,
 		 struct ipt_range *range)
 {
 	uint64_t first = 0;
@@ -137,7 +137,7 @@ static int place(const struct ipt_maps *maps, const char *path, struct ipt_funct
 int iptflow_find_range(pid_t pid, const char *function, const char *file, struct ipt_range *range)
 {
 	const struct ipt_mapping *mapping = NULL;
-	struct ipt_function_extent extent = {};
+	struct ipt_extent extent = {};
 	struct ipt_maps maps;
 	int error;
 

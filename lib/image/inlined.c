@@ -116,8 +116,8 @@ static int compare_spans(const void *left, const void *right)
 static bool add_step(struct ipt_inlined_table *table, uint64_t address,
 		     const struct iptflow_inlined *copy)
 {
-	struct ipt_inlined_step *step =
-		table->step_count ? &table->steps[table->step_count - 1] : NULL;
+	struct ipt_inlined_step *step = table->step_count ? &table->steps[table->step_count - 1] :
+							    NULL;
 
 	if (!step || step->address < address) {
 		step = IPT_APPEND(table->steps, table->step_count);

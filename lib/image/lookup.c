@@ -221,7 +221,7 @@ static struct ipt_symbol *resolver_of(const struct ipt_scope *scope, const struc
 }
 
 static int choose(const struct ipt_scope *scope, const struct query *query, const char *text,
-		  struct ipt_function_extent *extent, char **candidates)
+		  struct ipt_extent *extent, char **candidates)
 {
 	struct ipt_symbol *symbol = NULL, *resolver, chosen;
 
@@ -242,12 +242,12 @@ static int choose(const struct ipt_scope *scope, const struct query *query, cons
 			return error;
 		symbol = &chosen;
 	}
-	*extent = (struct ipt_function_extent){ symbol->offset, symbol->offset + symbol->function.size - 1,
+	*extent = (struct ipt_extent){ symbol->offset, symbol->offset + symbol->function.size - 1,
 				       resolver };
 	return 0;
 }
 
-int ipt_lookup(const struct ipt_scope *scope, const char *text, struct ipt_function_extent *extent,
+int ipt_lookup(const struct ipt_scope *scope, const char *text, struct ipt_extent *extent,
 	       char **candidates)
 {
 	struct query query = {};

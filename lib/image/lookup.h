@@ -22,12 +22,12 @@ struct ipt_scope {
 };
 
 /**
- * struct ipt_function_extent - The code of a function, as offsets in a file or addresses in the kernel
+ * struct ipt_extent - The code of a function, as offsets in a file or addresses in the kernel
  * @first: its first byte
  * @last: its last byte
  * @is_ifunc: whether the loader chooses it, among several
  */
-struct ipt_function_extent {
+struct ipt_extent {
 	uint64_t first;
 	uint64_t last;
 	bool is_ifunc;
@@ -44,7 +44,7 @@ struct ipt_function_extent {
  * Return: 0; -ENOENT if there is no such function; -ENOTUNIQ if there are several; -EINVAL for
  * a malformed choice; or an error of ipt_ifunc_choose().
  */
-int ipt_lookup(const struct ipt_scope *scope, const char *text, struct ipt_function_extent *extent,
+int ipt_lookup(const struct ipt_scope *scope, const char *text, struct ipt_extent *extent,
 	       char **candidates);
 
 /**

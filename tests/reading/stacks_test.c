@@ -208,7 +208,8 @@ TEST(call_has_its_start_end_and_untraced_time)
 	CHECK_EQ(first_call(A)->end_tsc, 500);
 	CHECK_EQ(first_call(A)->untraced, 300);
 	CHECK_EQ(first_call(A)->marks, 0);
-	CHECK_EQ(first_call(MAIN)->marks, IPTFLOW_MARK_ENTRY | IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_STILL_OPEN);
+	CHECK_EQ(first_call(MAIN)->marks,
+		 IPTFLOW_MARK_ENTRY | IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_STILL_OPEN);
 }
 
 TEST(longjmp_ends_the_calls_that_it_leaves_at_its_own_time)

@@ -39,8 +39,6 @@ static __attribute__((noinline)) void overflow(unsigned long value)
 
 static __attribute__((noinline)) void misbehave(void)
 {
-	printf("%d\n", gettid());
-	fflush(stdout);
 	if (!strcmp(way, "null"))
 		store_total(nowhere); /* The inlined call. */
 	if (!strcmp(way, "smash"))
@@ -58,7 +56,8 @@ static __attribute__((noinline)) void misbehave(void)
 
 static __attribute__((noinline)) void step(long number)
 {
-	if (++steps[number] > 200 && number == guilty && steps[0] && steps[1] && steps[2] && steps[3])
+	if (++steps[number] > 200 && number == guilty && steps[0] && steps[1] && steps[2] &&
+	    steps[3])
 		misbehave();
 	for (volatile int n = 0; n < 20; n++)
 		continue;
@@ -66,6 +65,10 @@ static __attribute__((noinline)) void step(long number)
 
 static void *work(void *number)
 {
+	if ((long)number == guilty) {
+		printf("%d\n", gettid());
+		fflush(stdout);
+	}
 	for (;;)
 		step((long)number);
 	return NULL;
