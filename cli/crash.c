@@ -11,6 +11,7 @@
 #define MOST_FRAMES 64
 #define BRIEF_FRAMES 5
 #define LAST_LINES 10
+#define OVERWRITTEN ", so its return address was overwritten."
 
 enum { OPTION_BRIEF = 1 };
 
@@ -24,14 +25,14 @@ struct recent_line {
 
 static bool is_brief;
 
-static int take(void *inquest, const struct iptflow_call *entry)
+static int take(void *search, const struct iptflow_call *entry)
 {
-	return ipt_inquest_take(inquest, entry);
+	return ipt_crash_search_take(search, entry);
 }
 
-static void print_heading(const struct ipt_victim *victim)
+static void print_heading(const struct ipt_crashed_thread *crashed)
 {
-	const struct iptflow_crash *crash = victim->crash;
+	const struct iptflow_crash *crash = crashed->crash;
 
 	if (crash && !crash->tid) {
 		printf("The kernel %s on CPU %d.\n", crash->is_panic ? "panicked" : "oopsed",
@@ -41,8 +42,8 @@ static void print_heading(const struct ipt_victim *victim)
 	if (crash)
 		print_and_free("", describe_signal(crash));
 	fputs(crash ? " killed " : "The end of ", stdout);
-	if (victim->thread)
-		print_thread_name(victim->thread);
+	if (crashed->thread)
+		print_thread_name(crashed->thread);
 	else if (crash)
 		printf("thread %d of process %d", crash->tid, crash->pid);
 	if (crash && crash->tsc)
@@ -59,7 +60,8 @@ static void print_instruction(const char *title, const struct iptflow_code *code
 }
 
 /* Says where the return that ends @moment was to lead, which is after the call of its function. */
-static void print_expected_return(const struct ipt_moment *moment, uint8_t isa)
+static void print_expected_return(const struct ipt_moment *moment, uint8_t isa,
+				  const char *conclusion)
 {
 	const struct ipt_backtrace *call = moment->stack;
 
@@ -70,28 +72,31 @@ static void print_expected_return(const struct ipt_moment *moment, uint8_t isa)
 	print_and_free("It should have returned to ",
 		       label_name(call->code, call->from + iptflow_instruction_size(
 								   call->code, call->from, isa)));
-	puts(", so its return address was overwritten.");
+	puts(conclusion);
 }
 
-static void print_wild_branch(const struct ipt_moment *branch, uint64_t target)
+static void print_wild_branch(const struct ipt_moment *branch, uint64_t target,
+			      const char *conclusion)
 {
 	print_instruction("The wild branch is", branch->code, branch->item.last, branch->item.isa);
 	print_and_free("It went to ", target ? label_name(branch->code, target) : text_of("0x0"));
 	puts(".");
 	if (branch->item.branch == IPTFLOW_RETURN)
-		print_expected_return(branch, branch->item.isa);
+		print_expected_return(branch, branch->item.isa, conclusion);
 }
 
 /* Prints how the trace ends. Returns the moment whose stack is the crash's, and its address. */
-static const struct ipt_moment *print_ending(const struct ipt_victim *victim, uint64_t *address)
+static const struct ipt_moment *print_ending(const struct ipt_crashed_thread *crashed,
+					     uint64_t *address)
 {
-	const struct ipt_moment *latest = &victim->scene.latest, *fault = &victim->scene.interrupt;
-	const struct iptflow_crash *crash = victim->crash;
-	bool is_fault = crash && !victim->may_go_on && (!crash->tid || is_raised_by_fault(crash));
+	const struct ipt_moment *latest = &crashed->steps.latest,
+				*fault = &crashed->steps.interrupt;
+	const struct iptflow_crash *crash = crashed->crash;
+	bool is_fault = crash && !crashed->may_go_on && (!crash->tid || is_raised_by_fault(crash));
 	uint8_t isa = latest->item.isa;
 
 	*address = fault->item.address;
-	switch (ipt_victim_ending(victim)) {
+	switch (ipt_thread_ending(crashed)) {
 	case IPT_ENDS_IN_FAULT:
 		print_instruction(is_fault ? "The fault came at" : "It was interrupted at",
 				  fault->code, *address, isa);
@@ -100,10 +105,10 @@ static const struct ipt_moment *print_ending(const struct ipt_victim *victim, ui
 		print_instruction("The wild branch is", fault->code, *address, isa);
 		puts("Its target is no valid address, so the trace does not have it.");
 		if (iptflow_disassemble(fault->code, *address, isa).branch == IPTFLOW_RETURN)
-			print_expected_return(fault, isa);
+			print_expected_return(fault, isa, OVERWRITTEN);
 		return fault;
 	case IPT_ENDS_IN_WILD_BRANCH:
-		print_wild_branch(latest, *address);
+		print_wild_branch(latest, *address, OVERWRITTEN);
 		break;
 	case IPT_ENDS_IN_SYSTEM_CALL:
 		print_instruction("It was in the system call", latest->code, latest->item.last,
@@ -133,16 +138,16 @@ static void add_line(struct recent_line *lines, size_t *count, const struct iptf
 		lines[(*count)++ % LAST_LINES] = now;
 }
 
-static void print_last_lines(const struct ipt_scene *scene, uint64_t last_address)
+static void print_last_lines(const struct ipt_last_steps *steps, uint64_t last_address)
 {
-	uint64_t first = scene->recent_count > IPT_RECENT_RANGES ?
-				 scene->recent_count - IPT_RECENT_RANGES :
+	uint64_t first = steps->recent_count > IPT_RECENT_RANGES ?
+				 steps->recent_count - IPT_RECENT_RANGES :
 				 0;
 	struct recent_line lines[LAST_LINES];
 	size_t count = 0;
 
-	for (uint64_t n = first; n < scene->recent_count; n++) {
-		const struct ipt_moment *range = &scene->recent[n % IPT_RECENT_RANGES];
+	for (uint64_t n = first; n < steps->recent_count; n++) {
+		const struct ipt_moment *range = &steps->recent[n % IPT_RECENT_RANGES];
 		uint64_t address = range->item.address;
 
 		for (uint32_t left = range->item.count; left; left--) {
@@ -150,8 +155,8 @@ static void print_last_lines(const struct ipt_scene *scene, uint64_t last_addres
 			address += iptflow_instruction_size(range->code, address, range->item.isa);
 		}
 	}
-	if (last_address != scene->latest.item.last)
-		add_line(lines, &count, scene->latest.code, last_address, true);
+	if (last_address != steps->latest.item.last)
+		add_line(lines, &count, steps->latest.code, last_address, true);
 	puts("\nLast lines, oldest first:");
 	for (size_t n = count > LAST_LINES ? count - LAST_LINES : 0; n < count; n++) {
 		const struct recent_line *line = &lines[n % LAST_LINES];
@@ -165,43 +170,45 @@ static void print_last_lines(const struct ipt_scene *scene, uint64_t last_addres
 }
 
 /* A smashed return address can lead into real code, which then runs on for a while. */
-static void print_stray_return(const struct ipt_scene *scene, const struct ipt_moment *end)
+static void print_stray_return(const struct ipt_last_steps *steps, const struct ipt_moment *end)
 {
-	const struct ipt_moment *stray = &scene->stray;
+	const struct ipt_moment *stray = &steps->stray;
 
-	if (!stray->code || (end == &scene->latest && stray->item.last == end->item.last))
+	if (!stray->code || (end == &steps->latest && stray->item.last == end->item.last))
 		return;
 	puts("\nBefore that, a return went where no call expected it.");
-	print_wild_branch(stray, stray->item.next);
+	print_wild_branch(
+		stray, stray->item.next,
+		". Either its return address was overwritten, or this is how a fibre began.");
 	print_stack(stray->code, stray->item.last, stray->stack,
 		    is_brief ? BRIEF_FRAMES : MOST_FRAMES);
 }
 
 /* Returns whether the trace reaches the crash. */
-static bool print_victim(const struct ipt_victim *victim)
+static bool print_thread_end(const struct ipt_crashed_thread *crashed)
 {
 	const struct ipt_moment *end;
 	uint64_t address;
 
-	print_heading(victim);
-	if (ipt_victim_ending(victim) == IPT_ENDS_UNSEEN) {
+	print_heading(crashed);
+	if (ipt_thread_ending(crashed) == IPT_ENDS_UNSEEN) {
 		puts("The trace has none of its code.");
 		return false;
 	}
-	if (victim->may_go_on)
+	if (crashed->may_go_on)
 		puts("Trace is missing after what follows, so the crash may have come later and elsewhere.");
-	end = print_ending(victim, &address);
+	end = print_ending(crashed, &address);
 	if (!is_brief)
 		puts("\nStack, from the trace:");
 	print_stack(end->code, address, end->stack, is_brief ? BRIEF_FRAMES : MOST_FRAMES);
-	print_stray_return(&victim->scene, end);
+	print_stray_return(&crashed->steps, end);
 	if (!is_brief)
-		print_last_lines(&victim->scene, address);
-	return !victim->may_go_on;
+		print_last_lines(&crashed->steps, address);
+	return !crashed->may_go_on;
 }
 
 /* Signals that dump no core, such as SIGPIPE, are looked into only if there is no real crash. */
-static size_t add_crashes(struct ipt_inquest *inquest)
+static size_t add_crashes(struct ipt_crash_search *search)
 {
 	const struct iptflow_crash *crashes;
 	size_t count = iptflow_crashes(input, &crashes), added = 0;
@@ -213,16 +220,16 @@ static size_t add_crashes(struct ipt_inquest *inquest)
 				continue;
 			if (!takes_any && crash->tid && !dumps_core(crash->signal))
 				continue;
-			check(ipt_inquest_add(inquest, crash));
+			check(ipt_crash_search_add(search, crash));
 			added++;
 		}
 	}
 	return added;
 }
 
-static bool is_aborting(const struct ipt_victim *victim)
+static bool is_aborting(const struct ipt_crashed_thread *crashed)
 {
-	for (const struct ipt_backtrace *call = victim->scene.latest.stack; call;
+	for (const struct ipt_backtrace *call = crashed->steps.latest.stack; call;
 	     call = call->caller) {
 		const struct iptflow_function *function =
 			iptflow_locate(input, call->code, call->address).function;
@@ -234,55 +241,67 @@ static bool is_aborting(const struct ipt_victim *victim)
 }
 
 /* Where no signal is recorded: 2 for a thread that has surely crashed, 1 if it may have, or 0. */
-static int suspicion_of(const struct ipt_victim *victim)
+static int suspicion_of(const struct ipt_crashed_thread *crashed)
 {
-	enum ipt_ending ending = ipt_victim_ending(victim);
+	enum ipt_ending ending = ipt_thread_ending(crashed);
 
-	if (victim->crash || ending == IPT_ENDS_IN_WILD_BRANCH || is_aborting(victim))
+	if (crashed->crash || ending == IPT_ENDS_IN_WILD_BRANCH || is_aborting(crashed))
 		return 2;
 	return ending == IPT_ENDS_IN_FAULT;
 }
 
-static int compare_victims(const void *left, const void *right)
+static int compare_threads(const void *left, const void *right)
 {
-	const struct ipt_victim *a = *(struct ipt_victim *const *)left;
-	const struct ipt_victim *b = *(struct ipt_victim *const *)right;
+	const struct ipt_crashed_thread *a = *(struct ipt_crashed_thread *const *)left;
+	const struct ipt_crashed_thread *b = *(struct ipt_crashed_thread *const *)right;
 
 	if (a->crash)
 		return (a->crash > b->crash) - (a->crash < b->crash);
 	return suspicion_of(b) - suspicion_of(a) ?:
-		       ipt_compare(a->scene.latest.item.tsc, b->scene.latest.item.tsc);
+		       ipt_compare(a->steps.latest.item.tsc, b->steps.latest.item.tsc);
 }
 
-static bool print_victims(const struct ipt_inquest *inquest)
+static void print_no_crash(void)
 {
-	struct ipt_victim **victims = must(ipt_table_sort(&inquest->victims, compare_victims));
+	const struct iptflow_crash *crashes;
+
+	if (iptflow_crashes(input, &crashes))
+		printf("Thread %d did not crash, but thread %d did.\n", selection.tid,
+		       crashes->tid);
+	else
+		puts("No crash is recorded.");
+}
+
+static bool print_threads(const struct ipt_crash_search *search)
+{
+	struct ipt_crashed_thread **threads =
+		must(ipt_table_sort(&search->threads, compare_threads));
 	size_t count = 0, most = is_brief ? 1 : SIZE_MAX;
 	bool is_whole = true;
 
-	while (victims[count] && suspicion_of(victims[count]))
+	while (threads[count] && suspicion_of(threads[count]))
 		count++;
-	if (inquest->suspects_all)
+	if (search->follows_all)
 		printf("This kind of input records no signals. %s\n",
 		       count ? "These threads may have crashed, or may only have been interrupted." :
 			       "No thread ends in a fault.");
 	else if (!count)
-		puts("No crash is recorded.");
+		print_no_crash();
 	for (size_t n = 0; n < count && n < most; n++) {
-		if (n || inquest->suspects_all)
+		if (n || search->follows_all)
 			putchar('\n');
-		is_whole &= print_victim(victims[n]);
+		is_whole &= print_thread_end(threads[n]);
 	}
 	if (count > most)
 		printf("[%zu more]\n", count - most);
-	free(victims);
+	free(threads);
 	return is_whole;
 }
 
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = { { "brief", no_argument, NULL, OPTION_BRIEF }, {} };
-	struct ipt_inquest inquest = {};
+	struct ipt_crash_search search = {};
 	bool is_whole;
 	int status;
 
@@ -292,13 +311,13 @@ static int run(int argc, char **argv)
 	input_open(argc, argv);
 	if (selection.to_tsc || (selection.flags & IPTFLOW_ONE_CPU))
 		die_usage("--to and -C could cut a crash off; --from and --last choose a part");
-	inquest.flow = input;
-	inquest.suspects_all = !iptflow_info(input)->has_crashes;
+	search.flow = input;
+	search.follows_all = !iptflow_info(input)->has_crashes;
 	selection.flags |= IPTFLOW_TIMED;
-	if (add_crashes(&inquest) || inquest.suspects_all)
-		calls_feed(0, take, &inquest, !is_brief);
-	is_whole = print_victims(&inquest);
-	ipt_inquest_free(&inquest);
+	if (add_crashes(&search) || search.follows_all)
+		calls_feed(IPTFLOW_WITH_BRANCHES, take, &search, !is_brief);
+	is_whole = print_threads(&search);
+	ipt_crash_search_free(&search);
 	status = listing_finish();
 	return is_whole ? status : EXIT_FAILURE;
 }

@@ -34,7 +34,7 @@ static int read_runs(bool includes_runtime, bool reports)
 		input = flows[run];
 		diff.runs[run].decisions.flow = input;
 		diff.runs[run].decisions.includes_runtime = includes_runtime;
-		calls_feed(0, take, &run, reports);
+		calls_feed(IPTFLOW_WITH_BRANCHES, take, &run, reports);
 		status |= reports ? listing_finish() : 0;
 	}
 	return status;
@@ -127,6 +127,10 @@ static void print_parting(size_t pair, const struct ipt_parting *parting)
 		print_thread_name(diff.runs[run].ways[pair].thread);
 		putchar('\n');
 	}
+	for (int run = 0; run < 2; run++)
+		if (!diff.runs[run].has_start)
+			printf("The trace of %s does not show a program's start, so the two may only begin at different places.\n",
+			       run_names[run]);
 	if (parting->is_after_loss)
 		puts("Trace is missing before this place, so the runs themselves may not part here.");
 	if (is_same_branch(parting))

@@ -219,6 +219,7 @@ static int run(int argc, char **argv)
 	crash = first_crash();
 	histories.program = choose_program(crash);
 	histories.most_instructions = last_lines ?: USUAL_INSTRUCTIONS;
+	selection.flags |= IPTFLOW_TIMED;
 	listing_read_batches(take_history, &histories, false);
 	ipt_histories_finish(&histories, choose_thread(&histories, crash)->code);
 	replay.current = choose_thread(&histories, crash);

@@ -10,6 +10,7 @@ enum { OPTION_JSON = 1, OPTION_SORT, OPTION_TOP, OPTION_THREADS, OPTION_INLINE, 
 static struct ipt_functions functions;
 static struct ipt_profile profile;
 static uint64_t most_rows = UINT64_MAX;
+static const char *function_wanted;
 static bool wants_json, wants_threads;
 
 static int take(void *context, const struct iptflow_call *entry)
@@ -22,8 +23,17 @@ static void make_profile(uint32_t flags, bool reports)
 	ipt_profile_free(&profile);
 	profile = (struct ipt_profile){ .meter.functions = &functions,
 					.is_timed = iptflow_info(input)->has_fine_time,
+					.compares_calls = function_wanted,
 					.is_by_thread = wants_threads };
-	calls_feed(flags, take, &profile, reports);
+	if (flags) {
+		calls_feed(flags, take, &profile, reports);
+		return;
+	}
+	calls_open(&(struct iptflow_call_options){ .size = sizeof(struct iptflow_call_options),
+						   .order = IPTFLOW_STARTS_AND_ENDS });
+	check(ipt_profile_attach(&profile, calls));
+	calls_drain(NULL, NULL, reports);
+	check(profile.error);
 }
 
 static void print_functions(json_t *list)
@@ -155,7 +165,7 @@ static int run(int argc, char **argv)
 		{ "function", required_argument, NULL, OPTION_FUNCTION },
 		{},
 	};
-	const char *sort = NULL, *name = NULL;
+	const char *sort = NULL;
 	enum figure figure;
 	uint32_t flags = 0;
 
@@ -165,14 +175,14 @@ static int run(int argc, char **argv)
 		else if (option == OPTION_TOP)
 			most_rows = parse_number("--top", optarg, UINT32_MAX);
 		else if (option == OPTION_FUNCTION)
-			name = trim(optarg);
+			function_wanted = trim(optarg);
 		flags |= option == OPTION_INLINE ? IPTFLOW_WITH_INLINED : 0;
 		wants_json |= option == OPTION_JSON;
 		wants_threads |= option == OPTION_THREADS;
 	}
-	if (name && !*name)
+	if (function_wanted && !*function_wanted)
 		die_usage("--function needs a name");
-	if (name && wants_threads)
+	if (function_wanted && wants_threads)
 		die_usage("--function excludes --threads; --tid chooses one thread");
 	window_refuse_count();
 	input_open(argc, argv);
@@ -181,8 +191,8 @@ static int run(int argc, char **argv)
 	if (iptflow_info(input)->has_fine_time)
 		selection.flags |= IPTFLOW_TIMED | IPTFLOW_SWITCHES;
 	make_profile(flags, true);
-	if (name)
-		tell_function(name);
+	if (function_wanted)
+		tell_function(function_wanted);
 	else
 		tell_rows(figure);
 	return listing_finish();

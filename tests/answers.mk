@@ -10,9 +10,11 @@ answer_flags_fast := -O2 -Wl,--emit-relocs
 answer_flags_static := -O2 -static
 
 test-programs: $(addprefix $(ANSWERS)/,words-plain words-fast words-static crasher-fast waiter-fast \
-	inlines)
+	inlines sift)
 
 $(ANSWERS)/inlines: build/obj/$(ANSWER_SOURCES)/inlines.o $(ARCHIVES)
+$(ANSWERS)/sift: build/obj/$(ANSWER_SOURCES)/sift.o build/obj/cli/record/round.o $(ARCHIVES)
+$(ANSWERS)/inlines $(ANSWERS)/sift:
 	$(call say,LD)
 	@$(CC) -o $@ $^ $(FLOW_LIBS)
 

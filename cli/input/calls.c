@@ -12,18 +12,15 @@ void calls_open(const struct iptflow_call_options *options)
 	calls_first_shown = UINT64_MAX;
 }
 
-void calls_feed(uint32_t flags, int (*take)(void *context, const struct iptflow_call *entry),
-		void *context, bool reports)
+void calls_drain(int (*take)(void *context, const struct iptflow_call *entry), void *context,
+		 bool reports)
 {
 	const struct iptflow_call *list;
 
 	progress_begin("decoding", input_size(), false);
-	calls_open(&(struct iptflow_call_options){ .size = sizeof(struct iptflow_call_options),
-						   .order = IPTFLOW_STARTS_AND_ENDS,
-						   .flags = flags | IPTFLOW_WITH_ITEMS });
 	for (int count; (count = check(iptflow_calls_read(calls, &list)));) {
 		for (const struct iptflow_call *entry = list; entry < list + count; entry++) {
-			int error = take(context, entry);
+			int error = take ? take(context, entry) : 0;
 
 			if (error)
 				check(error);
@@ -34,6 +31,15 @@ void calls_feed(uint32_t flags, int (*take)(void *context, const struct iptflow_
 	iptflow_calls_close(calls);
 	calls = NULL;
 	progress_hide();
+}
+
+void calls_feed(uint32_t flags, int (*take)(void *context, const struct iptflow_call *entry),
+		void *context, bool reports)
+{
+	calls_open(&(struct iptflow_call_options){ .size = sizeof(struct iptflow_call_options),
+						   .order = IPTFLOW_STARTS_AND_ENDS,
+						   .flags = flags | IPTFLOW_WITH_ITEMS });
+	calls_drain(take, context, reports);
 }
 
 const char *calls_report(const struct iptflow_call *remark)

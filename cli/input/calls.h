@@ -18,11 +18,20 @@ extern uint64_t calls_first_shown;
 void calls_open(const struct iptflow_call_options *options);
 
 /**
- * calls_feed() - Give an analysis all selected calls and items, with a progress bar
- * @flags: bits of enum iptflow_call_flag, beside IPTFLOW_WITH_ITEMS
- * @take: gets each entry, and returns 0 or a negative errno to die of
+ * calls_drain() - Read the open reader to its end with a progress bar, and close it
+ * @take: NULL, or gets each entry and returns 0 or a negative errno to die of
  * @context: passed to @take
  * @reports: whether gaps and errors go to listing_report(), which one pass should do
+ */
+void calls_drain(int (*take)(void *context, const struct iptflow_call *entry), void *context,
+		 bool reports);
+
+/**
+ * calls_feed() - Give an analysis all selected calls and items, through calls_drain()
+ * @flags: bits of enum iptflow_call_flag, beside IPTFLOW_WITH_ITEMS
+ * @take: as for calls_drain()
+ * @context: likewise
+ * @reports: likewise
  */
 void calls_feed(uint32_t flags, int (*take)(void *context, const struct iptflow_call *entry),
 		void *context, bool reports);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/analysis/addresses.h"
 #include "stack.h"
 
 #define LARGEST_SOURCE (64 << 20)
@@ -63,10 +64,7 @@ static void print_frames_at(struct frames *frames, const struct iptflow_code *co
 
 static bool is_stub(const struct ipt_backtrace *call)
 {
-	const struct iptflow_function *function =
-		iptflow_locate(input, call->code, call->address).function;
-
-	return function && strstr(function->symbol, "@plt");
+	return ipt_is_stub(iptflow_locate(input, call->code, call->address).function);
 }
 
 static void print_note(const struct frames *frames, const char *text)

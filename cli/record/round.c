@@ -4,7 +4,7 @@
 #include "lib/store/capture_index.h"
 #include "round.h"
 
-/* Beyond this much held trace, calls that are known to be slow are not followed to their ends. */
+/* Beyond this much held trace, open calls are kept as they are and not followed to their ends. */
 #define MOST_HELD_BYTES (64 << 20)
 #define HELD_NAME "the held trace"
 
@@ -19,7 +19,7 @@ struct round {
 	uint8_t *bytes;
 	size_t room;
 	/* For each stream, how much of the trace that is read had its verdict before. */
-	uint64_t *settled;
+	uint64_t *settled_before;
 };
 
 static int create_files(struct held_stream *held)
@@ -70,7 +70,7 @@ static int open_input(struct round *round)
 	if (!error && capture->stream_count != rounds->capture->stream_count)
 		return ipt_fail(-EINVAL, "%s has been changed during the recording", capture->path);
 	for (size_t n = 0; n < capture->stream_count && !error; n++) {
-		round->settled[n] = rounds->held[n].settled;
+		round->settled_before[n] = rounds->held[n].settled;
 		error = hold_arrival(&rounds->held[n], &rounds->arrivals[n]) ?:
 				hand_over(&rounds->held[n], &capture->streams[n]);
 	}
@@ -93,22 +93,19 @@ static int cut_pieces(struct round *round)
 	return result;
 }
 
-/* A CPU's last piece has no end. But it is over by the time that its thread runs elsewhere. */
-static void end_last_pieces(struct round *round)
+/*
+ * A piece lasts until the next task event on its CPU, which can be long after its thread has left,
+ * or never. But it is over by the time that the thread runs elsewhere.
+ */
+static void shorten_pieces(struct round *round)
 {
 	struct ipt_piece *end = round->pieces + round->piece_count;
 
-	for (struct ipt_piece *piece = round->pieces; piece < end; piece++) {
-		if (piece->to < piece->stream->trace.size || !piece->thread->tid)
-			continue;
-		for (const struct ipt_piece *later = piece + 1; later < end; later++) {
-			if (later->thread->tid == piece->thread->tid &&
-			    later->tsc < piece->end_tsc) {
+	for (struct ipt_piece *piece = round->pieces; piece < end; piece++)
+		for (const struct ipt_piece *later = piece + 1;
+		     piece->thread->tid && later < end && later->tsc < piece->end_tsc; later++)
+			if (later->thread->tid == piece->thread->tid)
 				piece->end_tsc = later->tsc;
-				break;
-			}
-		}
-	}
 }
 
 static int read_piece(struct round *round, const struct ipt_piece *piece)
@@ -214,6 +211,11 @@ static int hold_piece(struct round *round, const struct ipt_piece *piece, bool w
 	return error;
 }
 
+/*
+ * A piece is settled, as kept or left out, once it ends before the settled time. The pieces of one
+ * stream, and those of one thread, end in their order. So they are settled in that order too, and
+ * what is held of a thread has no hole.
+ */
 static int take_piece(struct round *round, const struct ipt_piece *piece)
 {
 	const struct ipt_interval time = { .tid = piece->thread->tid,
@@ -221,7 +223,7 @@ static int take_piece(struct round *round, const struct ipt_piece *piece)
 					   .to_tsc = piece->end_tsc };
 	struct ipt_slow_calls *judge = &round->rounds->judge;
 	struct held_stream *held = &round->rounds->held[piece->thread->stream];
-	bool was_settled = piece->start < round->settled[piece->thread->stream];
+	bool was_settled = piece->start < round->settled_before[piece->thread->stream];
 	bool is_settled = was_settled || piece->end_tsc < judge->settled_tsc ||
 			  round->rounds->horizon == UINT64_MAX;
 	bool is_kept = ipt_slow_calls_keep(judge, &time);
@@ -244,7 +246,7 @@ static bool holds_too_much(const struct rounds *rounds)
 	uint64_t size = 0;
 
 	for (size_t n = 0; n < rounds->capture->stream_count; n++)
-		size += rounds->held[n].settled;
+		size += rounds->held[n].trace.size;
 	return size > MOST_HELD_BYTES;
 }
 
@@ -252,21 +254,22 @@ int round_run(struct rounds *rounds)
 {
 	struct round round = { .rounds = rounds,
 			       .flow = calloc(1, sizeof(*round.flow)),
-			       .settled = calloc(rounds->capture->stream_count, sizeof(uint64_t)) };
+			       .settled_before =
+				       calloc(rounds->capture->stream_count, sizeof(uint64_t)) };
 	bool abandons = holds_too_much(rounds);
-	int error = round.flow && round.settled ? open_input(&round) : ipt_fail_memory();
+	int error = round.flow && round.settled_before ? open_input(&round) : ipt_fail_memory();
 
 	if (!error)
 		error = ipt_slow_calls_judge(&rounds->judge, round.flow, rounds->horizon, abandons);
 	if (!error)
 		error = cut_pieces(&round);
 	if (!error)
-		end_last_pieces(&round);
+		shorten_pieces(&round);
 	for (size_t n = 0; n < round.piece_count && !error; n++)
 		error = take_piece(&round, &round.pieces[n]);
 	iptflow_close(round.flow);
 	free(round.pieces);
 	free(round.bytes);
-	free(round.settled);
+	free(round.settled_before);
 	return error;
 }

@@ -19,11 +19,15 @@
 #define MOST_WAITING_BYTES (256 << 20)
 /* Trace is complete up to this long before a flush, even if its clock lags by the longest MTC period. */
 #define HORIZON_MS 2
+/* A CPU that is offline or lent to perf stays in its gap, and the rounds do not wait for that. */
+#define LONGEST_GAP_MS 30000
 /* The decoder must not make the target's calls slow by taking their CPUs. */
 #define NICENESS 19
 
 static struct rounds rounds;
 static struct arrival *arrivals;
+/* The latest time at which no session was in a gap. */
+static uint64_t gapless_tsc;
 static uint64_t waiting_bytes, round_tsc, told_count;
 static pthread_t worker;
 static bool is_working, has_fallen_behind;
@@ -81,6 +85,7 @@ void sieve_open(const char *program)
 		rounds.held[n] = (struct held_stream){ .is_unbroken = true, .latest_tid = -1 };
 	arrivals = new_arrivals();
 	round_tsc = ipt_tsc_now();
+	gapless_tsc = round_tsc;
 }
 
 void sieve_add_events(const struct channel *channel, const struct ipt_event *events, size_t count)
@@ -159,6 +164,27 @@ static void begin_round(uint64_t horizon)
 		error ? ipt_fail(-error, "cannot start the decoder: %s", strerror(error)) : 0);
 }
 
+/* The driver tells of a gap only when it ends, so the trace is complete only up to an open one. */
+static void look_for_gaps(void)
+{
+	uint64_t now = ipt_tsc_now();
+
+	for_each_channel(channel)
+		if (__atomic_load_n(&iptdev_status(channel->session)->state, __ATOMIC_ACQUIRE) ==
+			    IPT_STATE_PAUSED &&
+		    recording.config.mode != IPT_MODE_LOSSLESS &&
+		    now - gapless_tsc < (uint64_t)LONGEST_GAP_MS * recording.caps.tsc_khz)
+			return;
+	gapless_tsc = now;
+}
+
+static void flush_channels(void)
+{
+	for_each_channel(channel)
+		if (!channel->is_drained)
+			succeeded(iptdev_flush(channel->session));
+}
+
 void sieve_tick(void)
 {
 	bool is_full = waiting_bytes > MOST_WAITING_BYTES;
@@ -169,15 +195,17 @@ void sieve_tick(void)
 	    (waiting_bytes < ROUND_BYTES && ipt_tsc_now() - round_tsc < ROUND_MS * khz))
 		return;
 	round_tsc = ipt_tsc_now();
-	for_each_channel(channel)
-		if (!channel->is_drained)
-			succeeded(iptdev_flush(channel->session));
+	/* The first flush ends a gap that only waits for room. The second takes all up to the horizon. */
+	channels_drain();
+	flush_channels();
+	look_for_gaps();
+	flush_channels();
 	channels_drain();
 	if (waiting_bytes && !recording.failure)
-		begin_round(round_tsc - HORIZON_MS * khz);
+		begin_round(gapless_tsc - HORIZON_MS * khz);
 }
 
-static void sum_up(const struct ipt_slow_calls *judge)
+static void sum_up(const struct ipt_slow_calls *judge, uint64_t losses)
 {
 	const char *name = recording.slow_function;
 	uint64_t size = 0;
@@ -194,25 +222,32 @@ static void sum_up(const struct ipt_slow_calls *judge)
 		warn("%" PRIu64 " more had not ended in that time, and are kept too",
 		     judge->unended);
 	if (judge->abandoned)
-		warn("%" PRIu64 " more were too long to follow, so only their starts are kept",
+		warn("%" PRIu64
+		     " more were open for too much trace to follow, so only their starts are kept",
 		     judge->abandoned);
 	if (has_fallen_behind || recording.gaps[IPT_GAP_RING_FULL].count)
-		warn("decoding fell behind the trace; --lossless makes the target wait for it, and a --filter gives it less to do");
-	if (judge->losses)
+		warn("decoding fell behind the trace; a --filter gives it less to do. With --lossless the target waits for it, which makes calls slow");
+	if (losses)
 		warn("slow calls may have been missed in %" PRIu64
 		     " gaps or errors, which cut off %" PRIu64 " calls",
-		     judge->losses, judge->untimed);
+		     losses, judge->untimed);
 }
 
 bool sieve_finish(void)
 {
-	const struct ipt_slow_calls *judge = &rounds.judge;
+	struct ipt_slow_calls *judge = &rounds.judge;
+	uint64_t losses = 0;
 
 	end_round(true);
 	if (!rounds.failure) {
 		begin_round(UINT64_MAX);
 		end_round(true);
 	}
-	sum_up(judge);
-	return !judge->losses && !judge->abandoned && judge->calls + judge->unended;
+	/* The decoder also counts errors, but can miss a gap that has lasted for many rounds. */
+	for (unsigned int cause = 0; cause < GAP_CAUSES; cause++)
+		losses += recording.gaps[cause].count;
+	losses = losses > judge->losses ? losses : judge->losses;
+	ipt_slow_calls_free(judge);
+	sum_up(judge, losses);
+	return !losses && !judge->abandoned && judge->calls + judge->unended;
 }

@@ -95,6 +95,7 @@ static void print_cause(const struct view *view, const struct ipt_cause *cause, 
 	const struct ipt_cost *slow = &cause->costs[IPT_SLOWEST],
 			      *usual = &cause->costs[IPT_MEDIAN];
 	const struct ipt_node *node = cause->node;
+	bool has_median = view->focus.samples[IPT_MEDIAN].node;
 	char extra[40];
 
 	snprintf(extra, sizeof(extra), "+%s", format_amount(view, cause->extra).text);
@@ -102,13 +103,14 @@ static void print_cause(const struct view *view, const struct ipt_cause *cause, 
 	printf("%12s", extra);
 	print_and_free("  ", function_name(node->function));
 	if (node == view->focus.samples[IPT_SLOWEST].node)
-		fputs(" itself", stdout);
+		fputs(cause->has_callees ? " with what it repeats, and library code" : " itself",
+		      stdout);
 	else
 		print_and_free("  from ", label_call_site(node->code, node->from, node->inlined));
 	printf("\n%26s%" PRIu64 " instructions", "", slow->instructions);
-	if (cause->is_new)
+	if (has_median && cause->is_new)
 		fputs("; the median call never ran it", stdout);
-	else
+	else if (has_median)
 		printf(" against %" PRIu64, usual->instructions);
 	print_wait(slow->kernel, view->focus.meter.knows_switches ?
 					 "in the kernel" :
@@ -121,10 +123,10 @@ static void print_cause(const struct view *view, const struct ipt_cause *cause, 
 	printf("%26s+%s", "", format_amount(view, cause->heaviest_extra).text);
 	print_and_free(" of it in ", function_name(cause->heaviest->function));
 	if (!cause->heaviest->function->is_inlined)
-		printf(", called %" PRIu64 " time%s against %" PRIu64,
-		       cause->heaviest_calls[IPT_SLOWEST],
-		       plural(cause->heaviest_calls[IPT_SLOWEST]),
-		       cause->heaviest_calls[IPT_MEDIAN]);
+		printf(", called %" PRIu64 " time%s", cause->heaviest_calls[IPT_SLOWEST],
+		       plural(cause->heaviest_calls[IPT_SLOWEST]));
+	if (!cause->heaviest->function->is_inlined && has_median)
+		printf(" against %" PRIu64, cause->heaviest_calls[IPT_MEDIAN]);
 	putchar('\n');
 }
 
@@ -281,26 +283,26 @@ void function_report(const struct ipt_profile *profile, const struct ipt_row *ro
 {
 	struct view view = { .profile = profile, .row = row, .object = object };
 	const struct ipt_bin *slowest = ipt_row_longest(row);
-	const struct ipt_bin *median =
-		row->durations.count ? ipt_durations_percentile(&row->durations, 50) : slowest;
+	/* Without another call whose end is known, all that the slowest did is listed. */
+	bool has_median = row->durations.count > (slowest != &row->longest_unsure);
+	const struct ipt_bin *median = has_median ? ipt_durations_percentile(&row->durations, 50) :
+						    NULL;
 
 	view.focus.meter.functions = profile->meter.functions;
 	view.focus.function = row->function;
 	view.focus.samples[IPT_SLOWEST].ordinal = slowest->ordinal;
-	/* With one call there is nothing to compare, and all that it did is listed. */
-	view.focus.samples[IPT_MEDIAN].ordinal =
-		median == slowest && row->calls == 1 ? 0 : median->ordinal;
+	view.focus.samples[IPT_MEDIAN].ordinal = median ? median->ordinal : 0;
 	calls_feed(IPTFLOW_WITH_INLINED, take, &view.focus, false);
 	if (view.focus.calls_begun != row->calls)
 		die("%s has changed while it was read", iptflow_info(input)->name);
 	if (!object)
 		print_heading(row);
 	tell_sample(&view, IPT_SLOWEST, slowest);
-	if (row->calls > 1)
+	if (median)
 		tell_sample(&view, IPT_MEDIAN, median);
 	if (!object)
-		puts(row->calls > 1 ? "\nWhat the slowest call did that the median call did not:" :
-				      "\nWhat it did:");
+		puts(median ? "\nWhat the slowest call did that the median call did not:" :
+			      "\nWhat it did:");
 	tell_causes(&view);
 	tell_histogram(&view);
 	tell_neighbours(&view, &view.focus.callers, "callers");

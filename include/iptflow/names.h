@@ -108,6 +108,7 @@ struct iptflow_line {
 
 /**
  * iptflow_lines() - Go through all source lines of a mapped file, whether or not they ran
+ * @flow: the input
  * @code: what was mapped
  * @address: any address in the file's code
  * @take: gets each line, and returns 0 to go on
@@ -115,7 +116,7 @@ struct iptflow_line {
  *
  * Return: 0, or the first other result of @take.
  */
-int iptflow_lines(const struct iptflow_code *code, uint64_t address,
+int iptflow_lines(struct iptflow *flow, const struct iptflow_code *code, uint64_t address,
 		  int (*take)(const struct iptflow_line *line, void *context), void *context);
 
 /**

@@ -200,6 +200,8 @@ enum iptflow_detail {
 	IPTFLOW_TRANSFERS,
 	/* Only IPTFLOW_COUNT, and the kinds from IPTFLOW_EXEC on. */
 	IPTFLOW_COUNTS,
+	/* A range goes on through conditional branches and direct jumps, but not out of its function. */
+	IPTFLOW_FUNCTION_RANGES,
 };
 
 struct iptflow_reader;

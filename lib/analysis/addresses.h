@@ -32,6 +32,17 @@ static inline bool ipt_is_toolchain_source(const char *path)
 }
 
 /**
+ * ipt_is_stub() - Tell whether a function is an entry of a procedure linkage table (PLT)
+ * @function: the function, or NULL
+ *
+ * Return: true if it only leads to the function of that name.
+ */
+static inline bool ipt_is_stub(const struct iptflow_function *function)
+{
+	return function && strstr(function->symbol, "@plt");
+}
+
+/**
  * ipt_cache_index() - Spread addresses over a direct-mapped cache
  * @code: what was mapped
  * @address: the address

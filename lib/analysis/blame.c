@@ -63,7 +63,7 @@ static bool is_library(const struct blame *blame, const struct ipt_function *fun
 	if (function->is_inlined)
 		return ipt_is_toolchain_source(source_of_inlined(blame, function)) &&
 		       !ipt_is_toolchain_source(source_of(blame, focused));
-	if (function->symbol && strstr(function->symbol->symbol, "@plt"))
+	if (ipt_is_stub(function->symbol))
 		return true;
 	if (ipt_is_kernel(function->address))
 		return !ipt_is_kernel(focused->address);
@@ -90,7 +90,8 @@ static bool is_own_cause(const struct blame *blame, const struct ipt_node *node,
 			 const struct ipt_node *twin, const struct finding *parent)
 {
 	return blame->causes[parent->cause].node == node->parent && node->calls &&
-	       !is_repeated(node, twin, parent->twin) && !is_library(blame, node->function);
+	       !(blame->focus->samples[IPT_MEDIAN].node && is_repeated(node, twin, parent->twin)) &&
+	       !is_library(blame, node->function);
 }
 
 static void charge(const struct blame *blame, struct ipt_cause *cause, const struct ipt_node *node,
@@ -102,6 +103,7 @@ static void charge(const struct blame *blame, struct ipt_cause *cause, const str
 	if (twin)
 		ipt_cost_add(&cause->costs[IPT_MEDIAN], &twin->self);
 	cause->extra += extra;
+	cause->has_callees |= node != cause->node;
 	if (cause->heaviest && extra <= cause->heaviest_extra)
 		return;
 	cause->heaviest = node;

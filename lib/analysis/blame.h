@@ -18,6 +18,7 @@
  * @costs: by enum ipt_sample. In the median call it can be all zero.
  * @extra: by how much the slowest call's is greater, in ticks or in instructions
  * @is_new: whether the median call never had this stack
+ * @has_callees: whether any stack inside it is charged to it
  * @heaviest: the stack inside it whose own code has most of @extra; it can be @node
  * @heaviest_extra: how much that is
  * @heaviest_calls: by enum ipt_sample, how often that stack was called
@@ -27,6 +28,7 @@ struct ipt_cause {
 	struct ipt_cost costs[IPT_SAMPLES];
 	int64_t extra;
 	bool is_new;
+	bool has_callees;
 	const struct ipt_node *heaviest;
 	int64_t heaviest_extra;
 	uint64_t heaviest_calls[IPT_SAMPLES];
@@ -34,7 +36,8 @@ struct ipt_cause {
 
 /**
  * ipt_blame() - Find the causes
- * @focus: has taken all entries, and has both samples
+ * @focus: has taken all entries, and has the slowest call. Without a median one, nothing is
+ *	repeated and every cost is extra.
  * @is_timed: whether to compare ticks, and not instructions
  * @causes: receives an array with the greatest extra cost first, for the caller to free
  *

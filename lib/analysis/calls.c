@@ -5,6 +5,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/sized.h"
+#include "calls.h"
 #include "details.h"
 
 #define MOST_SLOWEST (1 << 20)
@@ -41,7 +42,7 @@ static int check_options(const struct iptflow_call_options *wanted,
 		return ipt_fail(-EINVAL, "at most %d calls can be ranked", MOST_SLOWEST);
 	if (wanted->slowest && !(part->flags & IPTFLOW_TIMED))
 		return ipt_fail(-EINVAL, "calls can be ranked only with IPTFLOW_TIMED");
-	if (wanted->flags >= 2 * IPTFLOW_WITH_DISTINCT_TIMES)
+	if (wanted->flags >= 2 * IPTFLOW_WITH_BRANCHES)
 		return ipt_fail(-EINVAL, "the options have a flag that this library lacks");
 	if ((wanted->flags & IPTFLOW_WITH_ITEMS) &&
 	    (wanted->order != IPTFLOW_STARTS_AND_ENDS || wanted->depth_limit ||
@@ -55,7 +56,7 @@ static int check_options(const struct iptflow_call_options *wanted,
 static int start(struct iptflow_calls *calls, struct iptflow_selection part,
 		 const struct iptflow_call_options *wanted)
 {
-	bool needs_ranges = wanted->flags & (IPTFLOW_WITH_ITEMS | IPTFLOW_WITH_INLINED);
+	bool needs_ranges = wanted->flags & (IPTFLOW_WITH_BRANCHES | IPTFLOW_WITH_INLINED);
 	int error = ipt_call_queue_init(&calls->queue, &calls->source, wanted);
 
 	if (error)
@@ -70,7 +71,7 @@ static int start(struct iptflow_calls *calls, struct iptflow_selection part,
 		part.from_tsc = 0;
 	}
 	return iptflow_reader_open(&calls->reader, calls->flow, &part,
-				   needs_ranges ? IPTFLOW_RANGES : IPTFLOW_TRANSFERS);
+				   needs_ranges ? IPTFLOW_RANGES : IPTFLOW_FUNCTION_RANGES);
 }
 
 int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
@@ -118,6 +119,11 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 	else
 		*result = calls;
 	return error;
+}
+
+void ipt_calls_divert(struct iptflow_calls *calls, struct ipt_call_sink *sink)
+{
+	ipt_call_queue_divert(&calls->queue, sink);
 }
 
 int iptflow_calls_read(struct iptflow_calls *calls, const struct iptflow_call **list)

@@ -8,10 +8,10 @@
 /* The kernel's stacks have no room for more exceptions inside each other. */
 #define MOST_HANDLERS 8
 
-/* An exception handler of the kernel, and the scene that it has interrupted. */
+/* An exception handler of the kernel, and what the CPU had done before it. */
 struct ipt_handler {
 	uint32_t slot;
-	struct ipt_scene scene;
+	struct ipt_last_steps steps;
 };
 
 static void keep_moment(struct ipt_moment *kept, const struct ipt_moment *moment)
@@ -27,22 +27,22 @@ static void forget_moment(struct ipt_moment *kept)
 		keep_moment(kept, &(struct ipt_moment){});
 }
 
-static void forget_scene(struct ipt_scene *scene)
+static void forget_steps(struct ipt_last_steps *steps)
 {
-	forget_moment(&scene->latest);
-	forget_moment(&scene->interrupt);
-	forget_moment(&scene->stray);
-	scene->recent_count = 0;
+	forget_moment(&steps->latest);
+	forget_moment(&steps->interrupt);
+	forget_moment(&steps->stray);
+	steps->recent_count = 0;
 }
 
-static void keep_scene(struct ipt_scene *kept, const struct ipt_scene *scene)
+static void keep_steps(struct ipt_last_steps *kept, const struct ipt_last_steps *steps)
 {
-	keep_moment(&kept->latest, &scene->latest);
-	keep_moment(&kept->interrupt, &scene->interrupt);
-	keep_moment(&kept->stray, &scene->stray);
-	kept->has_left_trace = scene->has_left_trace;
-	memcpy(kept->recent, scene->recent, sizeof(kept->recent));
-	kept->recent_count = scene->recent_count;
+	keep_moment(&kept->latest, &steps->latest);
+	keep_moment(&kept->interrupt, &steps->interrupt);
+	keep_moment(&kept->stray, &steps->stray);
+	kept->has_left_trace = steps->has_left_trace;
+	memcpy(kept->recent, steps->recent, sizeof(kept->recent));
+	kept->recent_count = steps->recent_count;
 }
 
 static struct ipt_key key_of(int32_t pid, int32_t tid, int32_t cpu)
@@ -50,88 +50,89 @@ static struct ipt_key key_of(int32_t pid, int32_t tid, int32_t cpu)
 	return IPT_KEY(pid, tid, tid ? 0 : cpu);
 }
 
-int ipt_inquest_add(struct ipt_inquest *inquest, const struct iptflow_crash *crash)
+int ipt_crash_search_add(struct ipt_crash_search *search, const struct iptflow_crash *crash)
 {
-	struct ipt_victim *victim = ipt_table_get(
-		&inquest->victims, key_of(crash->pid, crash->tid, crash->cpu), sizeof(*victim));
+	struct ipt_crashed_thread *crashed = ipt_table_get(
+		&search->threads, key_of(crash->pid, crash->tid, crash->cpu), sizeof(*crashed));
 
-	if (!victim)
+	if (!crashed)
 		return ipt_fail_memory();
-	victim->crash = crash;
+	crashed->crash = crash;
 	return 0;
 }
 
-static int find_victim(struct ipt_inquest *inquest, const struct iptflow_thread *thread)
+static int find_crashed(struct ipt_crash_search *search, const struct iptflow_thread *thread)
 {
 	struct ipt_key key = key_of(thread->pid, thread->tid, thread->cpu);
 
-	inquest->thread = thread;
-	if (!inquest->suspects_all) {
-		inquest->victim = ipt_table_find(&inquest->victims, key);
+	search->thread = thread;
+	if (!search->follows_all) {
+		search->crashed = ipt_table_find(&search->threads, key);
 		return 0;
 	}
-	inquest->victim = ipt_table_get(&inquest->victims, key, sizeof(*inquest->victim));
-	return inquest->victim ? 0 : ipt_fail_memory();
+	search->crashed = ipt_table_get(&search->threads, key, sizeof(*search->crashed));
+	return search->crashed ? 0 : ipt_fail_memory();
 }
 
 /* Any thread may have run in a gap, unless that was over before the thread was last seen. */
-static void take_gap(struct ipt_inquest *inquest, const struct iptflow_item *gap)
+static void take_gap(struct ipt_crash_search *search, const struct iptflow_item *gap)
 {
 	size_t cursor = 0;
 
-	for (struct ipt_victim *victim; (victim = ipt_table_next(&inquest->victims, &cursor));) {
-		const struct iptflow_crash *crash = victim->crash;
+	for (struct ipt_crashed_thread *crashed;
+	     (crashed = ipt_table_next(&search->threads, &cursor));) {
+		const struct iptflow_crash *crash = crashed->crash;
 
 		if (crash && crash->tid && gap->tsc <= crash->tsc &&
-		    (!gap->end_tsc || gap->end_tsc >= victim->scene.latest.item.tsc))
-			victim->may_go_on = true;
+		    (!gap->end_tsc || gap->end_tsc >= crashed->steps.latest.item.tsc))
+			crashed->may_go_on = true;
 	}
 }
 
-static bool is_of_kernel(const struct ipt_victim *victim)
+static bool is_of_kernel(const struct ipt_crashed_thread *crashed)
 {
-	return !victim->thread->tid;
+	return !crashed->thread->tid;
 }
 
-static void take_range(struct ipt_victim *victim, const struct ipt_moment *now)
+static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_moment *now)
 {
-	struct ipt_scene *scene = &victim->scene;
+	struct ipt_last_steps *steps = &crashed->steps;
 
-	if (ipt_is_kernel(now->item.address) && !is_of_kernel(victim))
+	if (ipt_is_kernel(now->item.address) && !is_of_kernel(crashed))
 		return;
-	if (victim->may_go_on)
-		forget_scene(scene);
-	keep_moment(&scene->latest, now);
-	forget_moment(&scene->interrupt);
-	scene->recent[scene->recent_count++ % IPT_RECENT_RANGES] =
+	if (crashed->may_go_on)
+		forget_steps(steps);
+	keep_moment(&steps->latest, now);
+	forget_moment(&steps->interrupt);
+	steps->recent[steps->recent_count++ % IPT_RECENT_RANGES] =
 		(struct ipt_moment){ .item = now->item, .code = now->code };
-	scene->has_left_trace = false;
-	victim->may_go_on = false;
+	steps->has_left_trace = false;
+	crashed->may_go_on = false;
 }
 
-static void take_item(struct ipt_victim *victim, const struct ipt_moment *now)
+static void take_item(struct ipt_crashed_thread *crashed, const struct ipt_moment *now)
 {
 	const struct iptflow_item *item = &now->item;
-	struct ipt_scene *scene = &victim->scene;
+	struct ipt_last_steps *steps = &crashed->steps;
 
 	switch (item->kind) {
 	case IPTFLOW_RANGE:
-		take_range(victim, now);
+		take_range(crashed, now);
 		break;
 	case IPTFLOW_INTERRUPT:
 		/* After a wild branch, a user's thread can be at any address. */
-		if (is_of_kernel(victim) || !ipt_is_kernel(item->address) ||
-		    (!scene->interrupt.code && item->address == scene->latest.item.next))
-			keep_moment(&scene->interrupt, now);
+		if (is_of_kernel(crashed) || !ipt_is_kernel(item->address) ||
+		    (!steps->interrupt.code && item->address == steps->latest.item.next))
+			keep_moment(&steps->interrupt, now);
 		break;
 	case IPTFLOW_DISABLE:
-		scene->has_left_trace |= !scene->interrupt.code;
+		steps->has_left_trace |= !steps->interrupt.code;
 		break;
 	case IPTFLOW_EXEC:
-		forget_scene(scene);
+		forget_steps(steps);
 		break;
 	default:
-		victim->may_go_on |= ipt_breaks_flow(item);
+		crashed->may_go_on |= ipt_breaks_flow(item);
 	}
 }
 
@@ -145,87 +146,87 @@ static bool handles_exception(struct iptflow *flow, const struct iptflow_call *c
 	       strcmp(function->symbol, "asm_exc_nmi") != 0;
 }
 
-static int begin_handler(struct ipt_victim *victim, const struct iptflow_call *call)
+static int begin_handler(struct ipt_crashed_thread *crashed, const struct iptflow_call *call)
 {
-	struct ipt_handler *handler = IPT_APPEND(victim->handlers, victim->handler_count);
+	struct ipt_handler *handler = IPT_APPEND(crashed->handlers, crashed->handler_count);
 
 	if (!handler)
 		return ipt_fail_memory();
 	handler->slot = call->slot;
-	keep_scene(&handler->scene, &victim->scene);
+	keep_steps(&handler->steps, &crashed->steps);
 	return 0;
 }
 
-static void drop_handlers(struct ipt_victim *victim, size_t kept)
+static void drop_handlers(struct ipt_crashed_thread *crashed, size_t kept)
 {
-	while (victim->handler_count > kept)
-		forget_scene(&victim->handlers[--victim->handler_count].scene);
+	while (crashed->handler_count > kept)
+		forget_steps(&crashed->handlers[--crashed->handler_count].steps);
 }
 
 /* The innermost handler that never ends is the one that has found the crash. */
-static void end_handler(struct ipt_victim *victim, const struct iptflow_call *call)
+static void end_handler(struct ipt_crashed_thread *crashed, const struct iptflow_call *call)
 {
-	const struct ipt_handler *handler = &victim->handlers[victim->handler_count - 1];
+	const struct ipt_handler *handler = &crashed->handlers[crashed->handler_count - 1];
 
 	if (handler->slot != call->slot)
 		return;
 	if (call->marks & IPTFLOW_MARK_STILL_OPEN) {
-		keep_scene(&victim->scene, &handler->scene);
-		victim->may_go_on = false;
-		drop_handlers(victim, 0);
+		keep_steps(&crashed->steps, &handler->steps);
+		crashed->may_go_on = false;
+		drop_handlers(crashed, 0);
 	} else {
-		drop_handlers(victim, victim->handler_count - 1);
+		drop_handlers(crashed, crashed->handler_count - 1);
 	}
 }
 
-static int take_entry(struct ipt_inquest *inquest, struct ipt_victim *victim,
+static int take_entry(struct ipt_crash_search *search, struct ipt_crashed_thread *crashed,
 		      const struct iptflow_call *entry)
 {
-	struct ipt_scene *scene = &victim->scene;
+	struct ipt_last_steps *steps = &crashed->steps;
 
 	switch (entry->kind) {
 	case IPTFLOW_REMARK_ITEM:
 		/* A later thread can have the same id. */
-		if (victim->crash && victim->crash->tsc && entry->event.tsc > victim->crash->tsc)
+		if (crashed->crash && crashed->crash->tsc && entry->event.tsc > crashed->crash->tsc)
 			break;
-		victim->thread = entry->thread;
-		take_item(victim, &(struct ipt_moment){ entry->event, entry->code,
-							inquest->backtraces.open[entry->slot] });
+		crashed->thread = entry->thread;
+		take_item(crashed, &(struct ipt_moment){ entry->event, entry->code,
+							 search->backtraces.open[entry->slot] });
 		break;
 	case IPTFLOW_REMARK_STRAY_RETURN:
-		keep_moment(&scene->stray, &scene->latest);
+		keep_moment(&steps->stray, &steps->latest);
 		break;
 	case IPTFLOW_REMARK_SWITCH:
 	case IPTFLOW_REMARK_UNWIND:
 		/* A return that had a stack or a call to go to was a fibre's switch or the like. */
-		if (entry->address != scene->stray.item.next ||
+		if (entry->address != steps->stray.item.next ||
 		    entry->kind == IPTFLOW_REMARK_UNWIND)
-			forget_moment(&scene->stray);
+			forget_moment(&steps->stray);
 		break;
 	case IPTFLOW_CALL_BEGINS:
-		if (!entry->thread->tid && scene->interrupt.code &&
-		    victim->handler_count < MOST_HANDLERS &&
-		    handles_exception(inquest->flow, entry))
-			return begin_handler(victim, entry);
+		if (!entry->thread->tid && steps->interrupt.code &&
+		    crashed->handler_count < MOST_HANDLERS &&
+		    handles_exception(search->flow, entry))
+			return begin_handler(crashed, entry);
 		break;
 	case IPTFLOW_CALL_ENDS:
-		if (victim->handler_count)
-			end_handler(victim, entry);
+		if (crashed->handler_count)
+			end_handler(crashed, entry);
 		break;
 	}
 	return 0;
 }
 
-int ipt_inquest_take(struct ipt_inquest *inquest, const struct iptflow_call *entry)
+int ipt_crash_search_take(struct ipt_crash_search *search, const struct iptflow_call *entry)
 {
-	int error = ipt_backtraces_take(&inquest->backtraces, entry);
+	int error = ipt_backtraces_take(&search->backtraces, entry);
 
-	if (!error && entry->thread != inquest->thread)
-		error = find_victim(inquest, entry->thread);
+	if (!error && entry->thread != search->thread)
+		error = find_crashed(search, entry->thread);
 	if (entry->kind == IPTFLOW_REMARK_EVENT && entry->event.kind == IPTFLOW_GAP &&
-	    entry->event.cause != IPTFLOW_GAP_LEFT_OUT && !inquest->suspects_all)
-		take_gap(inquest, &entry->event);
-	return error || !inquest->victim ? error : take_entry(inquest, inquest->victim, entry);
+	    entry->event.cause != IPTFLOW_GAP_LEFT_OUT && !search->follows_all)
+		take_gap(search, &entry->event);
+	return error || !search->crashed ? error : take_entry(search, search->crashed, entry);
 }
 
 static bool is_indirect(uint8_t branch)
@@ -234,19 +235,19 @@ static bool is_indirect(uint8_t branch)
 	       branch == IPTFLOW_RETURN;
 }
 
-enum ipt_ending ipt_victim_ending(const struct ipt_victim *victim)
+enum ipt_ending ipt_thread_ending(const struct ipt_crashed_thread *crashed)
 {
-	const struct ipt_moment *fault = &victim->scene.interrupt;
-	const struct iptflow_item *range = &victim->scene.latest.item;
-	const struct iptflow_crash *crash = victim->crash;
+	const struct ipt_moment *fault = &crashed->steps.interrupt;
+	const struct iptflow_item *range = &crashed->steps.latest.item;
+	const struct iptflow_crash *crash = crashed->crash;
 	struct iptflow_instruction instruction;
 
-	if (!victim->scene.latest.code)
+	if (!crashed->steps.latest.code)
 		return IPT_ENDS_UNSEEN;
 	if (!fault->code) {
 		if (range->branch == IPTFLOW_FAR_CALL)
 			return IPT_ENDS_IN_SYSTEM_CALL;
-		return victim->scene.has_left_trace ? IPT_ENDS_OUTSIDE_FILTERS : IPT_ENDS_RUNNING;
+		return crashed->steps.has_left_trace ? IPT_ENDS_OUTSIDE_FILTERS : IPT_ENDS_RUNNING;
 	}
 	instruction = iptflow_disassemble(fault->code, fault->item.address, range->isa);
 	if (!instruction.size && is_indirect(range->branch))
@@ -258,15 +259,16 @@ enum ipt_ending ipt_victim_ending(const struct ipt_victim *victim)
 	return IPT_ENDS_IN_FAULT;
 }
 
-void ipt_inquest_free(struct ipt_inquest *inquest)
+void ipt_crash_search_free(struct ipt_crash_search *search)
 {
 	size_t cursor = 0;
 
-	for (struct ipt_victim *victim; (victim = ipt_table_next(&inquest->victims, &cursor));) {
-		forget_scene(&victim->scene);
-		drop_handlers(victim, 0);
-		free(victim->handlers);
+	for (struct ipt_crashed_thread *crashed;
+	     (crashed = ipt_table_next(&search->threads, &cursor));) {
+		forget_steps(&crashed->steps);
+		drop_handlers(crashed, 0);
+		free(crashed->handlers);
 	}
-	ipt_table_free(&inquest->victims);
-	ipt_backtraces_free(&inquest->backtraces);
+	ipt_table_free(&search->threads);
+	ipt_backtraces_free(&search->backtraces);
 }

@@ -24,9 +24,9 @@ struct ipt_moment {
 enum ipt_ending {
 	/* It has none. */
 	IPT_ENDS_UNSEEN,
-	/* A fault or an interrupt came before the instruction of the scene's interrupt. */
+	/* A fault or an interrupt came before an instruction. */
 	IPT_ENDS_IN_FAULT,
-	/* The scene's latest range branched to where there is no code. */
+	/* Its latest range branched to where there is no code. */
 	IPT_ENDS_IN_WILD_BRANCH,
 	/* The instruction of the interrupt is an indirect branch, whose target is no valid address. */
 	IPT_ENDS_AT_WILD_BRANCH,
@@ -38,7 +38,7 @@ enum ipt_ending {
 };
 
 /**
- * struct ipt_scene - The latest that a thread has done. Of a user's thread, only user code counts.
+ * struct ipt_last_steps - The latest that a thread has done. Of a user's thread, only user code counts.
  * @latest: its latest range
  * @interrupt: the interrupt or fault after that, if there is one
  * @stray: the latest return that no call expected, if the stack has been unknown since
@@ -46,7 +46,7 @@ enum ipt_ending {
  * @recent: its latest ranges, each at its number modulo the size. They have no stacks.
  * @recent_count: how many there have been since its flow last broke
  */
-struct ipt_scene {
+struct ipt_last_steps {
 	struct ipt_moment latest;
 	struct ipt_moment interrupt;
 	struct ipt_moment stray;
@@ -56,73 +56,73 @@ struct ipt_scene {
 };
 
 /**
- * struct ipt_victim - A thread that has crashed, or may have
+ * struct ipt_crashed_thread - A thread that has crashed, or may have
  * @key: private to crash.c
  * @crash: the crash; NULL if the input records none
  * @thread: the thread, or NULL if it has no trace
- * @scene: what it last did; in the kernel, before the exception that it was handling
+ * @steps: what it last did; in the kernel, before the exception that it was handling
  * @may_go_on: whether trace is missing after that, in which it may have run
  * @handlers: private to crash.c, as is the rest: the kernel's exception handlers that are open
  * @handler_count: their number
  */
-struct ipt_victim {
+struct ipt_crashed_thread {
 	struct ipt_key key;
 	const struct iptflow_crash *crash;
 	const struct iptflow_thread *thread;
-	struct ipt_scene scene;
+	struct ipt_last_steps steps;
 	bool may_go_on;
 	struct ipt_handler *handlers;
 	size_t handler_count;
 };
 
 /**
- * struct ipt_inquest - The victims of an input. Start with all zero but @flow.
+ * struct ipt_crash_search - The search for an input's crashes. Start with all zero but @flow.
  * @flow: the input
- * @suspects_all: whether each thread becomes a victim when it is first seen
- * @victims: entries of struct ipt_victim
+ * @follows_all: whether each thread is followed, and not only those with a crash
+ * @threads: entries of struct ipt_crashed_thread
  * @backtraces: private to crash.c, as are the rest
  * @thread: the thread of the latest entry
- * @victim: its victim, or NULL
+ * @crashed: its entry in @threads, or NULL
  */
-struct ipt_inquest {
+struct ipt_crash_search {
 	struct iptflow *flow;
-	bool suspects_all;
-	struct ipt_table victims;
+	bool follows_all;
+	struct ipt_table threads;
 	struct ipt_backtraces backtraces;
 	const struct iptflow_thread *thread;
-	struct ipt_victim *victim;
+	struct ipt_crashed_thread *crashed;
 };
 
 /**
- * ipt_inquest_add() - Name a crash to look into, before the first entry
- * @inquest: the inquest
+ * ipt_crash_search_add() - Name a crash to look into, before the first entry
+ * @search: the search
  * @crash: one of the input's. It replaces an earlier one of the same thread.
  *
  * Return: 0 or -ENOMEM.
  */
-int ipt_inquest_add(struct ipt_inquest *inquest, const struct iptflow_crash *crash);
+int ipt_crash_search_add(struct ipt_crash_search *search, const struct iptflow_crash *crash);
 
 /**
- * ipt_inquest_take() - Take the next entry of a timed call reader that has IPTFLOW_WITH_ITEMS
- * @inquest: the inquest
+ * ipt_crash_search_take() - Take the next entry of a timed call reader with items and branches
+ * @search: the search
  * @entry: the entry
  *
  * Return: 0 or -ENOMEM.
  */
-int ipt_inquest_take(struct ipt_inquest *inquest, const struct iptflow_call *entry);
+int ipt_crash_search_take(struct ipt_crash_search *search, const struct iptflow_call *entry);
 
 /**
- * ipt_victim_ending() - Tell how a victim's trace ends
- * @victim: after the last entry
+ * ipt_thread_ending() - Tell how a thread's trace ends
+ * @crashed: after the last entry
  *
  * Return: The ending.
  */
-enum ipt_ending ipt_victim_ending(const struct ipt_victim *victim);
+enum ipt_ending ipt_thread_ending(const struct ipt_crashed_thread *crashed);
 
 /**
- * ipt_inquest_free() - Free the victims
- * @inquest: must not be used afterwards
+ * ipt_crash_search_free() - Free the threads
+ * @search: must not be used afterwards
  */
-void ipt_inquest_free(struct ipt_inquest *inquest);
+void ipt_crash_search_free(struct ipt_crash_search *search);
 
 #endif

@@ -15,12 +15,16 @@ struct ipt_decision_place {
 	uint64_t address;
 	uint64_t hash;
 	bool is_runtime;
+	/* Whether it lies in one of runtime_files. */
+	bool is_shared_runtime;
+	/* Whether it has a name that in a statically linked program is glibc's. */
+	bool is_like_runtime;
 	/* The bits that a call of it has. */
 	uint8_t call_bits;
 };
 
 static const char *const runtime_files[] = {
-	"ld-*.so*", "libc.so*", "libc-*.so", "libpthread[.-]*", "libgcc_s.so*", "\\[vdso\\]", NULL,
+	"ld-*.so*", "libc.so*", "libc-*.so", "libpthread[.-]*", "libgcc_s.so*", NULL,
 };
 
 /* These are the parts of glibc that vary, for a program that is linked statically. */
@@ -55,12 +59,14 @@ static void name_place(struct iptflow *flow, struct ipt_decision_place *known)
 	name = place.function ? symbol : file;
 	known->hash = ipt_hash_text(1, name, strlen(name)) +
 		      (place.function ? place.function_offset : place.file_offset);
-	known->is_runtime = ipt_is_kernel(known->address) || matches_any(runtime_files, file) ||
-			    matches_any(runtime_functions, symbol);
+	known->is_shared_runtime = matches_any(runtime_files, file);
+	known->is_runtime = known->is_shared_runtime || ipt_is_kernel(known->address) ||
+			    !strcmp(file, "[vdso]");
+	known->is_like_runtime = matches_any(runtime_functions, symbol);
 	if (ipt_is_kernel(known->address) && matches_any(interruptions, symbol))
 		known->call_bits = IS_INTERRUPTION;
 	/* Which thread has the loader bind a stub is a matter of scheduling. */
-	if (strstr(symbol, "@plt"))
+	if (ipt_is_stub(place.function))
 		known->call_bits = IS_STUB;
 }
 
@@ -77,11 +83,15 @@ static const struct ipt_decision_place *place_at(struct ipt_decisions *decisions
 	return known;
 }
 
-static bool counts(const struct ipt_decisions *decisions, const struct iptflow_call *entry,
+static bool counts(struct ipt_decisions *decisions, const struct iptflow_call *entry,
 		   const struct ipt_decision_place *place)
 {
+	bool *is_dynamic = &decisions->dynamic_programs[entry->thread->program];
+
+	*is_dynamic |= place->is_shared_runtime;
 	return !decisions->calls[entry->slot] &&
-	       (decisions->includes_runtime || !place->is_runtime);
+	       (decisions->includes_runtime ||
+		!(place->is_runtime || (place->is_like_runtime && !*is_dynamic)));
 }
 
 static bool take_call(struct ipt_decisions *decisions, const struct iptflow_call *call,
@@ -130,6 +140,8 @@ int ipt_decisions_take(struct ipt_decisions *decisions, const struct iptflow_cal
 	if (!decisions->places)
 		decisions->places = calloc(1 << CACHE_BITS, sizeof(*decisions->places));
 	if (!is_in_kernel || !decisions->places ||
+	    !IPT_ELEMENT(decisions->dynamic_programs, decisions->program_count,
+			 entry->thread->program) ||
 	    !IPT_ELEMENT(decisions->calls, decisions->call_count, entry->slot))
 		return ipt_fail_memory();
 	if (entry->kind == IPTFLOW_CALL_BEGINS)
@@ -150,4 +162,5 @@ void ipt_decisions_free(struct ipt_decisions *decisions)
 	free(decisions->places);
 	free(decisions->calls);
 	free(decisions->threads);
+	free(decisions->dynamic_programs);
 }

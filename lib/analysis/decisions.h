@@ -22,6 +22,8 @@
  * @call_count: the length of that array
  * @threads: by their ids, whether the kernel has taken over since their latest instruction
  * @thread_count: the length of that array
+ * @dynamic_programs: by their numbers, whether they have run a shared C runtime
+ * @program_count: the length of that array
  */
 struct ipt_decisions {
 	struct iptflow *flow;
@@ -31,10 +33,12 @@ struct ipt_decisions {
 	size_t call_count;
 	bool *threads;
 	size_t thread_count;
+	bool *dynamic_programs;
+	size_t program_count;
 };
 
 /**
- * ipt_decisions_take() - Take the next entry of a call reader that has IPTFLOW_WITH_ITEMS
+ * ipt_decisions_take() - Take the next entry of a call reader with items and branches
  * @decisions: the state
  * @entry: the entry
  * @value: if the entry counts, receives a hash of the decision or of the called function

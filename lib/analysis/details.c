@@ -110,7 +110,7 @@ static void tell_start(struct ipt_details *details, uint32_t number)
 		struct iptflow_call *doubt = &thread_of(details, slot->call.thread)->early_doubt;
 
 		if (doubt->thread && (slot->call.marks & IPTFLOW_MARK_UNKNOWN_DEPTH)) {
-			details->queue->sink.remark(&details->queue->sink, doubt);
+			details->sink.next->remark(details->sink.next, doubt);
 			doubt->thread = NULL;
 		}
 		ipt_call_queue_begin(details->queue, &slot->call);
@@ -411,7 +411,7 @@ static void take_remark(struct ipt_call_sink *sink, const struct iptflow_call *r
 	    remark->kind == IPTFLOW_REMARK_DEPTH_KNOWN)
 		doubt->thread = NULL;
 	if (!is_early)
-		details->queue->sink.remark(&details->queue->sink, remark);
+		details->sink.next->remark(details->sink.next, remark);
 	else if (remark->kind == IPTFLOW_REMARK_DEPTH_UNKNOWN)
 		*doubt = *remark;
 }
@@ -437,7 +437,7 @@ struct ipt_details *ipt_details_new(struct ipt_call_queue *queue, struct iptflow
 		ipt_details_free(details);
 		return NULL;
 	}
-	queue->tracker->sink = &details->sink;
+	ipt_call_queue_divert(queue, &details->sink);
 	return details;
 }
 

@@ -33,8 +33,10 @@ int ipt_diff_take(struct ipt_diff *diff, int run, const struct iptflow_call *ent
 	struct ipt_run *own = &diff->runs[run];
 	uint64_t value;
 	int result = ipt_decisions_take(&own->decisions, entry, &value);
-	struct ipt_way *way;
+	struct ipt_thread_hash *way;
 
+	own->has_start |= !own->decision_count && entry->kind == IPTFLOW_REMARK_ITEM &&
+			  entry->event.kind == IPTFLOW_EXEC;
 	if (result <= 0)
 		return result;
 	if (entry->kind == IPTFLOW_CALL_BEGINS)
@@ -51,15 +53,15 @@ int ipt_diff_take(struct ipt_diff *diff, int run, const struct iptflow_call *ent
 
 static int compare_ages(const void *left, const void *right)
 {
-	const struct iptflow_thread *a = ((const struct ipt_way *)left)->thread;
-	const struct iptflow_thread *b = ((const struct ipt_way *)right)->thread;
+	const struct iptflow_thread *a = ((const struct ipt_thread_hash *)left)->thread;
+	const struct iptflow_thread *b = ((const struct ipt_thread_hash *)right)->thread;
 
 	if (!a || !b)
 		return !a - !b;
 	return ipt_compare(a->tid, b->tid) ?: ipt_compare(a->stream, b->stream);
 }
 
-static int compare_hashes(const struct ipt_way *a, const struct ipt_way *b)
+static int compare_hashes(const struct ipt_thread_hash *a, const struct ipt_thread_hash *b)
 {
 	return ipt_compare(a->hash, b->hash) ?: ipt_compare(a->count, b->count);
 }
@@ -103,7 +105,8 @@ static int open_walk(struct walk *walk, const struct ipt_run *run, size_t pair,
 {
 	const struct iptflow_call_options options = { .size = sizeof(options),
 						      .order = IPTFLOW_STARTS_AND_ENDS,
-						      .flags = IPTFLOW_WITH_ITEMS };
+						      .flags = IPTFLOW_WITH_ITEMS |
+							       IPTFLOW_WITH_BRANCHES };
 
 	walk->thread = run->ways[pair].thread;
 	walk->decisions.flow = run->decisions.flow;

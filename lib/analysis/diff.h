@@ -13,12 +13,12 @@
 #include "decisions.h"
 
 /**
- * struct ipt_way - One thread's way through a run
+ * struct ipt_thread_hash - One thread's way through a run
  * @thread: the thread, or NULL for an id that has made no decision
  * @hash: of all its decisions
  * @count: their number
  */
-struct ipt_way {
+struct ipt_thread_hash {
 	const struct iptflow_thread *thread;
 	uint64_t hash;
 	uint64_t count;
@@ -47,13 +47,15 @@ struct ipt_call_count {
  * @way_count: the length of that array
  * @thread_count: how many threads have made a decision
  * @decision_count: how many they have made
+ * @has_start: whether a program's start comes before the first of those
  */
 struct ipt_run {
 	struct ipt_decisions decisions;
-	struct ipt_way *ways;
+	struct ipt_thread_hash *ways;
 	size_t way_count;
 	size_t thread_count;
 	uint64_t decision_count;
+	bool has_start;
 };
 
 /**
@@ -81,7 +83,7 @@ struct ipt_parting {
 };
 
 /**
- * ipt_diff_take() - Take the next entry of a call reader that has IPTFLOW_WITH_ITEMS
+ * ipt_diff_take() - Take the next entry of a call reader with items and branches
  * @diff: the runs
  * @run: 0 or 1
  * @entry: the entry

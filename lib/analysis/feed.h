@@ -12,7 +12,7 @@
 
 /**
  * struct ipt_flow_source - All that the stack tracker knows of an input
- * @read: as iptflow_read(), with IPTFLOW_TRANSFERS
+ * @read: as iptflow_read(), with any detail but IPTFLOW_COUNTS
  * @locate: as iptflow_locate()
  * @context: passed to both
  * @stream_count: as in struct iptflow_info

@@ -49,7 +49,11 @@ static int take_range(struct ipt_history *history, const struct iptflow_code *co
 
 static void take_gap(struct ipt_histories *histories, const struct iptflow_item *gap)
 {
-	for (size_t n = 0; n < histories->count && gap->cause != IPTFLOW_GAP_LEFT_OUT; n++)
+	if (gap->cause == IPTFLOW_GAP_LEFT_OUT)
+		return;
+	if (gap->end_tsc > histories->gap_end_tsc)
+		histories->gap_end_tsc = gap->end_tsc;
+	for (size_t n = 0; n < histories->count; n++)
 		histories->threads[n].is_broken = true;
 }
 
@@ -75,7 +79,11 @@ int ipt_histories_take(struct ipt_histories *histories, const struct iptflow_bat
 			error = take_range(history, batch->code, item);
 		else if (item->kind == IPTFLOW_INTERRUPT)
 			history->next = item->address;
-		history->is_broken |= ipt_breaks_flow(item);
+		/* While it was out of sight, the thread may have run on a CPU that was in a gap. */
+		history->is_broken |=
+			ipt_breaks_flow(item) ||
+			(item->kind == IPTFLOW_ENABLE && history->tsc < histories->gap_end_tsc);
+		history->tsc = item->tsc ?: history->tsc;
 	}
 	if (history && history->instructions / 2 > histories->most_instructions)
 		shorten(history, histories->most_instructions);

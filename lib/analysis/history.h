@@ -30,6 +30,7 @@ struct ipt_span {
  * @dropped: how many of its program's instructions it ran before them
  * @next: the instruction that it was to run next
  * @code: what it last had mapped
+ * @tsc: its latest time
  * @isa: the instruction set of its latest range
  * @is_broken: whether trace is missing after the spans
  */
@@ -41,6 +42,7 @@ struct ipt_history {
 	uint64_t dropped;
 	uint64_t next;
 	const struct iptflow_code *code;
+	uint64_t tsc;
 	uint8_t isa;
 	bool is_broken;
 };
@@ -51,18 +53,20 @@ struct ipt_history {
  * @most_instructions: how many a thread keeps
  * @threads: by their ids
  * @count: the length of that array
+ * @gap_end_tsc: the latest time at which a gap so far has ended
  */
 struct ipt_histories {
 	uint32_t program;
 	uint64_t most_instructions;
 	struct ipt_history *threads;
 	size_t count;
+	uint64_t gap_end_tsc;
 };
 
 /**
  * ipt_histories_take() - Take the next batch
  * @histories: the threads
- * @batch: from a reader with IPTFLOW_RANGES. Of another program's, only the gaps count.
+ * @batch: from a timed reader with IPTFLOW_RANGES. Of another program's, only the gaps count.
  *
  * Return: 0 or -ENOMEM.
  */

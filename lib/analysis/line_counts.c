@@ -202,7 +202,7 @@ int ipt_line_counts_add(struct ipt_line_counts *counts, struct iptflow *flow,
 	while (!error && (block = ipt_table_next(&file->blocks, &cursor)))
 		error = count_block(&reading, block);
 	if (!error)
-		error = iptflow_lines(file->code, file->address, take_line, &reading);
+		error = iptflow_lines(flow, file->code, file->address, take_line, &reading);
 	if (!reading.has_own_source)
 		counts->count = before;
 	ipt_table_free(&reading.instructions);

@@ -2,29 +2,6 @@
 #include "lib/base/array.h"
 #include "meter.h"
 
-/* Where a thread is. */
-enum place { IN_TRACE, IN_KERNEL, IN_UNTRACED_CODE };
-
-struct ipt_metered_call {
-	struct ipt_function *function;
-	uint64_t start;
-	uint64_t size;
-};
-
-struct ipt_metered_thread {
-	/* The time up to which it has been charged, or 0 if that is not known. */
-	uint64_t tsc;
-	/* The time since its latest instruction. That is charged once it runs again. */
-	struct ipt_cost wait;
-	struct ipt_function *latest_function;
-	/* The meter's count of gaps at its latest instruction. */
-	uint64_t gaps;
-	enum place place;
-	uint8_t latest_branch;
-	bool has_run_kernel_code;
-	bool is_switched_out;
-};
-
 static void pass_time(struct ipt_metered_thread *thread, uint64_t tsc, struct ipt_cost *cost)
 {
 	uint64_t ticks = thread->tsc ? tsc - thread->tsc : 0;
@@ -35,9 +12,9 @@ static void pass_time(struct ipt_metered_thread *thread, uint64_t tsc, struct ip
 	cost->ticks += ticks;
 	if (thread->is_switched_out)
 		cost->switched_out += ticks;
-	else if (thread->place == IN_UNTRACED_CODE)
+	else if (thread->place == IPT_IN_UNTRACED_CODE)
 		cost->untraced += ticks;
-	else if (thread->place == IN_KERNEL || thread->has_run_kernel_code)
+	else if (thread->place == IPT_IN_KERNEL || thread->has_run_kernel_code)
 		cost->kernel += ticks;
 }
 
@@ -45,7 +22,7 @@ static void pass_time(struct ipt_metered_thread *thread, uint64_t tsc, struct ip
 static void end_wait(const struct ipt_meter *meter, struct ipt_metered_thread *thread,
 		     struct ipt_cost *cost)
 {
-	if (thread->gaps == meter->gaps)
+	if (thread->gaps == meter->gaps && thread->tsc - thread->wait.ticks >= meter->gap_end_tsc)
 		*cost = thread->wait;
 	thread->wait = (struct ipt_cost){};
 }
@@ -73,16 +50,16 @@ static int take_range(struct ipt_meter *meter, struct ipt_metered_thread *thread
 
 	if (unlikely(thread->wait.ticks))
 		end_wait(meter, thread, &charge->cost);
-	thread->place = IN_TRACE;
+	thread->place = IPT_IN_TRACE;
 	thread->is_switched_out = false;
 	thread->has_run_kernel_code = ipt_is_kernel(range->address);
 	thread->latest_branch = range->branch;
-	thread->gaps = meter->gaps;
 	pass_time(thread, range->tsc, &charge->cost);
 	charge->cost.instructions = range->count;
 	charge->cost.conditions = range->branch == IPTFLOW_CONDITIONAL;
 	charge->function = function_of_range(meter, entry);
 	thread->latest_function = charge->function;
+	thread->is_running = true;
 	return charge->function ? 0 : ipt_fail_memory();
 }
 
@@ -91,8 +68,13 @@ static void take_event(struct ipt_meter *meter, struct ipt_metered_thread *threa
 {
 	const struct iptflow_item *event = &entry->event;
 
+	if (thread->is_running)
+		thread->gaps = meter->gaps;
+	thread->is_running = false;
 	if (ipt_breaks_flow(event)) {
 		meter->gaps += event->kind == IPTFLOW_GAP && event->cause != IPTFLOW_GAP_LEFT_OUT;
+		if (event->kind == IPTFLOW_GAP && event->end_tsc > meter->gap_end_tsc)
+			meter->gap_end_tsc = event->end_tsc;
 		*thread = (struct ipt_metered_thread){};
 		return;
 	}
@@ -104,23 +86,23 @@ static void take_event(struct ipt_meter *meter, struct ipt_metered_thread *threa
 		meter->knows_switches = true;
 		break;
 	case IPTFLOW_INTERRUPT:
-		thread->place = event->next ? IN_TRACE : IN_KERNEL;
+		thread->place = event->next ? IPT_IN_TRACE : IPT_IN_KERNEL;
 		break;
 	case IPTFLOW_DISABLE:
-		thread->place = thread->latest_branch == IPTFLOW_FAR_CALL ? IN_KERNEL :
-									    IN_UNTRACED_CODE;
+		thread->place = thread->latest_branch == IPTFLOW_FAR_CALL ? IPT_IN_KERNEL :
+									    IPT_IN_UNTRACED_CODE;
 		break;
 	case IPTFLOW_GUEST_ENTRY:
-		thread->place = IN_UNTRACED_CODE;
+		thread->place = IPT_IN_UNTRACED_CODE;
 		break;
 	case IPTFLOW_ENABLE:
 	case IPTFLOW_GUEST_EXIT:
 		/* The function that has left the filters may have done so by returning. */
-		charge->function = thread->place == IN_UNTRACED_CODE ?
+		charge->function = thread->place == IPT_IN_UNTRACED_CODE ?
 					   meter->calls[entry->slot].function :
 					   thread->latest_function;
 		end_wait(meter, thread, &charge->cost);
-		thread->place = IN_TRACE;
+		thread->place = IPT_IN_TRACE;
 		thread->is_switched_out = false;
 		break;
 	}

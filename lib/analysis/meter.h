@@ -14,7 +14,7 @@
 /**
  * struct ipt_cost - What some code has taken
  * @instructions: how many ran
- * @conditions: how many of those were conditional branches
+ * @conditions: how many of those were conditional branches, if the items are basic blocks
  * @ticks: all of its time, which includes the next three
  * @kernel: the time in the kernel, traced or not
  * @switched_out: the time in which its thread had no CPU
@@ -42,16 +42,55 @@ struct ipt_charge {
 	struct ipt_cost cost;
 };
 
+enum ipt_whereabouts { IPT_IN_TRACE, IPT_IN_KERNEL, IPT_IN_UNTRACED_CODE };
+
+/**
+ * struct ipt_metered_call - An open call
+ * @function: its function
+ * @start: where that begins in the call's process
+ * @size: its bytes, or 0 if they are not known
+ */
+struct ipt_metered_call {
+	struct ipt_function *function;
+	uint64_t start;
+	uint64_t size;
+};
+
+/**
+ * struct ipt_metered_thread - A thread
+ * @tsc: the time up to which it has been charged, or 0 if that is not known
+ * @wait: the time since its latest range. That is charged once it runs again.
+ * @latest_function: the function of that range
+ * @gaps: the meter's count of gaps at the first event after that range
+ * @place: where it is
+ * @latest_branch: the enum iptflow_branch of that range
+ * @has_run_kernel_code: whether that range was the kernel's
+ * @is_switched_out: whether it has no CPU
+ * @is_running: whether its latest item was a range
+ */
+struct ipt_metered_thread {
+	uint64_t tsc;
+	struct ipt_cost wait;
+	struct ipt_function *latest_function;
+	uint64_t gaps;
+	enum ipt_whereabouts place;
+	uint8_t latest_branch;
+	bool has_run_kernel_code;
+	bool is_switched_out;
+	bool is_running;
+};
+
 /**
  * struct ipt_meter - The meter of one pass. Start with all zero but @functions.
  * @functions: names the functions. Several passes may share it.
  * @knows_switches: whether the input has told of task switches. If not, the time in which a thread
  *	was switched out passes for time in the kernel.
- * @calls: private to meter.c, as are the rest
+ * @calls: by slot
  * @call_count: their number
  * @threads: by their ids
  * @thread_count: their number
  * @gaps: how many there have been
+ * @gap_end_tsc: the latest time at which one of them has ended
  */
 struct ipt_meter {
 	struct ipt_functions *functions;
@@ -61,6 +100,7 @@ struct ipt_meter {
 	struct ipt_metered_thread *threads;
 	size_t thread_count;
 	uint64_t gaps;
+	uint64_t gap_end_tsc;
 };
 
 /**
@@ -73,6 +113,27 @@ struct ipt_meter {
  */
 int ipt_meter_take(struct ipt_meter *meter, const struct iptflow_call *entry,
 		   struct ipt_charge *charge);
+
+/**
+ * ipt_meter_run() - Take a range of the usual kind, faster than ipt_meter_take() would
+ * @thread: is running
+ * @call: the innermost call, in whose function the range lies
+ * @range: the range
+ *
+ * Return: The ticks to charge to that function, beside the range's instructions.
+ */
+static inline uint64_t ipt_meter_run(struct ipt_metered_thread *thread,
+				     const struct ipt_metered_call *call,
+				     const struct iptflow_item *range)
+{
+	uint64_t ticks = thread->tsc && range->tsc > thread->tsc ? range->tsc - thread->tsc : 0;
+
+	thread->tsc = range->tsc > thread->tsc ? range->tsc : thread->tsc;
+	thread->latest_function = call->function;
+	thread->latest_branch = range->branch;
+	thread->has_run_kernel_code = ipt_is_kernel(range->address);
+	return ticks;
+}
 
 /**
  * ipt_meter_free() - Free what a meter holds, but not its functions

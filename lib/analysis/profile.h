@@ -39,27 +39,33 @@ struct ipt_row {
 };
 
 /**
- * struct ipt_profile - A profile. Start with all zero but @meter.functions and the two choices.
+ * struct ipt_profile - A profile. Start with all zero but @meter.functions and the three choices.
  * @meter: the meter
  * @is_timed: whether the entries have times that are fine enough for durations
+ * @compares_calls: whether calls are to have durations even without times
  * @is_by_thread: whether each thread has rows of its own
+ * @error: after ipt_profile_attach(), 0 or -ENOMEM
  * @rows: the result, as entries of struct ipt_row
  * @latest_rows: private to profile.c, as are the rest: by function, the row that it last used
  * @function_count: the length of that array
  * @calls: the open calls, by slot
  * @call_count: the length of that array
+ * @sink: see ipt_profile_attach()
  * @recursions: by row and stack, the open calls that a row has no room for
  */
 struct ipt_profile {
 	struct ipt_meter meter;
 	bool is_timed;
+	bool compares_calls;
 	bool is_by_thread;
+	int error;
 	struct ipt_table rows;
 
 	struct ipt_row **latest_rows;
 	size_t function_count;
 	struct ipt_profiled_call *calls;
 	size_t call_count;
+	struct ipt_profile_sink *sink;
 	struct ipt_table recursions;
 };
 
@@ -71,6 +77,15 @@ struct ipt_profile {
  * Return: 0 or -ENOMEM.
  */
 int ipt_profile_take(struct ipt_profile *profile, const struct iptflow_call *entry);
+
+/**
+ * ipt_profile_attach() - Take all calls of a reader, several times faster than ipt_profile_take()
+ * @profile: an empty profile. Check its error once the reader has ended.
+ * @calls: has no flags, and has not been read yet. Reading it then gives only remarks.
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int ipt_profile_attach(struct ipt_profile *profile, struct iptflow_calls *calls);
 
 /**
  * ipt_row_longest() - Find a function's longest call, whether or not its end is known

@@ -102,6 +102,12 @@ static void add_remark(struct ipt_call_sink *sink, const struct iptflow_call *re
 		*add(queue) = *remark;
 }
 
+void ipt_call_queue_divert(struct ipt_call_queue *queue, struct ipt_call_sink *sink)
+{
+	sink->next = &queue->sink;
+	queue->tracker->sink = sink;
+}
+
 void ipt_call_queue_begin(struct ipt_call_queue *queue, struct iptflow_call *call)
 {
 	if (call->depth >= queue->depth_limit)

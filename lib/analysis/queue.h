@@ -69,6 +69,13 @@ static inline void ipt_describe_frame(struct iptflow_call *call, const struct ip
 }
 
 /**
+ * ipt_call_queue_divert() - Give the tracker another sink
+ * @queue: has not been read yet
+ * @sink: may pass calls on through the next three functions, and remarks to its next sink
+ */
+void ipt_call_queue_divert(struct ipt_call_queue *queue, struct ipt_call_sink *sink);
+
+/**
  * ipt_call_queue_begin() - Add the start of a call, for a sink that stands in for the queue's own
  * @queue: the queue
  * @call: an IPTFLOW_CALL_BEGINS. It gets its detail, unless it is too deep.

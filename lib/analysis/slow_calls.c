@@ -108,7 +108,7 @@ static struct ipt_interval widen(const struct ipt_slow_calls *judge, struct ipt_
 static int take_open_call(struct ipt_slow_calls *judge, struct ipt_interval call, uint64_t now,
 			  bool abandons)
 {
-	bool is_slow = now > call.from_tsc && now - call.from_tsc > judge->limit;
+	bool is_slow = abandons || (now > call.from_tsc && now - call.from_tsc > judge->limit);
 	int error;
 
 	call.to_tsc = UINT64_MAX;
@@ -122,7 +122,7 @@ static int take_open_call(struct ipt_slow_calls *judge, struct ipt_interval call
 		judge->unended += is_slow;
 		return error;
 	}
-	if (is_slow && abandons) {
+	if (abandons) {
 		judge->abandoned++;
 		return error;
 	}
@@ -151,11 +151,20 @@ static int take_ended_call(struct ipt_slow_calls *judge, struct ipt_interval cal
 		judge->untimed++;
 		return 0;
 	} else if (ticks + iptflow_info(judge->flow)->time_step <= judge->limit) {
+		/* A call that comes within one step of the limit may be slow, and is always kept. */
 		if (judge->ordinary >= ORDINARY_PER_SLOW * (judge->slow + 1))
 			return 0;
 		judge->ordinary++;
 	}
 	return add_interval(&judge->kept, widen(judge, call));
+}
+
+static bool is_exit(const struct ipt_slow_calls *judge, const struct iptflow_call *call)
+{
+	const struct iptflow_function *function =
+		iptflow_locate(judge->flow, call->code, call->address).function;
+
+	return function && !strcasecmp(function->symbol, "_exit");
 }
 
 static int take_entry(struct ipt_slow_calls *judge, const struct iptflow_call *entry, uint64_t now,
@@ -168,12 +177,18 @@ static int take_entry(struct ipt_slow_calls *judge, const struct iptflow_call *e
 		judge->losses +=
 			entry->event.tsc > judge->judged_tsc &&
 			(entry->event.kind == IPTFLOW_GAP || entry->event.kind == IPTFLOW_ERROR);
+	/* The innermost call ends first. */
+	if (entry->kind == IPTFLOW_CALL_ENDS && (entry->marks & IPTFLOW_MARK_STILL_OPEN) &&
+	    is_exit(judge, entry))
+		judge->exited = entry->thread;
 	fit = entry->kind == IPTFLOW_CALL_ENDS ? is_of_function(judge, entry) : 0;
 	if (fit <= 0 || !entry->start_tsc)
 		return fit < 0 ? fit : 0;
 	call = (struct ipt_interval){ .tid = entry->stack ? 0 : entry->thread->tid,
 				      .from_tsc = entry->start_tsc,
 				      .to_tsc = entry->end_tsc };
+	if (judge->exited && judge->exited->id == entry->thread->id)
+		return take_ended_call(judge, call, 0);
 	if (entry->marks & IPTFLOW_MARK_STILL_OPEN)
 		return take_open_call(judge, call, now, abandons);
 	return take_ended_call(judge, call, entry->marks);
@@ -222,7 +237,7 @@ static int keep_crashes(struct ipt_slow_calls *judge)
 	return error;
 }
 
-static void begin_round(struct ipt_slow_calls *judge, struct iptflow *flow, uint64_t horizon)
+static void prepare_reading(struct ipt_slow_calls *judge, struct iptflow *flow, uint64_t horizon)
 {
 	struct ipt_intervals spare = judge->were_open;
 	size_t needed = 0;
@@ -236,6 +251,7 @@ static void begin_round(struct ipt_slow_calls *judge, struct iptflow *flow, uint
 	judge->were_open = judge->open;
 	judge->open = (struct ipt_intervals){ .list = spare.list };
 	judge->flow = flow;
+	judge->exited = NULL;
 	judge->judged_tsc = judge->horizon;
 	judge->horizon = horizon;
 	judge->settled_tsc = horizon;
@@ -249,10 +265,11 @@ int ipt_slow_calls_judge(struct ipt_slow_calls *judge, struct iptflow *flow, uin
 {
 	int error;
 
-	begin_round(judge, flow, horizon);
+	prepare_reading(judge, flow, horizon);
 	free(judge->cache);
 	judge->cache = calloc(1 << CACHE_BITS, sizeof(*judge->cache));
-	error = judge->cache ? read_calls(judge, abandons) : ipt_fail_memory();
+	error = judge->cache ? read_calls(judge, abandons && horizon != UINT64_MAX) :
+			       ipt_fail_memory();
 	error = error ?: keep_crashes(judge);
 	merge_intervals(&judge->kept);
 	sort_intervals(&judge->open);

@@ -45,7 +45,7 @@ struct ipt_intervals {
  * @slow: how many of those were slow
  * @unended: how many more were open at the end, and had been so for longer than @limit
  * @untimed: how many more were cut off by a loss, and may have been slow
- * @abandoned: how many slow calls were too long to follow to their ends
+ * @abandoned: how many calls had too much trace to follow to their ends
  * @losses: the number of gaps and errors, each of which can hide calls
  * @listed: the first slow calls
  * @settled_tsc: after a round, trace that ends before this time has its verdict
@@ -57,6 +57,7 @@ struct ipt_intervals {
  * @open: the calls that are open at the horizon, as intervals without an end
  * @were_open: those of the round before
  * @cache: which addresses begin the function
+ * @exited: the thread that has last been found in _exit(), while its calls end
  */
 struct ipt_slow_calls {
 	const char *name;
@@ -78,6 +79,7 @@ struct ipt_slow_calls {
 	struct ipt_intervals open;
 	struct ipt_intervals were_open;
 	struct ipt_known_start *cache;
+	const struct iptflow_thread *exited;
 };
 
 /**
@@ -85,7 +87,7 @@ struct ipt_slow_calls {
  * @judge: the judge
  * @flow: the trace that is new, and all that has been needed since the round before
  * @horizon: the time up to which @flow is complete, or UINT64_MAX for the last round
- * @abandons: whether open calls that are slow already are not to be followed any further
+ * @abandons: whether open calls are to be kept as far as they have got, and followed no further
  *
  * Return: 0 or a negative errno.
  */

@@ -169,6 +169,7 @@ struct ipt_thread;
  * @end: one ends at @tsc, with its final marks. @caller is NULL if it is the outermost.
  * @remark: gets a remark
  * @item: NULL, or gets each item before it changes the time or the stack of its thread
+ * @next: if it stands in for another sink, that one
  */
 struct ipt_call_sink {
 	void (*begin)(struct ipt_call_sink *sink, const struct ipt_stack *stack,
@@ -178,6 +179,7 @@ struct ipt_call_sink {
 	void (*remark)(struct ipt_call_sink *sink, const struct iptflow_call *remark);
 	void (*item)(struct ipt_call_sink *sink, const struct ipt_thread *thread,
 		     const struct iptflow_item *item);
+	struct ipt_call_sink *next;
 };
 
 /* In place of a level: there is no such frame. */

@@ -60,9 +60,15 @@ const char *iptflow_source(struct iptflow *flow, const struct iptflow_code *code
 			   int *line)
 {
 	struct ipt_binary *binary = original_at(flow, code, &address);
+	const char *source;
 
 	*line = 0;
-	return binary ? ipt_binary_source(binary, address, line) : NULL;
+	if (!binary)
+		return NULL;
+	pthread_mutex_lock(&flow->names.lock);
+	source = ipt_binary_source(binary, address, line);
+	pthread_mutex_unlock(&flow->names.lock);
+	return source;
 }
 
 const struct iptflow_inlined *iptflow_inlined(struct iptflow *flow, const struct iptflow_code *code,
@@ -72,19 +78,23 @@ const struct iptflow_inlined *iptflow_inlined(struct iptflow *flow, const struct
 	const struct iptflow_inlined *inlined = NULL;
 	uint64_t reach = UINT32_MAX;
 
+	pthread_mutex_lock(&flow->names.lock);
 	if (binary)
 		inlined = ipt_binary_inlined(binary, address, &reach);
+	pthread_mutex_unlock(&flow->names.lock);
 	if (size)
 		*size = reach < UINT32_MAX ? reach : UINT32_MAX;
 	return inlined;
 }
 
-int iptflow_lines(const struct iptflow_code *code, uint64_t address,
+int iptflow_lines(struct iptflow *flow, const struct iptflow_code *code, uint64_t address,
 		  int (*take)(const struct iptflow_line *line, void *context), void *context)
 {
 	uint64_t linked = address;
 	struct ipt_binary *binary = ipt_code_binary(code, &linked);
 
+	/* Once its symbols have been read, a reader's threads leave the file alone. */
+	ipt_names_look_up(&flow->names, code, address);
 	return binary ? ipt_binary_lines(binary, address - linked, take, context) : 0;
 }
 

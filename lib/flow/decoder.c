@@ -22,13 +22,41 @@ struct job {
 	bool lacks_memory;
 };
 
+static bool is_in_function(const struct ipt_decoder *decoder, uint64_t address)
+{
+	return decoder->function && address - decoder->function_start < decoder->function->size;
+}
+
+/* All code of a file that has no symbol counts as one function. */
+static bool is_one_function(void *context, uint64_t from, uint64_t to)
+{
+	struct ipt_decoder *decoder = context;
+	const struct iptflow_code *code = decoder->outbox->batch.code;
+	struct iptflow_place place, target;
+
+	if (code == decoder->function_code && is_in_function(decoder, from))
+		return is_in_function(decoder, to);
+	place = ipt_names_look_up(decoder->names, code, from);
+	decoder->function = place.function;
+	decoder->function_start = from - place.function_offset;
+	decoder->function_code = code;
+	if (place.function)
+		return is_in_function(decoder, to);
+	target = ipt_names_look_up(decoder->names, code, to);
+	return !target.function && target.file == place.file;
+}
+
 void ipt_decoder_init(struct ipt_decoder *decoder, const struct ipt_capture *capture,
-		      struct ipt_outbox *outbox, size_t cache_bytes)
+		      struct ipt_names *names, struct ipt_outbox *outbox, size_t cache_bytes)
 {
 	struct ipt_walker *walker = &decoder->walker;
 
 	decoder->capture = capture;
+	decoder->names = names;
 	decoder->outbox = outbox;
+	decoder->joiner = (struct ipt_range_joiner){ is_one_function, decoder };
+	if (outbox->detail == IPTFLOW_FUNCTION_RANGES)
+		decoder->cache.joiner = &decoder->joiner;
 	decoder->cache.graph_bytes = cache_bytes / 2;
 	decoder->cache.memo_bytes = topa_min(cache_bytes / 4, MOST_MEMO_BYTES);
 	ipt_errata_of(capture->family, capture->model, &walker->settings.errata);
@@ -247,6 +275,7 @@ static int decode(struct job *job)
 		[IPTFLOW_RANGES] = OUTPUT_RANGES,
 		[IPTFLOW_TRANSFERS] = OUTPUT_TRANSFERS,
 		[IPTFLOW_COUNTS] = OUTPUT_COUNT,
+		[IPTFLOW_FUNCTION_RANGES] = OUTPUT_TRANSFERS,
 	};
 	struct ipt_decoder *decoder = job->decoder;
 	const struct iptflow_selection *selection = decoder->outbox->selection;

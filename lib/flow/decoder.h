@@ -13,7 +13,12 @@
 /**
  * struct ipt_decoder - What one decoding thread keeps from piece to piece
  * @capture: the input, of which only what never changes is read
+ * @names: its names
  * @outbox: takes the items
+ * @joiner: keeps ranges inside their functions, for IPTFLOW_FUNCTION_RANGES
+ * @function: the function that it has last asked about
+ * @function_start: where that begins
+ * @function_code: and in which code
  * @bytes: the piece's trace, from its begin up to its end
  * @room: the size of that buffer
  * @cache: the graphs
@@ -21,7 +26,12 @@
  */
 struct ipt_decoder {
 	const struct ipt_capture *capture;
+	struct ipt_names *names;
 	struct ipt_outbox *outbox;
+	struct ipt_range_joiner joiner;
+	const struct iptflow_function *function;
+	uint64_t function_start;
+	const struct iptflow_code *function_code;
 	uint8_t *bytes;
 	size_t room;
 	struct ipt_cache cache;
@@ -32,11 +42,12 @@ struct ipt_decoder {
  * ipt_decoder_init() - Prepare a decoder
  * @decoder: all zero. It must not move afterwards.
  * @capture: the input
+ * @names: its names
  * @outbox: has the reader's selection and detail
  * @cache_bytes: about the most memory that the decoder may hold
  */
 void ipt_decoder_init(struct ipt_decoder *decoder, const struct ipt_capture *capture,
-		      struct ipt_outbox *outbox, size_t cache_bytes);
+		      struct ipt_names *names, struct ipt_outbox *outbox, size_t cache_bytes);
 
 /**
  * ipt_decoder_run() - Put all items of a piece into the outbox

@@ -84,6 +84,17 @@ static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t ad
 	return place;
 }
 
+struct iptflow_place ipt_names_look_up(struct ipt_names *names, const struct iptflow_code *code,
+				       uint64_t address)
+{
+	struct iptflow_place place;
+
+	pthread_mutex_lock(&names->lock);
+	place = look_up(code, address);
+	pthread_mutex_unlock(&names->lock);
+	return place;
+}
+
 static size_t cache_index(const struct iptflow_code *code, uint64_t address)
 {
 	return (address ^ (uintptr_t)code) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
@@ -93,7 +104,7 @@ static size_t cache_index(const struct iptflow_code *code, uint64_t address)
 __attribute__((noinline)) static struct iptflow_place locate_and_cache(
 	struct ipt_names *names, const struct iptflow_code *code, uint64_t address)
 {
-	struct iptflow_place place = look_up(code, address);
+	struct iptflow_place place = ipt_names_look_up(names, code, address);
 
 	if (!names->entries)
 		names->entries = calloc(1 << CACHE_BITS, sizeof(*names->entries));

@@ -4,15 +4,18 @@
 #define IPT_FLOW_NAMES_H
 
 #include <iptflow.h>
+#include <pthread.h>
 
 #include "programs.h"
 
 /**
  * struct ipt_names - The cache. Start with all zero; it takes memory at its first use.
  * @entries: private to names.c
+ * @lock: is held while symbols or debugging information are read, which binaries do on first use
  */
 struct ipt_names {
 	struct ipt_names_entry *entries;
+	pthread_mutex_t lock;
 };
 
 /**
@@ -25,6 +28,18 @@ struct ipt_names {
  */
 struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptflow_code *code,
 				      uint64_t address);
+
+/**
+ * ipt_names_look_up() - Do the same without the cache
+ * @names: has the lock
+ * @code: what was mapped
+ * @address: the address
+ *
+ * Context: Any thread.
+ * Return: As ipt_names_locate().
+ */
+struct iptflow_place ipt_names_look_up(struct ipt_names *names, const struct iptflow_code *code,
+				       uint64_t address);
 
 /**
  * ipt_code_binary() - Find the ELF file that is mapped at an address

@@ -173,8 +173,8 @@ static int start_worker(struct ipt_pool *pool)
 	worker->outbox.exchange = exchange;
 	worker->outbox.selection = pool->client.selection;
 	worker->outbox.detail = pool->client.detail;
-	ipt_decoder_init(&worker->decoder, pool->client.capture, &worker->outbox,
-			 pool->cache_bytes);
+	ipt_decoder_init(&worker->decoder, pool->client.capture, pool->client.names,
+			 &worker->outbox, pool->cache_bytes);
 	error = ipt_start_thread(&worker->thread, work, worker);
 	if (error)
 		free(worker);

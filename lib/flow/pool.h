@@ -15,6 +15,7 @@
 /**
  * struct ipt_pool_client - What a pool is to decode
  * @capture: the input
+ * @names: its names, for IPTFLOW_FUNCTION_RANGES
  * @selection: its window applies to the items, and its progress function is told of each job
  * @detail: what the items are to tell
  * @job_size: a job takes pieces until it has this many bytes
@@ -23,6 +24,7 @@
  */
 struct ipt_pool_client {
 	const struct ipt_capture *capture;
+	struct ipt_names *names;
 	const struct iptflow_selection *selection;
 	enum iptflow_detail detail;
 	uint64_t job_size;

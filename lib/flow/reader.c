@@ -92,6 +92,7 @@ static int start(struct iptflow_reader *reader, struct iptflow *flow, enum iptfl
 	const struct iptflow_selection *selection = &reader->selection;
 	const struct ipt_pool_client client = {
 		.capture = &flow->capture,
+		.names = &flow->names,
 		.selection = selection,
 		.detail = detail,
 		.job_size = detail == IPTFLOW_COUNTS ? COUNTED_PIECE_SIZE : USUAL_PIECE_SIZE,
@@ -113,7 +114,7 @@ int iptflow_reader_open(struct iptflow_reader **reader, struct iptflow *flow,
 	int error = iptflow_check_selection(flow, selection);
 
 	*reader = NULL;
-	if (!error && (unsigned int)detail > IPTFLOW_COUNTS)
+	if (!error && (unsigned int)detail > IPTFLOW_FUNCTION_RANGES)
 		error = ipt_fail(-EINVAL, "there is no detail %d", detail);
 	if (!error)
 		error = check_input(flow);

@@ -55,6 +55,7 @@ struct ipt_cache_slot *ipt_cache_choose(struct ipt_cache *cache, const struct ip
 				slot = &cache->slots[n];
 		ipt_cache_clear_slot(slot);
 		slot->graph.hasher = cache->hasher;
+		slot->graph.joiner = cache->joiner;
 		slot->graph.insns = &cache->insns;
 	}
 	slot->image = *image;

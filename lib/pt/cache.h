@@ -31,10 +31,11 @@ struct ipt_cache_slot {
 };
 
 /**
- * struct ipt_cache - The graphs. Set the first three fields, and zero the rest.
+ * struct ipt_cache - The graphs. Set the first four fields, and zero the rest.
  * @graph_bytes: the bound on the graph that is in use; and again on all others, with their memos
  * @memo_bytes: the bound on the memo that is in use
  * @hasher: for the graphs, or NULL
+ * @joiner: likewise
  * @choices: how often a slot has been chosen
  * @slots: the graphs
  * @insns: for the graphs
@@ -43,6 +44,7 @@ struct ipt_cache {
 	size_t graph_bytes;
 	size_t memo_bytes;
 	const struct ipt_edge_hasher *hasher;
+	const struct ipt_range_joiner *joiner;
 	uint64_t choices;
 	struct ipt_cache_slot slots[CACHE_SLOTS];
 	struct ipt_insn_cache insns;

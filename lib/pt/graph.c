@@ -159,6 +159,19 @@ static bool link_successors(struct ipt_graph *graph, struct ipt_node *node, uint
 	return (node->next[0] || !goes_on) && (node->next[1] || !is_direct);
 }
 
+static bool joins(const struct ipt_graph *graph, const struct ipt_node *node, uint64_t last)
+{
+	const struct ipt_range_joiner *joiner = graph->joiner;
+
+	if (!joiner || node->branch > IPTFLOW_JUMP)
+		return node->branch <= IPTFLOW_CONDITIONAL;
+	for (int n = 0; n < 2; n++)
+		if (node->next[n] &&
+		    !joiner->may_join(joiner->context, last, graph->layouts[node->next[n]].start))
+			return false;
+	return true;
+}
+
 int ipt_graph_disassemble(struct ipt_graph *graph, const struct ipt_image *image, uint32_t number)
 {
 	struct ipt_node node = { .mode = graph->nodes[number].mode };
@@ -186,6 +199,7 @@ int ipt_graph_disassemble(struct ipt_graph *graph, const struct ipt_image *image
 	}
 	if (!link_successors(graph, &node, start + offset, target))
 		return -ENOMEM;
+	node.joins = joins(graph, &node, start + node.last_offset);
 	graph->nodes[number] = node;
 	graph->layouts[number].offsets = offsets;
 	for (int taken = 0; taken < 2 && graph->hasher && node.branch == IPTFLOW_CONDITIONAL;
@@ -228,6 +242,23 @@ void ipt_graph_fold(struct ipt_graph *graph, uint32_t number)
 	graph->leaps[number] = leap;
 }
 
+void ipt_graph_fold_joined(struct ipt_graph *graph, uint32_t number)
+{
+	struct ipt_leap leap = { .call = number, .is_conditional = true, .is_joined = true };
+
+	for (int steps = 0; steps < LONGEST_LEAP && graph->nodes[leap.call].joins; steps++) {
+		const struct ipt_node *node = &graph->nodes[leap.call];
+
+		leap.count += node->count;
+		if (node->branch == IPTFLOW_CONDITIONAL) {
+			memcpy(leap.next, node->next, sizeof(leap.next));
+			graph->leaps[number] = leap;
+			return;
+		}
+		leap.call = node->next[1];
+	}
+}
+
 /* Whether @visible has the bytes of @source wherever the two overlap, and is as certain. */
 static bool has_source(const struct ipt_visible *visible, const struct ipt_graph_source *source)
 {
@@ -268,5 +299,7 @@ void ipt_graph_clear(struct ipt_graph *graph)
 	free(graph->edges);
 	free(graph->index);
 	free(graph->sources);
-	*graph = (struct ipt_graph){ .hasher = graph->hasher, .insns = graph->insns };
+	*graph = (struct ipt_graph){ .hasher = graph->hasher,
+				     .joiner = graph->joiner,
+				     .insns = graph->insns };
 }

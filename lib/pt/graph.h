@@ -33,6 +33,7 @@
  * @last_size: its length
  * @role: its enum ipt_insn_role
  * @mode: the enum ipt_mode in which the node runs
+ * @joins: whether a range of transfers goes on after it, into either of its successors
  */
 struct ipt_node {
 	uint32_t next[2];
@@ -42,6 +43,7 @@ struct ipt_node {
 	uint8_t last_size;
 	uint8_t role;
 	uint8_t mode;
+	bool joins;
 } __attribute__((aligned(16)));
 
 /* In place of a node: the one to which the latest open call returns. */
@@ -54,6 +56,7 @@ struct ipt_node {
  * @count: the number of instructions
  * @call_change: what it adds to the number of open calls: 1, 0 or -1
  * @is_conditional: whether it ends in a conditional branch, whose edges its node then has too
+ * @is_joined: whether ipt_graph_fold_joined() has made it. It then serves for counting too.
  *
  * It folds direct jumps and calls into the branch after them, so that the walker can take one
  * step of the same kind for each result. All zero is a leap that has not been worked out, or
@@ -64,7 +67,8 @@ struct ipt_leap {
 	uint32_t call;
 	uint16_t count;
 	int8_t call_change;
-	uint8_t is_conditional;
+	uint8_t is_conditional : 1;
+	uint8_t is_joined : 1;
 };
 
 /**
@@ -88,8 +92,20 @@ struct ipt_edge_hasher {
 };
 
 /**
- * struct ipt_graph - The nodes. Set the first two fields, and zero the rest.
+ * struct ipt_range_joiner - How a user of transfers chooses which branches end no range
+ * @may_join: tells whether a range may go on from the conditional branch, direct jump or other
+ *	instruction at @from to that at @to
+ * @context: passed to @may_join
+ */
+struct ipt_range_joiner {
+	bool (*may_join)(void *context, uint64_t from, uint64_t to);
+	void *context;
+};
+
+/**
+ * struct ipt_graph - The nodes. Set the first three fields, and zero the rest.
  * @hasher: numbers the edges, or is NULL
+ * @joiner: or NULL, for ranges that go on through all conditional branches and no jump
  * @insns: speeds up disassembly, and can serve several graphs
  * @nodes: by number. Adding a node can move this array and the next three.
  * @leaps: by number
@@ -103,6 +119,7 @@ struct ipt_edge_hasher {
  */
 struct ipt_graph {
 	const struct ipt_edge_hasher *hasher;
+	const struct ipt_range_joiner *joiner;
 	struct ipt_insn_cache *insns;
 	struct ipt_node *nodes;
 	struct ipt_leap *leaps;
@@ -144,6 +161,15 @@ int ipt_graph_disassemble(struct ipt_graph *graph, const struct ipt_image *image
 void ipt_graph_fold(struct ipt_graph *graph, uint32_t number);
 
 /**
+ * ipt_graph_fold_joined() - Work out a node's leap for transfers, through nodes that all join
+ * @graph: a graph without a hasher
+ * @number: the node
+ *
+ * Such a leap ends in a conditional branch, and has that one's node in place of a call.
+ */
+void ipt_graph_fold_joined(struct ipt_graph *graph, uint32_t number);
+
+/**
  * ipt_graph_fits() - Check that an image has all the code that a graph was built from
  * @graph: the graph
  * @image: the image
@@ -162,7 +188,7 @@ size_t ipt_graph_bytes(const struct ipt_graph *graph);
 
 /**
  * ipt_graph_clear() - Drop all nodes and free their memory
- * @graph: keeps its first two fields, and can be used again
+ * @graph: keeps its first three fields, and can be used again
  */
 void ipt_graph_clear(struct ipt_graph *graph);
 

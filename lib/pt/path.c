@@ -160,8 +160,7 @@ static __always_inline void run_node(struct ipt_path *path, enum ipt_output outp
 
 	path->count += node->count;
 	path->node = next;
-	if (output == OUTPUT_TRANSFERS && node->branch <= IPTFLOW_CONDITIONAL && next &&
-	    path->open_count < LONGEST_RANGE) {
+	if (output == OUTPUT_TRANSFERS && node->joins && next && path->open_count < LONGEST_RANGE) {
 		path->open_range = path->open_range ? path->open_range : number;
 		path->open_count += node->count;
 		path->open_last = number;
@@ -257,20 +256,29 @@ static inline bool take_result(struct ipt_path *path)
 	return taken;
 }
 
-/* Adds the conditional branches that come in a row, of which there is one, to the open range. */
-static inline void run_conditionals(struct ipt_path *path)
+static inline void fold_joined(struct ipt_graph *graph, uint32_t number)
 {
-	const struct ipt_node *nodes = path->slot->graph.nodes;
-	uint32_t number = path->node, last, count = 0;
+	if (graph->nodes[number].joins && !graph->leaps[number].is_joined)
+		ipt_graph_fold_joined(graph, number);
+}
+
+/* Adds a leap to the open range for each result, until none is left or a leap cannot be taken. */
+static inline void take_joined_leaps(struct ipt_path *path)
+{
+	const struct ipt_leap *leaps = path->slot->graph.leaps, *leap = &leaps[path->node];
+	uint32_t number, last, count = 0;
 	unsigned int left = path->result_count;
 	uint64_t results = path->results;
 
+	if (!leap->is_joined)
+		return;
 	do {
-		count += nodes[number].count;
-		last = number;
-		number = nodes[number].next[results >> 63];
+		count += leap->count;
+		last = leap->call;
+		number = leap->next[results >> 63];
 		results <<= 1;
-	} while (--left && nodes[number].branch == IPTFLOW_CONDITIONAL);
+		leap = &leaps[number];
+	} while (--left && leap->is_joined);
 
 	path->open_range = path->open_range ? path->open_range : path->node;
 	path->open_count += count;
@@ -340,6 +348,10 @@ static __always_inline enum ipt_move use_results(struct ipt_path *path, enum ipt
 			take_leaps(path, output == OUTPUT_EDGES);
 			if (likely(!path->result_count))
 				break;
+		} else if (output == OUTPUT_TRANSFERS) {
+			take_joined_leaps(path);
+			if (!path->result_count)
+				break;
 		}
 		first = path->node;
 		move = run_ahead(path, output, &node);
@@ -347,8 +359,10 @@ static __always_inline enum ipt_move use_results(struct ipt_path *path, enum ipt
 			return move;
 		if (output <= OUTPUT_EDGES)
 			ipt_graph_fold(&path->slot->graph, first);
-		if (node->branch == IPTFLOW_CONDITIONAL && output == OUTPUT_TRANSFERS) {
-			run_conditionals(path);
+		if (node->branch == IPTFLOW_CONDITIONAL && output == OUTPUT_TRANSFERS &&
+		    node->joins) {
+			fold_joined(&path->slot->graph, first);
+			fold_joined(&path->slot->graph, path->node);
 		} else if (node->branch == IPTFLOW_CONDITIONAL) {
 			bool taken = take_result(path);
 

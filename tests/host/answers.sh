@@ -36,6 +36,13 @@ test_report_without_times_has_counts_alone_and_compares_instructions() {
 	contains out ' instructions'
 }
 
+test_report_has_no_median_without_a_second_call_whose_end_is_known() {
+	exits 0 ipt report --function work "$kept/streamed"
+	equal "$(grep -c median out)" 0
+	exits 0 ipt report --json --function main "$kept/untimed"
+	holds '.functions[0] | (has("median") | not) and .causes[0].name == "fibonacci"'
+}
+
 test_report_reads_perf_data_and_raw_trace_alike() {
 	local base
 
@@ -164,6 +171,8 @@ test_crash_has_the_true_stack_after_a_smashed_return_address() {
 test_crash_says_when_there_is_none_or_the_input_cannot_know() {
 	exits 0 ipt crash "$kept/plain"
 	equal "$(<out)" 'No crash is recorded.'
+	exits 0 ipt crash --tid "$(jq 'select(.type == "exec").pid' "$kept/streamed/mappings.jsonl" | tail -n 1)" "$kept/streamed"
+	contains out "did not crash, but thread $(<"$kept/streamed.out") did"
 	ipt export --format perf -o data "$kept/pointer-0"
 	exits 0 ipt crash data
 	contains out 'records no signals'
@@ -196,6 +205,14 @@ test_diff_names_the_first_branch_that_differs_and_the_counts() {
 test_diff_names_threads_that_only_one_run_has() {
 	exits 1 ipt diff "$kept/threads" "$kept/plain"
 	contains out 'Only A has thread'
+	exits 1 ipt diff "$kept/null-0" "$kept/smash-0"
+	contains out "does not show a program's start"
+}
+
+test_diff_compares_a_programs_own_function_that_has_a_name_of_glibc() {
+	objcopy --redefine-sym weigh=new_heap "$programs/words-plain" renamed
+	exits 1 ipt diff --elf renamed "$kept/plain" "$kept/other"
+	grep '^The branch is .* in new_heap+' out
 }
 
 test_gdb_has_every_instruction_and_goes_backwards_to_a_breakpoint() {

@@ -93,6 +93,31 @@ test_call_that_outlasts_several_rounds_is_kept_whole_and_counted_once() {
 	equal "$(figure usleep calls)" 1
 }
 
+# whole_reads CAPTURE: the start and the duration of each call of read() that has no mark.
+whole_reads() {
+	ipt calls --time "$1" 2>/dev/null | awk '$NF == "read" && $2 ~ /^[0-9]/ { print $1, $2, $3 }' | sort
+}
+
+# A thread sleeps in read(), so those calls span migrations and the horizons of rounds.
+test_rounds_keep_each_slow_call_and_invent_none_while_threads_migrate() {
+	local seed
+
+	whole_reads "$kept/whole" >all
+	awk '$3 == "ms" && $2 > 2' all >slow
+	(($(wc -l <slow) >= 8))
+	for seed in 1 2 3; do
+		rm -rf sifted
+		cp -r "$kept/whole" sifted
+		jq '.complete = false | del(.files) | .streams = [range(4) |
+			{cpu: ., trace: "cpu\(.).pt", events: "cpu\(.).events"}]' "$kept/whole/capture.json" >sifted/capture.json
+		exits 0 "$programs/sift" "$kept/whole" sifted read 2000 $((seed * 1700)) "$seed"
+		equal "$(<out)" "$(wc -l <slow) slow, 0 losses"
+		whole_reads sifted >got || true
+		equal "$(comm -13 all got)" ''
+		equal "$(comm -23 slow got)" ''
+	done
+}
+
 test_window_inside_a_long_call_shows_the_calls_that_are_open() {
 	local start
 
