@@ -137,8 +137,10 @@ test_speedscope_loads_the_timeline_with_every_thread() {
 	exits 0 "$IPT_TOP/scripts/speedscope" timeline.json.gz picture.png
 	contains out '(1/3)'
 	contains out 'server'
-	echo '{"traceEvents": 1' >broken.json
+	# With a number at its end, this would pass for folded stacks.
+	echo '{"traceEvents": [{' >broken.json
 	exits 1 "$IPT_TOP/scripts/speedscope" broken.json picture.png
+	contains err 'speedscope has complained'
 }
 
 test_names_with_quotes_semicolons_spaces_and_newlines_stay_text_in_every_format() {
