@@ -51,12 +51,51 @@ test_fuzzing_guide_finds_the_magic_value() {
 	contains out 'found 5054213f'
 }
 
+test_slow_guide_names_the_inlined_cause() {
+	follow_guide slow
+	contains out '2 of 1000 requests were slow'
+	grep -A 1 '^What the slowest call did' out |
+		grep -E 'Store::rotate_session_key\(\) \[inlined\]  from .*server.cc:'
+	grep -E ' ms  Store::rotate_session_key\(\) \[inlined\]  \(a call of' out
+	gzip -dc "$IPT_TOP/build/slow.json.gz" |
+		jq -e '[.traceEvents[] | select(.name | contains("rotate_session_key")) | .dur] | max > 1000'
+}
+
+test_crash_guide_names_the_smashed_return_and_goes_back_from_it() {
+	follow_guide crash 139
+	# The program prints the id of the thread that is to crash.
+	grep -E "^SIGSEGV .* killed thread $(grep -axE '[0-9]+' out) " out
+	grep -E "^The wild branch is 'ret' in overflow" out
+	contains out 'frame[n] = value;'
+	grep -E '^#0 +misbehave ' out
+	grep -E '^#1 .* step ' out
+}
+
+test_ran_guide_gives_counts_a_flame_graph_coverage_a_profile_and_a_replay() {
+	local build=$IPT_TOP/build
+
+	follow_guide ran
+	# Twenty rounds weigh six letters.
+	contains out 'weigh was called 120 times.'
+	contains "$build/ran.svg" '<title>hash_text [inlined] ('
+	contains "$build/ran.info" 'FNDA:0,shout'
+	[ -s "$build/ran.html/index.html" ]
+	grep -E 'reordering modified layout of [1-9]' out
+	equal "$(grep -acxF "$("$build/words" banana)" out)" 2
+	grep -E '^#0 +weigh ' out
+}
+
+test_differed_guide_finds_no_branch_and_then_the_one_that_differs() {
+	follow_guide differed 1
+	contains out 'The runs never part:'
+	grep -E '^The branch is .*The runs part here' out
+	grep -E '^ +0 +20  shout$' out
+}
+
 test_flight_recorder_guide_shows_what_led_to_each_failure() {
-	# Its two programs fail on purpose.
-	follow_guide flight-recorder '139 1'
-	grep -E ' kill$' out
+	# Its cat fails on purpose.
+	follow_guide flight-recorder 1
 	grep -E '=> [0-9a-f]+  error$' out
-	contains out '(a call of'
 	contains out 'iteration 7777'
 }
 
