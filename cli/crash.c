@@ -329,6 +329,8 @@ const struct command crash_command = {
 		"For each thread that a signal has killed, or for a kernel's panic, prints the\n"
 		"instruction or the wild branch, the stack and the last source lines. The stack\n"
 		"comes from the trace, so it is right even if the real one was overwritten.\n\n"
-		"  --brief            print only the first lines about the first crash\n" LISTING_HELP,
+		"  --brief            print only the first lines about the first crash\n" ELF_HELP
+		"  --from T           only from this time on, as for ipt calls\n" LAST_TIME_HELP
+			TID_HELP SETTINGS_HELP,
 	.run = run,
 };

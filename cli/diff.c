@@ -269,10 +269,10 @@ const struct command diff_command = {
 	.help = "Usage: ipt diff [OPTION]... A B\n\n"
 		"Compares the branches of two runs, thread by thread. Prints the first that\n"
 		"differs, with its source line and stack, and the functions whose numbers of calls\n"
-		"differ. Addresses, interrupts, signal handlers and the order of threads do not\n"
-		"count. The exit status is 0 if the runs never part, and otherwise 1.\n\n"
+		"differ. Addresses, interrupts, signal handlers, PLT stubs and the order of\n"
+		"threads do not count. The exit status is 0 if the runs never part, and else 1.\n\n"
 		"  --all              also compare the kernel and the C runtime, whose branches\n"
-		"                     depend on addresses, contention and clocks\n"
-		"  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n" INPUT_HELP,
+		"                     depend on addresses, contention and clocks\n" ELF_HELP
+			INPUT_HELP,
 	.run = run,
 };

@@ -208,7 +208,7 @@ static int run(int argc, char **argv)
 
 const struct command export_command = {
 	.name = "export",
-	.summary = "write a timeline, a flame graph, coverage or a file for perf",
+	.summary = "write a timeline, a flame graph, coverage, or a file for perf or BOLT",
 	.help = "Usage: ipt export --format FORMAT -o FILE [OPTION]... INPUT\n\n"
 		"  perf      a perf.data file, for perf script and perf report; with the\n"
 		"            kernel's code, a folder as from perf record --kcore\n"

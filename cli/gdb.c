@@ -74,7 +74,8 @@ static uint32_t choose_program(const struct iptflow_crash *crash)
 	}
 	listing_finish();
 	if (!busiest)
-		die("%s has no instruction to replay", iptflow_info(input)->name);
+		die("%s has no instruction to replay%s", iptflow_info(input)->name,
+		    window_is_limited() ? " in that time" : "");
 	crashed = crashed ?: busiest;
 	if (count > 1)
 		warn("of %zu programs, this is '%s' in process %d; --tid chooses another", count,
@@ -243,7 +244,7 @@ const struct command gdb_command = {
 		"Runs gdb at the end of the recording, in the thread that crashed if one did.\n"
 		"reverse-step, reverse-continue, breakpoints, backtrace and record\n"
 		"function-call-history work. A trace has no data values, so variables, memory and\n"
-		"registers cannot be read. gdb gets each thread's last 2,000,000 instructions, or\n"
-		"as many as --last says. The exit status is gdb's.\n\n" LISTING_HELP,
+		"registers cannot be read, and watchpoints fail. The exit status is gdb's.\n\n"
+		"  --last N           give gdb each thread's last N instructions (default 2000000)\n" SUMMARY_HELP,
 	.run = run,
 };

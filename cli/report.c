@@ -213,6 +213,6 @@ const struct command report_command = {
 		"  --top N            print only the first N rows\n"
 		"  --threads          give each thread rows of its own\n"
 		"  --inline           give inlined functions rows of their own\n"
-		"  --json             print JSON\n" LISTING_HELP,
+		"  --json             print JSON\n" SUMMARY_HELP,
 	.run = run,
 };

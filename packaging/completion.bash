@@ -23,7 +23,7 @@ _ipt_options() {
 	decode) echo "--count --branches --asm --time --lines --elf= $window $input" ;;
 	calls) echo "--slowest --depth= --time --no-durations --inline --lines --elf= $window $input" ;;
 	report) echo "--function= --sort= --top= --threads --inline --json --elf= $window $input" ;;
-	crash) echo "--brief --elf= $window $input" ;;
+	crash) echo "--brief --elf= --from= --last= --tid= ${input#-C=}" ;;
 	diff) echo "--all --elf= $input" ;;
 	gdb) echo "--elf= $window $input" ;;
 	export)

@@ -20,14 +20,19 @@ enum { TAKES_WINDOW = 1, TAKES_CODE = 2 };
 /* How many warnings of one kind a command prints, unless it is there to list them. */
 #define MOST_MESSAGES 20
 
-#define WINDOW_HELP                                                                       \
+#define FROM_TO_HELP                                                                      \
 	"  --from T, --to T   only this time: 2.5ms from the trace's start, or without\n" \
-	"                     a unit, seconds as --time prints them\n"                    \
-	"  --last N|TIME      only the last N lines, or such as the last 300us\n"         \
-	"  --tid TID          only this thread\n"
+	"                     a unit, seconds as --time prints them\n"
+#define LAST_TIME_HELP "  --last TIME        only the end of the trace, such as the last 300us\n"
+#define TID_HELP "  --tid TID          only this thread\n"
+#define ELF_HELP "  --elf FILE[:BASE]  take code from FILE, loaded at BASE; may be repeated\n"
+#define WINDOW_HELP  \
+	FROM_TO_HELP \
+	"  --last N|TIME      only the last N lines, or such as the last 300us\n" TID_HELP
 
-#define INPUT_HELP                                                                            \
-	"  -C CPU             only this CPU's stream\n"                                       \
+#define INPUT_HELP "  -C CPU             only this CPU's stream\n" SETTINGS_HELP
+
+#define SETTINGS_HELP                                                                         \
 	"\nFor a raw trace, or in place of what INPUT says:\n"                                \
 	"  --cpu F/M/S        the CPU's family, model and stepping, for its errata\n"         \
 	"  --mtc-freq N, --cpuid-0x15.eax N, --cpuid-0x15.ebx N    for MTC packets\n"         \

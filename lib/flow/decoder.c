@@ -316,13 +316,16 @@ static void add_triggers(struct ipt_outbox *outbox, struct ipt_trigger_run run)
 							      .tsc = run.list[n].tsc });
 }
 
-static void add_switch(struct ipt_outbox *outbox, const struct ipt_piece *piece,
+/* The task events of a thread's own stream in a perf.data file are no switches. */
+static void add_switch(const struct ipt_decoder *decoder, const struct ipt_piece *piece,
 		       enum iptflow_kind kind, uint64_t tsc)
 {
+	struct ipt_outbox *outbox = decoder->outbox;
 	const uint32_t wanted = IPTFLOW_TIMED | IPTFLOW_SWITCHES;
 
 	if ((outbox->selection->flags & wanted) == wanted && outbox->detail != IPTFLOW_COUNTS &&
-	    piece->thread->tid && !ipt_stream_is_timeless(piece->stream) &&
+	    piece->thread->tid &&
+	    (decoder->capture->kind == INPUT_CAPTURE || piece->stream->cpu >= 0) &&
 	    ipt_selects_time(outbox->selection, tsc, tsc))
 		ipt_outbox_add(outbox, (struct iptflow_item){ .kind = kind, .tsc = tsc });
 }
@@ -348,7 +351,7 @@ int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
 				       .bytes = piece->from - piece->start,
 			       });
 	if (piece->is_switch)
-		add_switch(outbox, piece, IPTFLOW_SWITCH_IN, piece->tsc);
+		add_switch(decoder, piece, IPTFLOW_SWITCH_IN, piece->tsc);
 	if (piece->has_migrated)
 		ipt_outbox_add(outbox, (struct iptflow_item){ .kind = IPTFLOW_MIGRATION,
 							      .tsc = piece->tsc });
@@ -368,7 +371,7 @@ int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
 			ipt_outbox_add(outbox, (struct iptflow_item){ .kind = IPTFLOW_COUNT,
 								      .value = count });
 		if (piece->is_last_on_cpu)
-			add_switch(outbox, piece, IPTFLOW_SWITCH_OUT, decoder->walker.clock.tsc);
+			add_switch(decoder, piece, IPTFLOW_SWITCH_OUT, decoder->walker.clock.tsc);
 	}
 	if (piece->ending != ENDS_IN_ORDER)
 		ipt_outbox_add(outbox, ipt_piece_gap(piece));

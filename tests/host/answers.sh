@@ -53,6 +53,7 @@ test_report_reads_perf_data_and_raw_trace_alike() {
 		# shellcheck disable=SC2086 # The words are to be split.
 		exits 0 ipt report --json $base
 		equal "$(jq -c '[.functions[] | [.name, .calls, .instructions]] | sort' out)" "$(<expected)"
+		holds 'all(.functions[]; has("switched_out_ns") | not)'
 	done
 }
 
