@@ -91,7 +91,7 @@ static struct ipt_filters filters_at(const struct ipt_capture *capture, uint64_t
 	}
 	change = capture->range_changes[low];
 	for (size_t n = 0; n < change.count; n++) {
-		const struct ipt_record *placed = code->ranges[n];
+		const struct ipt_record *placed = ipt_code_extras(code).ranges[n];
 
 		if (change.ranges[n].type == IPT_RANGE_FILTER_IN_FILE)
 			change.ranges[n] = (struct ipt_range){

@@ -39,6 +39,7 @@ struct pair {
 	const struct iptflow_code *generation;
 	size_t state;
 	struct iptflow_code code;
+	struct ipt_code_extras extras;
 };
 
 struct ipt_kernel_history {
@@ -320,7 +321,9 @@ static struct pair *add_pair(struct ipt_kernel_history *history, const struct pa
 	*pair = *key;
 	pair->code = *key->generation;
 	pair->code.image.overlay = history->states[key->state].overlay;
-	pair->code.is_kernel_uncertain = history->states[key->state].is_uncertain;
+	pair->extras = ipt_code_extras(&pair->code);
+	pair->extras.is_kernel_uncertain = history->states[key->state].is_uncertain;
+	pair->code.extras = &pair->extras;
 	if (tsearch(pair, &history->pairs, compare_pairs))
 		return pair;
 	free(pair);

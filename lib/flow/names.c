@@ -37,12 +37,13 @@ static void name_jit_code(const struct iptflow_code *code, const struct ipt_regi
 {
 	const struct ipt_region *named = region->function ? region : NULL;
 	const struct ipt_image dumped = { .root = code->image.jit };
+	const struct ipt_image *perf_map = ipt_code_extras(code).jit_names;
 	struct ipt_visible visible;
 	uint64_t inside, size;
 
 	if (!named && ipt_image_find(&dumped, address, &visible))
 		named = visible.region;
-	if (!named && code->jit_names && ipt_image_find(code->jit_names, address, &visible))
+	if (!named && perf_map && ipt_image_find(perf_map, address, &visible))
 		named = visible.region;
 	if (!named || !named->function)
 		return;
@@ -70,7 +71,7 @@ static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t ad
 	place.file = region->path;
 	place.file_offset = address - region->start + region->offset;
 	place.is_uncertain = region->uncertain ||
-			     (code->is_kernel_uncertain && (int64_t)address < 0);
+			     (ipt_code_extras(code).is_kernel_uncertain && (int64_t)address < 0);
 	if (!region->binary && (region->bytes || region->yields || region->function))
 		name_jit_code(code, region, address, &place);
 	if (!linked_address(region, address, &linked))

@@ -27,10 +27,12 @@ struct change {
 	uint64_t tsc;
 	/* The number of the record that tells of it. */
 	size_t record;
-	/* The program that the fork began, or NULL for the others. */
-	struct program *child;
-	/* One function of the jitdump that the record names, or NULL. */
-	struct ipt_region *jit;
+	union {
+		/* For a fork, the program that it began. */
+		struct program *child;
+		/* Otherwise one function of the jitdump that the record names, or NULL. */
+		struct ipt_region *jit;
+	};
 };
 
 struct program {
@@ -45,12 +47,10 @@ struct program {
 	const struct ipt_record *perf_map;
 	/* NULL unless it began with the fork of a known program. */
 	struct program *parent;
-	/* What the parent had at the fork. It is set when the parent's generations are made. */
-	struct iptflow_code inherited;
+	/* What the parent had at the fork, from when its generations are made until this one's are. */
+	struct iptflow_code *inherited;
 	/* The latest RECORD_NAME of each thread, as a tree for tsearch(). */
 	void *thread_names;
-	/* Leads back down from an ancestor, while ipt_programs_at() works. */
-	struct program *descendant;
 };
 
 /* The programs that have had one pid, in order of time. */
@@ -63,8 +63,11 @@ struct process {
 struct ipt_programs {
 	struct ipt_code_files files;
 	struct ipt_image_pool pool;
-	/* One for each record. Its path is NULL until its file has been looked for. */
-	struct ipt_region *regions;
+	/* For each record, its region; or NULL until its file has been looked for. */
+	struct ipt_region **regions;
+	size_t region_count;
+	struct ipt_code_extras **extras;
+	size_t extras_count;
 	/* The segments of the kernel and of the user's files, and the image of them. */
 	struct ipt_region *common_regions;
 	size_t common_count;
@@ -106,6 +109,7 @@ static void free_process(void *node)
 		free(process->programs[n]->public.generations);
 		tdestroy(process->programs[n]->thread_names, keep_record);
 		free(process->programs[n]->changes);
+		free(process->programs[n]->inherited);
 		free(process->programs[n]);
 	}
 	free(process->programs);
@@ -121,7 +125,12 @@ void ipt_programs_close(struct ipt_programs *programs)
 	ipt_kernel_history_free(programs->history);
 	ipt_kernel_lines_free(&programs->lines);
 	free(programs->common_regions);
+	for (size_t n = 0; n < programs->region_count; n++)
+		free(programs->regions[n]);
 	free(programs->regions);
+	for (size_t n = 0; n < programs->extras_count; n++)
+		free(programs->extras[n]);
+	free(programs->extras);
 	ipt_image_pool_free(&programs->pool);
 	ipt_code_files_free(&programs->files);
 	free(programs);
@@ -339,7 +348,8 @@ static int load_records(struct ipt_programs *programs)
 {
 	size_t count = programs->files.capture->record_count;
 
-	programs->regions = calloc(count + 1, sizeof(*programs->regions));
+	programs->regions = calloc(count + 1, sizeof(struct ipt_region *));
+	programs->region_count = programs->regions ? count : 0;
 	if (!programs->regions)
 		return ipt_fail_memory();
 	for (size_t n = 0; n < count; n++)
@@ -360,13 +370,20 @@ int ipt_programs_load(struct ipt_programs *programs, char **warning)
 	return programs->load_error;
 }
 
+/* Returns NULL without memory. A region has no path until it has been filled in. */
+static struct ipt_region *region_of(struct ipt_programs *programs, size_t record)
+{
+	if (!programs->regions[record])
+		programs->regions[record] = calloc(1, sizeof(struct ipt_region));
+	return programs->regions[record];
+}
+
 const struct ipt_region *ipt_programs_region(struct ipt_programs *programs, size_t record)
 {
 	const struct ipt_record *source = &programs->files.capture->records[record];
-	struct ipt_region *region = &programs->regions[record];
+	struct ipt_region *region = maps_something(source) ? region_of(programs, record) : NULL;
 
-	if (!maps_something(source) ||
-	    (!region->path && ipt_code_files_find(&programs->files, source, region)))
+	if (!region || (!region->path && ipt_code_files_find(&programs->files, source, region)))
 		return NULL;
 	return region;
 }
@@ -431,8 +448,8 @@ static bool add_jitdump(struct ipt_programs *programs, struct program *program, 
 				      0;
 		/* The order in the file decides which function replaces which. */
 		latest = topa_max(latest, tsc - topa_min(tsc, lag));
-		if (!add_change(program,
-				(struct change){ latest, record, NULL, &jit->functions[n].region }))
+		if (!add_change(program, (struct change){ latest, record,
+							  .jit = &jit->functions[n].region }))
 			return false;
 	}
 	return jit;
@@ -474,9 +491,9 @@ static const struct ipt_region *region_of_pages(struct ipt_programs *programs, s
 						const struct ipt_image *below)
 {
 	const struct ipt_record *record = &programs->files.capture->records[number];
-	struct ipt_region *region = &programs->regions[number];
+	struct ipt_region *region = region_of(programs, number);
 
-	if (region->path)
+	if (!region || region->path)
 		return region;
 	if (ipt_code_files_find_bytes(&programs->files, record, below, region))
 		return NULL;
@@ -505,6 +522,21 @@ static void mark_patched_functions(struct ipt_programs *programs, const struct i
 	}
 }
 
+/* Gives @code a copy of its extras, for the caller to change. Returns NULL without memory. */
+static struct ipt_code_extras *change_extras(struct ipt_programs *programs,
+					     struct iptflow_code *code)
+{
+	struct ipt_code_extras **slot = IPT_APPEND(programs->extras, programs->extras_count);
+	struct ipt_code_extras *extras = slot ? malloc(sizeof(*extras)) : NULL;
+
+	if (!extras)
+		return NULL;
+	*extras = ipt_code_extras(code);
+	*slot = extras;
+	code->extras = extras;
+	return extras;
+}
+
 /* Brings @code up to @change, which is no fork. If that replaces anything, a generation ends. */
 static bool apply_change(struct ipt_programs *programs, struct program *program,
 			 const struct change *change, struct iptflow_code *code)
@@ -524,7 +556,7 @@ static bool apply_change(struct ipt_programs *programs, struct program *program,
 		return false;
 	/* A parent's functions cannot be marked any more, since other threads may be reading them. */
 	if (record->type == RECORD_PAGES && region->yields && region->bytes &&
-	    !program->inherited.image.jit)
+	    !(program->inherited && program->inherited->image.jit))
 		mark_patched_functions(programs, &code->image, region);
 	replaces = !region || replaces_code(&layer, region);
 	if (replaces && change->jit)
@@ -536,8 +568,11 @@ static bool apply_change(struct ipt_programs *programs, struct program *program,
 		code->since = change->tsc;
 	}
 	if (!region) {
-		code->ranges[record->slot] = record;
-		return true;
+		struct ipt_code_extras *extras = change_extras(programs, code);
+
+		if (extras)
+			extras->ranges[record->slot] = record;
+		return extras;
 	}
 	if (ipt_image_amend(&programs->pool, &layer, region))
 		return false;
@@ -545,32 +580,50 @@ static bool apply_change(struct ipt_programs *programs, struct program *program,
 	return true;
 }
 
+/* A child has a perf map of its own or none, whatever its parent has. */
+static bool take_perf_map(struct ipt_programs *programs, const struct program *program,
+			  struct iptflow_code *code)
+{
+	const struct ipt_jit *map = NULL;
+	struct ipt_code_extras *extras;
+
+	if (program->perf_map)
+		map = ipt_code_files_read_jit(&programs->files, program->perf_map);
+	if (!map && (program->perf_map || !ipt_code_extras(code).jit_names))
+		return !program->perf_map;
+	extras = change_extras(programs, code);
+	if (extras)
+		extras->jit_names = map ? &map->image : NULL;
+	return extras;
+}
+
+static bool pass_on(struct ipt_programs *programs, struct program *child,
+		    const struct iptflow_code *code)
+{
+	child->inherited = child->inherited ?: malloc(sizeof(*code));
+	if (child->inherited)
+		*child->inherited = *code;
+	ipt_image_pool_seal(&programs->pool);
+	return child->inherited;
+}
+
 /* Makes the generations with only their own code, and gives each child what it inherits. */
 static bool replay_changes(struct ipt_programs *programs, struct program *program)
 {
-	struct iptflow_code code = program->inherited;
+	struct iptflow_code code = program->inherited ? *program->inherited :
+							(struct iptflow_code){};
 
 	code.since = 0;
-	code.jit_names = NULL;
-	if (program->has_late_changes && !merge_late_changes(programs, program))
+	if ((program->has_late_changes && !merge_late_changes(programs, program)) ||
+	    !take_perf_map(programs, program, &code))
 		return false;
-	if (program->perf_map) {
-		const struct ipt_jit *map =
-			ipt_code_files_read_jit(&programs->files, program->perf_map);
-
-		if (!map)
-			return false;
-		code.jit_names = &map->image;
-	}
 	for (size_t n = 0; n < program->change_count; n++) {
 		const struct change *change = &program->changes[n];
 
-		if (change->child) {
-			change->child->inherited = code;
-			ipt_image_pool_seal(&programs->pool);
-		} else if (!apply_change(programs, program, change, &code)) {
+		if (programs->files.capture->records[change->record].type == RECORD_FORK ?
+			    !pass_on(programs, change->child, &code) :
+			    !apply_change(programs, program, change, &code))
 			return false;
-		}
 	}
 	return add_generation(&program->public, code);
 }
@@ -582,9 +635,9 @@ static bool add_layers(struct ipt_programs *programs, struct program *program)
 
 	/* The last generation's root has every mapping, so one alone needs no underlay. */
 	for (size_t n = program->change_count; public->generation_count > 1 && n--;) {
-		const struct ipt_region *region = &programs->regions[program->changes[n].record];
+		const struct ipt_region *region = programs->regions[program->changes[n].record];
 
-		if (region->path && ipt_image_amend(&programs->pool, &oldest, region))
+		if (region && region->path && ipt_image_amend(&programs->pool, &oldest, region))
 			return false;
 	}
 	for (size_t n = 0; n < public->generation_count; n++) {
@@ -601,8 +654,11 @@ static bool add_layers(struct ipt_programs *programs, struct program *program)
 static int make_generations(struct ipt_programs *programs, struct program *program)
 {
 	program->public.kernel = programs->history;
-	if (replay_changes(programs, program) && add_layers(programs, program))
+	if (replay_changes(programs, program) && add_layers(programs, program)) {
+		free(program->inherited);
+		program->inherited = NULL;
 		return 0;
+	}
 	free(program->public.generations);
 	program->public.generations = NULL;
 	program->public.generation_count = 0;
@@ -611,20 +667,23 @@ static int make_generations(struct ipt_programs *programs, struct program *progr
 
 const struct ipt_program *ipt_programs_at(struct ipt_programs *programs, int pid, uint64_t tsc)
 {
-	struct program *program = find_program(programs, pid, tsc), *next;
+	struct program *program = find_program(programs, pid, tsc) ?: &programs->unknown;
+	struct program **ancestors = NULL;
+	size_t count = 0;
+	int error = 0;
 
-	if (!program)
-		program = &programs->unknown;
-	if (program->public.generations)
-		return &program->public;
 	/* Ancestors come first. A chain of forks can be too long to recurse through. */
-	program->descendant = NULL;
-	for (next = program; next->parent && !next->parent->public.generations; next = next->parent)
-		next->parent->descendant = next;
-	for (; next; next = next->descendant)
-		if (make_generations(programs, next))
-			return NULL;
-	return &program->public;
+	for (struct program *at = program; at && !at->public.generations && !error;
+	     at = at->parent) {
+		if (IPT_APPEND(ancestors, count))
+			ancestors[count - 1] = at;
+		else
+			error = ipt_fail_memory();
+	}
+	while (count && !error)
+		error = make_generations(programs, ancestors[--count]);
+	free(ancestors);
+	return error ? NULL : &program->public;
 }
 
 const struct iptflow_code *ipt_program_code(const struct ipt_program *program, uint64_t tsc)

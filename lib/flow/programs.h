@@ -10,20 +10,39 @@
 #include "lib/store/capture.h"
 
 /**
- * struct iptflow_code - A program's code over a time in which none was replaced and no filter moved
- * @since: the time of the replacement that began it, or 0 for the first generation
- * @image: the code, with the kernel's and that of ipt_programs_add_elf() lying over it
+ * struct ipt_code_extras - What few programs have, so that their generations can share it
  * @ranges: by slot, the RECORD_RANGE that says where that filter lies, or NULL
  * @jit_names: the functions of the program's perf map, or NULL
  * @is_kernel_uncertain: whether changes to the kernel's code have been missed
  */
-struct iptflow_code {
-	uint64_t since;
-	struct ipt_image image;
+struct ipt_code_extras {
 	const struct ipt_record *ranges[IPT_MAX_RANGES];
 	const struct ipt_image *jit_names;
 	bool is_kernel_uncertain;
 };
+
+/**
+ * struct iptflow_code - A program's code over a time in which none was replaced and no filter moved
+ * @since: the time of the replacement that began it, or 0 for the first generation
+ * @image: the code, with the kernel's and that of ipt_programs_add_elf() lying over it
+ * @extras: see ipt_code_extras()
+ */
+struct iptflow_code {
+	uint64_t since;
+	struct ipt_image image;
+	const struct ipt_code_extras *extras;
+};
+
+/**
+ * ipt_code_extras() - Get the rest of a generation
+ * @code: the generation
+ *
+ * Return: Its extras, which are all zero if it has none.
+ */
+static inline struct ipt_code_extras ipt_code_extras(const struct iptflow_code *code)
+{
+	return code->extras ? *code->extras : (struct ipt_code_extras){};
+}
 
 /**
  * struct ipt_program - One process, from an exec or its fork up to its next exec

@@ -61,19 +61,17 @@ test_alone_time_lags_only_where_a_frequency_change_falls_among_dropped_mtcs() {
 }
 
 test_alone_planted_stall_is_the_slowest_call_and_is_in_the_timeline() {
-	local scene began ended period length name call start untraced
+	local scene began ended period length name call start
 
 	for scene in spin calls; do
 		read -r began ended <"$scenes/$scene.times"
 		period=$(mtc_ns "$scenes/$scene")
 		within $((ended - began)) 200000 1000
 		exits 0 ipt calls --slowest --elf "$bin/staller" "$scenes/$scene"
-		read -r length _ name _ _ _ call _ _ start _ _ _ _ untraced _ <out
+		read -r length _ name _ _ _ call _ _ start _ <out
 		equal "$name" work
 		within $((10#${call/./})) $((ended - began)) $((2 * period))
-		# An interrupt in a function that it calls is a stall of its own.
-		untraced=$((10#0${untraced/./}))
-		within $((10#${length/./})) $((ended - began - untraced / 2)) $((2 * period + untraced / 2))
+		within $((10#${length/./})) $((ended - began)) $((2 * period))
 		start=${start%,}
 		within $((10#${start/./})) "$began" $((2 * period + 1000))
 		exits 0 ipt export --format perfetto --force -o timeline --elf "$bin/staller" "$scenes/$scene"

@@ -9,6 +9,8 @@
 #include <time.h>
 
 #define STALL_NS 200000
+#define STALLED_ROUND 70000
+#define NS_PER_MS 1000000ULL
 
 static uint64_t khz, began, ended;
 
@@ -24,7 +26,7 @@ static __attribute__((noipa)) void work(int round)
 {
 	uint64_t end;
 
-	if (round != 70000)
+	if (round != STALLED_ROUND)
 		return;
 	began = now();
 	end = __builtin_ia32_rdtsc() + khz * STALL_NS / 1000000;
@@ -33,13 +35,27 @@ static __attribute__((noipa)) void work(int round)
 	ended = now();
 }
 
+/* The timer ticks at whole milliseconds, so a stall that begins between two meets no interrupt. */
+static void sleep_until_between_ticks(void)
+{
+	uint64_t ns = (now() / NS_PER_MS + 2) * NS_PER_MS + NS_PER_MS / 4;
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+			&(struct timespec){ .tv_sec = (time_t)(ns / (1000 * NS_PER_MS)),
+					    .tv_nsec = (long)(ns % (1000 * NS_PER_MS)) },
+			NULL);
+}
+
 int main(int argc, char **argv)
 {
 	khz = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
 	/* The first call would bind the function and fault its pages in. */
 	began = now();
-	for (int round = 0; round < 100000; round++)
+	for (int round = 0; round < 100000; round++) {
+		if (round == STALLED_ROUND)
+			sleep_until_between_ticks();
 		work(round);
+	}
 	printf("%llu %llu\n", (unsigned long long)began, (unsigned long long)ended);
 	return 0;
 }

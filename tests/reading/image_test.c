@@ -353,7 +353,7 @@ TEST(memory_for_100000_replacements_forks_or_execs_is_linear)
 		context("workload %d: %zu bytes, and %zu for a tenth", workload, large, small);
 		/* A copy of the mappings for each would take 100 times as much, and 24 GB. */
 		CHECK(large < 15 * small);
-		CHECK(large < 1600 * (size_t)MANY);
+		CHECK(large < 1200 * (size_t)MANY);
 	}
 }
 
