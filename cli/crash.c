@@ -114,6 +114,9 @@ static const struct ipt_moment *print_ending(const struct ipt_crashed_thread *cr
 		print_instruction("It was in the system call", latest->code, latest->item.last,
 				  isa);
 		break;
+	case IPT_ENDS_IN_PANIC:
+		print_instruction("It called panic() by", latest->code, latest->item.last, isa);
+		break;
 	case IPT_ENDS_OUTSIDE_FILTERS:
 		print_instruction("It crashed in untraced code. It had left the trace by",
 				  latest->code, latest->item.last, isa);
@@ -245,7 +248,8 @@ static int suspicion_of(const struct ipt_crashed_thread *crashed)
 {
 	enum ipt_ending ending = ipt_thread_ending(crashed);
 
-	if (crashed->crash || ending == IPT_ENDS_IN_WILD_BRANCH || is_aborting(crashed))
+	if (crashed->crash || ending == IPT_ENDS_IN_WILD_BRANCH || ending == IPT_ENDS_IN_PANIC ||
+	    is_aborting(crashed))
 		return 2;
 	return ending == IPT_ENDS_IN_FAULT;
 }

@@ -122,8 +122,6 @@ static FILE *open_output(enum format format, bool may_replace)
 
 static void check_options(enum format format, bool has_weight)
 {
-	if (format == NO_FORMAT || !path || !*path)
-		die_usage("say what to write: --format perf|perfetto|raw|folded|lcov|bolt -o FILE");
 	if (export_choices.has_inlined && format != PERFETTO && format != FOLDED)
 		die_usage("--inline needs --format perfetto or folded");
 	if (export_choices.least_ns && format != PERFETTO)
@@ -190,6 +188,8 @@ static int run(int argc, char **argv)
 		may_replace |= option == OPTION_FORCE;
 		labels_have_lines |= option == OPTION_LINES;
 	}
+	if (format == NO_FORMAT || !path || !*path)
+		die_usage("say what to write: --format perf|perfetto|raw|folded|lcov|bolt -o FILE");
 	check_options(format, has_weight);
 	input_open(argc, argv);
 	out = open_output(format, may_replace);

@@ -8,7 +8,7 @@
 /* The kernel's stacks have no room for more exceptions inside each other. */
 #define MOST_HANDLERS 8
 
-/* An exception handler of the kernel, and what the CPU had done before it. */
+/* An exception handler of the kernel or its panic(), and what the CPU had done before it. */
 struct ipt_handler {
 	uint32_t slot;
 	struct ipt_last_steps steps;
@@ -41,6 +41,7 @@ static void keep_steps(struct ipt_last_steps *kept, const struct ipt_last_steps 
 	keep_moment(&kept->interrupt, &steps->interrupt);
 	keep_moment(&kept->stray, &steps->stray);
 	kept->has_left_trace = steps->has_left_trace;
+	kept->calls_panic = steps->calls_panic;
 	memcpy(kept->recent, steps->recent, sizeof(kept->recent));
 	kept->recent_count = steps->recent_count;
 }
@@ -120,6 +121,10 @@ static void take_item(struct ipt_crashed_thread *crashed, const struct ipt_momen
 		take_range(crashed, now);
 		break;
 	case IPTFLOW_INTERRUPT:
+		/* In a crashed kernel's log, one without a handler is the recorder's own stop. */
+		if (crashed->crash && !crashed->crash->tid && !item->next)
+			break;
+
 		/* After a wild branch, a user's thread can be at any address. */
 		if (is_of_kernel(crashed) || !ipt_is_kernel(item->address) ||
 		    (!steps->interrupt.code && item->address == steps->latest.item.next))
@@ -136,24 +141,31 @@ static void take_item(struct ipt_crashed_thread *crashed, const struct ipt_momen
 	}
 }
 
-static bool handles_exception(struct iptflow *flow, const struct iptflow_call *call)
+static bool handles_exception(const char *symbol)
+{
+	return !strncmp(symbol, "asm_exc_", strlen("asm_exc_")) &&
+	       strcmp(symbol, "asm_exc_nmi") != 0;
+}
+
+/* Keeps what the CPU has done so far, if @call handles an exception or is one of panic(). */
+static int begin_handler(struct iptflow *flow, struct ipt_crashed_thread *crashed,
+			 const struct iptflow_call *call)
 {
 	const struct iptflow_function *function =
 		iptflow_locate(flow, call->code, call->address).function;
+	const char *symbol = function ? function->symbol : "";
+	bool is_panic = !strcmp(symbol, "panic");
+	struct ipt_handler *handler;
 
-	return (call->marks & IPTFLOW_MARK_ENTRY) && function &&
-	       !strncmp(function->symbol, "asm_exc_", strlen("asm_exc_")) &&
-	       strcmp(function->symbol, "asm_exc_nmi") != 0;
-}
-
-static int begin_handler(struct ipt_crashed_thread *crashed, const struct iptflow_call *call)
-{
-	struct ipt_handler *handler = IPT_APPEND(crashed->handlers, crashed->handler_count);
-
+	if (!is_panic && !(crashed->steps.interrupt.code && (call->marks & IPTFLOW_MARK_ENTRY) &&
+			   handles_exception(symbol)))
+		return 0;
+	handler = IPT_APPEND(crashed->handlers, crashed->handler_count);
 	if (!handler)
 		return ipt_fail_memory();
 	handler->slot = call->slot;
 	keep_steps(&handler->steps, &crashed->steps);
+	handler->steps.calls_panic = is_panic;
 	return 0;
 }
 
@@ -204,10 +216,8 @@ static int take_entry(struct ipt_crash_search *search, struct ipt_crashed_thread
 			forget_moment(&steps->stray);
 		break;
 	case IPTFLOW_CALL_BEGINS:
-		if (!entry->thread->tid && steps->interrupt.code &&
-		    crashed->handler_count < MOST_HANDLERS &&
-		    handles_exception(search->flow, entry))
-			return begin_handler(crashed, entry);
+		if (!entry->thread->tid && crashed->handler_count < MOST_HANDLERS)
+			return begin_handler(search->flow, crashed, entry);
 		break;
 	case IPTFLOW_CALL_ENDS:
 		if (crashed->handler_count)
@@ -244,6 +254,8 @@ enum ipt_ending ipt_thread_ending(const struct ipt_crashed_thread *crashed)
 
 	if (!crashed->steps.latest.code)
 		return IPT_ENDS_UNSEEN;
+	if (crashed->steps.calls_panic)
+		return IPT_ENDS_IN_PANIC;
 	if (!fault->code) {
 		if (range->branch == IPTFLOW_FAR_CALL)
 			return IPT_ENDS_IN_SYSTEM_CALL;

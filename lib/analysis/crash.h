@@ -33,7 +33,9 @@ enum ipt_ending {
 	IPT_ENDS_IN_SYSTEM_CALL,
 	/* The thread went on in code that the filters leave out. */
 	IPT_ENDS_OUTSIDE_FILTERS,
-	/* The trace stops while the thread runs, as the kernel's does at a panic. */
+	/* Its latest range has called the kernel's panic(). */
+	IPT_ENDS_IN_PANIC,
+	/* The trace stops while the thread runs. */
 	IPT_ENDS_RUNNING,
 };
 
@@ -43,6 +45,7 @@ enum ipt_ending {
  * @interrupt: the interrupt or fault after that, if there is one
  * @stray: the latest return that no call expected, if the stack has been unknown since
  * @has_left_trace: whether @latest turned tracing off
+ * @calls_panic: whether @latest has called the kernel's panic()
  * @recent: its latest ranges, each at its number modulo the size. They have no stacks.
  * @recent_count: how many there have been since its flow last broke
  */
@@ -51,6 +54,7 @@ struct ipt_last_steps {
 	struct ipt_moment interrupt;
 	struct ipt_moment stray;
 	bool has_left_trace;
+	bool calls_panic;
 	struct ipt_moment recent[IPT_RECENT_RANGES];
 	uint64_t recent_count;
 };

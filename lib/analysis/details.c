@@ -296,7 +296,7 @@ static void move_to(struct ipt_details *details, const struct ipt_thread *thread
 	move_runs(details, stack->top);
 	while ((now = inlined_in(details, real)) && at_depth(segment->inlined, now->depth) != now)
 		leave_inlined(details, stack, real, tsc, 0);
-	while (now != segment->inlined) {
+	while (segment->inlined && now != segment->inlined) {
 		const struct iptflow_call call = {
 			.thread = thread->who,
 			.code = thread->code,

@@ -163,6 +163,14 @@ static void calibrate(struct ipt_clock *clock, uint64_t tsc)
 	clock->measure_cycles = clock->counts.cycles;
 }
 
+/* Gives how many of the crystal's low bits the next MTC can be compared by. */
+static unsigned int crystal_bits(const struct ipt_clock *clock)
+{
+	unsigned int bits = clock->settings.mtc_period + MTC_BITS;
+
+	return clock->has_mtc ? bits : topa_min(bits, TMA_CRYSTAL_BITS);
+}
+
 /*
  * Gives the crystal's ticks from the latest TMA or MTC to the value @crystal. The first MTC after
  * a TMA can have slipped, and then the result is negative.
@@ -170,10 +178,8 @@ static void calibrate(struct ipt_clock *clock, uint64_t tsc)
 static int64_t crystal_moved(const struct ipt_clock *clock, uint64_t crystal)
 {
 	uint64_t period = TOPA_BIT(clock->settings.mtc_period), ahead, behind;
-	unsigned int bits = clock->settings.mtc_period + MTC_BITS;
+	unsigned int bits = crystal_bits(clock);
 
-	if (!clock->has_mtc)
-		bits = topa_min(bits, TMA_CRYSTAL_BITS);
 	ahead = topa_delta(clock->crystal, crystal, bits);
 	behind = topa_delta(crystal, clock->crystal, bits);
 	if (!clock->has_mtc && ahead > period && behind <= LONGEST_SLIP_PERIODS * period)
@@ -349,6 +355,63 @@ enum ipt_clock_news ipt_clock_read_tsc(struct ipt_clock *clock, const struct ipt
 		return CLOCK_STEADY;
 	}
 	return ipt_clock_step(clock, packet);
+}
+
+/* Gives the time of the PSB+ that comes next but for PADs, or 0 if none does. */
+static uint64_t time_of_next_psb(const struct ipt_clock *clock,
+				 const struct ipt_packet_reader *reader)
+{
+	struct ipt_packet_reader ahead = *reader;
+	struct ipt_packet packet;
+
+	ahead.size = topa_min(ahead.size, ahead.offset + LONGEST_PEEK);
+	ipt_packet_skip_pads(&ahead);
+	if (ipt_packet_next(&ahead, &packet) <= 0 || packet.type != PACKET_PSB)
+		return 0;
+	while (ipt_packet_next(&ahead, &packet) > 0 && packet.type != PACKET_PSBEND) {
+		if (packet.type == PACKET_TSC)
+			return widen(clock, packet.payload);
+	}
+	return 0;
+}
+
+/*
+ * Gives the crystal's ticks that the MTC @payload has no bits for, if it leads into a PSB+; or 0.
+ * The last MTC before a pause can stand there too. But only one that leads in both skips values
+ * and lies a whole number of laps before the PSB's time.
+ */
+static uint64_t lapped_ticks(const struct ipt_clock *clock, uint64_t payload,
+			     const struct ipt_packet_reader *reader)
+{
+	int64_t moved = crystal_moved(clock, payload << clock->settings.mtc_period);
+	uint64_t lap = TOPA_BIT(crystal_bits(clock)), tsc, psb_tsc, period, lap_length, distance;
+
+	if (moved > 0 && moved <= (int64_t)TOPA_BIT(clock->settings.mtc_period))
+		return 0;
+	tsc = tsc_at(clock, clock->ticks + moved);
+	psb_tsc = time_of_next_psb(clock, reader);
+	period = ipt_clock_mtc_ticks(&clock->settings);
+	lap_length = tsc_at(clock, (int64_t)lap) - tsc_at(clock, 0);
+	if (psb_tsc <= tsc || !lap_length)
+		return 0;
+	/* The TSC packet can have slipped to before the MTC. */
+	distance = psb_tsc - tsc + period / 2;
+	return distance % lap_length < period ? distance / lap_length * lap : 0;
+}
+
+enum ipt_clock_news ipt_clock_read_mtc(struct ipt_clock *clock, const struct ipt_packet *packet,
+				       const struct ipt_packet_reader *reader)
+{
+	uint64_t lapped = clock->has_crystal ? lapped_ticks(clock, packet->payload, reader) : 0;
+	uint64_t dropped = clock->counts.mtc_dropped;
+
+	if (!lapped || may_be_in_guest(clock))
+		return ipt_clock_step(clock, packet);
+	clock->ticks += (int64_t)lapped;
+	clock->measure_tsc = 0;
+	ipt_clock_step(clock, packet);
+	clock->counts.mtc_dropped = dropped;
+	return CLOCK_RESUMED;
 }
 
 uint64_t ipt_clock_peek(const struct ipt_clock *clock, const struct ipt_packet_reader *reader)

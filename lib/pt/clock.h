@@ -116,10 +116,10 @@ struct ipt_clock {
 };
 
 /**
- * enum ipt_clock_news - What a packet has shown. Only a TSC packet gives any but the first.
+ * enum ipt_clock_news - What a packet has shown
  * @CLOCK_STEADY: nothing unusual
  * @CLOCK_SLEPT: the core's clocks stood still up to this packet
- * @CLOCK_RESUMED: the same for a packet in a PSB+, which means that tracing was off
+ * @CLOCK_RESUMED: the same for a TSC packet in a PSB+ or an MTC before it: tracing was off
  * @CLOCK_WENT_BACK: the packet is earlier than an exact time before it. If that is by more than
  *	an MTC period, the estimate falls with it. In no other case does the estimate fall.
  */
@@ -151,6 +151,20 @@ enum ipt_clock_news ipt_clock_read_tsc(struct ipt_clock *clock, const struct ipt
 				       const struct ipt_packet_reader *reader);
 
 /**
+ * ipt_clock_read_mtc() - Do the part of ipt_clock_read() for an MTC
+ * @clock: the clock
+ * @packet: an MTC
+ * @reader: as for ipt_clock_read()
+ *
+ * An enable can write an MTC before its PSB. If tracing was off for longer than an MTC's 8 bits
+ * can tell, the TSC packet of that PSB+ supplies the rest.
+ *
+ * Return: What the packet has shown.
+ */
+enum ipt_clock_news ipt_clock_read_mtc(struct ipt_clock *clock, const struct ipt_packet *packet,
+				       const struct ipt_packet_reader *reader);
+
+/**
  * ipt_clock_read() - Do as ipt_clock_step(), but keep the host's time while a guest runs
  * @clock: the clock
  * @packet: the stream's next
@@ -167,6 +181,8 @@ static inline enum ipt_clock_news ipt_clock_read(struct ipt_clock *clock,
 {
 	if (packet->type == PACKET_TSC || packet->type == PACKET_TMA)
 		return ipt_clock_read_tsc(clock, packet, reader);
+	if (packet->type == PACKET_MTC)
+		return ipt_clock_read_mtc(clock, packet, reader);
 	return ipt_clock_step(clock, packet);
 }
 

@@ -37,9 +37,8 @@ test_alone_stalls_are_recorded() {
 
 	khz=$(ipt info | awk '$1 == "TSC:" { print $2 }')
 	staller >warm-up
-	# Not even the recorder may take the CPU during the stall.
-	ipt record -o spin -- chrt -f 1 staller "$khz" >spin.times
-	ipt record -o calls --mtc 3 -- chrt -f 1 staller >calls.times
+	ipt record -o spin -- staller "$khz" >spin.times
+	ipt record -o calls --mtc 3 -- staller >calls.times
 	keep spin* calls*
 }
 

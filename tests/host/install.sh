@@ -161,7 +161,8 @@ test_manual_and_completion_have_every_option() {
 	equal "$(completions 'ipt ' | grep -v ^-)" "$(commands | sort)"
 	for command in $(commands); do
 		options_of "$command" | sort -u >options
-		contains options -C
+		# A choice of CPU could cut a crash off.
+		[ "$command" = crash ] || contains options -C
 		equal "$(completions "ipt $command -" | grep -vx -- --help)" "$(cat options)"
 		sed -nE "/^   ipt $command\$/,/^(   ipt |[A-Z])/p" manual >section
 		[[ $command == @(info|record) ]] || sed -n '/^READING OPTIONS/,/^FILTERS/p' manual >>section

@@ -31,25 +31,24 @@ test_oops_log_alone_decodes_to_a_b_c_and_the_fault() {
 	contains out exc_page_fault
 }
 
-# frames: the test module's functions in the stack that ipt crash has printed.
-frames() {
-	sed -nE 's/^  #[0-9]+ +(a|b|c|filler)(\+.*)?$/\1/p' out | xargs
-}
-
+# The test module's crash() calls a(), b() and c(), and then crashes in one of three ways.
 test_log_tells_ipt_crash_the_cpu_the_fault_and_the_stack() {
+	local place='crash\+0x[0-9a-f]+'
+
 	cut_out oops 3
 	exits 0 ipt crash log
 	equal "$(head -n 1 out)" 'The kernel oopsed on CPU 1.'
-	grep -E "^The fault came at 'mov .*' in c\+" out
-	equal "$(frames)" 'c b a'
-	cut_out oops 2
+	grep -E "^The fault came at 'mov .*' in $place" out
+	grep -E "^  #0  $place" out
+	equal "$(sed -nE 's/^  ([abc])(\+.*)?$/\1/p' out | uniq | xargs)" 'a b c'
+	cut_out oops 4
 	exits 0 ipt crash log
-	grep -E "^The wild branch is " out
-	equal "$(frames)" 'c b a'
+	grep -E "^The fault came at 'ud2' in $place" out
 	cut_out panic
 	exits 0 ipt crash log
 	equal "$(head -n 1 out)" 'The kernel panicked on CPU 1.'
-	equal "$(frames)" 'c b a'
+	grep -E "^It called panic\(\) by 'call .*' in crash[.+]" out
+	grep -E "^  #0  crash[.+]" out
 }
 
 test_oops_log_begins_inside_a_block_whose_code_does_not_fit() {

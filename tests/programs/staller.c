@@ -3,6 +3,7 @@
  * Calls work() 100,000 times, of which one takes 200 microseconds: in its own code,
  * given the TSC's kHz, and otherwise in calls. Prints when that began and ended.
  */
+#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,6 +50,9 @@ static void sleep_until_between_ticks(void)
 int main(int argc, char **argv)
 {
 	khz = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
+	/* Not even the recorder may take the CPU during the stall. */
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }))
+		perror("staller: real-time priority");
 	/* The first call would bind the function and fault its pages in. */
 	began = now();
 	for (int round = 0; round < 100000; round++) {

@@ -93,6 +93,35 @@ static void start_at_100000(uint32_t nominal_ratio)
 	after_tma(0, 0);
 }
 
+/* Passes the MTC @payload, behind which lie a PAD and a PSB+ that has the time @tsc. */
+static uint64_t after_mtc_before_psb(uint64_t payload, uint64_t tsc)
+{
+	uint8_t rest[1 + 16 + 8] = { [17] = 0x19 };
+	struct ipt_packet_reader reader = { .data = rest, .size = sizeof(rest) };
+
+	for (int n = 0; n < 16; n++)
+		rest[1 + n] = n % 2 ? 0x82 : 0x02;
+	for (int n = 0; n < 7; n++)
+		rest[18 + n] = tsc >> 8 * n;
+	news = ipt_clock_read(&clock_state,
+			      &(struct ipt_packet){ .type = PACKET_MTC, .payload = payload },
+			      &reader);
+	return clock_state.tsc;
+}
+
+TEST(an_mtc_that_leads_into_an_enable_takes_its_laps_from_the_psb)
+{
+	start_at_100000(0);
+	after(PACKET_MTC, 1);
+	CHECK_EQ(after_mtc_before_psb(1083 % 256, 1183040), 1183000);
+	CHECK_EQ(news, CLOCK_RESUMED);
+	CHECK_EQ(clock_state.counts.mtc_dropped, 0);
+	/* These are the last before a pause: one in its turn, and one after some were dropped. */
+	CHECK_EQ(after_mtc_before_psb(1084 % 256, 1184040 + 256000), 1184000);
+	CHECK_EQ(after_mtc_before_psb(1090 % 256, 2000000), 1190000);
+	CHECK_EQ(news, CLOCK_STEADY);
+}
+
 static void pass_period(uint64_t cycles, uint64_t mtc)
 {
 	after(PACKET_CYC, cycles);

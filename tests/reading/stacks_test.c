@@ -292,7 +292,7 @@ TEST(later_return_tells_which_fibre_went_on)
 	CHECK_STR(depths(), "4 3");
 	/* The first fibre never goes on, so its calls were last seen when it was suspended. */
 	CHECK(first_call(A)->end_tsc < 1000);
-	CHECK_EQ(first_call(A)->marks, IPTFLOW_MARK_UNFINISHED);
+	CHECK_EQ(first_call(A)->marks, IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_STILL_OPEN);
 	CHECK(first_call(A)->stack != first_call(B)->stack);
 }
 
