@@ -38,7 +38,7 @@ test_log_tells_ipt_crash_the_cpu_the_fault_and_the_stack() {
 	cut_out oops 3
 	exits 0 ipt crash log
 	equal "$(head -n 1 out)" 'The kernel oopsed on CPU 1.'
-	grep -E "^The fault came at 'mov .*' in $place" out
+	grep -E "^The fault came at 'mov.*' in $place" out
 	grep -E "^  #0  $place" out
 	equal "$(sed -nE 's/^  ([abc])(\+.*)?$/\1/p' out | uniq | xargs)" 'a b c'
 	cut_out oops 4
