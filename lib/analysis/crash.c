@@ -124,7 +124,6 @@ static void take_item(struct ipt_crashed_thread *crashed, const struct ipt_momen
 		/* In a crashed kernel's log, one without a handler is the recorder's own stop. */
 		if (crashed->crash && !crashed->crash->tid && !item->next)
 			break;
-
 		/* After a wild branch, a user's thread can be at any address. */
 		if (is_of_kernel(crashed) || !ipt_is_kernel(item->address) ||
 		    (!steps->interrupt.code && item->address == steps->latest.item.next))
