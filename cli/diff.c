@@ -249,7 +249,7 @@ static int run(int argc, char **argv)
 	if (!includes_runtime && !a->decision_count && !b->decision_count)
 		read_runs(true, false);
 	if (!a->decision_count && !b->decision_count)
-		die("neither run has a branch to compare");
+		die("neither input has a branch to compare");
 	ipt_diff_pair(&diff);
 	if (!a->way_count && !b->way_count) {
 		tell_sameness(!status);

@@ -234,7 +234,7 @@ static int run(int argc, char **argv)
 		add_argument(argv[own]);
 	add_argument(NULL);
 	execvp(arguments[0], arguments);
-	die("cannot run gdb: %s", errno == ENOENT ? "it is not installed" : strerror(errno));
+	die("cannot start gdb: %s", errno == ENOENT ? "it is not installed" : strerror(errno));
 }
 
 const struct command gdb_command = {

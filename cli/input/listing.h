@@ -9,9 +9,9 @@
 #include "window.h"
 
 #define LISTING_OPTIONS (TAKES_WINDOW | TAKES_CODE)
-#define LISTING_HELP ELF_HELP WINDOW_HELP INPUT_HELP
+#define LISTING_HELP "" ELF_HELP WINDOW_HELP INPUT_HELP
 /* The same for a command that prints no listing, and so counts no lines. */
-#define SUMMARY_HELP ELF_HELP FROM_TO_HELP LAST_TIME_HELP TID_HELP INPUT_HELP
+#define SUMMARY_HELP "" ELF_HELP FROM_TO_HELP LAST_TIME_HELP TID_HELP INPUT_HELP
 
 /**
  * listing_run() - Have a command read the input, and then verify the input

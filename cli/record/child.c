@@ -93,7 +93,7 @@ void child_check_exec(void)
 /* The reader may exit or crash as it likes, and the exit status stays the command's. */
 void child_show_crash(void)
 {
-	char *arguments[] = { "crash", "--brief", "--", (char *)recording.folder, NULL };
+	char *arguments[5] = { "crash", "--brief", "--", (char *)recording.folder, NULL };
 	uint64_t bytes = 0;
 	sigset_t none;
 	pid_t reader;

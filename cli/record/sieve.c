@@ -78,8 +78,8 @@ void sieve_open(const char *program)
 	unsetenv("DEBUGINFOD_URLS");
 	rounds.capture = &recording.capture;
 	rounds.judge.name = recording.slow_function;
-	rounds.judge.limit = (uint64_t)((unsigned __int128)recording.slow_ns *
-					recording.caps.tsc_khz / NS_PER_MS);
+	rounds.judge.limit =
+		(uint64_t)((__uint128_t)recording.slow_ns * recording.caps.tsc_khz / NS_PER_MS);
 	rounds.held = must(calloc(recording.cpu_count, sizeof(*rounds.held)));
 	for (size_t n = 0; n < recording.cpu_count; n++)
 		rounds.held[n] = (struct held_stream){ .is_unbroken = true, .latest_tid = -1 };

@@ -8,7 +8,7 @@
 
 #define MOST_CAUSES 8
 #define MOST_NEIGHBOURS 20
-#define DURATION_CLASSES 65
+#define DURATION_GROUPS 65
 
 /* A pass over the input, and how its findings are to be given. */
 struct view {
@@ -179,37 +179,37 @@ static void tell_sample(const struct view *view, enum ipt_sample which, const st
 	puts(".");
 }
 
-/* Each class of durations is twice as wide as the one before. */
+/* Each group of durations is twice as wide as the one before. */
 static void tell_histogram(const struct view *view)
 {
 	const struct ipt_durations *durations = &view->row->durations;
 	json_t *list = view->object ? add_list(view, "histogram") : NULL;
-	struct ipt_bin classes[DURATION_CLASSES] = {};
+	struct ipt_bin groups[DURATION_GROUPS] = {};
 	uint64_t greatest = 0;
 
 	for (size_t n = 0; n < durations->bin_count; n++) {
 		const struct ipt_bin *bin = &durations->bins[n];
-		struct ipt_bin *class = &classes[bin->floor ? 64 - __builtin_clzll(bin->floor) : 0];
+		struct ipt_bin *group = &groups[bin->floor ? 64 - __builtin_clzll(bin->floor) : 0];
 
-		class->floor = class->count ? class->floor : bin->floor;
-		class->longest = bin->longest;
-		class->count += bin->count;
-		greatest = class->count > greatest ? class->count : greatest;
+		group->floor = group->count ? group->floor : bin->floor;
+		group->longest = bin->longest;
+		group->count += bin->count;
+		greatest = group->count > greatest ? group->count : greatest;
 	}
 	if (!list && greatest)
 		printf("\n%22s%12s%12s\n", "calls", "from", "up to");
-	for (const struct ipt_bin *class = classes; class < classes + DURATION_CLASSES; class ++) {
-		if (class->count && list) {
+	for (const struct ipt_bin *group = groups; group < groups + DURATION_GROUPS; group++) {
+		if (group->count && list) {
 			json_t *object = add_element(list);
 
-			report_number(object, "calls", class->count);
-			json_amount(view, object, "from", class->floor);
-			json_amount(view, object, "to", class->longest);
-		} else if (class->count) {
-			print_bar(class->count, greatest);
-			printf("%12" PRIu64 "%12s%12s\n", class->count,
-			       format_amount(view, class->floor).text,
-			       format_amount(view, class->longest).text);
+			report_number(object, "calls", group->count);
+			json_amount(view, object, "from", group->floor);
+			json_amount(view, object, "to", group->longest);
+		} else if (group->count) {
+			print_bar(group->count, greatest);
+			printf("%12" PRIu64 "%12s%12s\n", group->count,
+			       format_amount(view, group->floor).text,
+			       format_amount(view, group->longest).text);
 		}
 	}
 }

@@ -441,6 +441,7 @@ static bool add_jitdump(struct ipt_programs *programs, struct program *program, 
 		ipt_jit_doubt_all(jit);
 	for (size_t n = 0; jit && n < jit->count; n++) {
 		uint64_t tsc = jit->functions[n].time;
+		struct change change;
 
 		if (!jit->has_tsc_times)
 			tsc = capture->timebase.tsc_khz ?
@@ -448,8 +449,8 @@ static bool add_jitdump(struct ipt_programs *programs, struct program *program, 
 				      0;
 		/* The order in the file decides which function replaces which. */
 		latest = topa_max(latest, tsc - topa_min(tsc, lag));
-		if (!add_change(program, (struct change){ latest, record,
-							  .jit = &jit->functions[n].region }))
+		change = (struct change){ latest, record, .jit = &jit->functions[n].region };
+		if (!add_change(program, change))
 			return false;
 	}
 	return jit;

@@ -240,7 +240,7 @@ test_gdb_begins_in_the_thread_that_crashed_and_says_what_it_leaves_out() {
 	contains out 'The inlined call'
 	contains err 'gdb gets the last 10'
 	PATH=$IPT_TOP/build exits 1 ipt gdb "$kept/plain"
-	contains err 'cannot run gdb: it is not installed'
+	contains err 'cannot start gdb: it is not installed'
 }
 
 test_slow_calls_of_a_running_server_are_whole_and_a_gap_stays_a_gap() {

@@ -49,9 +49,11 @@ static void sleep_until_between_ticks(void)
 
 int main(int argc, char **argv)
 {
+	const struct sched_param lowest = { .sched_priority = 1 };
+
 	khz = argc > 1 ? strtoull(argv[1], NULL, 10) : 0;
 	/* Not even the recorder may take the CPU during the stall. */
-	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }))
+	if (sched_setscheduler(0, SCHED_FIFO, &lowest))
 		perror("staller: real-time priority");
 	/* The first call would bind the function and fault its pages in. */
 	began = now();
