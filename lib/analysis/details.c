@@ -275,10 +275,10 @@ static const struct iptflow_inlined *inlined_in(const struct ipt_details *detail
 	return details->slots[details->slots[real].innermost].call.inlined;
 }
 
-/* Returns the one of @inlined and those around it that has @depth; or NULL for 0. */
+/* Returns the one of @inlined and those around it that has @depth, which is 1 or more. */
 static const struct iptflow_inlined *at_depth(const struct iptflow_inlined *inlined, uint32_t depth)
 {
-	while (inlined && inlined->depth > depth)
+	while (inlined && inlined->outer && inlined->depth > depth)
 		inlined = inlined->outer;
 	return inlined;
 }
