@@ -95,7 +95,11 @@ test_kernel_decodes_across_a_module_static_keys_and_bpf() {
 	equal "$(calls_of 'bpf_prog_[0-9a-f]+_seven')" 25
 	edited patched 'select(.type != "kernel_patch")'
 	exits 1 ipt calls "${patcher[@]}" edited
-	equal "$(calls_of while_on)" 0
+	# The old code never calls while_on. Only an interrupt or a PSB can give away that one call
+	# has taken place, and then the decoder has lost its way and goes on from that address.
+	equal "$(awk '/^.depth unknown from (while_on|pass_key)/ { has_resumed = 1; next }
+		/ while_on$/ { unexplained += !has_resumed; has_resumed = 0 }
+		END { print unexplained + 0 }' out)" 0
 }
 
 test_lost_changes_of_the_kernel_are_marked() {
