@@ -144,6 +144,17 @@ static void run_ours(unsigned long count)
 	}
 }
 
+static void run_ours_in_a_row(unsigned long count)
+{
+	struct iptdev_span run;
+
+	while (count--) {
+		OK(iptdev_run_next(session, &run));
+		if (!has_early_psb(&run))
+			errx(1, "a run does not begin with a PSB");
+	}
+}
+
 static void run_peer(unsigned long count)
 {
 	while (count--) {
@@ -161,12 +172,14 @@ static void run_nothing(unsigned long count)
 		ioctl(iptdev_fd(session), _IO(0, 0), 0);
 }
 
-static void measure_runs(const char *ours, const char *perf, size_t ring_size)
+static void measure_runs(const char *ours, const char *in_a_row, const char *perf, size_t ring_size)
 {
 	session = open_ours(IPT_MODE_STREAM, ring_size);
 	report(ours, run_ours);
 	if (ring_size < MIB)
 		report("ioctls", run_nothing);
+	OK(iptdev_run_begin(session));
+	report(in_a_row, run_ours_in_a_row);
 	iptdev_close(session);
 	open_peer(ring_size, PROT_READ | PROT_WRITE);
 	report(perf, run_peer);
@@ -294,9 +307,9 @@ int main(int argc, char **argv)
 	/* Without the module, that is all there is to measure. */
 	if (access("/dev/ipt", F_OK))
 		return 0;
-	measure_runs("run-small", "run-small-perf", 64 << 10);
+	measure_runs("run-small", "next-small", "run-small-perf", 64 << 10);
 	measure_switches();
-	measure_runs("run-large", "run-large-perf", 256 * MIB);
+	measure_runs("run-large", "next-large", "run-large-perf", 256 * MIB);
 	measure_snapshots();
 	measure_system_calls();
 	return 0;

@@ -46,9 +46,8 @@ static bool is_new(const struct input *input)
 	struct iptdev_span run;
 	bool found;
 
-	check(iptdev_run_begin(session));
 	found = target(bytes);
-	check(iptdev_run_end(session, &run));
+	check(iptdev_run_next(session, &run));
 	runs++;
 	if (found) {
 		printf("found %02x%02x%02x%02x after %u runs\n", bytes[0], bytes[1], bytes[2],
@@ -79,6 +78,7 @@ int main(void)
 
 	check(iptdev_open(&session, IPTDEV_THREAD, &config));
 	check(iptdev_coverage_open(&coverage, 0, &config));
+	check(iptdev_run_begin(session));
 	is_new(&corpus[0]);
 	for (size_t next = 0; next < count; next++) {
 		for (unsigned int change = 0; change < 256 * INPUT_SIZE; change++) {

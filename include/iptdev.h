@@ -278,6 +278,21 @@ int iptdev_run_begin(struct iptdev *session);
  */
 int iptdev_run_end(struct iptdev *session, struct iptdev_span *span);
 
+/**
+ * iptdev_run_next() - End a run, get its trace and begin the next, all in one system call
+ * @session: one in stream or lossless mode, on which a run has begun
+ * @span: receives the trace, which is valid until the next run ends or the session next starts
+ *
+ * Tracing goes on while the caller works on @span. So a thread that traces itself needs a filter
+ * that leaves that work out. The two runs share the ring, unless @span is given back earlier with
+ * iptdev_consume().
+ *
+ * Return: 0; -EOVERFLOW as for iptdev_run_end(); -ESHUTDOWN if the run is whole, but the session
+ * had stopped already; or another negative errno. After those two, @span is set, the session is
+ * stopped, and the next run needs iptdev_run_begin().
+ */
+int iptdev_run_next(struct iptdev *session, struct iptdev_span *span);
+
 /* Snapshots */
 
 /**

@@ -59,6 +59,7 @@
 #define IPT_DRIVER_HOLDS_BY_SIGNAL (1U << 3)
 #define IPT_DRIVER_BLOCKS (1U << 4) /* IPT_IOC_BLOCKS */
 #define IPT_DRIVER_SIDEBAND (1U << 5) /* IPT_IOC_SIDEBAND, and ranges in files */
+#define IPT_DRIVER_NEXT_RUN (1U << 6) /* IPT_IOC_NEXT_RUN */
 
 /**
  * struct ipt_caps - What the session's CPU offers; for /dev/ipt, what all CPUs do
@@ -266,7 +267,7 @@ struct ipt_follow {
  * @oldest: trace before this position may have been overwritten
  * @event_head: the number of the next event
  * @event_oldest: events before this number may have been overwritten
- * @run_start: the position of the latest start
+ * @run_start: the position of the latest start or IPT_IOC_NEXT_RUN
  * @run_gaps: the gaps that have opened since then
  * @gaps: all gaps that have opened
  * @interrupts: the PMIs that were served as they arrived
@@ -521,5 +522,6 @@ struct ipt_sideband_answer {
 #define IPT_IOC_RECORD _IOWR(IPT_IOC_TYPE, 10, __u32) /* struct ipt_sideband_record */
 #define IPT_IOC_RECORD_FILE _IO(IPT_IOC_TYPE, 11) /* returns a descriptor */
 #define IPT_IOC_ANSWER _IOWR(IPT_IOC_TYPE, 12, __u32) /* struct ipt_sideband_answer */
+#define IPT_IOC_NEXT_RUN _IO(IPT_IOC_TYPE, 13) /* the argument must be zero */
 
 #endif

@@ -242,6 +242,8 @@ static long ipt_ioctl(struct file *file, unsigned int command, unsigned long arg
 	case IPT_IOC_STOP:
 		ipt_control_stop(session);
 		return 0;
+	case IPT_IOC_NEXT_RUN:
+		return argument ? -EINVAL : ipt_control_next_run(session);
 	case IPT_IOC_FLUSH:
 		if (ipt_session_is_configured(session))
 			ipt_flush(session);

@@ -190,6 +190,19 @@ int ipt_writer_start(struct ipt_writer *w, bool fresh, bool follows_tasks)
 	return 0;
 }
 
+int ipt_writer_next_run(struct ipt_writer *w)
+{
+	if (w->mode == IPT_MODE_SNAPSHOT)
+		return -EINVAL;
+	if (w->status->run_gaps)
+		return -EOVERFLOW;
+	if (!w->running)
+		return -ESHUTDOWN;
+	w->needs_psb = true;
+	WRITE_ONCE(w->status->run_start, w->ring.head);
+	return 0;
+}
+
 /* This quick test can err towards true, since the reader may have passed the writer's tail. */
 static bool may_be_due(const struct ipt_writer *w)
 {

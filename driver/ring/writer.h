@@ -141,6 +141,16 @@ void ipt_writer_configure(struct ipt_writer *w, const struct ipt_config *config)
 int ipt_writer_start(struct ipt_writer *w, bool fresh, bool follows_tasks);
 
 /**
+ * ipt_writer_next_run() - End a run and begin the next, which gets a PSB when output comes on
+ * @w: the writer, with its output off
+ *
+ * Context: The owner.
+ * Return: 0; or with nothing changed, -EOVERFLOW if the run has had a gap, -ESHUTDOWN if the writer
+ * is not running, and -EINVAL for a snapshot, which would overwrite the run while it is being read.
+ */
+int ipt_writer_next_run(struct ipt_writer *w);
+
+/**
  * ipt_writer_stop() - End the run: close any gap, end any hold, and add the stop event
  * @w: the writer, with its output off. Nothing happens if it is not running.
  * @reason: an IPT_STOP_ value

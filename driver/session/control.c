@@ -221,3 +221,21 @@ void ipt_control_stop(struct ipt_session *session)
 	ipt_cpu_call(session, stop_writer, NULL);
 	mutex_unlock(&session->control_lock);
 }
+
+/* The ring may still be full after a gap, so the next run would begin with one too. */
+static unsigned int begin_next_run(struct ipt_session *session, void *argument)
+{
+	int *error = argument;
+
+	*error = ipt_writer_next_run(&session->writer);
+	return *error == -EOVERFLOW ? stop_writer(session, NULL) : 0;
+}
+
+int ipt_control_next_run(struct ipt_session *session)
+{
+	int error = -ESHUTDOWN;
+
+	if (ipt_session_is_configured(session))
+		ipt_cpu_call(session, begin_next_run, &error);
+	return error;
+}

@@ -53,4 +53,15 @@ int ipt_control_start_on_read(struct ipt_session *session);
  */
 void ipt_control_stop(struct ipt_session *session);
 
+/**
+ * ipt_control_next_run() - Carry out IPT_IOC_NEXT_RUN
+ * @session: the session, in any state
+ *
+ * It drops no trace and starts nothing, so like a flush it needs neither of the mutexes.
+ *
+ * Context: Process.
+ * Return: 0, or an error of ipt_writer_next_run(). After -EOVERFLOW the session is stopped.
+ */
+int ipt_control_next_run(struct ipt_session *session);
+
 #endif

@@ -188,6 +188,30 @@ int ipt_session_start(struct iptdev *session, unsigned long flags)
 	return 0;
 }
 
+static const char *explain_next_run_error(int error)
+{
+	switch (error) {
+	case EOVERFLOW:
+		return "this one is not whole: it outgrew the ring, or lost trace";
+	case ESHUTDOWN:
+		return "the session has stopped";
+	case EINVAL:
+		return "a snapshot has no runs";
+	case ENOTTY:
+		return "the loaded module is too old for that";
+	default:
+		return strerror(error);
+	}
+}
+
+int ipt_session_next_run(struct iptdev *session)
+{
+	if (ioctl(session->fd, IPT_IOC_NEXT_RUN, 0))
+		return ipt_fail(-errno, "cannot begin the next run: %s",
+				explain_next_run_error(errno));
+	return 0;
+}
+
 void iptdev_allow_takeover(struct iptdev *session)
 {
 	session->start_flags |= IPT_START_TAKE_OVER;

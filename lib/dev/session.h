@@ -39,6 +39,14 @@ struct iptdev {
 int ipt_session_start(struct iptdev *session, unsigned long flags);
 
 /**
+ * ipt_session_next_run() - Make the request IPT_IOC_NEXT_RUN, and put a refusal into words
+ * @session: the session
+ *
+ * Return: 0, or an error of that request.
+ */
+int ipt_session_next_run(struct iptdev *session);
+
+/**
  * ipt_session_span() - Find trace in a session's mapping
  * @session: the session
  * @from: the position of its first byte

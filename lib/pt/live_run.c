@@ -19,6 +19,11 @@ static bool has_overflow(const struct iptdev_span *span)
 	return ipt_packet_skip_to_ovf(&reader);
 }
 
+static int fail_not_whole(void)
+{
+	return ipt_fail(-EOVERFLOW, "the run is not whole: it outgrew the ring, or lost trace");
+}
+
 int iptdev_run_end(struct iptdev *session, struct iptdev_span *span)
 {
 	const struct ipt_status *status = session->status;
@@ -30,9 +35,27 @@ int iptdev_run_end(struct iptdev *session, struct iptdev_span *span)
 				 status->head);
 	if (!error &&
 	    (status->run_gaps || span->position != status->run_start || has_overflow(span)))
-		return ipt_fail(-EOVERFLOW,
-				"the run is not whole: it outgrew the ring, or lost trace");
+		return fail_not_whole();
 	return error;
+}
+
+int iptdev_run_next(struct iptdev *session, struct iptdev_span *span)
+{
+	const struct ipt_status *status = session->status;
+	uint64_t start = status->run_start, tail = topa_max(session->reader->tail, start);
+	int error;
+
+	/* This gives the run before back to the driver. */
+	store_release(&session->reader->tail, tail);
+	error = ipt_session_next_run(session);
+	if (error == -EOVERFLOW || error == -ESHUTDOWN)
+		return iptdev_run_end(session, span) ?: error;
+	if (error)
+		return error;
+	*span = ipt_session_span(session, tail, status->run_start);
+	if (tail != start || has_overflow(span))
+		return iptdev_stop(session) ?: fail_not_whole();
+	return 0;
 }
 
 int iptdev_snapshot(struct iptdev *session, struct iptdev_span *span)

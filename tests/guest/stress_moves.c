@@ -244,6 +244,11 @@ static bool flush(int fd)
 	return ENDS(ioctl(fd, IPT_IOC_FLUSH), 0);
 }
 
+static bool next_run(int fd)
+{
+	return ENDS(ioctl(fd, IPT_IOC_NEXT_RUN, 0), EOVERFLOW, ESHUTDOWN, EINVAL);
+}
+
 static bool ask_caps(int fd)
 {
 	struct ipt_caps caps = { .size = sizeof(caps) };
@@ -497,6 +502,7 @@ static const struct move {
 	{ "start", start, 12, 8 },
 	{ "stop", stop, 4, 0 },
 	{ "flush", flush, 8, 0 },
+	{ "next run", next_run, 8, 0 },
 	{ "caps", ask_caps, 2, 0 },
 	{ "status", ask_status, 3, 0 },
 	{ "blocks", sum_blocks, 6, 0 },
