@@ -10,9 +10,10 @@ JOBS := -j$(shell nproc)
 objects = $(patsubst %.c,build/obj/%.o,$(1))
 # libiptdev needs only libc and Zydis. What needs files or symbols is in libiptflow.
 DEV_SOURCES := $(wildcard lib/base/*.c lib/dev/*.c lib/pt/*.c lib/image/image.c \
-	lib/image/process.c lib/analysis/coverage.c) topa/caps.c
-FLOW_SOURCES := $(filter-out $(DEV_SOURCES),$(wildcard lib/*/*.c))
-CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
+	lib/image/process.c lib/analysis/coverage.c lib/analysis/edges.c) topa/caps.c
+FUZZ_SOURCES := $(wildcard lib/fuzz/*.c)
+FLOW_SOURCES := $(filter-out $(DEV_SOURCES) $(FUZZ_SOURCES),$(wildcard lib/*/*.c))
+CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c)) build/obj/cli/afl/stub.o
 DEV_LIBS := -lZydis -pthread
 FLOW_LIBS := -ldw -lelf -liberty -lz -lzstd -ljansson $(DEV_LIBS)
 ARCHIVES := build/libiptflow.a build/libiptdev.a
@@ -24,7 +25,7 @@ say = @printf '  %-4s %s\n' $(1) $@; mkdir -p $(@D)
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-tools: build/ipt $(ARCHIVES) build/libiptdev.so build/libiptflow.so
+tools: build/ipt $(ARCHIVES) build/libiptfuzz.a build/libiptdev.so build/libiptflow.so
 	@:
 
 examples: $(EXAMPLES) build/examples/server
@@ -38,9 +39,15 @@ build/obj/%.o: %.c Makefile | build/packages
 	$(call say,CC)
 	@$(CC) $(ALL_CFLAGS) -fPIC -MMD -MP -c -o $@ $<
 
+build/obj/%.o: %.S Makefile | build/packages
+	$(call say,AS)
+	@$(CC) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+# libiptfuzz calls what libiptdev.so keeps to itself, so it has its own copy of that library.
+build/libiptfuzz.a: $(call objects,$(FUZZ_SOURCES) $(DEV_SOURCES))
 build/libiptdev.a: $(call objects,$(DEV_SOURCES))
 build/libiptflow.a: $(call objects,$(FLOW_SOURCES))
-$(ARCHIVES):
+$(ARCHIVES) build/libiptfuzz.a:
 	$(call say,AR)
 	@rm -f $@ && $(AR) rcs $@ $^
 
@@ -59,7 +66,7 @@ build/libiptflow.so.1: lib/libiptflow.map $(call objects,$(FLOW_SOURCES)) build/
 build/%.so: build/%.so.1
 	@ln -sf $(<F) $@
 
-build/ipt: $(CLI_OBJECTS) $(ARCHIVES)
+build/ipt: $(CLI_OBJECTS) $(call objects,$(filter-out %/libfuzzer.c,$(FUZZ_SOURCES))) $(ARCHIVES)
 	$(call say,LD)
 	@$(CC) $(LDFLAGS) -o $@ $^ $(FLOW_LIBS)
 
@@ -78,6 +85,7 @@ include tests/build.mk
 include tests/reading/build.mk
 include tests/stacks.mk
 include tests/answers.mk
+include tests/fuzzed.mk
 include tests/filters/build.mk
 include tests/decoder/build.mk
 include tests/conformance/build.mk
@@ -118,7 +126,7 @@ help:
 	@echo 'make install   the command, libraries and manual (PREFIX, DESTDIR); also uninstall'
 	@echo 'make dkms-install  the module, through DKMS; also dkms-uninstall'
 	@echo 'make deb       Debian packages of both, in build/'
-	@echo 'make tools     build/ipt, libiptdev and libiptflow'
+	@echo 'make tools     build/ipt, libiptdev, libiptflow and libiptfuzz'
 	@echo 'make examples  the programs in examples/'
 
 -include $(shell find build/obj -name '*.d' 2>/dev/null)

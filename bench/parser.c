@@ -14,68 +14,7 @@
 #include <string.h>
 #include <yaml.h>
 
-#define DEEPEST 4
-#define MOST_MEMBERS 6
-
-static void write_string(FILE *out)
-{
-	static const char *const rare[] = { "\\n", "\\\"", "\\u00e9", "\xc3\xa9", " ", "7" };
-
-	fputc('"', out);
-	for (long left = 1 + random() % 12; left; left--) {
-		if (random() % 16)
-			fputc((int)('a' + random() % 26), out);
-		else
-			fputs(rare[random() % (sizeof(rare) / sizeof(*rare))], out);
-	}
-	fputc('"', out);
-}
-
-static void write_value(FILE *out, int depth)
-{
-	static const char *const words[] = { "true", "false", "null" };
-	long kind = depth ? random() % (depth < DEEPEST ? 7 : 5) : 5;
-
-	if (kind < 2) {
-		write_string(out);
-	} else if (kind == 2) {
-		fprintf(out, "%ld", random() >> random() % 31);
-	} else if (kind == 3) {
-		fprintf(out, "%.3f", (double)(random() % 1000000) / 1000);
-	} else if (kind == 4) {
-		fputs(words[random() % 3], out);
-	} else {
-		fputc(kind == 5 ? '{' : '[', out);
-		for (long left = (depth ? 1 : 4) + random() % MOST_MEMBERS; left; left--) {
-			if (kind == 5) {
-				write_string(out);
-				fputs(": ", out);
-			}
-			write_value(out, depth + 1);
-			fputs(left > 1 ? ", " : "", out);
-		}
-		fputc(kind == 5 ? '}' : ']', out);
-	}
-}
-
-static void write_element(FILE *out, int depth)
-{
-	static const char *const names[] = { "item", "name", "p", "link", "description" };
-	const char *name = names[random() % (sizeof(names) / sizeof(*names))];
-
-	fprintf(out, "<%s", name);
-	if (random() % 2) {
-		fputs(" id=", out);
-		write_string(out);
-	}
-	fputc('>', out);
-	if (depth && (depth == DEEPEST || random() % 7 < 5))
-		write_string(out);
-	else
-		for (long left = (depth ? 1 : 4) + random() % MOST_MEMBERS; left; left--)
-			write_element(out, depth + 1);
-	fprintf(out, "</%s>", name);
-}
+#include "documents.h"
 
 static void parse_json(const char *text, size_t size)
 {
@@ -108,12 +47,12 @@ static void parse_xml(const char *text, size_t size)
 /* A JSON document is also one in YAML. */
 static const struct library {
 	const char *name;
-	void (*write)(FILE *out, int depth);
+	enum format format;
 	void (*parse)(const char *text, size_t size);
 } libraries[] = {
-	{ "jansson", write_value, parse_json },
-	{ "libyaml", write_value, parse_yaml },
-	{ "expat", write_element, parse_xml },
+	{ "jansson", JSON, parse_json },
+	{ "libyaml", JSON, parse_yaml },
+	{ "expat", XML, parse_xml },
 };
 
 static void trace_document(struct iptdev *session, const struct library *library)
@@ -121,16 +60,8 @@ static void trace_document(struct iptdev *session, const struct library *library
 	struct iptdev_span run;
 	uint64_t run_size;
 	size_t size;
-	char *text;
-	FILE *out = open_memstream(&text, &size);
+	char *text = make_document(library->format, &size);
 
-	if (!out)
-		err(1, "no memory");
-	library->write(out, 0);
-	fclose(out);
-	/* Every fourth document has a byte changed, and most of those do not parse. */
-	if (random() % 4 == 0)
-		text[random() % size] = (char)random();
 	if (iptdev_run_begin(session))
 		errx(1, "%s", iptdev_error());
 	library->parse(text, size);

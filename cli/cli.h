@@ -33,7 +33,7 @@ struct command {
 
 extern const struct command info_command, record_command, check_command, dump_command, time_command,
 	decode_command, calls_command, report_command, crash_command, diff_command, gdb_command,
-	export_command;
+	export_command, afl_command;
 
 /* The subcommand that is running, for messages and --help. NULL before one is chosen. */
 extern const struct command *current_command;

@@ -8,9 +8,9 @@
 #include "version.h"
 
 static const struct command *const commands[] = {
-	&info_command,	&record_command, &check_command, &dump_command,
-	&time_command,	&decode_command, &calls_command, &report_command,
-	&crash_command, &diff_command,	 &gdb_command,	 &export_command,
+	&info_command,	 &record_command, &check_command,  &dump_command,  &time_command,
+	&decode_command, &calls_command,  &report_command, &crash_command, &diff_command,
+	&gdb_command,	 &export_command, &afl_command,
 };
 
 static void print_help(FILE *to)

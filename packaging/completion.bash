@@ -25,6 +25,7 @@ _ipt_options() {
 	report) echo "--function= --sort= --top= --threads --inline --json --elf= $window $input" ;;
 	crash) echo "--brief --elf= --from= --last= --tid= ${input#-C=}" ;;
 	diff) echo "--all --elf= $input" ;;
+	afl) echo '--filter= --entry= --persistent=' ;;
 	gdb) echo "--elf= $window $input" ;;
 	export)
 		echo "--format= -o= --force --lines --inline --min-duration= --weight= --binary= --elf=
@@ -45,7 +46,7 @@ _ipt() {
 	word=${words[-1]%.}
 	COMPREPLY=()
 	if [ ${#words[@]} = 2 ]; then
-		_ipt_offer -W 'info record check dump time decode calls report crash diff gdb export
+		_ipt_offer -W 'info record check dump time decode calls report crash diff gdb export afl
 			--help --version' -- "$word"
 		return
 	fi
@@ -55,7 +56,7 @@ _ipt() {
 			previous=''
 		elif [[ $options == *[[:space:]]"${words[n]}="* ]]; then
 			previous=${words[n]}
-		elif [[ ${words[1]} == record && ${words[n]} != -[!-]* && ${words[n]} != --?* ]]; then
+		elif [[ ${words[1]} =~ ^(record|afl)$ && ${words[n]} != -[!-]* && ${words[n]} != --?* ]]; then
 			start=$n
 			break
 		fi

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Parses /proc/PID/maps. */
+#include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/error.h"
 #include "maps.h"
@@ -70,4 +73,62 @@ void ipt_maps_free(struct ipt_maps *maps)
 		free(maps->list[n].path);
 	free(maps->list);
 	*maps = (struct ipt_maps){};
+}
+
+/* Tells whether @name is @path, or its last part up to a dot. */
+static bool is_name_of(const char *name, const char *path)
+{
+	bool is_path = strchr(name, '/');
+	const char *rest = is_path ? path : strrchr(path, '/') + 1;
+	size_t length = strlen(name);
+
+	if (strncmp(rest, name, length) != 0)
+		return false;
+	rest += length;
+	return !*rest || !strcmp(rest, " (deleted)") || (!is_path && *rest == '.');
+}
+
+int ipt_maps_find_file(const struct ipt_maps *maps, pid_t pid, const char *file,
+		       const struct ipt_mapping **found)
+{
+	char real[PATH_MAX] = "", link[32];
+
+	*found = NULL;
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	if (!file && readlink(link, real, sizeof(real) - 1) < 0)
+		return ipt_fail_errno(link);
+	if (!file || (strchr(file, '/') && realpath(file, real)))
+		file = real;
+	for (const struct ipt_mapping *at = maps->list; at < maps->list + maps->count; at++) {
+		if (*at->path != '/' || !is_name_of(file, at->path))
+			continue;
+		if (!*found)
+			*found = at;
+		else if (strcmp((*found)->path, at->path) != 0)
+			return ipt_fail(-ENOTUNIQ, "'%s' can mean %s or %s", file, (*found)->path,
+					at->path);
+	}
+	return *found ? 0 : ipt_fail(-ENOENT, "process %d has no code of '%s' mapped", pid, file);
+}
+
+int ipt_maps_range_of(const struct ipt_maps *maps, pid_t pid, const char *file,
+		      struct ipt_range *range)
+{
+	const struct ipt_mapping *first, *last;
+	int error = ipt_maps_find_file(maps, pid, file, &first);
+
+	if (error || !first)
+		return error;
+	last = first;
+	for (const struct ipt_mapping *at = first + 1; at < maps->list + maps->count; at++) {
+		if (strcmp(at->path, first->path) != 0)
+			continue;
+		if (at != last + 1)
+			return ipt_fail(-ENOTUNIQ, "%s is mapped more than once", first->path);
+		last = at;
+	}
+	*range = (struct ipt_range){ .first = first->start,
+				     .last = last->end - 1,
+				     .type = IPT_RANGE_FILTER };
+	return 0;
 }

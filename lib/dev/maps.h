@@ -3,6 +3,7 @@
 #ifndef IPTDEV_MAPS_H
 #define IPTDEV_MAPS_H
 
+#include <ipt.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -44,5 +45,30 @@ int ipt_maps_read(struct ipt_maps *maps, pid_t pid);
  * @maps: is left empty
  */
 void ipt_maps_free(struct ipt_maps *maps);
+
+/**
+ * ipt_maps_find_file() - Find the first mapping of the one file that a name means
+ * @maps: the mappings
+ * @pid: whose they are
+ * @file: a path, or a file's name up to a dot; NULL for the program
+ * @found: receives the mapping
+ *
+ * Return: 0; -ENOENT if there is no such file; -ENOTUNIQ if there are several; or another negative
+ * errno.
+ */
+int ipt_maps_find_file(const struct ipt_maps *maps, pid_t pid, const char *file,
+		       const struct ipt_mapping **found);
+
+/**
+ * ipt_maps_range_of() - Make a filter for all code of a mapped file
+ * @maps: the mappings
+ * @pid: whose they are
+ * @file: as for ipt_maps_find_file()
+ * @range: receives the filter
+ *
+ * Return: As ipt_maps_find_file().
+ */
+int ipt_maps_range_of(const struct ipt_maps *maps, pid_t pid, const char *file,
+		      struct ipt_range *range);
 
 #endif

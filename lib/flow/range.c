@@ -9,44 +9,7 @@
 #include "lib/dev/maps.h"
 #include "lib/image/lookup.h"
 
-#define DELETED " (deleted)"
 #define IDENTITY_SIZE 64
-
-/* Tells whether @name is @path, or its last part up to a dot. */
-static bool is_name_of(const char *name, const char *path)
-{
-	bool is_path = strchr(name, '/');
-	const char *rest = is_path ? path : strrchr(path, '/') + 1;
-	size_t length = strlen(name);
-
-	if (strncmp(rest, name, length) != 0)
-		return false;
-	rest += length;
-	return !*rest || !strcmp(rest, DELETED) || (!is_path && *rest == '.');
-}
-
-/* Finds the first mapping of the one file that @file means. */
-static int find_file(const struct ipt_maps *maps, pid_t pid, const char *file,
-		     const struct ipt_mapping **found)
-{
-	char real[PATH_MAX] = "", link[32];
-
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	if (!file && readlink(link, real, sizeof(real) - 1) < 0)
-		return ipt_fail_errno(link);
-	if (!file || (strchr(file, '/') && realpath(file, real)))
-		file = real;
-	for (const struct ipt_mapping *at = maps->list; at < maps->list + maps->count; at++) {
-		if (*at->path != '/' || !is_name_of(file, at->path))
-			continue;
-		if (!*found)
-			*found = at;
-		else if (strcmp((*found)->path, at->path) != 0)
-			return ipt_fail(-ENOTUNIQ, "'%s' can mean %s or %s", file, (*found)->path,
-					at->path);
-	}
-	return *found ? 0 : ipt_fail(-ENOENT, "process %d has no code of '%s' mapped", pid, file);
-}
 
 /* Gives the device and inode of the file that is mapped at @address. Returns false if none is. */
 static bool read_identity(pid_t pid, uint64_t address, char *identity)
@@ -147,7 +110,7 @@ int iptflow_find_range(pid_t pid, const char *function, const char *file, struct
 		pid = getpid();
 	error = ipt_maps_read(&maps, pid);
 	if (!error)
-		error = find_file(&maps, pid, file, &mapping);
+		error = ipt_maps_find_file(&maps, pid, file, &mapping);
 	if (!error && mapping)
 		error = look_up(pid, mapping, function, &extent);
 	if (!error && mapping)

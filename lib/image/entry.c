@@ -18,8 +18,7 @@
 
 #define INT3 0xccL
 
-/* Returns where the kernel has put the entry point of process @pid, or 0. */
-static uint64_t loaded_entry(pid_t pid)
+uint64_t ipt_loaded_entry(pid_t pid)
 {
 	uint64_t entry = 0;
 	Elf64_auxv_t item;
@@ -55,7 +54,7 @@ static bool run_to(pid_t *child, uint64_t breakpoint, struct user_regs_struct *r
 
 static int call(pid_t *child, uint64_t entry, uint64_t function, uint64_t *result)
 {
-	uint64_t start = wait_for_trap(child) ? loaded_entry(*child) : 0;
+	uint64_t start = wait_for_trap(child) ? ipt_loaded_entry(*child) : 0;
 	struct user_regs_struct registers;
 
 	if (!start || ptrace(PTRACE_SETOPTIONS, *child, NULL, (long)PTRACE_O_EXITKILL) ||

@@ -4,6 +4,15 @@
 #define IPT_IMAGE_ENTRY_H
 
 #include <stdint.h>
+#include <sys/types.h>
+
+/**
+ * ipt_loaded_entry() - Find where the kernel has put a program's entry point. It is for x86-64 only.
+ * @pid: the process
+ *
+ * Return: The address, or 0 if it cannot be read.
+ */
+uint64_t ipt_loaded_entry(pid_t pid);
 
 /**
  * ipt_call_at_entry() - Start a program, and at its entry point call a function in its place

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # What the tests of the flow decoder need built. The top Makefile includes this.
 
-DECODER_TEST_SOURCES := tests/check.c topa/caps.c $(wildcard lib/*/*.c tests/decoder/*.c)
+DECODER_TEST_SOURCES := tests/check.c $(DEV_SOURCES) $(FLOW_SOURCES) $(wildcard tests/decoder/*.c)
 
 test-programs: build/tests/decoder-tests
 

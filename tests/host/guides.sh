@@ -46,8 +46,17 @@ test_ci_page_works_through_perf_gdb_and_ipt() {
 	[ -s truth/cpu0.pt ] || [ -s truth/cpu1.pt ]
 }
 
-test_fuzzing_guide_finds_the_magic_value() {
-	follow_guide fuzzing
+test_fuzzing_guide_goes_from_a_seed_to_a_crash_its_cause_and_a_coverage_page() {
+	local build=$IPT_TOP/build
+
+	rm -f "$build"/crash-*
+	# The recorded target aborts, and libFuzzer ends at its finding.
+	follow_guide fuzzing '134 77'
+	equal "$(cat "$build"/found/default/crashes/id:000000*) $(cat "$build"/crash-*)" 'unlocked unlocked'
+	grep -E '^ +#[0-9] +try_key.* at .*lock.c:' out
+	grep -E '^FNDA:[1-9][0-9]*,try_key$' "$build/corpus.info"
+	contains "$build/corpus.info" 'FNDA:0,misbehave'
+	[ -s "$build/corpus.html/index.html" ]
 	contains out 'found 5054213f'
 }
 

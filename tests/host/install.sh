@@ -89,7 +89,7 @@ test_manual_has_every_function_under_its_name_and_no_warning() {
 	local library function pages=root/usr/local/share/man
 
 	make_here install
-	for function in "$pages"/man{1/ipt.1,4/ipt.4,3/libiptdev.3,3/libiptflow.3}; do
+	for function in "$pages"/man{1/ipt.1,4/ipt.4,3/libiptdev.3,3/libiptflow.3,3/libiptfuzz.3}; do
 		MANWIDTH=80 LC_ALL=C.UTF-8 exits 0 man --warnings=w -l "$function"
 		equal "$(cat err)" ''
 		contains out "$(ipt --version)"
@@ -143,6 +143,17 @@ test_example_builds_with_pkg_config_of_iptflow_as_shared_static_and_cxx() {
 	done
 }
 
+test_harness_for_libfuzzer_builds_with_pkg_config_of_iptfuzz() {
+	local flags
+
+	make_here install
+	export PKG_CONFIG_LIBDIR=$PWD/root/usr/local/lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$PWD/root
+	eval "flags=($(pkg-config --libs iptfuzz))"
+	clang -fsanitize=fuzzer -o fuzzer "$IPT_TOP"/tests/programs/fuzzed/{harness,lock}.c "${flags[@]}"
+	exits 1 ./fuzzer -runs=1
+	contains err 'ipt: name the libraries to cover'
+}
+
 test_manual_has_every_ioctl_mapping_and_parameter() {
 	local name
 
@@ -161,11 +172,15 @@ test_manual_and_completion_have_every_option() {
 	equal "$(completions 'ipt ' | grep -v ^-)" "$(commands | sort)"
 	for command in $(commands); do
 		options_of "$command" | sort -u >options
-		# A choice of CPU could cut a crash off.
-		[ "$command" = crash ] || contains options -C
+		case $command in
+		# A choice of CPU could cut a crash off, and a fuzzer's target runs on any.
+		crash) contains options --brief ;;
+		afl) contains options --entry ;;
+		*) contains options -C ;;
+		esac
 		equal "$(completions "ipt $command -" | grep -vx -- --help)" "$(cat options)"
 		sed -nE "/^   ipt $command\$/,/^(   ipt |[A-Z])/p" manual >section
-		[[ $command == @(info|record) ]] || sed -n '/^READING OPTIONS/,/^FILTERS/p' manual >>section
+		[[ $command == @(info|record|afl) ]] || sed -n '/^READING OPTIONS/,/^FILTERS/p' manual >>section
 		while read -r option; do
 			grep -qE -- "^ {7}(-.*, )?$option([ ,]|\$)" section ||
 				fail "ipt(1) lacks $command's $option"

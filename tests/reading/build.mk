@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # What the tests of captures, time and export need built. The top Makefile includes this.
 
-READING_SOURCES := tests/check.c topa/caps.c $(wildcard lib/*/*.c tests/reading/*.c)
+READING_SOURCES := tests/check.c $(DEV_SOURCES) $(FLOW_SOURCES) $(wildcard tests/reading/*.c)
 FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,build/tests/fuzz/%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZED := $(patsubst %.c,build/obj/fuzzed/%.o,tests/fuzz/support.c topa/caps.c \
-	tests/decoder/code_file.c $(wildcard lib/*/*.c) \
+	tests/decoder/code_file.c $(filter lib/%,$(DEV_SOURCES)) $(FLOW_SOURCES) \
 	$(addprefix cli/,cli.c progress.c record/spec.c record/resolve.c))
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 

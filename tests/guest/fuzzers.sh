@@ -1,0 +1,280 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# Debian's AFL++ and libFuzzer on the programs of tests/programs/fuzzed, which abort if their
+# input begins with the key. Each further right byte passes one more comparison.
+
+cp "$IPT_TOP"/build/tests/fuzzed/* /run/bin
+key=unlocked
+# These two only quieten checks of the machine's settings, which any target would meet.
+export AFL_SKIP_CPUFREQ=1 AFL_NO_UI=1
+# Naming the frames of a crash would take the guest several seconds.
+export UBSAN_OPTIONS=symbolize=0
+
+# The first and the last session patch the kernel, which takes the guest a second. So one stays open.
+ipt record -o "$TMPDIR/holder" -- sh -c "touch $TMPDIR/held && exec sleep infinity" &>/dev/null &
+# shellcheck disable=SC2064 # It is that job which is to be ended.
+trap "kill $! && wait" EXIT
+wait_until [ -e "$TMPDIR/held" ]
+holders_sessions=$(cat /sys/module/ipt/refcnt)
+
+# write_keys: makes the files in/0 to in/7, which have that many right bytes.
+write_keys() {
+	local right dots=........
+
+	mkdir -p in
+	for right in {0..7}; do
+		printf %s "${key:0:right}${dots:right}" >"in/$right"
+	done
+}
+
+# A soak begins far from the key. In the short form, two bytes are wrong by one bit each.
+write_seed() {
+	rm -rf in
+	mkdir in
+	if [ -n "${IPT_SOAK-}" ]; then
+		printf aaaaaaaa >in/seed
+	else
+		printf unlockED >in/seed
+	fi
+}
+
+# map_keys ARGUMENT...: leaves in maps/ the counters of ipt afl ARGUMENT... for each key.
+map_keys() {
+	write_keys
+	rm -rf maps
+	exits 0 as_user afl-showmap -q -r -t 60000 -i in -o maps -- ipt afl "$@"
+}
+
+# gains_an_edge_for_each_byte ARGUMENT...
+gains_an_edge_for_each_byte() {
+	local right
+
+	map_keys "$@"
+	for right in {1..7}; do
+		equal "$(wc -l <"maps/$right")" $(($(wc -l <maps/0) + right))
+	done
+	# Counter 1 would say that the coverage is not whole.
+	equal "$(grep -l '^0*1:' maps/* || true)" ''
+}
+
+has_no_doors() {
+	! grep -qx door /proc/[0-9]*/comm 2>/dev/null
+}
+
+has_no_more_sessions() {
+	[ "$(cat /sys/module/ipt/refcnt)" = "$holders_sessions" ]
+}
+
+leaves_nothing_behind() {
+	wait_until has_no_doors
+	wait_until has_no_more_sessions
+}
+
+test_every_kind_of_target_and_input_gains_an_edge_for_each_comparison() {
+	gains_an_edge_for_each_byte -- door @@
+	gains_an_edge_for_each_byte -- door
+	gains_an_edge_for_each_byte -- door-static @@
+	gains_an_edge_for_each_byte -- door-stripped @@
+	gains_an_edge_for_each_byte --entry main -- door @@
+	gains_an_edge_for_each_byte --persistent try_key -- door /dev/null
+	gains_an_edge_for_each_byte --filter try_key -- door @@
+	equal "$(wc -l <maps/7)" $((1 + 8))
+}
+
+test_threads_and_children_are_covered() {
+	gains_an_edge_for_each_byte --filter try_key -- door @@ thread
+	gains_an_edge_for_each_byte --filter try_key -- door @@ child
+	gains_an_edge_for_each_byte --entry main --filter try_key -- door @@ thread
+}
+
+# Each of these runs has the code at another address.
+test_code_that_is_loaded_during_a_run_has_the_same_indices() {
+	map_keys --filter try_key -- door @@
+	mv maps plain
+	map_keys --filter try_key -- door @@ anew
+	diff -r plain maps
+	map_keys --filter try_key@/run/bin/liblock.so -- door @@ plugin
+	diff -r plain maps
+	gains_an_edge_for_each_byte --filter /run/bin/liblock.so -- door @@ plugin
+	exits 0 afl-showmap -q -t 60000 -o map -- ipt afl --filter /run/bin/liblock.so -- door in/0
+	contains err 'no run so far has loaded /run/bin/liblock.so'
+}
+
+test_run_that_outgrows_the_ring_is_covered_to_its_end() {
+	mkdir in
+	printf ........ >in/0
+	printf unlocke. >in/7
+	exits 0 as_user afl-showmap -q -r -t 200000 -i in -o maps -- ipt afl -- door @@ late
+	equal "$(wc -l <maps/7)" $(($(wc -l <maps/0) + 7))
+	equal "$(grep -l '^0*1:' maps/* || true)" ''
+}
+
+test_indices_are_the_same_in_every_instance_and_in_a_single_run() {
+	map_keys -- door @@
+	mv maps first
+	map_keys -- door @@
+	diff -r first maps
+	exits 0 afl-showmap -q -r -t 60000 -o single -- ipt afl -- door in/5
+	cmp single maps/5
+	printf %s "$key" >crash
+	exits 2 afl-showmap -q -t 60000 -o single -- ipt afl -- door crash
+}
+
+test_corpus_and_crash_are_minimised() {
+	mkdir in
+	printf unlocke. >in/short
+	printf unlocke....... >in/long
+	printf un...... >in/other
+	# Under mawk, afl-cmin finds no program through PATH.
+	AFL_ALLOW_TMP=1 exits 0 afl-cmin -t 60000 -i in -o least -- /run/bin/ipt afl -- door @@
+	equal "$(cd least && echo *)" 'other short'
+	printf %s "$key-and-more" >crash
+	exits 0 afl-tmin -t 60000 -i crash -o smallest -- ipt afl -- door @@
+	equal "$(cat smallest)" "$key"
+}
+
+# fuzz EXECUTIONS ARGUMENT...: afl-fuzz with these arguments ends at a crash or after so many.
+fuzz() {
+	rm -rf found
+	AFL_BENCH_UNTIL_CRASH=1 exits 0 as_user afl-fuzz -i in -o found -t 5000 -s 1 -D -G 8 -E "$@"
+}
+
+statistic() {
+	awk -v name="$1" '$1 == name { print $3 }' found/*/fuzzer_stats
+}
+
+# finds_key ARGUMENT...: AFL++ finds the key through ipt afl ARGUMENT..., and not without its edges.
+# The short form gives the control only as many executions as the search took.
+finds_key() {
+	local most=60000 runs
+
+	write_seed
+	fuzz "$most" -- ipt afl "$@"
+	equal "$(cat found/default/crashes/id*)" "$key"
+	equal "$(statistic stability)" 100.00%
+	runs=$(statistic execs_done)
+	echo "AFL++ took $runs executions" >>"$IPT_TOP/$IPT_OUT/executions"
+	[ -z "${IPT_SOAK-}" ] || runs=$most
+	fuzz "$runs" -- ipt afl --filter misbehave "$@"
+	equal "$(statistic saved_crashes)" 0
+	[ "$(statistic execs_done)" -ge "$runs" ]
+}
+
+test_afl_finds_the_key_and_without_coverage_does_not() {
+	finds_key --persistent try_key -- door /dev/null
+	[ -z "${IPT_SOAK-}" ] || finds_key -- door @@
+}
+
+# tests/host/fuzzers.sh compares the maps with what QEMU sees.
+test_readelf_is_stable_and_its_corpus_grows() {
+	local runs=100 count=4
+
+	[ -z "${IPT_SOAK-}" ] || runs=5000 count=100
+	mkdir in corpus
+	echo 'first: call second' | as -o in/seed
+	export LC_ALL=C AFL_DISABLE_TRIM=1
+	exits 0 as_user afl-fuzz -i in -o found -t 5000 -s 1 -E "$runs" -- ipt afl -- readelf -a @@
+	equal "$(statistic stability)" 100.00%
+	[ "$(statistic corpus_count)" -ge "$count" ]
+	find found/default/queue -name 'id*' | sort | head -n "$count" | xargs cp -t corpus
+	exits 0 afl-showmap -q -r -t 60000 -i corpus -o maps -- ipt afl -- readelf -a @@
+	cp -r corpus maps "$IPT_TOP/$IPT_OUT"
+}
+
+test_afl_is_stable_through_the_fork_server_and_beside_a_second_instance() {
+	local second
+
+	write_seed
+	as_user afl-fuzz -i in -o both -t 5000 -E 300 -S second -- ipt afl -- door @@ >second.log &
+	second=$!
+	exits 0 as_user afl-fuzz -i in -o both -t 5000 -E 300 -M first -- ipt afl -- door @@
+	wait "$second"
+	equal "$(awk '$1 == "stability" { print $3 }' both/*/fuzzer_stats | xargs)" '100.00% 100.00%'
+	leaves_nothing_behind
+}
+
+test_libfuzzer_finds_the_key_and_without_coverage_does_not() {
+	local options=(-seed=1 -mutate_depth=1 -max_len=8 -len_control=0 -print_final_stats=1) most=3000000 runs
+
+	write_seed
+	IPT_FUZZ_LIBRARIES=liblock.so exits 77 as_user guided "${options[@]}" -runs="$most" in
+	equal "$(cat crash-*)" "$key"
+	runs=$(awk '/number_of_executed_units/ { print $2 }' err)
+	echo "libFuzzer took $runs executions" >>"$IPT_TOP/$IPT_OUT/executions"
+	[ -z "${IPT_SOAK-}" ] || runs=$most
+	rm crash-*
+	write_seed
+	# The harness never calls this library.
+	IPT_FUZZ_LIBRARIES=libz.so.1 exits 0 as_user guided "${options[@]}" -runs="$runs" in
+	contains err "Done $runs runs"
+}
+
+# run_on_one_cpu POLICY INPUT: libFuzzer has INPUT tried after more trace than a ring holds.
+run_on_one_cpu() {
+	rm -rf in
+	mkdir in
+	printf %s "$2" >in/input
+	IPT_FUZZ_LIBRARIES=liblock.so POLICY=$1 exits 0 taskset -c 1 guided -runs=0 in
+}
+
+features() {
+	sed -n 's/.*INITED.* ft: \([0-9]*\) .*/\1/p' err
+}
+
+# The policy decides whether the thread that decodes gets the CPU during the run.
+test_libfuzzer_sees_the_end_of_a_run_that_outgrows_the_ring_or_is_told() {
+	local fewest
+
+	run_on_one_cpu idle ........
+	fewest=$(features)
+	run_on_one_cpu idle unlocke.
+	equal "$(features) $(grep -c 'not whole' err || true)" "$((fewest + 7)) 0"
+	run_on_one_cpu fifo unlocke.
+	contains err 'not whole: the run has lost trace'
+}
+
+test_libfuzzer_is_told_of_a_library_that_is_not_named_or_not_there() {
+	exits 1 guided -runs=1
+	contains err IPT_FUZZ_LIBRARIES
+	IPT_FUZZ_LIBRARIES=libnone.so exits 1 guided -runs=1
+	contains err "libnone.so: cannot open"
+}
+
+test_target_that_hangs_forks_for_ever_or_is_killed_leaves_nothing() {
+	local manner
+
+	mkdir in
+	for manner in F H K s; do
+		printf %s......... "$manner" >"in/$manner"
+	done
+	as_user afl-showmap -q -t 700 -i in -o maps -- ipt afl -- door @@ wild || true
+	[ "$(wc -l <maps/s)" -gt "$(wc -l <maps/H)" ]
+	leaves_nothing_behind
+	for manner in F H; do
+		as_user afl-showmap -q -t 3000 -o map -- ipt afl -- door "in/$manner" wild || true
+		leaves_nothing_behind
+	done
+}
+
+# stops_afl TEXT COMMAND...: afl-fuzz shows this message of ours, and fails.
+stops_afl() {
+	rm -rf found
+	exits 1 "${@:2}"
+	contains err "$1"
+}
+
+test_what_is_missing_stops_afl_with_our_message() {
+	local afl=(afl-fuzz -i in -o found -E 1 -- ipt afl)
+
+	write_seed
+	stops_afl "no function 'try_kye'" as_user "${afl[@]}" --filter try_kye -- door @@
+	stops_afl "give that file's path" as_user "${afl[@]}" --filter liblock.so -- door @@
+	stops_afl 'cannot run no-such-door' as_user "${afl[@]}" -- no-such-door @@
+	stops_afl 'before it reached misbehave' as_user "${afl[@]}" --entry misbehave -- door /dev/null
+	stops_afl /dev/ipt setpriv --reuid 1234 --regid 1234 --clear-groups "${afl[@]}" -- door @@
+	# shellcheck disable=SC2016 # The inner shell expands it.
+	stops_afl modprobe unshare -m sh -c 'mount -t tmpfs none /sys/module &&
+		cp -a /dev/null /dev/urandom . && mkdir -p dev/shm && mv null urandom dev &&
+		mount --bind /dev/shm dev/shm && mount --rbind dev /dev && exec "$@"' - "${afl[@]}" -- door @@
+}
