@@ -5,6 +5,7 @@
  * It speaks the form that AFL++ 4.04 has and that later releases still take: see
  * afl_fsrv_start() in their src/afl-forkserver.c. Without a fork server, it makes one run.
  */
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/shm.h>
@@ -93,15 +94,31 @@ static void parse_arguments(int argc, char **argv)
 			"ipt afl is for the tools of AFL++ to run: afl-fuzz -i in -o out -- ipt afl -- TARGET @@");
 }
 
+/* The address is hexadecimal with or without 0x, as objdump shows it. */
+static uint64_t find_entry_address(void)
+{
+	char *end;
+	uint64_t address = runs.server.bias + strtoull(entry, &end, 16);
+	bool is_code = false;
+	struct ipt_maps maps;
+
+	check(ipt_maps_read(&maps, runs.server.pid));
+	for (size_t n = 0; n < maps.count; n++)
+		is_code |= address >= maps.list[n].start && address < maps.list[n].end;
+	ipt_maps_free(&maps);
+	if (*end || !is_code)
+		die_usage("'%s' is not the address of any code of the target", entry);
+	return address;
+}
+
 static uint64_t find_entry(void)
 {
 	struct filter *parsed = NULL;
 	struct ipt_range range;
-	uint64_t address;
 	size_t count = 0;
 
-	if (read_number(entry, &address))
-		return runs.server.bias + address;
+	if (isdigit((unsigned char)*entry))
+		return find_entry_address();
 	if (!spec_parse(entry, &parsed, &count) || count != 1 || parsed->to ||
 	    !strcmp(parsed->from, "*"))
 		die_usage("'%s' is neither FUNCTION[@FILE] nor an address", entry);

@@ -285,7 +285,7 @@ int iptdev_run_end(struct iptdev *session, struct iptdev_span *span);
  *
  * Tracing goes on while the caller works on @span. So a thread that traces itself needs a filter
  * that leaves that work out. The two runs share the ring, unless @span is given back earlier with
- * iptdev_consume().
+ * iptdev_consume(). No events are dropped, so a session that has them needs iptdev_next_event().
  *
  * Return: 0; -EOVERFLOW as for iptdev_run_end(); -ESHUTDOWN if the run is whole, but the session
  * had stopped already; or another negative errno. After those two, @span is set, the session is

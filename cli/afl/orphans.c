@@ -87,8 +87,13 @@ static void on_guard_gone(int number)
 
 void orphans_guard(void)
 {
-	pid_t guard = getpid(), worker;
+	pid_t fuzzer = getppid(), guard = getpid(), worker;
 	int status;
+
+	/* AFL++ has given ipt a session of its own, and may be killed in the middle of a run. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != fuzzer)
+		exit(EXIT_FAILURE);
 
 	adopt_orphans();
 	if (atexit(end_all))

@@ -16,7 +16,6 @@
  * @child_fd: its pidfd
  * @calls: how many runs it has made
  * @count: how many runs there have been in all
- * @warnings: how many runs have had coverage that is not whole
  */
 struct runs {
 	struct server server;
@@ -27,7 +26,6 @@ struct runs {
 	int child_fd;
 	unsigned int calls;
 	uint64_t count;
-	unsigned int warnings;
 };
 
 /**

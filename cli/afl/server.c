@@ -47,10 +47,10 @@ static void run_to_trap(pid_t pid, const char *goal)
 		if (waitpid(pid, &status, 0) < 0)
 			die("waitpid: %s", strerror(errno));
 		if (WIFEXITED(status))
-			die("the target exited with %d before it reached %s", WEXITSTATUS(status),
-			    goal);
+			die("the target exited with %d before its first thread reached %s",
+			    WEXITSTATUS(status), goal);
 		if (WIFSIGNALED(status))
-			die("the target died before it reached %s: %s", goal,
+			die("the target died before its first thread reached %s: %s", goal,
 			    strsignal(WTERMSIG(status)));
 		if (status >> 16 == PTRACE_EVENT_EXEC)
 			die("the target ran another program before it reached %s; name that one",

@@ -67,6 +67,7 @@
 stub_code:
 .Lstart:
 	lea	-RED_ZONE(%rsp), %rsp
+	pushf
 	.irp	name, rbp, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11
 	push	%\name
 	.endr
@@ -107,6 +108,7 @@ stub_code:
 	load_registers
 	lea	.Loffset(%rbp), %rsp
 	pop	%rbp
+	popf
 	lea	RED_ZONE(%rsp), %rsp
 	jmp	*RESUME
 

@@ -25,16 +25,6 @@ void filters_parse(const char *text)
 			filters[filter_count - 1].text);
 }
 
-/* "libz" and "libz.so.1" both stand for libz.so.1.2.13. */
-static bool is_name_of(const char *name, const char *path)
-{
-	const char *base = base_name(path);
-	size_t length = strlen(name);
-
-	return !strncmp(base, name, length) &&
-	       (!base[length] || base[length] == '.' || !strcmp(base + length, " (deleted)"));
-}
-
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -202,7 +192,7 @@ void filters_fixed_triggers(__u64 *addresses)
 static bool is_meant(const struct filter *filter, const char *path, const struct stat *identity)
 {
 	if (!filter->is_resolved)
-		return is_name_of(filter->file, path);
+		return ipt_is_name_of(filter->file, path);
 	return filter->path && ((identity && is_same_file(&filter->identity, identity)) ||
 				!strcmp(filter->path, path));
 }

@@ -75,11 +75,10 @@ void ipt_maps_free(struct ipt_maps *maps)
 	*maps = (struct ipt_maps){};
 }
 
-/* Tells whether @name is @path, or its last part up to a dot. */
-static bool is_name_of(const char *name, const char *path)
+bool ipt_is_name_of(const char *name, const char *path)
 {
 	bool is_path = strchr(name, '/');
-	const char *rest = is_path ? path : strrchr(path, '/') + 1;
+	const char *rest = is_path ? path : basename(path);
 	size_t length = strlen(name);
 
 	if (strncmp(rest, name, length) != 0)
@@ -100,7 +99,7 @@ int ipt_maps_find_file(const struct ipt_maps *maps, pid_t pid, const char *file,
 	if (!file || (strchr(file, '/') && realpath(file, real)))
 		file = real;
 	for (const struct ipt_mapping *at = maps->list; at < maps->list + maps->count; at++) {
-		if (*at->path != '/' || !is_name_of(file, at->path))
+		if (*at->path != '/' || !ipt_is_name_of(file, at->path))
 			continue;
 		if (!*found)
 			*found = at;

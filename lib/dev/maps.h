@@ -4,6 +4,7 @@
 #define IPTDEV_MAPS_H
 
 #include <ipt.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -45,6 +46,15 @@ int ipt_maps_read(struct ipt_maps *maps, pid_t pid);
  * @maps: is left empty
  */
 void ipt_maps_free(struct ipt_maps *maps);
+
+/**
+ * ipt_is_name_of() - Tell whether a name that a user has typed stands for a mapped file
+ * @name: a path; or a file's name up to a dot, as "libz" and "libz.so.1" are for libz.so.1.2.13
+ * @path: that of the mapping
+ *
+ * Return: true if it does.
+ */
+bool ipt_is_name_of(const char *name, const char *path);
 
 /**
  * ipt_maps_find_file() - Find the first mapping of the one file that a name means

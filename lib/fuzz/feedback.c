@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/sysinfo.h>
@@ -17,6 +19,7 @@
  * struct ipt_feedback_cpu - The trace of one CPU
  * @session: its session
  * @places: those of the process whose trace lies at the tail
+ * @is_server: whether that is the fork server
  * @task_position: where the latest task event that has been taken lies
  * @is_cut: whether the present drain has ended the session's run
  * @has_stopped: whether that has stopped the session, because the run had a gap
@@ -25,6 +28,7 @@
 struct ipt_feedback_cpu {
 	struct iptdev *session;
 	struct ipt_places places;
+	bool is_server;
 	uint64_t task_position;
 	bool is_cut;
 	bool has_stopped;
@@ -66,6 +70,13 @@ static int configure(struct ipt_config *config, size_t cpu_count, const struct i
 	return 0;
 }
 
+static bool may_run_on(pid_t pid, int cpu)
+{
+	cpu_set_t cpus;
+
+	return !sched_getaffinity(pid, sizeof(cpus), &cpus) && CPU_ISSET(cpu, &cpus);
+}
+
 static int add_cpu(struct ipt_feedback *feedback, int number, const struct ipt_config *config)
 {
 	struct epoll_event wanted = { .events = EPOLLIN | EPOLLPRI | EPOLLRDBAND };
@@ -73,8 +84,8 @@ static int add_cpu(struct ipt_feedback *feedback, int number, const struct ipt_c
 	struct iptdev *session;
 	int error = iptdev_open(&session, number, config);
 
-	/* The first of these is a CPU that is offline, and the second one that is absent. */
-	if (error == -ENODEV || error == -ENOENT)
+	/* A CPU that is offline or absent has no device. So may one that a container cannot use. */
+	if ((error == -ENODEV || error == -ENOENT) && !may_run_on(feedback->placer.root, number))
 		return 0;
 	if (error)
 		return error;
@@ -165,12 +176,13 @@ static int count_up_to(struct ipt_feedback *feedback, struct ipt_feedback_cpu *c
 		       uint8_t *counters)
 {
 	struct iptdev_span trace;
-	int gaps;
+	int gaps = 0;
 
 	if (end <= cpu->session->reader->tail)
 		return 0;
 	trace = ipt_session_span(cpu->session, cpu->session->reader->tail, end);
-	gaps = ipt_dense_map_add(feedback->map, &cpu->places, &trace, counters);
+	if (counters && !cpu->is_server)
+		gaps = ipt_dense_map_add(feedback->map, &cpu->places, &trace, counters);
 	if (gaps)
 		note_problem(feedback, gaps < 0 ? iptdev_error() : "the run has lost trace");
 	return iptdev_consume(cpu->session, trace.size);
@@ -184,19 +196,20 @@ static int count_cpu(struct ipt_feedback *feedback, struct ipt_feedback_cpu *cpu
 
 	while (!error && cpu->session->reader->event_tail < cpu->event_end &&
 	       iptdev_next_event(cpu->session, &event)) {
-		if (event.type == IPT_EVENT_GAP)
-			note_problem(feedback, "the run has lost trace");
 		error = count_up_to(feedback, cpu, event.position, counters);
 		if (event.type == IPT_EVENT_SWITCH || event.type == IPT_EVENT_EXEC) {
 			cpu->places = ipt_placer_find(&feedback->placer, &event);
+			cpu->is_server = feedback->placer.root &&
+					 event.task.pid == feedback->placer.root;
 			cpu->task_position = event.position;
 		}
 	}
 	error = error ?: count_up_to(feedback, cpu, status->run_start, counters);
-	/* The events of a session that has stopped include its gap, and lead to the end of its trace. */
-	if (!error && cpu->has_stopped)
-		error = iptdev_run_begin(cpu->session);
-	return error;
+	if (error || !cpu->has_stopped)
+		return error;
+	/* The event of the stop has led to the end of the session's trace. */
+	note_problem(feedback, "the run has lost trace");
+	return iptdev_run_begin(cpu->session);
 }
 
 /* The records are read after the events are known, so that all are there that the events need. */
@@ -213,6 +226,8 @@ int ipt_feedback_drain(struct ipt_feedback *feedback, uint8_t *counters)
 	for (size_t n = 0; n < feedback->cpu_count && result >= 0; n++)
 		if (feedback->cpus[n].is_cut)
 			result = count_cpu(feedback, &feedback->cpus[n], counters);
+	if (!counters)
+		*feedback->problem = '\0';
 	return result < 0 ? result : 0;
 }
 
@@ -224,7 +239,8 @@ int ipt_feedback_end_run(struct ipt_feedback *feedback, uint8_t *counters)
 	if (result || !*feedback->problem)
 		return result;
 	counters[IPT_COUNTER_INCOMPLETE] = 1;
-	result = ipt_fail(1, "%s", feedback->problem);
+	result = ipt_fail(1, "the coverage of a run is not whole: %s (%" PRIu64 " so far)",
+			  feedback->problem, ++feedback->incomplete_runs);
 	*feedback->problem = '\0';
 	return result;
 }

@@ -19,6 +19,7 @@
  * @map: the decoder
  * @cpus: private to feedback.c
  * @cpu_count: their number
+ * @incomplete_runs: how many runs have lacked edges
  * @problem: why the present run lacks edges, or ""
  */
 struct ipt_feedback {
@@ -28,6 +29,7 @@ struct ipt_feedback {
 	struct ipt_dense_map *map;
 	struct ipt_feedback_cpu *cpus;
 	size_t cpu_count;
+	uint64_t incomplete_runs;
 	char problem[256];
 };
 
@@ -39,8 +41,9 @@ struct ipt_feedback {
  *	wherever they are mapped. The caller's are covered where their bytes are.
  * @count: their number, from 1 to IPT_MAX_RANGES
  *
- * A descendant waits when a ring is full or it maps a new file. The caller cannot be made to wait, so
- * its runs lose trace unless another thread drains them in time.
+ * A descendant is taken for a fork server: only its children's edges count, and not those of its own
+ * threads. It and they wait when a ring is full or they map a new file. The caller cannot be made
+ * to wait, so its runs lose trace unless another thread drains them in time.
  *
  * Return: 0 or a negative errno.
  */
@@ -50,7 +53,7 @@ int ipt_feedback_open(struct ipt_feedback *feedback, pid_t pid, const struct ipt
 /**
  * ipt_feedback_drain() - Count the edges that a run has taken so far, and let it go on
  * @feedback: one thread at a time may use it
- * @counters: the run's
+ * @counters: the run's; or NULL to throw the trace away, as that of no run
  *
  * Return: 0 or a negative errno.
  */
@@ -64,5 +67,16 @@ int ipt_feedback_drain(struct ipt_feedback *feedback, uint8_t *counters);
  * Return: 0; 1 if the run lacks edges, which iptdev_error() then explains; or a negative errno.
  */
 int ipt_feedback_end_run(struct ipt_feedback *feedback, uint8_t *counters);
+
+/**
+ * ipt_feedback_is_worth_warning() - Tell whether to warn of the latest run that lacked edges
+ * @feedback: the feedback
+ *
+ * Return: true for the first, second, fourth, eighth and so on.
+ */
+static inline bool ipt_feedback_is_worth_warning(const struct ipt_feedback *feedback)
+{
+	return !(feedback->incomplete_runs & (feedback->incomplete_runs - 1));
+}
 
 #endif

@@ -144,7 +144,11 @@ static int take_record(struct ipt_placer *placer, const struct ipt_sideband_reco
 		return record->flags & IPT_RECORD_IS_NEW ? answer_code(placer, record, text) : 0;
 	case IPT_RECORD_RANGE:
 		return take_range(placer, record);
+	case IPT_RECORD_EXIT:
+		placer->descendants -= !!(record->flags & IPT_RECORD_IS_LAST);
+		return 0;
 	case IPT_RECORD_FORK:
+		placer->descendants++;
 		return add_move(placer, record, places_at(placer, record->parent, UINT64_MAX));
 	case IPT_RECORD_EXEC:
 		return add_move(placer, record, (struct ipt_places){});

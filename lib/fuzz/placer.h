@@ -14,11 +14,12 @@
 /**
  * struct ipt_placer - The places. Set the first four fields, and zero the rest.
  * @session: follows the tree
- * @root: the tree's first process. It must map no more code once runs have begun.
+ * @root: the tree's first process. 
  * @areas: what is covered, by the numbers of the session's ranges in files
  * @area_count: their number
- * @root_places: those of @root, which hold for every process that has not changed them
+ * @root_places: those of @root, which hold for every process that has had no others
  * @movers: a tree for tsearch() of the processes that have
+ * @descendants: how many other processes the tree has
  * @was_mapped: for each area, whether any process has had it
  */
 struct ipt_placer {
@@ -28,6 +29,7 @@ struct ipt_placer {
 	size_t area_count;
 	struct ipt_places root_places;
 	void *movers;
+	long descendants;
 	bool was_mapped[IPT_MAX_RANGES];
 };
 

@@ -58,8 +58,12 @@ gains_an_edge_for_each_byte() {
 	equal "$(grep -l '^0*1:' maps/* || true)" ''
 }
 
+has_doors() {
+	[ "$(cat /proc/[0-9]*/comm 2>/dev/null | grep -cx door)" -ge "$1" ]
+}
+
 has_no_doors() {
-	! grep -qx door /proc/[0-9]*/comm 2>/dev/null
+	! has_doors 1
 }
 
 has_no_more_sessions() {
@@ -75,8 +79,7 @@ test_every_kind_of_target_and_input_gains_an_edge_for_each_comparison() {
 	gains_an_edge_for_each_byte -- door @@
 	gains_an_edge_for_each_byte -- door
 	gains_an_edge_for_each_byte -- door-static @@
-	gains_an_edge_for_each_byte -- door-stripped @@
-	gains_an_edge_for_each_byte --entry main -- door @@
+	gains_an_edge_for_each_byte --entry "$(nm /run/bin/door | awk '$3 == "main" { print $1 }')" -- door-stripped @@
 	gains_an_edge_for_each_byte --persistent try_key -- door /dev/null
 	gains_an_edge_for_each_byte --filter try_key -- door @@
 	equal "$(wc -l <maps/7)" $((1 + 8))
@@ -99,6 +102,24 @@ test_code_that_is_loaded_during_a_run_has_the_same_indices() {
 	gains_an_edge_for_each_byte --filter /run/bin/liblock.so -- door @@ plugin
 	exits 0 afl-showmap -q -t 60000 -o map -- ipt afl --filter /run/bin/liblock.so -- door in/0
 	contains err 'no run so far has loaded /run/bin/liblock.so'
+}
+
+test_threads_of_the_server_and_children_of_an_earlier_call_add_no_edges() {
+	map_keys --filter try_key -- door @@
+	mv maps plain
+	map_keys --entry read_input --filter try_key -- door @@ busy
+	diff -r plain maps
+	# The inputs are taken in the order of their names.
+	printf F....... >in/0-forks
+	map_keys --persistent try_and_fork --filter try_key -- door /dev/null forking
+	diff -r -x 0-forks plain maps
+}
+
+test_run_that_is_not_whole_is_marked_and_reported() {
+	write_keys
+	exits 0 afl-showmap -q -r -t 60000 -o map -- ipt afl -- door in/0 twice
+	contains map 000001:1
+	contains err 'not whole: /run/bin/door is mapped twice'
 }
 
 test_run_that_outgrows_the_ring_is_covered_to_its_end() {
@@ -234,6 +255,14 @@ test_libfuzzer_sees_the_end_of_a_run_that_outgrows_the_ring_or_is_told() {
 	contains err 'not whole: the run has lost trace'
 }
 
+# No input of a single byte passes the first comparison, so the loop finds nothing new.
+test_libfuzzer_does_not_count_what_its_mutator_runs() {
+	mkdir in
+	printf . >in/input
+	IPT_FUZZ_LIBRARIES=liblock.so MUTATOR_TRIES=1 exits 0 guided -max_len=1 -runs=50 in
+	equal "$(sed -n 's/.*DONE.* ft: \([0-9]*\) .*/\1/p' err)" "$(features)"
+}
+
 test_libfuzzer_is_told_of_a_library_that_is_not_named_or_not_there() {
 	exits 1 guided -runs=1
 	contains err IPT_FUZZ_LIBRARIES
@@ -248,11 +277,25 @@ test_target_that_hangs_forks_for_ever_or_is_killed_leaves_nothing() {
 	for manner in F H K s; do
 		printf %s......... "$manner" >"in/$manner"
 	done
-	as_user afl-showmap -q -t 700 -i in -o maps -- ipt afl -- door @@ wild || true
-	[ "$(wc -l <maps/s)" -gt "$(wc -l <maps/H)" ]
+	as_user afl-showmap -q -t 2000 -i in -o maps -- ipt afl --filter try_key -- door @@ wild || true
+	equal "$(cat maps/[FHK] | wc -l) $(wc -l <maps/s)" '0 2'
 	leaves_nothing_behind
-	for manner in F H; do
-		as_user afl-showmap -q -t 3000 -o map -- ipt afl -- door "in/$manner" wild || true
+}
+
+test_killed_fuzzer_or_fork_server_leaves_nothing_of_a_target_that_forks_for_ever() {
+	local victim fuzzer
+
+	printf F >input
+	for victim in fuzzer server; do
+		afl-showmap -q -t 300000 -o map -- ipt afl -- door input wild &
+		fuzzer=$!
+		wait_until has_doors 5
+		if [ "$victim" = fuzzer ]; then
+			kill -KILL "$fuzzer"
+		else
+			xargs kill -KILL <"/proc/$fuzzer/task/$fuzzer/children"
+		fi
+		wait "$fuzzer" || true
 		leaves_nothing_behind
 	done
 }
@@ -271,7 +314,8 @@ test_what_is_missing_stops_afl_with_our_message() {
 	stops_afl "no function 'try_kye'" as_user "${afl[@]}" --filter try_kye -- door @@
 	stops_afl "give that file's path" as_user "${afl[@]}" --filter liblock.so -- door @@
 	stops_afl 'cannot run no-such-door' as_user "${afl[@]}" -- no-such-door @@
-	stops_afl 'before it reached misbehave' as_user "${afl[@]}" --entry misbehave -- door /dev/null
+	stops_afl 'before its first thread reached misbehave' as_user "${afl[@]}" --entry misbehave -- door /dev/null
+	stops_afl 'not the address of any code' as_user "${afl[@]}" --entry 10 -- door @@
 	stops_afl /dev/ipt setpriv --reuid 1234 --regid 1234 --clear-groups "${afl[@]}" -- door @@
 	# shellcheck disable=SC2016 # The inner shell expands it.
 	stops_afl modprobe unshare -m sh -c 'mount -t tmpfs none /sys/module &&

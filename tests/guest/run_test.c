@@ -94,6 +94,36 @@ TEST(run_of_a_task_on_another_cpu_ends_at_the_request_or_at_its_exit)
 	iptdev_close(session);
 }
 
+static void produce_much(void)
+{
+	produce(60000);
+}
+
+TEST(runs_of_a_task_that_is_held_lose_nothing)
+{
+	struct iptdev *session;
+	struct iptdev_span run;
+	struct child child;
+	size_t marks = 0;
+	int error = 0;
+
+	NEEDS(IPT_CPU_TOPA_MULTI);
+	child = spawn(produce_much);
+	session = follow_child(child, IPT_MODE_LOSSLESS, filtered(64 * KIB));
+	release(child);
+	while (!error) {
+		AWAIT(iptdev_status(session)->state != IPT_STATE_RUNNING);
+		error = iptdev_run_next(session, &run);
+		marks += run.size ? marks_in(&run) : 0;
+		OK(iptdev_consume(session, run.size));
+	}
+	CHECK_EQ(error, -ESHUTDOWN);
+	CHECK(iptdev_status(session)->holds >= 2);
+	CHECK_EQ(marks, 60000);
+	CHECK_EQ(finish(child), 0);
+	iptdev_close(session);
+}
+
 TEST(next_run_is_refused_where_there_is_none)
 {
 	struct ipt_config config = filtered(64 * KIB);

@@ -4,8 +4,9 @@
  *
  * Tries the first bytes of FILE, or of standard input if that is "-", as the key of lock.c. MANNER
  * says how: in a "thread", in a "child", in a child that runs door "anew", "late" after much other
- * work, or in the "plugin" liblock.so. With "wild", an input that begins with H hangs, one with F
- * forks for ever, and one with K is killed.
+ * work, or in the "plugin" liblock.so. With "twice", it first maps its own code again. With "busy",
+ * another thread keeps trying a nearly right key. With "wild", an input that begins with H hangs,
+ * one with F forks for ever, and one with K is killed.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -52,6 +53,38 @@ static int try_in_plugin(void)
 }
 #endif
 
+static void *keep_trying(void *unused)
+{
+	for (;;) {
+		try_key((const uint8_t *)"unlocke.", 8);
+		usleep(1000);
+	}
+	return NULL;
+}
+
+static void map_program_again(void)
+{
+	int fd = open("/proc/self/exe", O_RDONLY);
+
+	if (mmap(NULL, lseek(fd, 0, SEEK_END), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) ==
+	    MAP_FAILED)
+		abort();
+}
+
+/* For --persistent: an input that begins with F leaves a child behind, which keeps trying. */
+static void try_and_fork(const uint8_t *data, size_t length)
+{
+	if (length && data[0] == 'F' && !fork())
+		keep_trying(NULL);
+	usleep(20000);
+	try_key(data, length);
+}
+
+static void read_input(const char *path)
+{
+	size = read(strcmp(path, "-") != 0 ? open(path, O_RDONLY) : 0, input, sizeof(input));
+}
+
 static void misbehave(void)
 {
 	if (input[0] == 'K')
@@ -72,8 +105,9 @@ int main(int argc, char **argv)
 	pthread_t thread;
 
 	first_thread = pthread_self();
-	size = read(argc > 1 && strcmp(argv[1], "-") != 0 ? open(argv[1], O_RDONLY) : 0, input,
-		    sizeof(input));
+	if (!strcmp(manner, "busy") && pthread_create(&thread, NULL, keep_trying, NULL))
+		return 1;
+	read_input(argc > 1 ? argv[1] : "-");
 	if (size < 0)
 		return 1;
 	if (!strcmp(manner, "thread"))
@@ -88,6 +122,10 @@ int main(int argc, char **argv)
 #endif
 	if (!strcmp(manner, "late"))
 		dawdle(LONG_ROUNDS);
+	if (!strcmp(manner, "twice"))
+		map_program_again();
+	if (!strcmp(manner, "forking"))
+		try_and_fork(input, 0);
 	if (!strcmp(manner, "wild"))
 		misbehave();
 	try_input(NULL);

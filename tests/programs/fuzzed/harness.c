@@ -14,6 +14,9 @@
 #define LONG_ROUNDS 3500000
 
 int test_one_input(const uint8_t *data, size_t size) __asm__("LLVMFuzzerTestOneInput");
+size_t mutate(uint8_t *data, size_t size, size_t room,
+	      unsigned int seed) __asm__("LLVMFuzzerCustomMutator");
+size_t usual_mutate(uint8_t *data, size_t size, size_t room) __asm__("LLVMFuzzerMutate");
 
 static void run_for_long(const char *policy)
 {
@@ -22,6 +25,14 @@ static void run_for_long(const char *policy)
 	if (sched_setscheduler(0, priority.sched_priority ? SCHED_FIFO : SCHED_IDLE, &priority))
 		abort();
 	dawdle(LONG_ROUNDS);
+}
+
+/* It comes close to the key, and libFuzzer must not take that for the next input's doing. */
+size_t mutate(uint8_t *data, size_t size, size_t room, unsigned int seed)
+{
+	if (getenv("MUTATOR_TRIES"))
+		try_key((const uint8_t *)"unlocke.", 8);
+	return usual_mutate(data, size, room);
 }
 
 int test_one_input(const uint8_t *data, size_t size)
