@@ -11,7 +11,6 @@ install uninstall:
 
 deb:
 	@scripts/install-packages deb
-	@$(MAKE) -s $(JOBS) tools
 	@packaging/deb
 
 dkms-install dkms-uninstall:

@@ -201,12 +201,17 @@ test_completion_knows_values_and_where_the_command_begins() {
 test_packages_hold_what_make_install_does_and_the_modules_source() {
 	local deb
 
-	make -s -C "$IPT_TOP" deb
+	# The part packages runs make deb, which compiles everything again.
+	"$IPT_TOP/packaging/deb" --prebuilt
 	for deb in "$IPT_TOP"/build/*.deb; do
 		equal "ipt $(dpkg-deb -f "$deb" Version)" "$(ipt --version)"
 		dpkg-deb -c "$deb" >>listing
 		dpkg-deb -f "$deb" Package Depends | paste -sd' ' >>fields
 	done
+	equal "$(cut -d' ' -f2 fields | LC_ALL=C sort | xargs)" \
+		'ipt ipt-dkms libiptdev-dev libiptdev1 libiptflow-dev libiptflow1'
+	equal "$(dpkg-deb -c "$IPT_TOP"/build/libiptdev-dev_*.deb | grep -o '[^/]*iptfuzz.*' | sort | xargs)" \
+		'iptfuzz.pc libiptfuzz.3.gz libiptfuzz.a'
 	equal "$(grep -v ' root/root ' listing || true)" ''
 	grep '^Package: ipt Depends: .*libdw1' fields
 	grep '^Package: libiptdev1 Depends: .*libzydis' fields

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # What a user does with a clone of the latest commit: builds the packages without root, and
-# installs them in a guest, where DKMS compiles the module.
+# installs them in a guest, where DKMS builds the module.
 seconds=2400 kernel=6.1 when=soak
 
 # These are installed only in the guest.
@@ -27,16 +27,48 @@ build_clone() {
 	[ -z "$(git -C "$1" status --porcelain | tee /dev/stderr)" ]
 }
 
+# Every tag counts, down to the pedantic ones, and the packages may override none.
+lint_packages() {
+	lintian --allow-root --no-cfg --no-override --display-info --pedantic \
+		--fail-on error,warning,info,pedantic "$1"/build/deb/*.changes
+}
+
+# compile_ahead WORK: fills WORK/objects, the guest's ccache, from the source in ipt-dkms.
+# The emulated compiler would take half an hour. The paths must be those that DKMS uses, so
+# this needs a mount namespace; without one, the guest compiles everything itself.
+compile_ahead() {
+	local build extra=$IPT_GUEST_PACKAGES/root/usr
+
+	mkdir "$1"/{objects,bin}
+	unshare -rm true || return 0
+	build=$(scripts/get-kernel "$kernel")/build
+	ln -s "$extra/bin/ccache" "$1/bin/gcc-12"
+	ln -s "$extra/bin/ccache" "$1/bin/x86_64-linux-gnu-gcc-12"
+	dpkg-deb -x "$1"/clone/build/ipt-dkms_*.deb "$1/source"
+	# shellcheck disable=SC2016 # It is for the inner shell.
+	unshare -rm env -i PATH="$1/bin:/usr/sbin:/usr/bin" KCFLAGS=-g0 CCACHE_DIR="$1/objects" \
+		CCACHE_DEPEND=1 LD_LIBRARY_PATH="$extra/lib/x86_64-linux-gnu" sh -ec '
+		tree=/var/lib/dkms/ipt/${1##*/ipt-}/build
+		mount -t tmpfs tmpfs /var/lib
+		mkdir -p "$tree"
+		cp -r "$1"/. "$tree"
+		make -s -C "$2" M="$tree" -j"$(nproc)"' - "$1"/source/usr/src/ipt-* "$build"
+}
+
 part() {
+	local -x IPT_GUEST_PACKAGES
 	local work
 
 	work=$(mktemp -d)
 	chmod 755 "$work"
 	build_clone "$work/clone" || printf 'not '
 	echo "ok clone_builds_packages_without_root_and_stays_clean"
+	lint_packages "$work/clone" || printf 'not '
+	echo "ok lintian_has_nothing_to_say"
+	IPT_GUEST_PACKAGES=$(cached guest-packages "fetching DKMS, udev and ccache" fetch_guest_packages)
+	compile_ahead "$work"
 	# Without the mitigations, the compiler takes much less time under the emulator.
-	IPT_GUEST_PACKAGES=$(cached guest-packages "fetching DKMS, udev and ccache" fetch_guest_packages) \
-		IPT_TOP=$work/clone IPT_SOAK=1 in_folder "$work/clone" \
+	IPT_OBJECTS=$work/objects IPT_TOP=$work/clone IPT_SOAK=1 in_folder "$work/clone" \
 		boot --append mitigations=off -- "$top/tests/guest/packages"
 	rm -rf "$work"
 }
