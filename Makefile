@@ -32,7 +32,7 @@ examples: $(EXAMPLES) build/examples/server
 	@:
 
 build/packages: scripts/install-packages
-	@scripts/install-packages tools
+	@scripts/install-packages --check $(CC) $(CPPFLAGS) $(CFLAGS)
 	@mkdir -p $(@D) && touch $@
 
 build/obj/%.o: %.c Makefile | build/packages
@@ -91,6 +91,10 @@ include tests/decoder/build.mk
 include tests/conformance/build.mk
 include bench/build.mk
 
+.PHONY: deps
+deps:
+	@scripts/install-packages deps
+
 demo:
 	@scripts/demo
 
@@ -109,6 +113,7 @@ lint:
 
 load:
 	@scripts/load
+	@scripts/install-packages tools
 	@$(MAKE) -s $(JOBS) tools
 
 clean:
@@ -126,6 +131,7 @@ help:
 	@echo 'make install   the command, libraries and manual (PREFIX, DESTDIR); also uninstall'
 	@echo 'make dkms-install  the module, through DKMS; also dkms-uninstall'
 	@echo 'make deb       Debian packages of both, in build/'
+	@echo 'make deps      install the Debian packages that make tools needs'
 	@echo 'make tools     build/ipt, libiptdev, libiptflow and libiptfuzz'
 	@echo 'make examples  the programs in examples/'
 
