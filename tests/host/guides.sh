@@ -113,9 +113,14 @@ test_replay_guide_loses_nothing() {
 	contains out ' 0 gaps'
 }
 
-test_kernel_guide_shows_a_system_call_and_another_kernel() {
+test_kernel_guide_shows_a_system_call_a_module_and_another_kernel() {
 	follow_guide kernel
 	contains out __do_sys_newuname
 	grep -E 'x64_sys_newuname.* => ' out
+	equal "$(grep -axE '[0-9]+' out | xargs)" '2 3 5 7 11 13 17 19 23 29'
+	# The module tries each number from 2 to 29.
+	grep -E '^ *28 .* is_prime' out
+	contains out "primes.c:$(grep -n 'number % divisor' "$IPT_TOP/examples/module/primes.c" | cut -d: -f1)"
+	equal "$(calls_of primes_init)" 1
 	equal "$(calls_of collatz)" 300
 }

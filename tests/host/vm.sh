@@ -47,3 +47,46 @@ test_unknown_fault_is_bad_usage() {
 	exits 2 vm --fault early -- true
 	contains err 'late-pmi'
 }
+
+# write_module FILE CODE: one that needs few headers, and so compiles fast.
+write_module() {
+	mkdir -p "${1%/*}"
+	printf '#include <linux/module.h>\n%s\nMODULE_LICENSE("GPL");\n' "$2" >"$1"
+	echo "obj-m += $(basename "$1" .c).o" >>"${1%/*}/Makefile"
+}
+
+test_own_modules_load_after_what_they_need_and_their_folder_stays_as_it_is() {
+	local before
+
+	write_module 'my modules/a-user.c' 'extern int base; int sum; module_param(sum, int, 0444);
+		int init_module(void) { sum = base + 2; return 0; }'
+	write_module 'my modules/base.c' 'int base = 40; EXPORT_SYMBOL(base);'
+	write_module later/later.c 'extern int base; int sum; module_param(sum, int, 0444);
+		int init_module(void) { sum += base; return 0; }'
+	echo "another kernel's" | tee 'my modules'/{base.o,base.ko,modules.order} >/dev/null
+	before=$(find 'my modules' later -type f -exec md5sum {} +)
+	exits 0 vm --module 'my modules' --build-module later -- sh -ec \
+		'insmod /run/vm/modules/later.ko sum=3; cat /sys/module/a_user/parameters/sum /sys/module/later/parameters/sum'
+	equal "$(xargs <out)" '42 43'
+	equal "$(find 'my modules' later -type f -exec md5sum {} +)" "$before"
+}
+
+test_own_module_that_does_not_build_or_load_fails_the_run_with_the_cause() {
+	exits 2 vm --module own -- true
+	contains err "--module takes the folder of a module's source, not 'own'"
+	mkdir own
+	exits 125 vm --module own -- true
+	contains err 'neither a Kbuild nor a Makefile'
+	touch own/Makefile
+	exits 125 vm --module own -- true
+	contains err 'builds no module'
+	write_module own/own.c 'u16 crc16(u16, const u8 *, size_t); int init_module(void) { return crc16(0, typo, 0); }'
+	exits 125 vm --module own -- true
+	grep -E 'own.c:2:.*typo.* undeclared' err
+	# Debian builds crc16() as a module.
+	sed -i s/typo/NULL/ own/own.c
+	exits 125 vm --no-module --module own -- touch ran
+	contains err 'own: Unknown symbol crc16'
+	contains err "own.ko needs the kernel's module crc16"
+	[ ! -e ran ]
+}
