@@ -6,7 +6,7 @@ seconds=50 kernel=6.1
 
 live_through() {
 	rm -rf "$IPT_OUT"
-	IPT_TEST_MODULES=$(tests/guest/modules/build "$kernel") \
+	IPT_TEST_MODULES=$(scripts/build-own-module "$kernel" tests/guest/modules) \
 		boot --nodes 2 --log "$IPT_OUT" --console "$IPT_OUT/console" --ends-by reboot \
 		--fault register-loss --append printk.devkmsg=on -- tests/guest/life
 	shell_tests life

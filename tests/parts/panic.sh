@@ -7,7 +7,7 @@ seconds=30 kernel=6.12
 # crash TESTS [OPTION]... -- COMMAND...
 crash() {
 	rm -rf "$IPT_OUT"
-	IPT_TEST_MODULES=$(tests/guest/modules/build "$kernel") \
+	IPT_TEST_MODULES=$(scripts/build-own-module "$kernel" tests/guest/modules) \
 		boot --log "$IPT_OUT" --console "$IPT_OUT/console" --ends-by panic "${@:2}"
 	shell_tests panic "$1"
 }

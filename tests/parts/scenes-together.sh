@@ -7,7 +7,7 @@ seconds=100 kernel=6.12
 part() {
 	local -x IPT_TEST_MODULES
 
-	IPT_TEST_MODULES=$(tests/guest/modules/build "$kernel")
+	IPT_TEST_MODULES=$(scripts/build-own-module "$kernel" tests/guest/modules)
 	guest -- scenes:together stacks changing-code
 	shell_tests scenes together
 	shell_tests stacks
