@@ -131,7 +131,7 @@ help:
 	@echo 'make install   the command, libraries and manual (PREFIX, DESTDIR); also uninstall'
 	@echo 'make dkms-install  the module, through DKMS; also dkms-uninstall'
 	@echo 'make deb       Debian packages of both, in build/'
-	@echo 'make deps      install the Debian packages that make tools needs'
+	@echo 'make deps      install the Debian packages that the tools and examples need'
 	@echo 'make tools     build/ipt, libiptdev, libiptflow and libiptfuzz'
 	@echo 'make examples  the programs in examples/'
 

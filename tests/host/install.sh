@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
 #
-# make install, the manual pages, the completion and the packages' contents. Nothing
+# make deps, make install, the manual pages, the completion and the packages' contents. Nothing
 # here writes outside the test's folder and build/.
 
 # Package builders and service managers may set no HOME.
@@ -44,6 +44,71 @@ exports_of() {
 
 page() {
 	MANWIDTH=1000 LC_ALL=C man -l "$IPT_TOP/man/$1"
+}
+
+# bare_machine: an ordinary user's checkout with no build/, on a machine that lacks Zydis and Jansson.
+# sudo and apt-get only note their arguments, in the file calls.
+bare_machine() {
+	local name
+
+	mkdir -p checkout bin include/{elfutils,libiberty}
+	for name in "$IPT_TOP"/*; do
+		[ "${name##*/}" = build ] || ln -s "$name" checkout
+	done
+	touch calls include/{stdio,gelf,elfutils/libdw,libiberty/demangle,zlib,zstd}.h
+	for name in sudo apt-get; do
+		printf '#!/bin/sh\necho "%s $*" >>%q\n' "$name" "$PWD/calls" >"bin/$name"
+	done
+	printf '#!/bin/sh\necho 1000\n' >bin/id
+	printf '#!/bin/sh\nshift 3; printf "installed %%s\\n" "$@" | grep -v -e zydis -e jansson\n' >bin/dpkg-query
+	chmod +x bin/*
+	export PATH=$PWD/bin:$PATH XDG_CACHE_HOME=$PWD/cache CPPFLAGS="-nostdinc -I$PWD/include"
+}
+
+test_plain_make_names_what_is_missing_and_installs_nothing() {
+	local target
+
+	bare_machine
+	for target in '' '-j4 tools' examples "install DESTDIR=$PWD/root"; do
+		# shellcheck disable=SC2086 # These are several words.
+		exits 2 make -s -C checkout $target
+		contains err '<Zydis/Zydis.h> is missing'
+		contains err "run 'make deps'"
+		equal "$(grep -oE '[a-z0-9]+-dev' err | sort | xargs)" 'libjansson-dev libzydis-dev'
+	done
+	exits 2 make -s -C checkout CC=absent-cc
+	contains err "the compiler 'absent-cc' is missing"
+	exits 2 make -s -C checkout CFLAGS=-fno-such-flag
+	grep -E 'does not work: .*-fno-such-flag' err
+	equal "$(<calls)" ''
+	# A library counts wherever it came from, and dpkg's opinion does not.
+	mkdir include/Zydis
+	touch include/{Zydis/Zydis,jansson}.h
+	make -s -C checkout build/packages
+	equal "$(<calls)" ''
+}
+
+test_make_without_dpkg_points_to_the_distributions_packages() {
+	local name
+
+	bare_machine
+	rm bin/dpkg-query
+	for name in make nproc find dirname cc; do
+		ln -s "$(command -pv "$name")" bin
+	done
+	exits 2 env PATH="$PWD/bin" make -s -C checkout
+	grep -E "install your distribution's packages for these of Debian's: .*libzydis-dev" err
+	equal "$(<calls)" ''
+}
+
+test_make_deps_installs_what_is_missing_through_sudo() {
+	bare_machine
+	make -s -C checkout deps
+	equal "$(sed -n 's/^sudo env .* apt-get install .*recommends //p' calls | xargs -n 1 | sort | xargs)" \
+		'libjansson-dev libzydis-dev'
+	printf '#!/bin/sh\nexit 1\n' >bin/sudo
+	exits 2 make -s -C checkout deps
+	grep -E 'as root, run: apt-get install .*libzydis-dev' err
 }
 
 test_program_builds_with_pkg_config_and_uninstall_leaves_nothing() {
