@@ -288,3 +288,8 @@ test_packages_hold_what_make_install_does_and_the_modules_source() {
 	make_here uninstall dkms-uninstall PREFIX=/usr LIBDIR=/usr/lib/x86_64-linux-gnu
 	equal "$(find root ! -type d)" ''
 }
+
+test_bad_maintainer_is_refused_before_the_packages_are_built() {
+	DEBEMAIL=nobody exits 1 "$IPT_TOP/packaging/deb"
+	contains err 'DEBFULLNAME and DEBEMAIL must give a name and an address'
+}
