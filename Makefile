@@ -12,16 +12,21 @@ objects = $(patsubst %.c,build/obj/%.o,$(1))
 DEV_SOURCES := $(wildcard lib/base/*.c lib/dev/*.c lib/pt/*.c lib/image/image.c \
 	lib/image/process.c lib/analysis/coverage.c lib/analysis/edges.c) topa/caps.c
 FUZZ_SOURCES := $(wildcard lib/fuzz/*.c)
-FLOW_SOURCES := $(filter-out $(DEV_SOURCES) $(FUZZ_SOURCES),$(wildcard lib/*/*.c))
+# Only the headers of OpenCSD are needed here. The library is loaded when an input needs it.
+OPENCSD := $(shell $(CC) $(CPPFLAGS) -E -include opencsd/c_api/opencsd_c_api.h - \
+	</dev/null >/dev/null 2>&1 && echo yes || echo no)
+UNUSED_SOURCES := $(addprefix lib/etm/,$(if $(filter yes,$(OPENCSD)),absent.c,decoder.c elements.c))
+FLOW_SOURCES := $(filter-out $(DEV_SOURCES) $(FUZZ_SOURCES) $(UNUSED_SOURCES),$(wildcard lib/*/*.c))
 CLI_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c)) build/obj/cli/afl/stub.o
+IPT_OBJECTS := $(CLI_OBJECTS) $(call objects,$(filter-out %/libfuzzer.c,$(FUZZ_SOURCES)))
 DEV_LIBS := -lZydis -pthread
-FLOW_LIBS := -ldw -lelf -liberty -lz -lzstd -ljansson $(DEV_LIBS)
+FLOW_LIBS := -ldw -lelf -liberty -lz -lzstd -ljansson -linih $(DEV_LIBS)
 ARCHIVES := build/libiptflow.a build/libiptdev.a
 EXAMPLES := $(patsubst examples/%.c,build/examples/%,$(wildcard examples/*.c))
 
 say = @printf '  %-4s %s\n' $(1) $@; mkdir -p $(@D)
 
-.PHONY: tools examples demo test soak test-hw lint load clean help
+.PHONY: tools examples demo test soak test-hw lint load clean help always
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -38,6 +43,11 @@ build/packages: scripts/install-packages
 build/obj/%.o: %.c Makefile | build/packages
 	$(call say,CC)
 	@$(CC) $(ALL_CFLAGS) -fPIC -MMD -MP -c -o $@ $<
+
+# This file changes when OpenCSD comes or goes, and the libraries are then made again.
+$(call objects,lib/etm/absent.c lib/etm/decoder.c): build/opencsd
+build/opencsd: always
+	@mkdir -p $(@D) && echo $(OPENCSD) | cmp -s - $@ || echo $(OPENCSD) >$@
 
 build/obj/%.o: %.S Makefile | build/packages
 	$(call say,AS)
@@ -66,7 +76,7 @@ build/libiptflow.so.1: lib/libiptflow.map $(call objects,$(FLOW_SOURCES)) build/
 build/%.so: build/%.so.1
 	@ln -sf $(<F) $@
 
-build/ipt: $(CLI_OBJECTS) $(call objects,$(filter-out %/libfuzzer.c,$(FUZZ_SOURCES))) $(ARCHIVES)
+build/ipt: $(IPT_OBJECTS) $(ARCHIVES)
 	$(call say,LD)
 	@$(CC) $(LDFLAGS) -o $@ $^ $(FLOW_LIBS)
 

@@ -304,6 +304,9 @@ static int run(int argc, char **argv)
 	input_open(argc, argv);
 	info = iptflow_info(input);
 	if (wanted.slowest && !info->has_fine_time)
+		input_refuse_coresight(
+			"--slowest needs more timestamps than it has; record with -e cs_etm/timestamp/");
+	if (wanted.slowest && !info->has_fine_time)
 		die("--slowest needs MTC or CYC packets%s",
 		    info->kind == IPTFLOW_INPUT_RAW ? ", and their settings: see ipt calls --help" :
 						      "; record with --mtc or --cyc");

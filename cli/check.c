@@ -107,6 +107,8 @@ static int run(int argc, char **argv)
 	while (input_option(argc, argv, options, 0) != -1)
 		wants_json = true;
 	input_open(argc, argv);
+	input_refuse_coresight(
+		"ipt check reads the packets of Intel PT; ipt decode --count names any loss");
 	verdict = input_verify();
 	progress_begin("checking", input_size(), false);
 	for_each_stream(stream) {

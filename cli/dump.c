@@ -147,6 +147,8 @@ static int run(int argc, char **argv)
 	while (input_option(argc, argv, options, TAKES_WINDOW) != -1)
 		wants_time = true;
 	input_open(argc, argv);
+	input_refuse_coresight(
+		"ipt dump prints the packets of Intel PT; use trc_pkt_lister or perf report -D");
 	check(ipt_capture_place_events(&input->capture));
 	progress_begin("reading", input_size(), true);
 	for_each_stream(stream) {

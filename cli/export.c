@@ -142,6 +142,7 @@ static void check_choice(enum format format)
 			"--last N counts calls, so it needs --format perfetto; it takes a time too");
 	if (format != PERF && format != RAW)
 		return;
+	input_refuse_coresight("the formats perf and raw hold Intel PT");
 	if (iptflow_info(input)->kind == IPTFLOW_INPUT_PERF &&
 	    (window_is_limited() || (selection.flags & IPTFLOW_ONE_THREAD) ||
 	     (format == PERF && (selection.flags & IPTFLOW_ONE_CPU))))

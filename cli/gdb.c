@@ -217,6 +217,7 @@ static int run(int argc, char **argv)
 		own++;
 	input_option(own, argv, NULL, LISTING_OPTIONS);
 	input_open(own, argv);
+	input_refuse_coresight("gdb replays only the trace of x86");
 	crash = first_crash();
 	histories.program = choose_program(crash);
 	histories.most_instructions = last_lines ?: USUAL_INSTRUCTIONS;

@@ -217,6 +217,8 @@ static int run(int argc, char **argv)
 	if (wants_json && wants_packets)
 		die_usage("--json and --packets exclude each other");
 	input_open(argc, argv);
+	input_refuse_coresight(
+		"ipt time reads the timing packets of Intel PT; ipt calls --time has the timestamps");
 	progress_begin("reading", input_size(), wants_packets);
 	for_each_stream(stream) {
 		struct timing timing;

@@ -231,18 +231,37 @@ static void read_all(void)
 	}
 }
 
+/* Returns what the timeline is called. */
+static const char *choose_clock(void)
+{
+	const struct iptflow_info *info = iptflow_info(input);
+
+	if (info->is_coresight && !(info->has_fine_time && info->tsc_khz) && !window_is_limited()) {
+		warn("%s, so the timeline counts instructions, and shows each as a microsecond",
+		     info->has_fine_time ? "the timestamps have no --tsc-khz" :
+					   "the trace has too few timestamps");
+		check(iptflow_time_by_instructions(input));
+		return "ipt: not times, but 1 us for each instruction";
+	}
+	require_seconds("a timeline");
+	if (!info->has_fine_time)
+		warn("%s", info->is_coresight ?
+				   "time moves only at each timestamp" :
+				   "without MTC or CYC packets, time moves only at each PSB");
+	return "ipt";
+}
+
 int export_perfetto(FILE *to)
 {
+	const char *title = choose_clock();
 	int status;
 
-	require_seconds("a timeline");
-	if (!iptflow_info(input)->has_fine_time)
-		warn("without MTC or CYC packets, time moves only at each PSB");
 	selection.flags |= IPTFLOW_TIMED;
 	out = to;
-	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-	      "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"ipt\"}}",
-	      out);
+	fprintf(out,
+		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+		"{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"name\":\"process_name\",\"args\":{\"name\":\"%s\"}}",
+		title);
 	status = listing_run(read_all, false);
 	fputs("\n]}\n", out);
 	return status;

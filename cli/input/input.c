@@ -230,6 +230,12 @@ void input_open_path(const char *path)
 	window_resolve();
 }
 
+void input_refuse_coresight(const char *why)
+{
+	if (iptflow_info(input)->is_coresight)
+		die("%s has CoreSight trace, and %s", iptflow_info(input)->name, why);
+}
+
 uint64_t input_size(void)
 {
 	return iptflow_size(input, &selection);

@@ -39,7 +39,8 @@ enum { TAKES_WINDOW = 1, TAKES_CODE = 2 };
 	"  --nom-freq N, --cycle-ratio TICKS                       for CYC packets\n"         \
 	"  --tsc-khz N, or --pevent:time-zero, -shift and -mult N  for nanoseconds\n"         \
 	"\nINPUT is a capture, a raw trace, a perf.data file, a console log with a panic's\n" \
-	"trace, or - for standard input. The exit status is 1 if it has a gap or an error.\n"
+	"trace, Arm's trace snapshot, or - for standard input. The exit status is 1 if it\n"  \
+	"has a gap or an error.\n"
 
 /**
  * input_option() - Get a command's next own option, and deal with the shared ones before it
@@ -66,6 +67,12 @@ void input_open(int argc, char **argv);
  * @path: the input. It takes the place of any before it, which stays open.
  */
 void input_open_path(const char *path);
+
+/**
+ * input_refuse_coresight() - Die if the input has CoreSight trace
+ * @why: what is said after "INPUT has CoreSight trace, and"
+ */
+void input_refuse_coresight(const char *why);
 
 /**
  * input_size() - Count the bytes of the streams that -C has left

@@ -148,7 +148,9 @@ void print_thread(const struct iptflow_thread *thread)
 			print_remark(thread->stream_name);
 		return;
 	}
-	printf("[thread %d of process %d", thread->tid, thread->pid);
+	printf("[thread %d", thread->tid);
+	if (kind != IPTFLOW_INPUT_ARM_SNAPSHOT)
+		printf(" of process %d", thread->pid);
 	if (*thread->name)
 		fputs(", ", stdout);
 	print_text(stdout, thread->name);

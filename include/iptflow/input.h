@@ -74,12 +74,13 @@ struct iptflow_settings {
 };
 
 /**
- * iptflow_open() - Open a capture, a perf.data file, a console log or a raw trace
+ * iptflow_open() - Open a capture, a perf.data file, a console log, a raw trace or Arm's snapshot
  * @flow: receives the input, or NULL on failure
  * @path: the folder or file, or "-" for standard input
  * @settings: may be NULL
  *
- * Return: 0, -ENODATA if it holds no trace that can be decoded, or another negative errno.
+ * Return: 0; -ENODATA if it holds no trace that can be decoded; -ENOPKG if its trace is CoreSight's and
+ * OpenCSD is missing; or another negative errno.
  */
 int iptflow_open(struct iptflow **flow, const char *path, const struct iptflow_settings *settings);
 
@@ -138,6 +139,7 @@ enum iptflow_input_kind {
 	IPTFLOW_INPUT_CAPTURE,
 	IPTFLOW_INPUT_PERF,
 	IPTFLOW_INPUT_LOG,
+	IPTFLOW_INPUT_ARM_SNAPSHOT,
 };
 
 /**
@@ -152,6 +154,7 @@ enum iptflow_input_kind {
  *	ipt record --no-ret-compression
  * @has_crashes: whether it is of a kind that records crashes, so that iptflow_crashes() lists all
  * @time_step: the ticks from one MTC packet to the next, by which a time can lag; or 0
+ * @is_coresight: whether its trace is that of Arm's CoreSight. Its ticks are then the timestamps'.
  */
 struct iptflow_info {
 	const char *name;
@@ -163,6 +166,7 @@ struct iptflow_info {
 	bool has_return_addresses;
 	bool has_crashes;
 	uint64_t time_step;
+	bool is_coresight;
 };
 
 /**
@@ -317,6 +321,16 @@ int iptflow_verify(struct iptflow *flow, const struct iptflow_selection *selecti
  */
 int iptflow_last_tsc(struct iptflow *flow, const struct iptflow_selection *selection,
 		     uint64_t *tsc);
+
+/**
+ * iptflow_time_by_instructions() - Have each instruction count as a microsecond, in place of real times
+ * @flow: has CoreSight trace, and has not had a reader yet
+ *
+ * The count runs through all selected streams. This is for drawing a trace that has no times.
+ *
+ * Return: 0; -ENOTSUP for other trace; or -EBUSY after the first reader.
+ */
+int iptflow_time_by_instructions(struct iptflow *flow);
 
 /**
  * iptflow_ns() - Convert a time to nanoseconds

@@ -79,7 +79,10 @@ enum iptflow_kind {
 	IPTFLOW_GAP,
 	/* Decoding lost its way at offset, near address. Instructions are missing after this. */
 	IPTFLOW_ERROR,
-	/* With IPTFLOW_ONE_CPU: the thread has run on another CPU before the items that follow. */
+	/*
+	 * With IPTFLOW_ONE_CPU: the thread has run on another CPU before the items that follow. With
+	 * CoreSight it only may have, and this also comes where the order of streams is not known.
+	 */
 	IPTFLOW_MIGRATION,
 	/*
 	 * A virtual machine's guest runs, whose code is not decoded. value is the physical address
@@ -121,6 +124,10 @@ enum iptflow_cause {
 	IPTFLOW_ERROR_UNSURE,
 	/* Lost trace can hide a VM entry or exit, so this code may be a guest's or the host's. */
 	IPTFLOW_ERROR_MAYBE_GUEST,
+	/* So many instructions ran from address on, as bytes says. A count has them, but no range. */
+	IPTFLOW_ERROR_NO_PATH,
+	/* The code at address was replaced at about this time, and either may have run. */
+	IPTFLOW_ERROR_REPLACED_CODE,
 };
 
 /* The instruction that ends a range. */
@@ -265,7 +272,7 @@ unsigned int iptflow_instruction_size(const struct iptflow_code *code, uint64_t 
  * @target: where a conditional branch or a direct jump or call leads
  * @size: its bytes, or 0 if no instruction is known
  * @branch: an enum iptflow_branch
- * @text: in Intel's syntax; or "(unknown)"
+ * @text: in Intel's syntax; for Arm, the name of a branch, or else the encoding; or "(unknown)"
  */
 struct iptflow_instruction {
 	uint64_t target;

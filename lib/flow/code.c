@@ -4,15 +4,25 @@
 
 #include "input.h"
 #include "lib/base/array.h"
+#include "lib/etm/insn.h"
 #include "lib/image/lines.h"
 #include "lib/image/spelling.h"
 #include "lib/pt/insn.h"
+
+static bool is_arm(unsigned int isa)
+{
+	return isa >= ISA_A64 && isa <= ISA_T32;
+}
 
 unsigned int iptflow_instruction_size(const struct iptflow_code *code, uint64_t address,
 				      unsigned int isa)
 {
 	struct ipt_insn insn;
+	uint8_t bytes[4];
 
+	if (is_arm(isa))
+		return ipt_arm_instruction_size(
+			bytes, iptflow_copy_code(code, address, bytes, sizeof(bytes)), isa);
 	return isa > MODE_64 || ipt_insn_at(&insn, &code->image, address, isa) ? 0 : insn.size;
 }
 
@@ -21,7 +31,12 @@ struct iptflow_instruction iptflow_disassemble(const struct iptflow_code *code, 
 {
 	struct iptflow_instruction result = {};
 	struct ipt_insn insn;
+	uint8_t bytes[4];
 
+	if (is_arm(isa))
+		return ipt_arm_instruction(bytes,
+					   iptflow_copy_code(code, address, bytes, sizeof(bytes)),
+					   address, isa);
 	if (isa <= MODE_64 && !ipt_insn_at(&insn, &code->image, address, isa)) {
 		result.target = insn.target;
 		result.size = insn.size;

@@ -21,6 +21,8 @@ static __attribute__((format(printf, 2, 3))) const char *say(struct iptflow *flo
 static const char *name_gap(const struct iptflow *flow, uint32_t cause)
 {
 	/* Outside a capture, no event tells the CPU's own OVF from one that the driver wrote. */
+	if (cause == IPTFLOW_GAP_OVERFLOW && flow->capture.is_coresight)
+		return "the trace unit overflowed";
 	if (cause == IPTFLOW_GAP_OVERFLOW)
 		return flow->capture.kind == INPUT_CAPTURE ? "the CPU overflowed" : "an OVF packet";
 	if (cause == IPTFLOW_GAP_RECORDER)
@@ -59,8 +61,10 @@ static const char *describe_missing_code(struct iptflow *flow, const struct iptf
 
 static const char *describe_skip(struct iptflow *flow, const struct iptflow_item *skip)
 {
+	const char *next = flow->capture.is_coresight ? "next A-Sync packet" : "next PSB";
+
 	return say(flow, "skipped %" PRIu64 " bytes, up to the %s", skip->bytes,
-		   skip->cause == IPTFLOW_ERROR_NO_RESTART ? "end" : "next PSB");
+		   skip->cause == IPTFLOW_ERROR_NO_RESTART ? "end" : next);
 }
 
 static const char *describe_error(struct iptflow *flow, const struct iptflow_code *code,
@@ -81,6 +85,16 @@ static const char *describe_error(struct iptflow *flow, const struct iptflow_cod
 		return describe_skip(flow, error);
 	case IPTFLOW_ERROR_UNSURE:
 		return say(flow, "where %#" PRIx64 " leads depends on code that was not decoded",
+			   error->address);
+	case IPTFLOW_ERROR_NO_PATH:
+		return say(flow,
+			   "%" PRIu64 " instructions ran from %#" PRIx64
+			   " on, and the trace does not say which",
+			   error->bytes, error->address);
+	case IPTFLOW_ERROR_REPLACED_CODE:
+		return say(flow,
+			   "the code at %#" PRIx64
+			   " was replaced, and the trace does not say whether before or after this",
 			   error->address);
 	case IPTFLOW_ERROR_MAYBE_GUEST:
 		return "the trace does not say whether the host or a guest runs here";
@@ -121,7 +135,9 @@ const char *iptflow_describe(struct iptflow *flow, const struct iptflow_code *co
 	case IPTFLOW_EXEC:
 		return "a new program begins";
 	case IPTFLOW_MIGRATION:
-		return "the thread ran on another CPU meanwhile";
+		return flow->capture.is_coresight ?
+			       "the thread may have run on another CPU meanwhile" :
+			       "the thread ran on another CPU meanwhile";
 	case IPTFLOW_GUEST_ENTRY:
 		if (!item->value)
 			return "a guest runs (VMX non-root): not decoded";

@@ -132,6 +132,16 @@ static bool has_fine_time(const struct ipt_capture *capture)
 	       (capture->kind == INPUT_RAW && !capture->flags && capture->clock.nominal_ratio);
 }
 
+static int survey_coresight(struct iptflow *flow)
+{
+	int error = iptflow_size(flow, NULL) ?
+			    ipt_etm_survey(&flow->survey, &flow->capture) :
+			    ipt_fail(-ENODATA, "%s holds no trace", flow->capture.path);
+
+	flow->info.first_tsc = flow->survey.first_tsc;
+	return error;
+}
+
 int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings *settings)
 {
 	static const enum iptflow_input_kind kinds[] = {
@@ -139,15 +149,17 @@ int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings 
 		[INPUT_CAPTURE] = IPTFLOW_INPUT_CAPTURE,
 		[INPUT_PERF] = IPTFLOW_INPUT_PERF,
 		[INPUT_LOG] = IPTFLOW_INPUT_LOG,
+		[INPUT_ARM_SNAPSHOT] = IPTFLOW_INPUT_ARM_SNAPSHOT,
 	};
 	struct ipt_capture *capture = &flow->capture;
-	int error = capture->kind == INPUT_CAPTURE ? 0 : require_psb(flow);
+	int error = capture->kind == INPUT_CAPTURE || capture->is_coresight ? 0 : require_psb(flow);
 
 	ipt_guests_init(&flow->guests, capture);
 	if (!error && settings)
 		error = apply_settings(capture, settings);
 	if (!error)
-		error = ipt_first_tsc(capture, &flow->info.first_tsc);
+		error = capture->is_coresight ? survey_coresight(flow) :
+						ipt_first_tsc(capture, &flow->info.first_tsc);
 	if (error)
 		return error;
 	flow->is_cpu_given = settings && (settings->given & IPTFLOW_SET_CPU);
@@ -155,7 +167,10 @@ int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings 
 	flow->info.kind = kinds[capture->kind];
 	flow->info.stream_count = capture->stream_count;
 	flow->info.tsc_khz = capture->timebase.tsc_khz;
-	flow->info.has_fine_time = flow->info.first_tsc && has_fine_time(capture);
+	flow->info.has_fine_time = capture->is_coresight ?
+					   flow->survey.has_fine_time :
+					   flow->info.first_tsc && has_fine_time(capture);
+	flow->info.is_coresight = capture->is_coresight;
 	flow->info.has_return_addresses = capture->flags & IPT_TRACE_NO_RET_COMPRESSION;
 	flow->info.has_crashes = capture->kind == INPUT_LOG || capture->has_exact_records;
 	flow->info.time_step = ipt_clock_mtc_ticks(&capture->clock);
@@ -194,6 +209,7 @@ void iptflow_close(struct iptflow *flow)
 	for (size_t n = 0; n < flow->warning_count; n++)
 		free(flow->warnings[n]);
 	free(flow->warnings);
+	ipt_etm_survey_free(&flow->survey);
 	ipt_threads_free(&flow->threads);
 	ipt_names_free(&flow->names);
 	ipt_programs_close(flow->programs);
@@ -237,8 +253,13 @@ uint64_t iptflow_size(const struct iptflow *flow, const struct iptflow_selection
 	return size;
 }
 
-static bool has_thread(struct ipt_stream *stream, int tid)
+static bool has_thread(const struct iptflow *flow, struct ipt_stream *stream, int tid)
 {
+	const struct ipt_etm_task *task = ipt_etm_find_task(&flow->survey, tid);
+
+	if (task)
+		return task->has_migrated ||
+		       task->stream == (size_t)(stream - flow->capture.streams);
 	if (stream->tid && stream->tid == tid)
 		return true;
 	for (size_t n = 0; n < ipt_stream_event_count(stream); n++) {
@@ -272,7 +293,7 @@ int iptflow_check_selection(struct iptflow *flow, const struct iptflow_selection
 			continue;
 		has_cpu = true;
 		if ((ours.flags & IPTFLOW_ONE_THREAD) && !has_tid)
-			has_tid = has_thread(&capture->streams[n], ours.tid);
+			has_tid = has_thread(flow, &capture->streams[n], ours.tid);
 	}
 	if (!error && (ours.flags & IPTFLOW_ONE_CPU) && !has_cpu)
 		return ipt_fail(-ENOENT, "%s has no stream of CPU %d", capture->path, ours.cpu);

@@ -5,11 +5,15 @@
 
 #include <iptflow.h>
 
+#include "etm_survey.h"
 #include "guests.h"
 #include "lib/base/sized.h"
 #include "names.h"
 #include "programs.h"
 #include "threads.h"
+
+/* After iptflow_time_by_instructions(), a tick is a nanosecond and an instruction takes so many. */
+#define TICKS_PER_INSTRUCTION 1000
 
 /**
  * struct iptflow - An open input
@@ -19,6 +23,8 @@
  * @programs: the code of its processes
  * @is_cpu_given: whether the caller has named the CPU, so that family 0 is no mere lack of one
  * @has_read: whether the code has been loaded, so that no file can be added
+ * @survey: with CoreSight, its times and threads
+ * @is_timed_by_instructions: whether iptflow_time_by_instructions() has been called
  * @guests: whether it has the trace of virtual machines
  * @has_given_items: whether a reader has found anything in it
  * @has_warned_of_guests: whether the caller has been told that it may have some unseen
@@ -36,6 +42,8 @@ struct iptflow {
 	struct ipt_programs *programs;
 	bool is_cpu_given;
 	bool has_read;
+	struct ipt_etm_survey survey;
+	bool is_timed_by_instructions;
 	struct ipt_guests guests;
 	bool has_given_items;
 	bool has_warned_of_guests;

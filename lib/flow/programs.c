@@ -15,6 +15,7 @@
 #include <search.h>
 
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "lib/image/debug.h"
 #include "kernel_history.h"
 #include "kernel_lines.h"
@@ -685,6 +686,16 @@ const struct ipt_program *ipt_programs_at(struct ipt_programs *programs, int pid
 		error = make_generations(programs, ancestors[--count]);
 	free(ancestors);
 	return error ? NULL : &program->public;
+}
+
+const struct ipt_program *ipt_programs_after(struct ipt_programs *programs, int pid,
+					     const struct ipt_program *program)
+{
+	const struct process *process = find_process(programs, pid);
+	uint64_t since = ((const struct program *)program)->since;
+	size_t next = IPT_COUNT_BEFORE(process->count - 1, n, process->programs[n]->since <= since);
+
+	return ipt_programs_at(programs, pid, process->programs[next]->since);
 }
 
 const struct iptflow_code *ipt_program_code(const struct ipt_program *program, uint64_t tsc)

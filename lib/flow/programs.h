@@ -109,6 +109,17 @@ int ipt_programs_load(struct ipt_programs *programs, char **warning);
 const struct ipt_program *ipt_programs_at(struct ipt_programs *programs, int pid, uint64_t tsc);
 
 /**
+ * ipt_programs_after() - Find the program that a process ran next, and open its files
+ * @programs: loaded
+ * @pid: the process
+ * @program: one of its programs, and not the last
+ *
+ * Return: The program, or NULL without memory.
+ */
+const struct ipt_program *ipt_programs_after(struct ipt_programs *programs, int pid,
+					     const struct ipt_program *program);
+
+/**
  * ipt_program_thread_name() - Find what one of a program's threads was called last
  * @program: the program
  * @tid: the thread

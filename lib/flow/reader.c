@@ -2,6 +2,7 @@
 /* A reader: takes the selected pieces from a plan, has a pool decode them, and gives batches. */
 #include <stdio.h>
 
+#include "etm_reader.h"
 #include "lib/base/array.h"
 #include "lib/pt/errata.h"
 #include "pool.h"
@@ -13,6 +14,8 @@
 struct iptflow_reader {
 	struct iptflow *flow;
 	struct iptflow_selection selection;
+	/* For CoreSight trace this does all the work, and the rest is not used. */
+	struct ipt_etm_reader *etm;
 	struct ipt_plan *plan;
 	struct ipt_pool *pool;
 	/* How much trace is still to be left out, for the selection's last_bytes. */
@@ -126,7 +129,9 @@ int iptflow_reader_open(struct iptflow_reader **reader, struct iptflow *flow,
 	made->flow = flow;
 	if (selection)
 		made->selection = *selection;
-	error = start(made, flow, detail);
+	error = flow->capture.is_coresight ?
+			ipt_etm_reader_open(&made->etm, flow, &made->selection, detail) :
+			start(made, flow, detail);
 	if (error)
 		iptflow_reader_close(made);
 	else
@@ -168,6 +173,8 @@ int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch)
 {
 	int result;
 
+	if (reader->etm)
+		return ipt_etm_read(reader->etm, batch);
 	while ((result = take_batch(reader, batch)) > 0) {
 		reader->flow->has_given_items = true;
 		join_guest_spans(reader, batch);
@@ -184,6 +191,7 @@ void iptflow_reader_close(struct iptflow_reader *reader)
 {
 	if (!reader)
 		return;
+	ipt_etm_reader_close(reader->etm);
 	ipt_pool_close(reader->pool);
 	ipt_plan_close(reader->plan);
 	free(reader);

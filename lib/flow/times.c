@@ -52,21 +52,40 @@ static uint64_t last_tsc_of(struct ipt_scan *scan, struct ipt_capture *capture,
 int iptflow_last_tsc(struct iptflow *flow, const struct iptflow_selection *selection, uint64_t *tsc)
 {
 	struct ipt_capture *capture = &flow->capture;
-	struct ipt_scan *scan = malloc(sizeof(*scan));
+	struct ipt_scan *scan;
 
+	*tsc = 0;
+	if (flow->is_timed_by_instructions)
+		return ipt_fail(-ENOTSUP,
+				"the number of instructions is known only after decoding");
+	scan = malloc(sizeof(*scan));
 	if (!scan)
 		return ipt_fail_memory();
-	*tsc = 0;
 	for (size_t n = 0; n < capture->stream_count; n++) {
 		struct ipt_stream *stream = &capture->streams[n];
 		uint64_t last;
 
 		if (!ipt_selects_stream(selection, stream))
 			continue;
-		last = last_tsc_of(scan, capture, stream);
+		last = capture->is_coresight ? flow->survey.streams[n].times.latest :
+					       last_tsc_of(scan, capture, stream);
 		*tsc = topa_max(*tsc, last);
 	}
 	free(scan);
+	return 0;
+}
+
+int iptflow_time_by_instructions(struct iptflow *flow)
+{
+	if (!flow->capture.is_coresight)
+		return ipt_fail(-ENOTSUP, "only CoreSight trace can be timed by its instructions");
+	if (flow->has_read)
+		return ipt_fail(-EBUSY, "%s has been read with its own times", flow->info.name);
+	flow->is_timed_by_instructions = true;
+	flow->capture.timebase = (struct ipt_timebase){ .tsc_khz = NS_PER_MS };
+	flow->info.tsc_khz = NS_PER_MS;
+	flow->info.first_tsc = TICKS_PER_INSTRUCTION;
+	flow->info.has_fine_time = true;
 	return 0;
 }
 

@@ -26,6 +26,7 @@ struct got {
 	/* Where %ebx points. */
 	uint64_t base;
 	bool is_i386;
+	bool is_arm64;
 };
 
 static int compare_slots(const void *left, const void *right)
@@ -86,6 +87,7 @@ static int read_got(struct got *got, Elf *elf)
 	int error = 0;
 
 	got->is_i386 = gelf_getehdr(elf, &file) && file.e_machine == EM_386;
+	got->is_arm64 = gelf_getehdr(elf, &file) && file.e_machine == EM_AARCH64;
 	while (!error && (section = ipt_elf_next_section(elf, section, &header, &name))) {
 		if (header.sh_type == SHT_RELA || header.sh_type == SHT_REL)
 			error = read_relocations(got, elf, section, &header);
@@ -123,6 +125,23 @@ static const struct slot *find_slot(const struct got *got, const uint8_t *stub, 
 	return NULL;
 }
 
+/* An AArch64 stub begins with "adrp x16, PAGE" and "ldr x17, [x16, OFFSET]". */
+static const struct slot *find_arm64_slot(const struct got *got, const uint8_t *stub,
+					  uint64_t address)
+{
+	uint32_t words[2];
+	int64_t pages;
+	struct slot key;
+
+	memcpy(words, stub, sizeof(words));
+	if ((words[0] & 0x9f00001f) != 0x90000010 || (words[1] & 0xffc003ff) != 0xf9400211)
+		return NULL;
+	pages = (words[0] >> 5 & 0x7ffff) << 2 | (words[0] >> 29 & 3);
+	pages -= pages >> 20 << 21;
+	key.address = (address / 4096 + pages) * 4096 + (words[1] >> 10 & 0xfff) * sizeof(uint64_t);
+	return bsearch(&key, got->slots, got->count, sizeof(key), compare_slots);
+}
+
 static int read_stubs(struct ipt_binary *binary, const struct got *got, Elf_Scn *section,
 		      const GElf_Shdr *header)
 {
@@ -133,8 +152,10 @@ static int read_stubs(struct ipt_binary *binary, const struct got *got, Elf_Scn 
 	for (size_t at = 0; !error && data && data->d_buf && at + size <= data->d_size;
 	     at += size) {
 		struct ipt_symbol stub = { .address = header->sh_addr + at, .is_stub = true };
-		const struct slot *slot =
-			find_slot(got, (const uint8_t *)data->d_buf + at, size, stub.address);
+		const uint8_t *bytes = (const uint8_t *)data->d_buf + at;
+		const struct slot *slot = got->is_arm64 ?
+						  find_arm64_slot(got, bytes, stub.address) :
+						  find_slot(got, bytes, size, stub.address);
 
 		if (!slot)
 			continue;

@@ -90,6 +90,19 @@ size_t ipt_stream_find_event(struct ipt_stream *stream, uint64_t offset)
 	return low;
 }
 
+int ipt_stream_add_seam(struct ipt_stream *stream, uint64_t offset)
+{
+	uint64_t *seam;
+
+	if (!offset || (stream->seam_count && stream->seams[stream->seam_count - 1] == offset))
+		return 0;
+	seam = IPT_APPEND(stream->seams, stream->seam_count);
+	if (!seam)
+		return ipt_fail_memory();
+	*seam = offset;
+	return 0;
+}
+
 uint64_t ipt_stream_next_seam(const struct ipt_stream *stream, uint64_t offset)
 {
 	size_t low = 0, high = stream->seam_count;
@@ -149,16 +162,19 @@ static int read_file(struct ipt_capture *capture, int fd)
 	return error;
 }
 
-/* A folder is a capture, unless it is one that perf record --kcore has written. */
+/* A folder is a capture, unless it is Arm's snapshot, or one that perf record --kcore has written. */
 static int read_folder(struct ipt_capture *capture, int folder)
 {
+	bool is_ours = !faccessat(folder, CAPTURE_DESCRIPTION, F_OK, 0);
+	bool is_arms = !is_ours && !faccessat(folder, ARM_SNAPSHOT_INDEX, F_OK, 0);
 	int fd = -1;
 
-	if (faccessat(folder, CAPTURE_DESCRIPTION, F_OK, 0) &&
-	    !faccessat(folder, PERF_KCORE_FOLDER, F_OK, 0))
+	if (!is_ours && !faccessat(folder, PERF_KCORE_FOLDER, F_OK, 0))
 		fd = openat(folder, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	close(folder);
-	return fd < 0 ? ipt_capture_read_folder(capture) : read_file(capture, fd);
+	if (fd >= 0)
+		return read_file(capture, fd);
+	return is_arms ? ipt_capture_read_arm_snapshot(capture) : ipt_capture_read_folder(capture);
 }
 
 int ipt_capture_open(struct ipt_capture *capture, const char *path)
@@ -192,6 +208,7 @@ void ipt_capture_close(struct ipt_capture *capture)
 		ipt_file_close(&stream->events);
 		free(stream->seams);
 		free(stream->timed);
+		free(stream->stretches);
 		free(stream->name);
 	}
 	for (size_t n = 0; n < capture->record_count; n++)
@@ -216,5 +233,6 @@ void ipt_capture_close(struct ipt_capture *capture)
 	free(capture->failure);
 	ipt_file_close(&capture->whole);
 	ipt_file_close(&capture->unpacked);
+	ipt_file_close(&capture->split);
 	*capture = (struct ipt_capture){};
 }

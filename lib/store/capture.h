@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Any input in one form, whether it is a capture, a perf.data file, a console log or raw trace.
+ * Any input in one form, whether it is a capture, a perf.data file, a console log, raw trace or
+ * one of Arm's snapshots.
  *
- * An input is a set of streams of PT bytes, and the sideband that decoding needs: who ran where
+ * An input is a set of streams of trace, and the sideband that decoding needs: who ran where
  * in each stream, and what each process had mapped when. The trace stays in its files.
  */
 #ifndef IPTDEV_CAPTURE_H
@@ -12,11 +13,15 @@
 
 #include "file.h"
 #include "lib/dev/maps.h"
+#include "lib/etm/unit.h"
 #include "lib/image/excerpts.h"
 #include "lib/pt/clock.h"
 #include "lib/pt/timebase.h"
 
-enum ipt_input_kind { INPUT_RAW, INPUT_CAPTURE, INPUT_PERF, INPUT_LOG };
+enum ipt_input_kind { INPUT_RAW, INPUT_CAPTURE, INPUT_PERF, INPUT_LOG, INPUT_ARM_SNAPSHOT };
+
+/* The file by which one of Arm's snapshots is known. */
+#define ARM_SNAPSHOT_INDEX "snapshot.ini"
 
 /*
  * perf record --per-thread gives no times. Its execs then have this as their earliest, and only
@@ -40,12 +45,29 @@ struct ipt_timed_event {
 };
 
 /**
+ * struct ipt_stretch - CoreSight trace that one unit has written without a stop
+ * @offset: where it begins in its stream. It ends where the next begins.
+ * @since: it ran after this moment. With CoreSight, records have moments in place of times. A
+ *	moment is a number that only says what came first.
+ * @until: and before this one
+ * @pid: the process that it was recorded for, or 0
+ * @tid: the thread, or 0. Context ids in the trace come before these.
+ */
+struct ipt_stretch {
+	uint64_t offset;
+	uint64_t since;
+	uint64_t until;
+	int pid;
+	int tid;
+};
+
+/**
  * struct ipt_stream - The trace of one CPU or one thread
  * @name: for messages
  * @cpu: its CPU, or -1 if it is not one CPU's
  * @pid: the process that runs before the first task event, or 0 if that is not known
  * @tid: the thread that does, or 0
- * @trace: the PT bytes. An offset in the stream is an offset in this file.
+ * @trace: the bytes. An offset in the stream is an offset in this file.
  * @recorded_size: the size that the input gives for @trace, or its real size if it gives none
  * @index: an array of struct ipt_block. Its name is NULL if the input has no checksums.
  * @events: an array of struct ipt_event, in order of position
@@ -56,6 +78,9 @@ struct ipt_timed_event {
  * @entry_address: the instruction that runs at @entry
  * @timed: task events that are not in @events yet, in order of time
  * @timed_count: their number
+ * @unit: with CoreSight, what has written the trace
+ * @stretches: with CoreSight, all of the trace, in order
+ * @stretch_count: their number
  */
 struct ipt_stream {
 	char *name;
@@ -72,6 +97,9 @@ struct ipt_stream {
 	uint64_t entry_address;
 	struct ipt_timed_event *timed;
 	size_t timed_count;
+	struct ipt_etm_unit unit;
+	struct ipt_stretch *stretches;
+	size_t stretch_count;
 
 	/* private: the cache of ipt_stream_event(). */
 	struct ipt_window event_window;
@@ -165,6 +193,8 @@ struct ipt_trigger {
  * struct ipt_capture - An open input. Numbers are 0 where the input does not give them.
  * @path: its name, for messages
  * @kind: what it was read from
+ * @is_coresight: whether its trace is that of Arm's CoreSight, and not Intel PT
+ * @has_shared_buffers: if so, whether the moments of stretches fail to say which came first
  * @is_complete: whether the recording ended in order
  * @failure: why it did not; "" or NULL if the input does not say
  * @family: the traced CPU's family
@@ -193,10 +223,13 @@ struct ipt_trigger {
  * @harmless_count: how many of the complaints are no error
  * @whole: unless the input is a capture, the one file of which the streams are parts
  * @unpacked: what a perf.data file has in compressed form. Streams can be parts of this too.
+ * @split: with CoreSight, the temporary file of which the streams are parts
  */
 struct ipt_capture {
 	const char *path;
 	enum ipt_input_kind kind;
+	bool is_coresight;
+	bool has_shared_buffers;
 	bool is_complete;
 	char *failure;
 
@@ -228,6 +261,7 @@ struct ipt_capture {
 
 	struct ipt_file whole;
 	struct ipt_file unpacked;
+	struct ipt_file split;
 };
 
 /**
@@ -360,7 +394,7 @@ int ipt_capture_read_folder(struct ipt_capture *capture);
  * ipt_capture_read_perf() - Fill in an input from a perf.data file
  * @capture: as ipt_capture_open() has prepared it, with the file in @capture->whole
  *
- * Return: 0; -ENOTSUP if the file has no Intel PT trace; or another negative errno.
+ * Return: 0; -ENOTSUP if the file has neither Intel PT nor CoreSight trace; or another negative errno.
  */
 int ipt_capture_read_perf(struct ipt_capture *capture);
 
@@ -372,6 +406,34 @@ int ipt_capture_read_perf(struct ipt_capture *capture);
  * Return: 0 or a negative errno.
  */
 int ipt_capture_read_log(struct ipt_capture *capture);
+
+/**
+ * ipt_capture_read_arm_snapshot() - Fill in an input from the folder of Arm's snapshot at its path
+ * @capture: as ipt_capture_open() has prepared it
+ *
+ * Return: 0; -ENOTSUP if it has another kind of trace than ETMv4 and ETE; or another negative errno.
+ */
+int ipt_capture_read_arm_snapshot(struct ipt_capture *capture);
+
+/**
+ * ipt_arm_snapshot_pid() - Get the process whose mappings are a core's memory in Arm's snapshot
+ * @core: the core's number, which is the CPU of its streams
+ *
+ * Return: The process.
+ */
+static inline int ipt_arm_snapshot_pid(int core)
+{
+	return core + 1;
+}
+
+/**
+ * ipt_stream_add_seam() - Note that trace is missing at an offset of a stream
+ * @stream: the stream. Its seams are in order only if they are added in order.
+ * @offset: the offset. For 0 nothing is done, since nothing comes before it.
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int ipt_stream_add_seam(struct ipt_stream *stream, uint64_t offset);
 
 /**
  * ipt_capture_add_stream() - Append an empty stream to an input that is being read

@@ -73,6 +73,19 @@ static int copy_to_temporary(struct ipt_file *file, int fd, const char *name)
 	return error;
 }
 
+int ipt_open_plain_file(const char *path)
+{
+	struct stat about;
+	int fd;
+
+	if (stat(path, &about))
+		return ipt_fail_errno(path);
+	if (!S_ISREG(about.st_mode))
+		return ipt_fail(-EINVAL, "%s is not a plain file", path);
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return fd < 0 ? ipt_fail_errno(path) : fd;
+}
+
 int ipt_file_adopt(struct ipt_file *file, int fd, const char *name)
 {
 	struct stat status;

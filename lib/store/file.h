@@ -35,6 +35,14 @@ struct ipt_file {
 };
 
 /**
+ * ipt_open_plain_file() - Open a file that an input names, unless it is a device, a pipe or the like
+ * @path: the file
+ *
+ * Return: A descriptor for reading, or a negative errno.
+ */
+int ipt_open_plain_file(const char *path);
+
+/**
  * ipt_file_adopt() - Make a file of what a descriptor has left to read
  * @file: receives the file. Close it after a failure too.
  * @fd: is taken over, even on failure. A pipe or the like is copied to a temporary file.

@@ -8,6 +8,7 @@
 
 #include "topa/types.h"
 #include "lib/base/array.h"
+#include "perf_coresight.h"
 #include "perf_losses.h"
 #include "perf_tasks.h"
 #include "perf_unpack.h"
@@ -92,11 +93,28 @@ static void read_cpuid(struct parser *parser, struct ipt_window *window, uint64_
 		*parts[n] = strtoul(at + 1, &at, 10);
 }
 
+static int read_coresight_info(struct perf_reader *reader)
+{
+	const size_t start = offsetof(struct perf_pt_info, pmu_type);
+	size_t size = reader->record.header.size - topa_min(reader->record.header.size, start);
+
+	free(reader->coresight_words);
+	reader->coresight_words = calloc(1, size + sizeof(struct perf_pt_info));
+	if (!reader->coresight_words)
+		return ipt_fail_memory();
+	memcpy(reader->coresight_words, reader->record.bytes + start, size);
+	reader->coresight_word_count = size / sizeof(uint64_t);
+	reader->info = (struct perf_pt_info){ .type = PERF_AUXTRACE_CS_ETM };
+	return 0;
+}
+
 /* Older versions of perf write fewer fields, and the rest then read as zeros. */
 static int read_info(struct perf_reader *reader)
 {
 	const union perf_record *record = &reader->record;
 
+	if (record->info.type == PERF_AUXTRACE_CS_ETM)
+		return read_coresight_info(reader);
 	if (record->info.type != PERF_AUXTRACE_INTEL_PT)
 		return 0;
 	reader->info = record->info;
@@ -136,6 +154,9 @@ static int take_record(struct parser *parser, struct ipt_window *window, uint64_
 		return add_note(parser, window, offset, true);
 	case PERF_USER_AUXTRACE_INFO:
 		return read_info(&parser->reader);
+	case PERF_USER_TIME_CONV:
+		memcpy(&parser->reader.time_conv, record, sizeof(parser->reader.time_conv));
+		return 0;
 	case PERF_RECORD_SAMPLE:
 		return parser->events.have_aux_samples ? add_note(parser, window, offset, false) :
 							 0;
@@ -147,6 +168,7 @@ static int take_record(struct parser *parser, struct ipt_window *window, uint64_
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 	case PERF_RECORD_AUX:
+	case PERF_AUX_OUTPUT_HW_ID:
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 	case PERF_USER_AUXTRACE_ERROR:
@@ -367,7 +389,8 @@ static int fail_without_trace(const struct parser *parser)
 	if (parser->reader.info.type)
 		return ipt_fail(-ENODATA, "%s holds no trace%s", capture->path,
 				parser->reader.info.is_snapshot ? ": perf took no snapshot" : "");
-	return ipt_fail(-ENOTSUP, "%s is a perf.data file without Intel PT trace", capture->path);
+	return ipt_fail(-ENOTSUP, "%s is a perf.data file without Intel PT or CoreSight trace",
+			capture->path);
 }
 
 static int parse(struct parser *parser)
@@ -385,9 +408,12 @@ static int parse(struct parser *parser)
 		ipt_perf_fail_at(reader, parser->damage);
 		error = ipt_capture_complain(reader->capture, "%s", iptdev_error());
 	}
-	copy_settings(parser);
-	if (!error)
+	if (!error && reader->info.type == PERF_AUXTRACE_CS_ETM) {
+		error = ipt_perf_read_coresight(reader);
+	} else if (!error) {
+		copy_settings(parser);
 		error = ipt_perf_join_pieces(reader, &parser->sources);
+	}
 	if (!error)
 		error = ipt_perf_mark_losses(reader, &parser->events, &parser->sources);
 	return error ? error : ipt_perf_read_tasks(reader, &parser->sources);
@@ -408,6 +434,7 @@ int ipt_capture_read_perf(struct ipt_capture *capture)
 	ipt_perf_free_events(&parser->events);
 	free(parser->sources.list);
 	free(parser->reader.filters);
+	free(parser->reader.coresight_words);
 	free(parser->reader.pieces);
 	free(parser->reader.build_ids);
 	free(parser->reader.notes);

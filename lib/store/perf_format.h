@@ -56,6 +56,7 @@ struct perf_file_header {
 #define PERF_USER_AUXTRACE 71
 #define PERF_USER_AUXTRACE_ERROR 72
 #define PERF_USER_EVENT_UPDATE 78
+#define PERF_USER_TIME_CONV 79
 #define PERF_USER_FEATURE 80
 #define PERF_USER_COMPRESSED 81
 #define PERF_USER_COMPRESSED2 83
@@ -69,6 +70,9 @@ struct perf_file_header {
 
 #define PERF_UPDATE_NAME 2
 #define PERF_AUXTRACE_INTEL_PT 1
+#define PERF_AUXTRACE_CS_ETM 3
+/* Older headers of the kernel lack this type of record. Its one word says which unit has a trace id. */
+#define PERF_AUX_OUTPUT_HW_ID 21
 
 /* An intel_pt event's config has the bits of IA32_RTIT_CTL. Bit 0 makes BRANCHES count. */
 #define PERF_PT_PASS_THROUGH (1ULL << 0)
@@ -118,6 +122,18 @@ struct perf_pt_info {
 	uint64_t mtc_bit, mtc_period_bits, tsc_numerator, tsc_denominator, cyc_bit;
 	uint64_t nominal_ratio;
 	uint64_t filter_length;
+};
+
+/**
+ * struct perf_time_conv - PERF_USER_TIME_CONV: how perf's clock is made from the CPU's counter
+ * @header: the record's type and size
+ * @shift: time_shift of struct perf_event_mmap_page
+ * @mult: its time_mult
+ * @zero: its time_zero
+ */
+struct perf_time_conv {
+	struct perf_event_header header;
+	uint64_t shift, mult, zero;
 };
 
 /**

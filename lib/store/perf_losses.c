@@ -86,7 +86,7 @@ static int mark_by_time(struct losses *losses, const struct perf_source *source,
 	while ((*offset = ipt_window_next_psb(&window, *offset, size)) < size &&
 	       (!*offset || time_of_psb(losses->reader->capture, &window, *offset) < tsc))
 		*offset += PSB_SIZE;
-	return ipt_perf_add_seam(source->stream, *offset);
+	return ipt_stream_add_seam(source->stream, *offset);
 }
 
 /* Gives the stream's offset for a position in the ring. One in no piece has that of the next. */
@@ -120,7 +120,7 @@ static int mark_by_position(const struct perf_source *source, uint64_t position)
 		ipt_file_shorten(&stream->trace, offset);
 		stream->recorded_size = offset;
 	}
-	return ipt_perf_add_seam(stream, offset);
+	return ipt_stream_add_seam(stream, offset);
 }
 
 static int take_aux(struct losses *losses, const struct perf_note *note,
@@ -175,6 +175,8 @@ static int take_note(struct losses *losses, const struct perf_note *note)
 	}
 	switch (note->header.type) {
 	case PERF_RECORD_AUX:
+		if (losses->reader->capture->is_coresight)
+			return 0;
 		error = ipt_perf_load_note(losses->reader, note);
 		return error ? error : take_aux(losses, note, source);
 	case PERF_RECORD_LOST:
@@ -238,7 +240,7 @@ static int finish_source(struct losses *losses, const struct perf_source *source
 	size_t count = 0;
 
 	if (progress_of(losses, source)->announced > last->position + last->size &&
-	    ipt_perf_add_seam(stream, stream->trace.size))
+	    ipt_stream_add_seam(stream, stream->trace.size))
 		return -ENOMEM;
 	if (stream->seam_count)
 		qsort(stream->seams, stream->seam_count, sizeof(*stream->seams), compare_offsets);
@@ -258,7 +260,7 @@ int ipt_perf_mark_losses(struct perf_reader *reader, const struct perf_events *e
 	struct losses losses = { .reader = reader, .events = events, .sources = sources };
 	int error = 0;
 
-	losses.progress = calloc(sources->count, sizeof(*losses.progress));
+	losses.progress = calloc(sources->count + 1, sizeof(*losses.progress));
 	if (!losses.progress)
 		return ipt_fail_memory();
 	for (size_t n = 0; n < reader->note_count && !error; n++)

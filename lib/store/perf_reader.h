@@ -5,6 +5,7 @@
  * perf_data.c passes once over the records, and notes where those of interest lie. Then
  * perf_events.c says who made each and when, perf_streams.c joins the pieces of trace,
  * perf_losses.c marks what is missing, and perf_tasks.c reads the processes in order of time.
+ * For CoreSight trace, perf_coresight.c takes the place of perf_streams.c.
  */
 #ifndef IPTDEV_PERF_READER_H
 #define IPTDEV_PERF_READER_H
@@ -89,6 +90,9 @@ union perf_record {
  * @capture: the input to fill in
  * @record: the record that was loaded last
  * @info: how the trace was recorded
+ * @coresight_words: for CoreSight, the words of PERF_USER_AUXTRACE_INFO after its type; or NULL
+ * @coresight_word_count: their number
+ * @time_conv: that record, or zeros
  * @filters: the text of the address filters, or NULL
  * @notes: the records about tasks and losses, and the samples that may hold trace
  * @note_count: their number
@@ -101,6 +105,9 @@ struct perf_reader {
 	struct ipt_capture *capture;
 	union perf_record record;
 	struct perf_pt_info info;
+	uint64_t *coresight_words;
+	size_t coresight_word_count;
+	struct perf_time_conv time_conv;
 	char *filters;
 	struct perf_note *notes;
 	size_t note_count;
@@ -140,6 +147,19 @@ int ipt_perf_load_note(struct perf_reader *reader, const struct perf_note *note)
  * Return: The TSC, or 0 if it is not known.
  */
 uint64_t ipt_perf_tsc(const struct perf_reader *reader, uint64_t time);
+
+/**
+ * ipt_perf_moment() - Get the moment of a record, which stands for its time in a CoreSight input
+ * @reader: has its notes in order of time
+ * @note: one of them
+ *
+ * Return: A number from 1 up that is larger for each later record.
+ */
+static inline uint64_t ipt_perf_moment(const struct perf_reader *reader,
+				       const struct perf_note *note)
+{
+	return note - reader->notes + 1;
+}
 
 /**
  * ipt_perf_fail_at() - Report that the file is damaged, as ipt_fail() does

@@ -36,19 +36,6 @@ struct overlap {
 	bool is_certain;
 };
 
-int ipt_perf_add_seam(struct ipt_stream *stream, uint64_t offset)
-{
-	uint64_t *seam;
-
-	if (!offset || (stream->seam_count && stream->seams[stream->seam_count - 1] == offset))
-		return 0;
-	seam = IPT_APPEND(stream->seams, stream->seam_count);
-	if (!seam)
-		return ipt_fail_memory();
-	*seam = offset;
-	return 0;
-}
-
 static uint64_t latest_seam(const struct ipt_stream *stream)
 {
 	return stream->seam_count ? stream->seams[stream->seam_count - 1] : 0;
@@ -163,7 +150,7 @@ static int prepare_joint(struct joint *joint, const struct perf_piece *piece, ui
 	*known = 0;
 	if (!piece->is_sample && !joint->reader->info.is_snapshot) {
 		joins = piece->position <= joint->last.position + joint->last.size;
-		return joins ? 0 : ipt_perf_add_seam(stream, stream->trace.size);
+		return joins ? 0 : ipt_stream_add_seam(stream, stream->trace.size);
 	}
 	overlap = find_overlap(joint, piece);
 	if (!overlap.is_certain && joins_snapshot(joint, piece))
@@ -172,7 +159,7 @@ static int prepare_joint(struct joint *joint, const struct perf_piece *piece, ui
 		ipt_file_shorten(&stream->trace, overlap.to);
 		*known = overlap.offset + (overlap.to - overlap.from);
 	}
-	return overlap.is_certain ? 0 : ipt_perf_add_seam(stream, stream->trace.size);
+	return overlap.is_certain ? 0 : ipt_stream_add_seam(stream, stream->trace.size);
 }
 
 static int add_piece(struct joint *joint, struct perf_piece *piece)
@@ -189,7 +176,7 @@ static int add_piece(struct joint *joint, struct perf_piece *piece)
 		error = ipt_file_add_extent(&stream->trace, joint->new.file,
 					    joint->last.offset + known, piece->size - known);
 	if (!error && piece->is_cut)
-		error = ipt_perf_add_seam(stream, stream->trace.size);
+		error = ipt_stream_add_seam(stream, stream->trace.size);
 	return error;
 }
 
@@ -283,7 +270,7 @@ struct perf_source *ipt_perf_find_source(const struct perf_sources *sources,
 					    { .cpu = -1, .tid = origin->tid } };
 	struct perf_source *found = NULL;
 
-	for (size_t n = 0; n < 2 && !found; n++)
+	for (size_t n = 0; n < 2 && !found && sources->count; n++)
 		found = bsearch(&keys[n], sources->list, sources->count, sizeof(*found),
 				compare_sources);
 	return found;

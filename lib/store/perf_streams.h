@@ -23,7 +23,7 @@ struct perf_source {
 };
 
 /**
- * struct perf_sources - All AUX rings of a file. Start with all zero, and free @list in the end.
+ * struct perf_sources - All AUX rings of a file with Intel PT. Start with all zero, and free @list in the end.
  * @list: in order of CPU and thread
  * @count: their number
  */
@@ -52,14 +52,5 @@ int ipt_perf_join_pieces(struct perf_reader *reader, struct perf_sources *source
  */
 struct perf_source *ipt_perf_find_source(const struct perf_sources *sources,
 					 const struct perf_origin *origin);
-
-/**
- * ipt_perf_add_seam() - Note that trace is missing at an offset of a stream
- * @stream: the stream. Its seams are in order only if they are added in order.
- * @offset: the offset. For 0 nothing is done, since nothing comes before it.
- *
- * Return: 0 or -ENOMEM.
- */
-int ipt_perf_add_seam(struct ipt_stream *stream, uint64_t offset);
 
 #endif

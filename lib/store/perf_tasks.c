@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <search.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "topa/types.h"
 #include "lib/base/array.h"
@@ -142,6 +143,9 @@ static int add_mapping(struct tasks *tasks, const struct perf_origin *origin, ui
 	int error;
 
 	if ((record->header.misc & PERF_RECORD_MISC_MMAP_DATA) || map->pid <= 0)
+		return 0;
+	/* simpleperf has mappings of data too, without that mark. */
+	if (is_mmap2 && record->mmap2.protection && !(record->mmap2.protection & PROT_EXEC))
 		return 0;
 	error = ipt_capture_add_record(tasks->reader->capture,
 				       (struct ipt_record){
@@ -297,10 +301,13 @@ static int add_fork(struct tasks *tasks, uint64_t tsc)
 		name->text);
 }
 
-static int take_record(struct tasks *tasks, struct perf_origin origin)
+static int take_record(struct tasks *tasks, const struct perf_note *note)
 {
-	const union perf_record *record = &tasks->reader->record;
-	uint64_t tsc = ipt_perf_tsc(tasks->reader, origin.time);
+	const struct perf_reader *reader = tasks->reader;
+	const union perf_record *record = &reader->record;
+	struct perf_origin origin = note->origin;
+	uint64_t tsc = reader->capture->is_coresight ? ipt_perf_moment(reader, note) :
+						       ipt_perf_tsc(reader, origin.time);
 
 	switch (record->header.type) {
 	case PERF_RECORD_MMAP:
@@ -334,7 +341,7 @@ static int take_note(struct tasks *tasks, const struct perf_note *note)
 			note->header.misc & PERF_RECORD_MISC_SWITCH_OUT ? 0 : IPT_EVENT_SWITCH);
 	default:
 		error = ipt_perf_load_note(tasks->reader, note);
-		return error ? error : take_record(tasks, note->origin);
+		return error ? error : take_record(tasks, note);
 	}
 }
 
@@ -343,7 +350,7 @@ int ipt_perf_read_tasks(struct perf_reader *reader, const struct perf_sources *s
 	struct tasks tasks = { .reader = reader, .sources = sources };
 	int error;
 
-	tasks.activities = calloc(sources->count, sizeof(*tasks.activities));
+	tasks.activities = calloc(sources->count + 1, sizeof(*tasks.activities));
 	if (!tasks.activities)
 		return ipt_fail_memory();
 	error = read_build_ids(&tasks);

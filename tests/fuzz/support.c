@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include <iptflow.h>
 
 #include "lib/store/audit.h"
 #include "lib/store/scan.h"
 #include "support.h"
+
+#define SEPARATOR "\n=next=\n"
 
 void put_file(const char *name, const void *data, size_t size)
 {
@@ -12,6 +19,21 @@ void put_file(const char *name, const void *data, size_t size)
 
 	EXPECT(fd >= 0 && ipt_write_all(fd, data, size) == size && !ftruncate(fd, (off_t)size));
 	close(fd);
+}
+
+void put_folder(const char *folder, const char *const *names, const uint8_t *data, size_t size)
+{
+	const uint8_t *end = data + size;
+
+	mkdir(folder, 0700);
+	for (; *names; names++) {
+		const uint8_t *next = memmem(data, end - data, SEPARATOR, strlen(SEPARATOR));
+		char path[64];
+
+		snprintf(path, sizeof(path), "%s/%s", folder, *names);
+		put_file(path, data, (next ? next : end) - data);
+		data = next ? next + strlen(SEPARATOR) : end;
+	}
 }
 
 static void take_flaw(const struct ipt_flaw *flaw, void *context)
@@ -43,12 +65,32 @@ static void read_stream(const struct ipt_capture *capture, struct ipt_stream *st
 		EXPECT(!ipt_audit(&stream->trace, &stream->index, &auditor));
 }
 
+/* There is no reader of CoreSight packets, so that trace is decoded. */
+static void read_calls(const char *path)
+{
+	const struct iptflow_selection all = { .size = sizeof(all), .flags = IPTFLOW_TIMED };
+	const struct iptflow_call *list;
+	struct iptflow_calls *calls;
+	struct iptflow *flow;
+
+	if (iptflow_open(&flow, path, NULL))
+		return;
+	if (!iptflow_calls_open(&calls, flow, &all, NULL)) {
+		while (iptflow_calls_read(calls, &list) > 0)
+			EXPECT(list->thread);
+		iptflow_calls_close(calls);
+	}
+	iptflow_close(flow);
+}
+
 void read_input(const char *path)
 {
 	struct ipt_capture capture;
 
 	if (ipt_capture_open(&capture, path)) {
 		EXPECT(*iptdev_error());
+	} else if (capture.is_coresight) {
+		read_calls(path);
 	} else {
 		EXPECT(!ipt_capture_place_events(&capture));
 		for (size_t n = 0; n < capture.stream_count; n++)

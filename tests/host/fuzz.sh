@@ -3,18 +3,21 @@
 #
 # A short run of each fuzz target from a fixed seed; in make soak, a long one from a new seed.
 
-# shellcheck source=tests/host/perf_records.sh
-. "$IPT_TOP/tests/host/perf_records.sh"
+# shellcheck source=tests/host/etm.sh
+. "$IPT_TOP/tests/host/etm.sh"
 
 v1=$IPT_TOP/tests/captures/v1
 
-# fuzz TARGET RUNS: starts from the files in ./seeds. A zstd frame can ask for a window of 128 MiB.
+# fuzz TARGET RUNS [OPTION]...: starts from the files in ./seeds. A zstd frame can ask for a window of 128 MiB.
 fuzz() {
 	local options=(-seed=1 "-runs=$2")
 
 	[ -z "${IPT_SOAK-}" ] || options=(-max_total_time=120)
-	"$IPT_TOP/build/tests/fuzz/$1" "${options[@]}" -max_len=8192 -timeout=20 -malloc_limit_mb=130 \
-		"-artifact_prefix=$IPT_TOP/build/tests/fuzz/$1-" seeds 2>log || fail "$(tail -n 40 log)"
+	"$IPT_TOP/build/tests/fuzz/$1" "${options[@]}" "${@:3}" -max_len=8192 -timeout=20 -malloc_limit_mb=130 \
+		"-artifact_prefix=$IPT_TOP/build/tests/fuzz/$1-" seeds 2>log || {
+		! grep -q '#[01] .*EtmV4I::mispredictAtom' log || skip 'OpenCSD has crashed, as docs/coresight.md says that it can'
+		fail "$(tail -n 40 log)"
+	}
 	contains log 'Done '
 }
 
@@ -34,12 +37,19 @@ test_packet_reader_survives_fuzzing() {
 	fuzz packets 15000
 }
 
+# folder_seed FILE...: see put_folder() in tests/fuzz/support.h.
+folder_seed() {
+	local file
+
+	for file; do
+		cat "$file"
+		printf '\n=next=\n'
+	done
+}
+
 test_capture_reader_survives_fuzzing() {
 	small_capture
-	for name in capture.json mappings.jsonl cpu0.events cpu0.blocks cpu0.pt; do
-		cat "small/$name"
-		printf '\n=next=\n'
-	done >seeds/capture
+	folder_seed small/{capture.json,mappings.jsonl,cpu0.events,cpu0.blocks,cpu0.pt} >seeds/capture
 	fuzz capture 4000
 }
 
@@ -66,6 +76,46 @@ test_perf_data_reader_survives_fuzzing() {
 	ipt export --format perf -o seeds/file small
 	{ printf 'PERFILE2\x10\0\0\0\0\0\0\0' && tail -c +241 seeds/file; } >seeds/pipe
 	fuzz file 8000
+}
+
+# OpenCSD 1.3 leaks 32 bytes for each decoder, and nothing else here allocates as C++ does.
+# So leaks are looked for once, at the end, and those are left out.
+fuzz_with_opencsd() {
+	echo 'leak:operator new' >suppressions
+	LSAN_OPTIONS=suppressions=$PWD/suppressions fuzz "$@" -detect_leaks=0
+}
+
+# A program, and in etm_words its trace with every kind of packet that the helpers know.
+etm_sample() {
+	mkdir seeds
+	assemble_arm program <<<'_start: bl leaf; cbz x0, _start; svc 0; after: blr x1; leaf: nop; back: ret; handler: eret'
+	etm_words=(sync on:_start atoms:EE time:100 to:0x401004 atoms:N exception:2:after to:handler atoms:E
+		thread:9:leaf exception:14:back to:handler overflow sync on:after atoms:E time:900 to:leaf atoms:E)
+}
+
+test_arm_snapshot_reader_survives_fuzzing() {
+	etm_sample
+	etm_packets program "${etm_words[@]}" >trace
+	aarch64-linux-gnu-objcopy -O binary program
+	write_snapshot small
+	sed -i s/0x400000/0x401000/ small/core.ini
+	folder_seed small/{snapshot.ini,trace.ini,core.ini,unit.ini,program,trace} >seeds/raw
+	sed -i s/ETM4/ETE/ small/unit.ini
+	folder_seed small/{snapshot.ini,trace.ini,core.ini,unit.ini,program,trace} >seeds/ete
+	sed -i s/source_data/coresight/ small/trace.ini
+	hex_bytes 2100000000000000000000008001000021010004f6f7ffffff7f000000000000 >small/trace
+	folder_seed small/{snapshot.ini,trace.ini,core.ini,unit.ini,program,trace} >seeds/framed
+	fuzz_with_opencsd snapshot 2000
+}
+
+test_coresight_perf_data_reader_survives_fuzzing() {
+	etm_sample
+	{
+		etm_begin 16 18 && { words 0x13 && sample_id 5; } | perf_record 21 0
+		perf_exec 10 program && etm_buffer 20 0 0 "${etm_words[@]}" && perf_fork 25 9 9 7
+		perf_exec 27 program && cpu=1 etm_buffer 30 0 1 "${etm_words[@]}" && perf_aux 40 4096 32 2 && perf_trace 4096
+	} >seeds/full
+	fuzz_with_opencsd file 2000
 }
 
 test_console_log_reader_survives_fuzzing() {

@@ -55,7 +55,7 @@ bare_machine() {
 	for name in "$IPT_TOP"/*; do
 		[ "${name##*/}" = build ] || ln -s "$name" checkout
 	done
-	touch calls include/{stdio,gelf,elfutils/libdw,libiberty/demangle,zlib,zstd}.h
+	touch calls include/{stdio,gelf,elfutils/libdw,libiberty/demangle,zlib,zstd,ini}.h
 	for name in sudo apt-get; do
 		printf '#!/bin/sh\necho "%s $*" >>%q\n' "$name" "$PWD/calls" >"bin/$name"
 	done

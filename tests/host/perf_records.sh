@@ -22,9 +22,11 @@ perf_record() {
 }
 
 # sample_id TIME: what ends a record. With $timeless it is only the thread, as from --per-thread.
+# An event with PERF_SAMPLE_IDENTIFIER needs an $event_id.
 sample_id() {
 	words $((7 << 32 | 7))
 	[ -n "${timeless-}" ] || words "$1" "${cpu-0}"
+	[ -z "${event_id-}" ] || words "$event_id"
 }
 
 # perf_info: the settings, with $snapshot and the address filters in $filters.
@@ -57,9 +59,10 @@ perf_fork() {
 	{ words $((7 << 32 | $2)) $(($4 << 32 | $3)) "$1" && sample_id "$1"; } | perf_record 7 0
 }
 
-# perf_map TIME ADDRESS OFFSET PATH: one page.
+# perf_map TIME ADDRESS OFFSET PATH: one page, or $length bytes, of process 7, or $pid.
 perf_map() {
-	{ words $((7 << 32 | 7)) "$2" 4096 "$3" && padded "$4" && sample_id "$1"; } | perf_record 1 2
+	{ words $((${pid-7} << 32 | ${pid-7})) "$2" "${length-4096}" "$3" && padded "$4" && sample_id "$1"; } |
+		perf_record 1 2
 }
 
 # perf_exec TIME FILE: what the kernel records when it loads a program from assemble.

@@ -9,13 +9,18 @@ FUZZED := $(patsubst %.c,build/obj/fuzzed/%.o,tests/fuzz/support.c topa/caps.c \
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 test-programs: build/tests/reading-tests $(FUZZERS) $(BIN)/staller $(BIN)/weave \
-	$(BIN)/jit $(BIN)/patcher
+	$(BIN)/jit $(BIN)/patcher build/tests/ipt-without-opencsd
 
 build/tests/packet_test: build/obj/sanitized/lib/pt/psb.o
 
 build/tests/reading-tests: $(patsubst %.c,build/obj/sanitized/%.o,$(READING_SOURCES))
 	$(call say,LD)
 	@$(CC) $(SANITIZE) -o $@ $^ -lipt $(FLOW_LIBS)
+
+# With absent.o first, the linker takes no other decoder from the archive.
+build/tests/ipt-without-opencsd: build/obj/lib/etm/absent.o $(IPT_OBJECTS) $(ARCHIVES)
+	$(call say,LD)
+	@$(CC) $(LDFLAGS) -o $@ $^ $(FLOW_LIBS)
 
 build/obj/fuzzed/%.o: %.c Makefile | build/packages
 	$(call say,CC)

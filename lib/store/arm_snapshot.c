@@ -1,0 +1,343 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Reads a folder in Arm's debug and trace snapshot format.
+ *
+ * ARM_SNAPSHOT_INDEX lists a file for each device, and names one with the metadata. That says which
+ * trace source belongs to which core, and into which buffer it has written. A core's file lists
+ * dumps of its memory. These become the mappings of a process that stands for the core.
+ */
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "lib/base/array.h"
+#include "coresight.h"
+#include "ini_file.h"
+#include "topa/types.h"
+
+#define MOST_DEVICES 1024
+#define MOST_DUMPS 16384
+
+struct snapshot {
+	struct ipt_capture *capture;
+	struct ipt_ini index;
+	struct ipt_ini metadata;
+	struct ipt_ini *devices;
+	size_t device_count;
+	size_t dump_count;
+	/* The names of the buffers that streams need. A unit's sink is its buffer's place here. */
+	const char **buffers;
+	size_t buffer_count;
+};
+
+#define for_each_entry(entry, ini)                                 \
+	for (const struct ipt_ini_entry *(entry) = (ini)->entries; \
+	     (entry) && (entry) < (ini)->entries + (ini)->count; (entry)++)
+
+static bool begins_with(const char *text, const char *start)
+{
+	return !strncasecmp(text, start, strlen(start));
+}
+
+static const char *property(const struct ipt_ini *device, const char *key)
+{
+	return ipt_ini_text(device, "device", key);
+}
+
+static bool is_core(const struct ipt_ini *device)
+{
+	return !strcasecmp(property(device, "class"), "core");
+}
+
+/* Returns the path of one of the snapshot's files, for the caller to free; or NULL. */
+static char *path_of(const struct snapshot *snapshot, const char *name)
+{
+	const char *folder = snapshot->capture->path;
+	const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+	char *path;
+
+	return asprintf(&path, "%s%s%s", folder, slash, name) < 0 ? NULL : path;
+}
+
+static int read_files(struct snapshot *snapshot)
+{
+	const char *folder = snapshot->capture->path, *metadata;
+	int error = ipt_ini_read(&snapshot->index, path_of(snapshot, ARM_SNAPSHOT_INDEX));
+
+	if (error)
+		return error;
+	metadata = ipt_ini_text(&snapshot->index, "trace", "metadata");
+	if (!*metadata)
+		return ipt_fail(-ENODATA, "%s holds no trace: it has no metadata in [trace]",
+				snapshot->index.path);
+	for_each_entry(entry, &snapshot->index)
+	{
+		if (strcasecmp(entry->section, "device_list") != 0)
+			continue;
+		if (snapshot->device_count == MOST_DEVICES)
+			return ipt_fail(-E2BIG, "%s has more than %d devices", folder,
+					MOST_DEVICES);
+		if (!IPT_APPEND(snapshot->devices, snapshot->device_count))
+			return ipt_fail_memory();
+		error = ipt_ini_read(&snapshot->devices[snapshot->device_count - 1],
+				     path_of(snapshot, entry->value));
+		if (error)
+			return error;
+	}
+	return ipt_ini_read(&snapshot->metadata, path_of(snapshot, metadata));
+}
+
+/* Returns the number of the core that the source of this name traces, or -1. */
+static int find_core(const struct snapshot *snapshot, const char *source)
+{
+	const char *name = "";
+	int number = 0;
+
+	for_each_entry(entry,
+		       &snapshot->metadata) if (!strcasecmp(entry->section, "core_trace_sources") &&
+						!strcasecmp(entry->value, source))
+		name = entry->key;
+	for (size_t n = 0; n < snapshot->device_count; n++) {
+		if (!is_core(&snapshot->devices[n]))
+			continue;
+		if (!strcasecmp(property(&snapshot->devices[n], "name"), name))
+			return number;
+		number++;
+	}
+	return -1;
+}
+
+static int read_register(const struct ipt_ini *device, const char *name, uint32_t *value)
+{
+	uint64_t number = 0;
+	int error = ipt_ini_number(device, "regs", name, &number);
+
+	*value = number;
+	return error;
+}
+
+static int read_unit(const struct ipt_ini *device, struct ipt_etm_unit *unit)
+{
+	static const char *const needed[] = { "TRCCONFIGR", "TRCTRACEIDR", "TRCIDR0", "TRCIDR1",
+					      "TRCIDR2" };
+	uint32_t trace_id = 0;
+	int error;
+
+	for (size_t n = 0; n < sizeof(needed) / sizeof(*needed); n++)
+		if (!*ipt_ini_text(device, "regs", needed[n]))
+			return ipt_fail(-EINVAL, "%s lacks the register %s", device->path,
+					needed[n]);
+	error = read_register(device, "TRCCONFIGR", &unit->configr)	    ?:
+			read_register(device, "TRCDEVARCH", &unit->devarch) ?:
+			read_register(device, "TRCTRACEIDR", &trace_id);
+	for (int n = 0; n < ETM_ID_REGISTERS && !error; n++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "TRCIDR%d", n);
+		error = read_register(device, name, &unit->idr[n]);
+	}
+	unit->trace_id = trace_id & 0x7f;
+	unit->is_ete = begins_with(property(device, "type"), "ETE");
+	return error;
+}
+
+/* Returns the place of a buffer among those that are needed, or -ENOMEM. */
+static int need_buffer(struct snapshot *snapshot, const char *name)
+{
+	for (size_t n = 0; n < snapshot->buffer_count; n++)
+		if (!strcasecmp(snapshot->buffers[n], name))
+			return (int)n;
+	if (!IPT_APPEND(snapshot->buffers, snapshot->buffer_count))
+		return ipt_fail_memory();
+	snapshot->buffers[snapshot->buffer_count - 1] = name;
+	return (int)snapshot->buffer_count - 1;
+}
+
+/* Gives a device a stream if it has traced a core's instructions. Others, such as an STM, have none. */
+static int add_source(struct snapshot *snapshot, const struct ipt_ini *device)
+{
+	const char *name = property(device, "name"), *type = property(device, "type");
+	const char *buffer = ipt_ini_text(&snapshot->metadata, "source_buffers", name);
+	int core = find_core(snapshot, name), sink;
+	struct ipt_stream *stream;
+
+	if (!*buffer || core < 0)
+		return 0;
+	if (!begins_with(type, "ETM4") && !begins_with(type, "ETE"))
+		return ipt_fail(-ENOTSUP,
+				"%s: %s is of the type '%s', and only ETMv4 and ETE can be read",
+				snapshot->capture->path, name, type);
+	stream = ipt_capture_add_stream(snapshot->capture, core, "%s", name);
+	sink = stream ? need_buffer(snapshot, buffer) : ipt_fail_memory();
+	if (sink < 0)
+		return sink;
+	stream->unit.sink = sink;
+	return read_unit(device, &stream->unit);
+}
+
+static int add_record(struct snapshot *snapshot, struct ipt_record record, const char *name)
+{
+	record.mapping.path = path_of(snapshot, name);
+	record.copy = path_of(snapshot, name);
+	record.build_id = strdup("");
+	return ipt_capture_add_record(snapshot->capture, record);
+}
+
+/* The mapping gives the dump's name, and its symbols if it is an ELF file. The pages give its bytes. */
+static int add_dump(struct snapshot *snapshot, const struct ipt_ini *core,
+		    const struct ipt_ini_entry *file, int pid)
+{
+	struct ipt_record record = { .type = RECORD_MAP, .pid = pid };
+	char *path = path_of(snapshot, file->value);
+	struct ipt_mapping *mapping = &record.mapping;
+	uint64_t length = 0, rest;
+	struct stat about;
+	bool is_there = path && !stat(path, &about);
+	int error = ipt_ini_number(core, file->section, "address", &mapping->start)	    ?:
+			    ipt_ini_number(core, file->section, "offset", &mapping->offset) ?:
+			    ipt_ini_number(core, file->section, "length", &length);
+
+	/* A mapping would tell of its missing file where the code is needed, but this one has no end. */
+	if (!error && !is_there && !length)
+		error = ipt_capture_complain(snapshot->capture,
+					     "%s names the dump %s, which is missing", core->path,
+					     file->value);
+	free(path);
+	if (error)
+		return error;
+	if (!*ipt_ini_text(core, file->section, "address"))
+		return ipt_fail(-EINVAL, "%s: [%s] has no address", core->path, file->section);
+	if (++snapshot->dump_count > MOST_DUMPS)
+		return ipt_fail(-E2BIG, "%s has more than %d dumps of memory",
+				snapshot->capture->path, MOST_DUMPS);
+	rest = is_there ? about.st_size - topa_min(about.st_size, mapping->offset) : length;
+	mapping->end = mapping->start + topa_min(topa_min(length ?: rest, rest), ~mapping->start);
+	error = add_record(snapshot, record, file->value);
+	record.type = RECORD_PAGES;
+	return error || !is_there ? error : add_record(snapshot, record, file->value);
+}
+
+static int add_dumps(struct snapshot *snapshot, const struct ipt_ini *core, int pid)
+{
+	for_each_entry(entry, core)
+	{
+		int error = 0;
+
+		if (begins_with(entry->section, "dump") && !strcasecmp(entry->key, "file"))
+			error = add_dump(snapshot, core, entry, pid);
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+/*
+ * Cores share their memory, and a snapshot often has it for only one. So each begins as the child of
+ * a process with all dumps, and then gets its own once more.
+ */
+static int add_memory(struct snapshot *snapshot)
+{
+	const int all = INT32_MAX;
+	int pid, core = 0, error = 0;
+
+	for (size_t n = 0; n < snapshot->device_count && !error; n++)
+		if (is_core(&snapshot->devices[n]))
+			error = add_dumps(snapshot, &snapshot->devices[n], all);
+	snapshot->dump_count = 0;
+	for (size_t n = 0; n < snapshot->device_count && !error; n++) {
+		if (!is_core(&snapshot->devices[n]))
+			continue;
+		if (begins_with(property(&snapshot->devices[n], "type"), "Cortex-M"))
+			return ipt_fail(
+				-ENOTSUP,
+				"%s is a microcontroller's, and only A-profile cores can be read",
+				snapshot->capture->path);
+		pid = ipt_arm_snapshot_pid(core++);
+		error = add_record(
+			snapshot,
+			(struct ipt_record){ .type = RECORD_FORK, .pid = pid, .parent = all }, "");
+		error = error ?: add_dumps(snapshot, &snapshot->devices[n], pid);
+	}
+	return error;
+}
+
+/* Returns the section that describes the buffer of this name, or "". */
+static const char *find_buffer(const struct snapshot *snapshot, const char *name)
+{
+	for_each_entry(entry, &snapshot->metadata) if (!strcasecmp(entry->key, "name") &&
+						       !strcasecmp(entry->value,
+								   name)) return entry->section;
+	return "";
+}
+
+static int split_buffer(struct snapshot *snapshot, struct ipt_splitter *splitter, uint32_t sink)
+{
+	const struct ipt_ini *metadata = &snapshot->metadata;
+	const char *name = snapshot->buffers[sink], *section = find_buffer(snapshot, name);
+	const char *format = ipt_ini_text(metadata, section, "format");
+	struct ipt_file file = {};
+	struct ipt_coresight_buffer buffer = { .file = &file,
+					       .sink = sink,
+					       .home = snapshot->capture->streams,
+					       .is_raw = !strcasecmp(format, "source_data"),
+					       .about.until = UINT64_MAX };
+	char *path;
+	int fd, error;
+
+	if (!*section || !*ipt_ini_text(metadata, section, "file"))
+		return ipt_fail(-EINVAL, "%s names no file for the buffer %s", metadata->path,
+				name);
+	if (!buffer.is_raw && strcasecmp(format, "coresight") != 0)
+		return ipt_fail(
+			-ENOTSUP,
+			"%s: %s has the format '%s', and only coresight and source_data can be read",
+			metadata->path, name, format);
+	while (buffer.home->unit.sink != sink)
+		buffer.home++;
+	path = path_of(snapshot, ipt_ini_text(metadata, section, "file"));
+	if (!path)
+		return ipt_fail_memory();
+	fd = ipt_open_plain_file(path);
+	error = fd < 0 ? fd : ipt_file_adopt(&file, fd, path);
+	buffer.size = file.size;
+	error = error ?: ipt_splitter_add(splitter, &buffer);
+	ipt_file_close(&file);
+	free(path);
+	return error;
+}
+
+static int read_all(struct snapshot *snapshot)
+{
+	struct ipt_capture *capture = snapshot->capture;
+	struct ipt_splitter *splitter = NULL;
+	int error = read_files(snapshot);
+
+	for (size_t n = 0; n < snapshot->device_count && !error; n++)
+		error = add_source(snapshot, &snapshot->devices[n]);
+	if (!error && !capture->stream_count)
+		return ipt_fail(-ENODATA, "%s holds no trace of any core's instructions",
+				capture->path);
+	error = error ?: add_memory(snapshot) ?: ipt_splitter_open(&splitter, capture);
+	for (size_t n = 0; n < snapshot->buffer_count && !error; n++)
+		error = split_buffer(snapshot, splitter, n);
+	free(splitter);
+	return error;
+}
+
+int ipt_capture_read_arm_snapshot(struct ipt_capture *capture)
+{
+	struct snapshot snapshot = { .capture = capture };
+	int error;
+
+	capture->kind = INPUT_ARM_SNAPSHOT;
+	/* Nothing says in which order its buffers were filled. */
+	capture->has_shared_buffers = true;
+	error = read_all(&snapshot);
+	for (size_t n = 0; n < snapshot.device_count; n++)
+		ipt_ini_free(&snapshot.devices[n]);
+	free(snapshot.devices);
+	free(snapshot.buffers);
+	ipt_ini_free(&snapshot.index);
+	ipt_ini_free(&snapshot.metadata);
+	return error;
+}
