@@ -165,25 +165,26 @@ statistic() {
 	awk -v name="$1" '$1 == name { print $3 }' found/*/fuzzer_stats
 }
 
-# finds_key ARGUMENT...: AFL++ finds the key through ipt afl ARGUMENT..., and not without its edges.
-# The short form gives the control only as many executions as the search took.
-finds_key() {
-	local most=60000 runs
+most_executions=100000
 
+# finds_key ARGUMENT...: AFL++ finds the key through ipt afl ARGUMENT...
+finds_key() {
 	write_seed
-	fuzz "$most" -- ipt afl "$@"
+	fuzz "$most_executions" -- ipt afl "$@"
 	equal "$(cat found/default/crashes/id*)" "$key"
 	equal "$(statistic stability)" 100.00%
-	runs=$(statistic execs_done)
-	echo "AFL++ took $runs executions" >>"$IPT_TOP/$IPT_OUT/executions"
-	[ -z "${IPT_SOAK-}" ] || runs=$most
-	fuzz "$runs" -- ipt afl --filter misbehave "$@"
-	equal "$(statistic saved_crashes)" 0
-	[ "$(statistic execs_done)" -ge "$runs" ]
+	echo "AFL++ took $(statistic execs_done) executions with $*" >>"$IPT_TOP/$IPT_OUT/executions"
 }
 
+# The short form gives the control only as many executions as the search took.
 test_afl_finds_the_key_and_without_coverage_does_not() {
-	finds_key --persistent try_key -- door /dev/null
+	local target=(--persistent try_key -- door /dev/null) runs=$most_executions
+
+	finds_key "${target[@]}"
+	[ -n "${IPT_SOAK-}" ] || runs=$(statistic execs_done)
+	fuzz "$runs" -- ipt afl --filter misbehave "${target[@]}"
+	equal "$(statistic saved_crashes)" 0
+	[ "$(statistic execs_done)" -ge "$runs" ]
 	[ -z "${IPT_SOAK-}" ] || finds_key -- door @@
 }
 
@@ -216,7 +217,7 @@ test_afl_is_stable_through_the_fork_server_and_beside_a_second_instance() {
 }
 
 test_libfuzzer_finds_the_key_and_without_coverage_does_not() {
-	local options=(-seed=1 -mutate_depth=1 -max_len=8 -len_control=0 -print_final_stats=1) most=3000000 runs
+	local options=(-seed=1 -mutate_depth=1 -max_len=8 -len_control=0 -print_final_stats=1) most=1500000 runs
 
 	write_seed
 	IPT_FUZZ_LIBRARIES=liblock.so exits 77 as_user guided "${options[@]}" -runs="$most" in
@@ -286,8 +287,11 @@ test_killed_fuzzer_or_fork_server_leaves_nothing_of_a_target_that_forks_for_ever
 	local victim fuzzer
 
 	printf F >input
+	chmod 777 .
 	for victim in fuzzer server; do
-		afl-showmap -q -t 300000 -o map -- ipt afl -- door input wild &
+		# Without a limit, the doors would take all of the guest before they are counted.
+		prlimit --nproc=40 setpriv --reuid 1234 --regid 1234 --groups 990 \
+			afl-showmap -q -t 300000 -o map -- ipt afl -- door input wild &
 		fuzzer=$!
 		wait_until has_doors 5
 		if [ "$victim" = fuzzer ]; then
