@@ -85,7 +85,7 @@ test_bolt_profile_has_each_call_at_the_address_that_nm_gives() {
 }
 
 test_bolt_optimises_a_program_that_still_runs() {
-	local -x PATH=/usr/lib/llvm-16/bin:$PATH
+	local -x PATH=/usr/lib/llvm-16/bin:/usr/lib/llvm-19/bin:$PATH
 
 	needs_soak
 	exits 0 ipt export --format bolt -o profile "$kept/fast"

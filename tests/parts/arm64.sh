@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash disable=SC2034
+#
+# The tools, cross-built for arm64, read under qemu-user what they read on x86.
+seconds=300 when=soak
+
+part() {
+	local root name work=$top/build/tests/arm64
+
+	root=$(scripts/get-arm64-root) || return
+	mkdir -p "$work/bin"
+	for name in *; do
+		[ "$name" = build ] || ln -sfT "$top/$name" "$work/$name"
+	done
+	make -s -C "$work" CC="aarch64-linux-gnu-gcc --sysroot=$root" AR=aarch64-linux-gnu-ar \
+		CFLAGS='-O2 -g -Werror' tools >/dev/null || return
+	printf '#!/bin/bash\nexec qemu-aarch64 -L %q %q "$@"\n' "$root" "$work/build/ipt" >"$work/bin/ipt"
+	chmod +x "$work/bin/ipt"
+	for name in captures perf_data logs names flow guests packets coresight; do
+		PATH=$work/bin:$PATH shell_tests "$name"
+	done
+}
