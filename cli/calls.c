@@ -303,11 +303,10 @@ static int run(int argc, char **argv)
 		die_usage("--slowest excludes --depth and --last N; --last takes a time too");
 	input_open(argc, argv);
 	info = iptflow_info(input);
+	if (wanted.slowest && !info->has_fine_time && info->is_coresight)
+		die("--slowest needs %s", input_fine_time());
 	if (wanted.slowest && !info->has_fine_time)
-		input_refuse_coresight(
-			"--slowest needs more timestamps than it has; record with -e cs_etm/timestamp/");
-	if (wanted.slowest && !info->has_fine_time)
-		die("--slowest needs MTC or CYC packets%s",
+		die("--slowest needs %s%s", input_fine_time(),
 		    info->kind == IPTFLOW_INPUT_RAW ? ", and their settings: see ipt calls --help" :
 						      "; record with --mtc or --cyc");
 	shows_durations &= info->has_fine_time;

@@ -150,7 +150,7 @@ static enum figure choose_figure(const char *sort)
 	if (sort)
 		figure = parse_choice("--sort", sort, figure_names);
 	if (!is_timed && figure >= FIGURE_SELF && figure != FIGURE_NAME)
-		die("--sort %s needs MTC or CYC packets", sort);
+		die("--sort %s needs %s", sort, input_fine_time());
 	return figure;
 }
 

@@ -93,7 +93,7 @@ int export_folded(FILE *out)
 	if (export_choices.weighs_time) {
 		require_seconds("--weight time");
 		if (!iptflow_info(input)->has_fine_time)
-			die("--weight time needs MTC or CYC packets");
+			die("--weight time needs %s", input_fine_time());
 		selection.flags |= IPTFLOW_TIMED;
 	}
 	calls_feed(export_choices.has_inlined ? IPTFLOW_WITH_INLINED : 0, take, &flame, true);

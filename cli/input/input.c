@@ -236,6 +236,13 @@ void input_refuse_coresight(const char *why)
 		die("%s has CoreSight trace, and %s", iptflow_info(input)->name, why);
 }
 
+const char *input_fine_time(void)
+{
+	return iptflow_info(input)->is_coresight ?
+		       "more timestamps, as from perf record -e cs_etm/timestamp/" :
+		       "MTC or CYC packets";
+}
+
 uint64_t input_size(void)
 {
 	return iptflow_size(input, &selection);

@@ -75,6 +75,13 @@ void input_open_path(const char *path);
 void input_refuse_coresight(const char *why);
 
 /**
+ * input_fine_time() - Say what an input needs for the durations of calls
+ *
+ * Return: Words that can follow "needs".
+ */
+const char *input_fine_time(void);
+
+/**
  * input_size() - Count the bytes of the streams that -C has left
  *
  * Return: Their number.

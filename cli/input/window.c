@@ -61,7 +61,10 @@ void require_seconds(const char *user)
 	const struct iptflow_info *info = iptflow_info(input);
 
 	if (!info->first_tsc)
-		die("%s needs times, and %s has no TSC packets", user, info->name);
+		die("%s needs times, and %s has no %s", user, info->name,
+		    info->is_coresight ? "timestamps" : "TSC packets");
+	if (!info->tsc_khz && info->is_coresight)
+		die_usage("%s needs the frequency of the timestamps: give it as --tsc-khz", user);
 	if (!info->tsc_khz)
 		die_usage("%s needs the TSC's frequency: give --tsc-khz or --nom-freq", user);
 }

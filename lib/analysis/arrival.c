@@ -307,7 +307,7 @@ static bool by_enable(struct ipt_thread *thread, const struct ipt_site *site)
 
 	if (stack->top->kind == IPT_FRAME_SUSPENDED && end_signal(thread, site))
 		return true;
-	if (ipt_is_resumed(thread->resumes_at, site->address))
+	if (ipt_is_resumed(thread->resumes_at, site->address) || site->address == thread->left_for)
 		return true;
 	if (site->begins_function) {
 		if (is_switching)

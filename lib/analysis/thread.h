@@ -71,6 +71,7 @@ struct ipt_transaction {
  * @is_aborting: whether its next interrupt only leads to a transaction's fallback
  * @has_left_by_jump: whether a jump turned tracing off
  * @has_lost: whether it has ever lost its stack
+ * @left_for: where the branch that turned tracing off went, or 0
  * @from: the branch of the pending arrival
  * @after: the address after that branch
  * @target: where it leads, or 0 if that is not known yet
@@ -94,6 +95,7 @@ struct ipt_thread {
 	bool is_aborting;
 	bool has_left_by_jump;
 	bool has_lost;
+	uint64_t left_for;
 	uint64_t from;
 	uint64_t after;
 	uint64_t target;

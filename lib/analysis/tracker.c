@@ -255,6 +255,7 @@ static void abort_transaction(struct ipt_thread *thread, const struct iptflow_it
 static void turn_off(struct ipt_thread *thread)
 {
 	thread->stack->off_since = thread->tsc;
+	thread->left_for = 0;
 }
 
 static void turn_on(struct ipt_thread *thread, enum ipt_arrival arrival, uint64_t address)
@@ -324,6 +325,7 @@ static void take_event(struct ipt_thread *thread, const struct iptflow_item *ite
 		thread->has_left_by_jump = thread->latest_branch >= IPTFLOW_CONDITIONAL &&
 					   thread->latest_branch <= IPTFLOW_JUMP_INDIRECT;
 		turn_off(thread);
+		thread->left_for = item->next;
 		break;
 	case IPTFLOW_INTERRUPT:
 		take_interrupt(thread, item);

@@ -200,6 +200,10 @@ static uint32_t synchronise(struct ipt_etm_decoder *decoder, const uint8_t *byte
 			decoder->zeros++;
 			continue;
 		}
+		if (!skip->bytes && bytes[at] == ETM_IGNORE_PACKET) {
+			decoder->zeros = 0;
+			continue;
+		}
 		if (!skip->bytes)
 			skip->offset = decoder->offset + at - decoder->zeros;
 		skip->bytes += decoder->zeros + 1;

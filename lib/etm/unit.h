@@ -10,6 +10,9 @@
 #define ETM_TRACES_VMID (1U << 7)
 #define ETM_VMID_IS_CONTEXTIDR_EL2 (1U << 15)
 
+/* A packet of one byte that says nothing. A TRBE pads its buffers with it. */
+#define ETM_IGNORE_PACKET 0x70
+
 #define ETM_ID_REGISTERS 14
 /* Trace ids have seven bits. Those from here on, and 0, are no unit's. */
 #define ETM_FIRST_RESERVED_ID 0x70

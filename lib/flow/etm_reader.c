@@ -110,6 +110,26 @@ static bool may_have_migrated(const struct ipt_etm_reader *reader, const struct 
 	       (!is_order_known || (reader->selection->flags & IPTFLOW_ONE_CPU));
 }
 
+/*
+ * In a stretch with an exec, code that both programs have is given to the older one. Once the thread
+ * has been seen in the newer one, it cannot be back there.
+ */
+static void keep_program(struct ipt_etm_reader *reader, struct iptflow_batch *batch)
+{
+	const struct iptflow_thread *thread = batch->thread;
+	const struct iptflow_thread *latest =
+		thread->id < reader->latest_count ? reader->latest[thread->id] : NULL;
+	struct iptflow_thread wanted = *thread;
+
+	if (!latest || latest->program <= thread->program)
+		return;
+	wanted.program = latest->program;
+	wanted.name = latest->name;
+	wanted.thread_name = latest->thread_name;
+	batch->thread = ipt_threads_get(&reader->flow->threads, &wanted) ?: thread;
+	reader->lacks_memory |= batch->thread == thread;
+}
+
 /* Adds what has happened to the thread since its latest batch. */
 static void add_history(struct ipt_etm_reader *reader, const struct source *source, uint64_t tsc)
 {
@@ -171,6 +191,7 @@ static void take_batch(struct ipt_etm_reader *reader, struct source *source)
 	uint64_t bytes = source->next.offset - source->offset;
 
 	reader->early_bytes -= topa_min(reader->early_bytes, bytes);
+	keep_program(reader, &source->next.batch);
 	add_selected(reader, source, reader->early_bytes);
 	if (bytes && selection->progress)
 		selection->progress(bytes, selection->context);

@@ -12,9 +12,9 @@ struct task {
 	int tid;
 	int pid;
 	struct ipt_etm_code code;
-	/* For the version that was chosen when it was looked up. */
+	/* For the program that was chosen when it was looked up. */
 	const struct iptflow_thread *thread;
-	size_t version;
+	const struct ipt_program *program;
 };
 
 /* A batch, while its items can still move. */
@@ -53,11 +53,11 @@ static bool switch_task(struct ipt_etm_stream *stream, struct task *task,
 	const struct ipt_stretch *stretch = &stream->input->stretches[stream->stretch];
 	struct iptflow *flow = stream->flow;
 	bool is_snapshot = flow->capture.kind == INPUT_ARM_SNAPSHOT;
-	int tid = stream->summary->has_thread_ids ?
-			  ipt_etm_thread_id(&flow->capture, stream->input, who) :
-			  stretch->tid;
+	int tid = stretch->has_many_threads ? 0 : stretch->tid;
 	const struct ipt_etm_task *surveyed;
 
+	if (stream->summary->has_thread_ids)
+		tid = ipt_etm_thread_id(&flow->capture, stream->input, who);
 	if (stream->error || (task->is_known && task->tid == tid))
 		return !stream->error;
 	surveyed = ipt_etm_find_task(&flow->survey, tid);
@@ -65,7 +65,7 @@ static bool switch_task(struct ipt_etm_stream *stream, struct task *task,
 	task->thread = NULL;
 	task->tid = tid;
 	task->pid = is_snapshot ? 0 : (surveyed ? surveyed->pid : 0) ?: tid;
-	stream->error = ipt_etm_code_gather(
+	stream->error = ipt_etm_code_begin(
 		&task->code, flow->programs,
 		is_snapshot ? ipt_arm_snapshot_pid(stream->input->cpu) : task->pid, stretch);
 	return !stream->error;
@@ -79,24 +79,24 @@ static size_t read_code(struct ipt_etm_client *client, const struct ipt_etm_cont
 
 	if (!switch_task(stream, &stream->reading, who))
 		return 0;
-	ipt_etm_code_choose(code, address);
-	if (code->is_ambiguous)
+	stream->error = ipt_etm_code_choose(code, address);
+	if (stream->error || code->is_ambiguous)
 		return 0;
 	/* The next page may be another version's. */
-	if (code->count > 1 && size > ETM_CODE_PAGE - address % ETM_CODE_PAGE)
+	if (!code->has_one_version && size > ETM_CODE_PAGE - address % ETM_CODE_PAGE)
 		size = ETM_CODE_PAGE - address % ETM_CODE_PAGE;
-	return ipt_image_copy(&code->versions[code->chosen].code->image, address, bytes, size);
+	return ipt_image_copy(&code->chosen.code->image, address, bytes, size);
 }
 
 /* Returns NULL without memory. A snapshot has a program for each core, but they share their memory. */
 static const struct iptflow_thread *find_thread(struct ipt_etm_stream *stream, struct task *task)
 {
-	const struct ipt_program *program = task->code.versions[task->code.chosen].program;
+	const struct ipt_program *program = task->code.chosen.program;
 	struct iptflow *flow = stream->flow;
 
-	if (task->thread && task->version == task->code.chosen)
+	if (task->thread && task->program == program)
 		return task->thread;
-	task->version = task->code.chosen;
+	task->program = program;
 	task->thread = ipt_threads_get(
 		&flow->threads,
 		&(struct iptflow_thread){
@@ -122,7 +122,7 @@ static void give_times(struct ipt_etm_stream *stream, uint64_t tsc)
 static int add_item(struct ipt_etm_stream *stream, struct iptflow_item item)
 {
 	const struct ipt_etm_code *code = &stream->giving.code;
-	struct run run = { find_thread(stream, &stream->giving), code->versions[code->chosen].code,
+	struct run run = { find_thread(stream, &stream->giving), code->chosen.code,
 			   stream->item_count };
 	const struct run *latest = stream->run_count ? &stream->runs[stream->run_count - 1] : NULL;
 	bool goes_on = latest && latest->thread == run.thread && latest->code == run.code &&
@@ -155,14 +155,14 @@ static void take_item(struct ipt_etm_client *client, const struct ipt_etm_contex
 	if (item.kind == IPTFLOW_STATE || !switch_task(stream, &stream->giving, who))
 		return;
 	if (item.address)
-		ipt_etm_code_choose(code, item.address);
+		stream->error = ipt_etm_code_choose(code, item.address);
 	if (item.kind == IPTFLOW_ERROR && item.cause == IPTFLOW_ERROR_NO_CODE && code->is_ambiguous)
 		item.cause = IPTFLOW_ERROR_REPLACED_CODE;
 	/* Only after a loss is a stretch expected to begin in the middle. */
 	if (item.kind == IPTFLOW_SKIP &&
 	    !follows_seam(stream->input, stream->input->stretches[stream->stretch].offset))
 		item.kind = IPTFLOW_ERROR;
-	stream->error = add_item(stream, item);
+	stream->error = stream->error ?: add_item(stream, item);
 }
 
 static void end_stretch(struct ipt_etm_stream *stream)
@@ -243,8 +243,6 @@ void ipt_etm_stream_close(struct ipt_etm_stream *stream)
 	if (!stream)
 		return;
 	ipt_etm_close(stream->decoder);
-	free(stream->reading.code.versions);
-	free(stream->giving.code.versions);
 	free(stream->items);
 	free(stream->runs);
 	free(stream);

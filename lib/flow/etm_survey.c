@@ -15,6 +15,8 @@ struct surveyor {
 	struct ipt_etm_survey *survey;
 	const struct ipt_capture *capture;
 	size_t stream;
+	/* Whether the present stretch has given an item of any execution. */
+	bool has_item;
 	bool lacks_memory;
 };
 
@@ -110,7 +112,23 @@ static void take_item(struct ipt_etm_client *client, const struct ipt_etm_contex
 				    &surveyor->capture->streams[surveyor->stream], who);
 
 	surveyor->survey->streams[surveyor->stream].has_thread_ids |= !!tid;
+	surveyor->has_item |= item->kind == IPTFLOW_ENABLE;
 	note_run(surveyor, tid);
+}
+
+static int survey_stretch(struct surveyor *surveyor, struct ipt_etm_decoder *decoder,
+			  size_t stretch)
+{
+	const struct ipt_stream *stream = &surveyor->capture->streams[surveyor->stream];
+	uint64_t offset = stream->stretches[stretch].offset, before = ipt_etm_times(decoder).count;
+	int result;
+
+	surveyor->has_item = false;
+	do
+		result = ipt_etm_feed_part(decoder, stream, stretch, &offset);
+	while (result > 0);
+	surveyor->survey->is_timed &= !surveyor->has_item || ipt_etm_times(decoder).count > before;
+	return result;
 }
 
 static int survey_stream(struct surveyor *surveyor)
@@ -119,17 +137,20 @@ static int survey_stream(struct surveyor *surveyor)
 	struct ipt_etm_summary *summary = &surveyor->survey->streams[surveyor->stream];
 	struct ipt_etm_decoder *decoder;
 	int result = ipt_etm_open(&decoder, &stream->unit, &surveyor->client);
-	uint64_t offset = 0;
 
-	for (size_t n = 0; n < stream->stretch_count && result >= 0; n += !result)
-		result = ipt_etm_feed_part(decoder, stream, n, &offset);
+	for (size_t n = 0; n < stream->stretch_count && !result; n++)
+		result = survey_stretch(surveyor, decoder, n);
 	if (decoder)
 		summary->times = ipt_etm_times(decoder);
 	ipt_etm_close(decoder);
 	for (size_t n = 0; n < stream->stretch_count; n++) {
-		note_process(surveyor, stream->stretches[n].tid, stream->stretches[n].pid);
-		if (!summary->has_thread_ids)
-			note_run(surveyor, stream->stretches[n].tid);
+		const struct ipt_stretch *stretch = &stream->stretches[n];
+
+		note_process(surveyor, stretch->tid, stretch->pid);
+		if (summary->has_thread_ids)
+			continue;
+		note_run(surveyor, stretch->tid);
+		surveyor->survey->has_mixed_threads |= stretch->has_many_threads;
 	}
 	return result;
 }
@@ -156,10 +177,10 @@ int ipt_etm_survey(struct ipt_etm_survey *survey, const struct ipt_capture *capt
 			return error;
 		if (times->first && (!survey->first_tsc || times->first < survey->first_tsc))
 			survey->first_tsc = times->first;
-		survey->is_timed &= !size || times->first;
 		bytes += size;
 		timestamps += times->count;
 	}
+	survey->is_timed &= !!survey->first_tsc;
 	survey->has_fine_time = survey->is_timed && timestamps > 1 &&
 				bytes <= timestamps * MOST_BYTES_FOR_EACH_TIMESTAMP;
 	return surveyor.lacks_memory ? ipt_fail_memory() : 0;

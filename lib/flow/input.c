@@ -134,12 +134,20 @@ static bool has_fine_time(const struct ipt_capture *capture)
 
 static int survey_coresight(struct iptflow *flow)
 {
-	int error = iptflow_size(flow, NULL) ?
-			    ipt_etm_survey(&flow->survey, &flow->capture) :
-			    ipt_fail(-ENODATA, "%s holds no trace", flow->capture.path);
+	struct ipt_capture *capture = &flow->capture;
+	int error;
 
+	if (!iptflow_size(flow, NULL))
+		return ipt_fail(-ENODATA, "%s holds no trace that has a CPU's trace id",
+				capture->path);
+	error = ipt_etm_survey(&flow->survey, capture);
 	flow->info.first_tsc = flow->survey.first_tsc;
-	return error;
+	if (error || !flow->survey.has_mixed_threads)
+		return error;
+	return ipt_capture_complain(
+		capture,
+		"%s has no context ids, so threads that shared a buffer are unknown; record on a kernel with CONFIG_PID_IN_CONTEXTIDR, or with --per-thread",
+		capture->path);
 }
 
 int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings *settings)

@@ -73,6 +73,15 @@ static int check_part_of_kernel(const struct ipt_capture *capture, const struct 
 			binary->is_relocatable ? "none has its build id" : "its build id differs");
 }
 
+/* Returns why @binary cannot be what the input has traced, or NULL. */
+static const char *misfit(const struct ipt_code_files *files, const struct ipt_binary *binary)
+{
+	if (binary->problem || binary->is_arm == files->capture->is_coresight)
+		return binary->problem;
+	return binary->is_arm ? "it has code for Arm, and the trace is Intel PT" :
+				"it has no code for Arm, and the trace is CoreSight's";
+}
+
 int ipt_code_files_add(struct ipt_code_files *files, const char *path, uint64_t base)
 {
 	struct ipt_given_file file = { .is_common = true }, *added;
@@ -92,6 +101,8 @@ int ipt_code_files_add(struct ipt_code_files *files, const char *path, uint64_t 
 		error = ipt_binary_check(file.binary);
 	if (error)
 		return error;
+	if (misfit(files, file.binary))
+		return ipt_fail(-ENOEXEC, "%s: %s", path, misfit(files, file.binary));
 	if (base != IPTFLOW_ANY_BASE)
 		file.bias = base - file.binary->base / PAGE * PAGE;
 	else if (is_mapped_by_input(files->capture, file.binary))
@@ -173,13 +184,14 @@ void ipt_region_set_binary(struct ipt_region *region, struct ipt_binary *binary)
  * The functions named try_ return 1 if they have given @region its file, 0 if the search must
  * go on, or -ENOMEM. Of the problems that come up, @region keeps the first.
  */
-static int try_binary(struct ipt_region *region, struct ipt_binary *binary)
+static int try_binary(const struct ipt_code_files *files, struct ipt_region *region,
+		      struct ipt_binary *binary)
 {
 	const char *problem;
 
 	if (!binary)
 		return ipt_fail_memory();
-	problem = binary->problem;
+	problem = misfit(files, binary);
 	if (!problem && *region->build_id && !has_build_id(binary, region->build_id))
 		problem = "it has been rebuilt since the recording (its build id differs)";
 	if (!problem)
@@ -193,13 +205,13 @@ static int try_given(struct ipt_code_files *files, struct ipt_region *region)
 {
 	for (size_t n = files->given_count; n-- && *region->build_id;)
 		if (has_build_id(files->given[n].binary, region->build_id))
-			return try_binary(region, files->given[n].binary);
+			return try_binary(files, region, files->given[n].binary);
 	return 0;
 }
 
 static int try_path(struct ipt_code_files *files, struct ipt_region *region, const char *path)
 {
-	return try_binary(region, ipt_binaries_open(&files->binaries, path));
+	return try_binary(files, region, ipt_binaries_open(&files->binaries, path));
 }
 
 /* perf record keeps a copy of each file under ~/.debug. */
@@ -232,7 +244,7 @@ static int try_own_vdso(struct ipt_code_files *files, struct ipt_region *region)
 	}
 	if (!files->vdso || is_live ||
 	    (*region->build_id && has_build_id(files->vdso, region->build_id)))
-		return try_binary(region, files->vdso);
+		return try_binary(files, region, files->vdso);
 	if (!region->problem)
 		region->problem =
 			*region->build_id ?

@@ -71,7 +71,7 @@ static void read_build_id(struct ipt_binary *binary)
 /* The file stays mapped and needs no descriptor, so a process can have any number open. */
 static int map_file(struct ipt_binary *binary, int fd)
 {
-	GElf_Ehdr header;
+	GElf_Ehdr header = {};
 
 	elf_version(EV_CURRENT);
 	binary->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
@@ -83,6 +83,7 @@ static int map_file(struct ipt_binary *binary, int fd)
 	}
 	binary->bytes = (const uint8_t *)elf_rawfile(binary->elf, &binary->size);
 	binary->is_relocatable = gelf_getehdr(binary->elf, &header) && header.e_type == ET_REL;
+	binary->is_arm = header.e_machine == EM_AARCH64 || header.e_machine == EM_ARM;
 	read_build_id(binary);
 	return read_segments(binary);
 }

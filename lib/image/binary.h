@@ -38,6 +38,7 @@ struct ipt_segment {
  * @segment_count: their number
  * @base: the lowest address of any segment, executable or not
  * @is_relocatable: whether it is an object file, such as a kernel module. That has no segments.
+ * @is_arm: whether its code is for an Arm CPU
  * @may_download: whether the servers in DEBUGINFOD_URLS may be asked for its debug file
  * @elf: private to this folder, as are the rest
  * @identity: tells the file from one that has replaced it
@@ -57,6 +58,7 @@ struct ipt_binary {
 	size_t segment_count;
 	uint64_t base;
 	bool is_relocatable;
+	bool is_arm;
 	bool may_download;
 
 	struct Elf *elf;

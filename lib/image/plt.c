@@ -142,6 +142,35 @@ static const struct slot *find_arm64_slot(const struct got *got, const uint8_t *
 	return bsearch(&key, got->slots, got->count, sizeof(key), compare_slots);
 }
 
+static int add_stub(struct ipt_binary *binary, const struct slot *slot, uint64_t address,
+		    size_t size)
+{
+	struct ipt_symbol stub = { .address = address, .is_stub = true };
+
+	stub.function.size = size;
+	stub.function.symbol = ipt_symbols_text(&binary->symbols, "%s@plt", slot->name);
+	return stub.function.symbol ? ipt_binary_add_symbol(binary, stub) : ipt_fail_memory();
+}
+
+/* A stub has four instructions, and can have a "bti c" before them and a check of the pointer inside. */
+static int read_arm64_stubs(struct ipt_binary *binary, const struct got *got, const Elf_Data *data,
+			    uint64_t address)
+{
+	static const char bti_c[] = "\x5f\x24\x03\xd5", br_x17[] = "\x20\x02\x1f\xd6";
+	const uint8_t *bytes = data->d_buf;
+	int error = 0;
+
+	for (size_t at = 0; !error && at + 16 <= data->d_size; at += 4) {
+		const struct slot *slot = find_arm64_slot(got, bytes + at, address + at);
+		size_t start = at && !memcmp(bytes + at - 4, bti_c, 4) ? at - 4 : at;
+		size_t end = at + (memcmp(bytes + at + 12, br_x17, 4) != 0 ? 20 : 16);
+
+		if (slot)
+			error = add_stub(binary, slot, address + start, end - start);
+	}
+	return error;
+}
+
 static int read_stubs(struct ipt_binary *binary, const struct got *got, Elf_Scn *section,
 		      const GElf_Shdr *header)
 {
@@ -149,20 +178,16 @@ static int read_stubs(struct ipt_binary *binary, const struct got *got, Elf_Scn 
 	size_t size = header->sh_entsize == 8 ? 8 : 16;
 	int error = 0;
 
+	if (got->is_arm64 && data && data->d_buf)
+		return read_arm64_stubs(binary, got, data, header->sh_addr);
 	for (size_t at = 0; !error && data && data->d_buf && at + size <= data->d_size;
 	     at += size) {
-		struct ipt_symbol stub = { .address = header->sh_addr + at, .is_stub = true };
-		const uint8_t *bytes = (const uint8_t *)data->d_buf + at;
-		const struct slot *slot = got->is_arm64 ?
-						  find_arm64_slot(got, bytes, stub.address) :
-						  find_slot(got, bytes, size, stub.address);
+		uint64_t address = header->sh_addr + at;
+		const struct slot *slot =
+			find_slot(got, (const uint8_t *)data->d_buf + at, size, address);
 
-		if (!slot)
-			continue;
-		stub.function.size = size;
-		stub.function.symbol = ipt_symbols_text(&binary->symbols, "%s@plt", slot->name);
-		error = stub.function.symbol ? ipt_binary_add_symbol(binary, stub) :
-					       ipt_fail_memory();
+		if (slot)
+			error = add_stub(binary, slot, address, size);
 	}
 	return error;
 }

@@ -28,6 +28,8 @@ struct snapshot {
 	/* The names of the buffers that streams need. A unit's sink is its buffer's place here. */
 	const char **buffers;
 	size_t buffer_count;
+	/* Whether the buffers can have other trace than that of instructions. */
+	bool has_other_sources;
 };
 
 #define for_each_entry(entry, ini)                                 \
@@ -70,8 +72,7 @@ static int read_files(struct snapshot *snapshot)
 	if (!*metadata)
 		return ipt_fail(-ENODATA, "%s holds no trace: it has no metadata in [trace]",
 				snapshot->index.path);
-	for_each_entry(entry, &snapshot->index)
-	{
+	for_each_entry(entry, &snapshot->index) {
 		if (strcasecmp(entry->section, "device_list") != 0)
 			continue;
 		if (snapshot->device_count == MOST_DEVICES)
@@ -93,10 +94,10 @@ static int find_core(const struct snapshot *snapshot, const char *source)
 	const char *name = "";
 	int number = 0;
 
-	for_each_entry(entry,
-		       &snapshot->metadata) if (!strcasecmp(entry->section, "core_trace_sources") &&
-						!strcasecmp(entry->value, source))
-		name = entry->key;
+	for_each_entry(entry, &snapshot->metadata)
+		if (!strcasecmp(entry->section, "core_trace_sources") &&
+		    !strcasecmp(entry->value, source))
+			name = entry->key;
 	for (size_t n = 0; n < snapshot->device_count; n++) {
 		if (!is_core(&snapshot->devices[n]))
 			continue;
@@ -161,6 +162,7 @@ static int add_source(struct snapshot *snapshot, const struct ipt_ini *device)
 	int core = find_core(snapshot, name), sink;
 	struct ipt_stream *stream;
 
+	snapshot->has_other_sources |= *buffer && core < 0;
 	if (!*buffer || core < 0)
 		return 0;
 	if (!begins_with(type, "ETM4") && !begins_with(type, "ETE"))
@@ -219,8 +221,7 @@ static int add_dump(struct snapshot *snapshot, const struct ipt_ini *core,
 
 static int add_dumps(struct snapshot *snapshot, const struct ipt_ini *core, int pid)
 {
-	for_each_entry(entry, core)
-	{
+	for_each_entry(entry, core) {
 		int error = 0;
 
 		if (begins_with(entry->section, "dump") && !strcasecmp(entry->key, "file"))
@@ -264,9 +265,9 @@ static int add_memory(struct snapshot *snapshot)
 /* Returns the section that describes the buffer of this name, or "". */
 static const char *find_buffer(const struct snapshot *snapshot, const char *name)
 {
-	for_each_entry(entry, &snapshot->metadata) if (!strcasecmp(entry->key, "name") &&
-						       !strcasecmp(entry->value,
-								   name)) return entry->section;
+	for_each_entry(entry, &snapshot->metadata)
+		if (!strcasecmp(entry->key, "name") && !strcasecmp(entry->value, name))
+			return entry->section;
 	return "";
 }
 
@@ -320,6 +321,8 @@ static int read_all(struct snapshot *snapshot)
 	error = error ?: add_memory(snapshot) ?: ipt_splitter_open(&splitter, capture);
 	for (size_t n = 0; n < snapshot->buffer_count && !error; n++)
 		error = split_buffer(snapshot, splitter, n);
+	if (!error && !snapshot->has_other_sources)
+		error = ipt_splitter_complain(splitter);
 	free(splitter);
 	return error;
 }

@@ -52,6 +52,7 @@ struct ipt_timed_event {
  * @until: and before this one
  * @pid: the process that it was recorded for, or 0
  * @tid: the thread, or 0. Context ids in the trace come before these.
+ * @has_many_threads: whether others have had the CPU too, so that only context ids can tell who ran
  */
 struct ipt_stretch {
 	uint64_t offset;
@@ -59,6 +60,7 @@ struct ipt_stretch {
 	uint64_t until;
 	int pid;
 	int tid;
+	bool has_many_threads;
 };
 
 /**

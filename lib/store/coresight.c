@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <inttypes.h>
+
 #include "lib/base/array.h"
 #include "lib/etm/frame.h"
 #include "coresight.h"
@@ -12,6 +14,8 @@ struct lane {
 	struct ipt_stream *stream;
 	/* Whether the stream has got a stretch since the buffer's start or its latest loss. */
 	bool has_stretch;
+	/* Whether it has got any bytes of this buffer. */
+	bool has_bytes;
 	size_t size;
 };
 
@@ -19,7 +23,6 @@ struct ipt_splitter {
 	struct ipt_capture *capture;
 	const struct ipt_coresight_buffer *buffer;
 	uint64_t unclaimed;
-	bool follows_loss;
 	struct lane lanes[ETM_TRACE_IDS];
 	uint8_t bytes[ETM_TRACE_IDS][BLOCK_SIZE];
 	uint8_t block[BLOCK_SIZE];
@@ -35,22 +38,30 @@ int ipt_splitter_open(struct ipt_splitter **splitter, struct ipt_capture *captur
 	return ipt_file_create(&capture->split, capture->path);
 }
 
+static int begin_stretch(struct ipt_splitter *splitter, struct ipt_stream *stream)
+{
+	const struct ipt_coresight_buffer *buffer = splitter->buffer;
+	struct ipt_stretch *stretch = IPT_APPEND(stream->stretches, stream->stretch_count);
+
+	if (!stretch)
+		return ipt_fail_memory();
+	*stretch = buffer->pending ? buffer->pending[stream - splitter->capture->streams] :
+				     buffer->about;
+	stretch->until = buffer->about.until;
+	stretch->offset = stream->trace.size;
+	return 0;
+}
+
 static int append(struct ipt_splitter *splitter, struct lane *lane, const uint8_t *bytes,
 		  size_t size)
 {
 	struct ipt_file *split = &splitter->capture->split;
 	struct ipt_stream *stream = lane->stream;
-	struct ipt_stretch *stretch;
 
-	if (!lane->has_stretch) {
-		stretch = IPT_APPEND(stream->stretches, stream->stretch_count);
-		if (!stretch ||
-		    (splitter->follows_loss && ipt_stream_add_seam(stream, stream->trace.size)))
-			return ipt_fail_memory();
-		*stretch = splitter->buffer->about;
-		stretch->offset = stream->trace.size;
-		lane->has_stretch = true;
-	}
+	if (!lane->has_stretch && begin_stretch(splitter, stream))
+		return -ENOMEM;
+	lane->has_stretch = true;
+	lane->has_bytes = true;
 	stream->recorded_size += size;
 	return ipt_file_append(split, bytes, size) ?:
 		       ipt_file_add_extent(&stream->trace, split, split->size - size, size);
@@ -73,31 +84,35 @@ static int flush_lanes(struct ipt_splitter *splitter)
 	return error;
 }
 
-/* Ends the stretches that the buffer has given so far. */
-static int end_stretches(struct ipt_splitter *splitter, bool precedes_loss)
+/* What is lost may be any unit's, even that of one that has no bytes in the buffer. */
+static int mark_loss(struct ipt_splitter *splitter)
 {
+	struct ipt_stream *home = splitter->buffer->home;
+	int error = home ? ipt_stream_add_seam(home, home->trace.size) : 0;
+
+	for (size_t id = 0; id < ETM_TRACE_IDS && !error; id++) {
+		struct lane *lane = &splitter->lanes[id];
+
+		lane->has_stretch = false;
+		if (lane->stream)
+			error = ipt_stream_add_seam(lane->stream, lane->stream->trace.size);
+	}
+	return error;
+}
+
+static void end_buffer(struct ipt_splitter *splitter)
+{
+	const struct ipt_coresight_buffer *buffer = splitter->buffer;
 	size_t count = 0;
 
-	for (size_t id = 0; id < ETM_TRACE_IDS; id++)
-		count += splitter->lanes[id].has_stretch;
-	splitter->capture->has_shared_buffers |= count > 1;
-	for (size_t id = 0; id < ETM_TRACE_IDS; id++) {
-		struct ipt_stream *stream = splitter->lanes[id].stream;
-
-		if (!splitter->lanes[id].has_stretch)
-			continue;
-		splitter->lanes[id].has_stretch = false;
-		/* Other CPUs can have begun at any time, and with any thread. */
-		if (count > 1 && stream != splitter->buffer->home)
-			stream->stretches[stream->stretch_count - 1] = (struct ipt_stretch){
-				.offset = stream->stretches[stream->stretch_count - 1].offset,
-				.until = splitter->buffer->about.until,
-			};
-		if (precedes_loss && ipt_stream_add_seam(stream, stream->trace.size))
-			return -ENOMEM;
+	for (const struct lane *lane = splitter->lanes; lane < splitter->lanes + ETM_TRACE_IDS;
+	     lane++) {
+		count += lane->has_bytes;
+		if (lane->has_bytes && buffer->pending)
+			buffer->pending[lane->stream - splitter->capture->streams] =
+				(struct ipt_stretch){ .since = buffer->about.until };
 	}
-	splitter->follows_loss = precedes_loss;
-	return 0;
+	splitter->capture->has_shared_buffers |= count > 1;
 }
 
 static bool is_barrier(const uint8_t *frame)
@@ -118,7 +133,7 @@ static int split_block(struct ipt_splitter *splitter, size_t size, uint8_t *trac
 		size_t count = 0;
 
 		if (is_barrier(frame)) {
-			error = flush_lanes(splitter) ?: end_stretches(splitter, true);
+			error = flush_lanes(splitter) ?: mark_loss(splitter);
 			*trace_id = 0;
 			at += ETM_FRAME_SIZE;
 		} else if (!memcmp(frame, ETM_FRAME_SYNC, SYNC_SIZE)) {
@@ -134,31 +149,38 @@ static int split_block(struct ipt_splitter *splitter, size_t size, uint8_t *trac
 	return error ?: flush_lanes(splitter) ?: (int)at;
 }
 
-static void assign_lanes(struct ipt_splitter *splitter, const struct ipt_coresight_buffer *buffer)
+static int assign_lanes(struct ipt_splitter *splitter, const struct ipt_coresight_buffer *buffer)
 {
 	struct ipt_capture *capture = splitter->capture;
 
 	memset(splitter->lanes, 0, sizeof(splitter->lanes));
 	splitter->lanes[0].stream = buffer->is_raw ? buffer->home : NULL;
 	for (size_t n = 0; n < capture->stream_count && !buffer->is_raw; n++) {
-		const struct ipt_etm_unit *unit = &capture->streams[n].unit;
+		struct ipt_stream *stream = &capture->streams[n];
+		uint8_t id = stream->unit.trace_id;
+		struct lane *lane = &splitter->lanes[id];
 
-		if (unit->sink == buffer->sink && unit->trace_id &&
-		    unit->trace_id < ETM_FIRST_RESERVED_ID)
-			splitter->lanes[unit->trace_id].stream = &capture->streams[n];
+		if (stream->unit.sink != buffer->sink || !id || id >= ETM_FIRST_RESERVED_ID)
+			continue;
+		if (lane->stream)
+			return ipt_fail(-EINVAL, "%s: %s and %s have the same trace id, %#x",
+					capture->path, lane->stream->name, stream->name, id);
+		lane->stream = stream;
 	}
+	return 0;
 }
 
 int ipt_splitter_add(struct ipt_splitter *splitter, const struct ipt_coresight_buffer *buffer)
 {
 	const uint64_t least = buffer->is_raw ? 1 : ETM_FRAME_SIZE;
-	struct ipt_stream *home = buffer->home;
 	uint8_t trace_id = 0;
-	int result = 0;
+	int result = assign_lanes(splitter, buffer);
 
 	splitter->buffer = buffer;
-	splitter->follows_loss = buffer->follows_loss;
-	assign_lanes(splitter, buffer);
+	if (!result && buffer->follows_loss)
+		result = mark_loss(splitter);
+	if (result)
+		return result;
 	for (uint64_t at = 0; buffer->size - at >= least; at += result) {
 		int size = (int)topa_min(buffer->size - at, BLOCK_SIZE);
 
@@ -170,12 +192,16 @@ int ipt_splitter_add(struct ipt_splitter *splitter, const struct ipt_coresight_b
 		if (result < 0)
 			return result;
 	}
-	if (home && buffer->precedes_loss && ipt_stream_add_seam(home, home->trace.size))
-		return -ENOMEM;
-	return end_stretches(splitter, buffer->precedes_loss);
+	end_buffer(splitter);
+	return buffer->precedes_loss ? mark_loss(splitter) : 0;
 }
 
-uint64_t ipt_splitter_unclaimed(const struct ipt_splitter *splitter)
+int ipt_splitter_complain(const struct ipt_splitter *splitter)
 {
-	return splitter->unclaimed;
+	if (!splitter->unclaimed)
+		return 0;
+	return ipt_capture_complain(splitter->capture,
+				    "%s: %" PRIu64
+				    " bytes of trace are left out, as their trace id is no CPU's",
+				    splitter->capture->path, splitter->unclaimed);
 }

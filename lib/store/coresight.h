@@ -20,7 +20,9 @@
  * @is_raw: whether it has no frames
  * @follows_loss: whether trace is missing before it
  * @precedes_loss: whether trace is missing after it
- * @about: for each stretch that it gives. The thread holds only if that is @home's, or the only one.
+ * @about: for each stretch that it gives
+ * @pending: NULL, or for each stream what is known of its next stretch. Of @about, only the end then
+ *	counts. The entry of a stream that gets a stretch begins anew.
  */
 struct ipt_coresight_buffer {
 	const struct ipt_file *file;
@@ -32,6 +34,7 @@ struct ipt_coresight_buffer {
 	bool follows_loss;
 	bool precedes_loss;
 	struct ipt_stretch about;
+	struct ipt_stretch *pending;
 };
 
 struct ipt_splitter;
@@ -55,11 +58,11 @@ int ipt_splitter_open(struct ipt_splitter **splitter, struct ipt_capture *captur
 int ipt_splitter_add(struct ipt_splitter *splitter, const struct ipt_coresight_buffer *buffer);
 
 /**
- * ipt_splitter_unclaimed() - Count the bytes in frames whose trace id is that of no stream
- * @splitter: the splitter
+ * ipt_splitter_complain() - Complain if frames had bytes whose trace id is that of no stream
+ * @splitter: has had all buffers
  *
- * Return: Their number.
+ * Return: 0 or -ENOMEM.
  */
-uint64_t ipt_splitter_unclaimed(const struct ipt_splitter *splitter);
+int ipt_splitter_complain(const struct ipt_splitter *splitter);
 
 #endif

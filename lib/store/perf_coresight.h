@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Makes streams of the CoreSight trace in a perf.data file. tools/perf/util/cs-etm.h has its formats. */
+/* Makes streams of the CoreSight trace in a perf.data file. */
 #ifndef IPT_STORE_PERF_CORESIGHT_H
 #define IPT_STORE_PERF_CORESIGHT_H
 

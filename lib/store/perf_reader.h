@@ -5,7 +5,7 @@
  * perf_data.c passes once over the records, and notes where those of interest lie. Then
  * perf_events.c says who made each and when, perf_streams.c joins the pieces of trace,
  * perf_losses.c marks what is missing, and perf_tasks.c reads the processes in order of time.
- * For CoreSight trace, perf_coresight.c takes the place of perf_streams.c.
+ * For CoreSight trace, perf_units.c and perf_coresight.c take the place of perf_streams.c.
  */
 #ifndef IPTDEV_PERF_READER_H
 #define IPTDEV_PERF_READER_H

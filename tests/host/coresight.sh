@@ -248,19 +248,153 @@ test_thread_that_migrates_is_put_in_order_by_its_timestamps() {
 	} >data
 	exits 0 ipt decode data
 	ran _start outer inner back test extra skip
+	# Without a timestamp in the last buffer, only the records tell the order.
+	{
+		etm_begin 16 18 && perf_exec 10 program
+		cpu=1 etm_buffer 20 0 0 sync on:_start atoms:EE time:100
+		etm_buffer 30 0 0 sync on:inner atoms:E time:200 to:test
+		cpu=1 etm_buffer 40 4096 0 sync on:test atoms:NE to:inner
+	} >data
+	exits 0 ipt decode data
+	ran _start outer inner back test extra skip
 }
 
-test_trace_ids_that_the_kernel_chose_are_taken_from_its_records() {
-	local etm_config=0
-
-	cp "$uname/trace.bin" trace
+test_trace_ids_that_the_kernel_chose_replace_those_of_the_settings() {
+	make_program
 	{
-		etm_begin 0x80000010 && { words 0x16 && sample_id 5; } | perf_record 21 0
-		length=$((0x1eb40)) perf_map 10 0x7f8e58f000 0 "$uname/ld-2.21.bin"
-		perf_aux 20 0 "$(stat -c %s trace)" 0 && perf_trace 0
+		etm_begin 16 18 && etm_trace_id 5 18 && perf_exec 10 program
+		etm_frames 18 sync on:inner atoms:E | etm_shared_buffer 20 0 0
 	} >data
-	exits 1 ipt report data
-	contains out ld-2.21.bin
+	exits 0 ipt decode -C 0 data
+	ran inner back
+	{ etm_begin 16 16 && etm_frames 16 sync | etm_shared_buffer 20 0 0; } >data
+	exits 1 ipt decode data
+	contains err 'CPU 0 and CPU 1 have the same trace id'
+	{ etm_begin 16 && perf_exec 10 program && { etm_frames 16 sync && etm_frames 20 sync; } | etm_shared_buffer 20 0 0; } >data
+	exits 1 ipt decode data
+	contains err '28 bytes of trace are left out'
+}
+
+test_threads_that_share_a_buffer_without_context_ids_are_unknown() {
+	local tid=0
+
+	make_program
+	{ etm_begin 16 && perf_exec 10 program && perf_switch 12 7 && etm_buffer 20 0 0 sync on:inner atoms:E; } >data
+	exits 0 ipt decode --tid 7 data
+	ran inner back
+	{ etm_begin 16 && perf_exec 10 program && perf_switch 12 8 && etm_buffer 20 0 0 sync on:inner atoms:E; } >data
+	exits 1 ipt decode data
+	contains err CONFIG_PID_IN_CONTEXTIDR
+	equal "$(printed_addresses)" ''
+}
+
+test_thread_never_goes_back_to_the_program_before_its_exec() {
+	make_program
+	assemble_arm library -Ttext=0x501000 <<<'function _start; ret; end _start'
+	{
+		etm_begin 16 && perf_comm 1 7 older 0x2000 && perf_map 2 0x501000 0x1000 "$PWD/library"
+		perf_exec 10 program && perf_map 11 0x501000 0x1000 "$PWD/library"
+		etm_buffer 20 0 0 sync on:inner atoms:E thread:9:0x501000 atoms:E thread:7:0x501000 atoms:E to:inner atoms:E
+	} >data
+	exits 0 ipt decode --tid 7 data
+	equal "$(grep '^\[' out | sort -u)" '[thread 7 of process 7, program]'
+}
+
+# has_gap_between [OPTION]...: the trace of _start's two calls is followed by a gap, and then inner returns.
+has_gap_between() {
+	exits 1 ipt decode "$@" data
+	equal "$(sed -n 's/^0[0-9a-f]*  //p; s/^.gap.*/gap/p' out | xargs)" '_start outer gap inner inner+0x4'
+}
+
+test_trace_whose_aux_record_is_missing_is_a_gap_and_padding_is_not() {
+	local first=(20 0 0 sync on:_start atoms:EE)
+
+	make_program
+	{
+		etm_begin 16 && perf_exec 10 program && etm_buffer "${first[@]}"
+		etm_packets program sync on:inner atoms:E >trace && perf_trace 64
+		etm_buffer 30 128 0 sync on:inner atoms:E
+	} >data
+	has_gap_between
+	{ etm_begin 16 && perf_exec 10 program && etm_buffer "${first[@]}" && perf_trace 64; } >data
+	exits 1 ipt decode data
+	contains out '[gap'
+	{
+		etm_begin 16 && perf_exec 10 program && etm_buffer "${first[@]}"
+		hex_bytes 70707070 >trace && perf_trace 64
+		etm_buffer 30 128 0 70707070 sync on:inner atoms:E
+	} >data
+	exits 0 ipt calls data
+	equal "$(grep -v '^\[' out | tr '\n' /)" '_start/  outer/    inner/'
+}
+
+test_snapshot_of_perf_has_a_gap_only_where_bytes_are_missing() {
+	local first size
+
+	make_program
+	etm_packets program sync on:_start atoms:EE >trace
+	first=$(stat -c %s trace)
+	etm_packets program sync on:inner atoms:E >>trace
+	size=$(stat -c %s trace)
+	# In a ring that laps, an AUX record has the position of its end.
+	{
+		etm_begin 16 && perf_exec 10 program && perf_aux 20 "$first" "$first" 0x102
+		perf_aux 30 "$size" $((size - first)) 0x102 && perf_trace 0
+	} >data
+	exits 0 ipt decode data
+	ran _start outer inner back
+}
+
+test_loss_in_a_shared_sink_is_a_gap_for_each_of_its_cpus() {
+	make_program
+	{
+		etm_begin 16 18 && perf_exec 10 program
+		etm_frames 18 sync on:_start atoms:EE | etm_shared_buffer 20 0 0
+		etm_frames 16 sync | etm_shared_buffer 30 4096 1
+		etm_frames 18 sync on:inner atoms:E | etm_shared_buffer 40 8192 0
+	} >data
+	has_gap_between -C 1
+}
+
+test_code_that_was_replaced_before_a_shared_buffer_is_known() {
+	make_program
+	assemble_arm other <<<'function _start; nop; ret; end _start'
+	{
+		etm_begin 16 18 && perf_exec 10 other && perf_exec 15 program
+		{ etm_frames 16 sync && etm_frames 18 sync; } | etm_shared_buffer 20 0 0
+		{ etm_frames 16 sync && etm_frames 18 sync on:_start atoms:EE; } | etm_shared_buffer 30 4096 0
+	} >data
+	exits 0 ipt decode data
+	ran _start outer
+}
+
+test_code_for_another_kind_of_cpu_is_refused() {
+	make_program
+	record sync on:_start atoms:E
+	cp program arm
+	assemble program <<<'_start: syscall'
+	exits 1 ipt decode data
+	contains err 'has no code for Arm'
+	raw_trace program pge:_start pgd >trace
+	exits 1 ipt decode --elf arm trace
+	contains err 'has code for Arm, and the trace is Intel PT'
+}
+
+test_stubs_of_the_plt_have_their_names_with_and_without_branch_protection() {
+	local options stub name
+
+	assemble_arm library.so -shared <<<'.globl one, two; function one; ret; function two; ret'
+	for options in '' '-z force-bti' '-z force-bti -z pac-plt'; do
+		# shellcheck disable=SC2086 # These are several words.
+		assemble_arm program $options library.so <<<'_start: bl one; bl two' 2>/dev/null
+		aarch64-linux-gnu-objdump -d program | sed -n 's/^0*\([0-9a-f]*\) <\(.*@plt\)>:/\1 \2/p' >stubs
+		equal "$(wc -l <stubs)" 2
+		while read -r stub name; do
+			record sync "on:0x$stub" atoms:E
+			exits 0 ipt decode data
+			equal "$(sed -n 's/^0[0-9a-f]*  //p' out | sed '1s/$/=/; s/+0x.*//' | uniq | xargs)" "$name= $name"
+		done <stubs
+	done
 }
 
 test_runs_are_compared_and_their_lines_covered() {
@@ -315,6 +449,7 @@ test_what_is_wrong_with_a_snapshot_is_named() {
 	spoil unit.ini s/=0x10/=ten/ "is not a number: 'ten'"
 	spoil core.ini /address/d 'has no address'
 	spoil core.ini s/=program/=lost/ 'names the dump lost, which is missing'
+	spoil trace.ini s/source_data/coresight/ "no trace that has a CPU's trace id"
 	spoil core.ini s/Cortex-A53/Cortex-M7/ 'only A-profile'
 	truncate -s 1G snapshot/core.ini
 	exits 1 ipt decode snapshot

@@ -102,6 +102,34 @@ etm_buffer() {
 	perf_trace "$2"
 }
 
+# etm_frames TRACE-ID WORD...: frames with this trace. It is filled up with empty Context packets.
+etm_frames() {
+	local bytes flags n
+
+	etm_packets program "${@:2}" | od -An -v -tu1 -w14 | while read -ra bytes; do
+		flags=0
+		little_endian 1 $(($1 << 1 | 1))
+		for ((n = 1; n < 15; n++)); do
+			: "${bytes[n - 1]:=128}"
+			little_endian 1 $((bytes[n - 1] & (n % 2 ? 255 : 254)))
+			flags=$((flags | (n % 2 ? 0 : bytes[n - 1] & 1) << n / 2))
+		done
+		little_endian 1 "$flags"
+	done
+}
+
+# etm_shared_buffer TIME POSITION FLAGS: a formatted buffer with the frames on standard input.
+etm_shared_buffer() {
+	cat >trace
+	perf_aux "$1" "$2" "$(stat -c %s trace)" "$3"
+	perf_trace "$2"
+}
+
+# etm_trace_id TIME ID: the kernel has given the unit of $cpu this id.
+etm_trace_id() {
+	{ words "$2" && sample_id "$1"; } | perf_record 21 0
+}
+
 # ini_value FILE KEY
 ini_value() {
 	sed -n "s/^$2\\((.*)\\)\\?=//p" "$1" | head -n 1

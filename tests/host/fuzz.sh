@@ -111,7 +111,7 @@ test_arm_snapshot_reader_survives_fuzzing() {
 test_coresight_perf_data_reader_survives_fuzzing() {
 	etm_sample
 	{
-		etm_begin 16 18 && { words 0x13 && sample_id 5; } | perf_record 21 0
+		etm_begin 16 18 && etm_trace_id 5 0x13
 		perf_exec 10 program && etm_buffer 20 0 0 "${etm_words[@]}" && perf_fork 25 9 9 7
 		perf_exec 27 program && cpu=1 etm_buffer 30 0 1 "${etm_words[@]}" && perf_aux 40 4096 32 2 && perf_trace 4096
 	} >seeds/full
