@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* An index of the input's records by process, so that the export need not search them all. */
+#include "lib/base/search.h"
 #include "cli/input/packets.h"
 #include "export.h"
 
@@ -18,22 +19,14 @@ static int compare_records(const void *left, const void *right)
 const struct ipt_record *const *export_perf_records(int pid, uint64_t tsc)
 {
 	static const struct ipt_record **sorted;
-	size_t low = 0, high = input->capture.record_count;
+	size_t count = input->capture.record_count;
 
 	if (!sorted) {
-		sorted = must(calloc(high + 1, sizeof(const struct ipt_record *)));
-		for (size_t n = 0; n < high; n++)
+		sorted = must(calloc(count + 1, sizeof(const struct ipt_record *)));
+		for (size_t n = 0; n < count; n++)
 			sorted[n] = &input->capture.records[n];
-		qsort(sorted, high, sizeof(const struct ipt_record *), compare_records);
+		qsort(sorted, count, sizeof(const struct ipt_record *), compare_records);
 	}
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (sorted[middle]->pid < pid ||
-		    (sorted[middle]->pid == pid && sorted[middle]->tsc < tsc))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return &sorted[low];
+	return &sorted[IPT_COUNT_BEFORE(
+		count, n, sorted[n]->pid != pid ? sorted[n]->pid < pid : sorted[n]->tsc < tsc)];
 }

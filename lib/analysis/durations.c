@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "durations.h"
 
 /* A bin's floor has so many significant bits. */
@@ -7,17 +8,8 @@
 
 static size_t find_bin(const struct ipt_durations *durations, uint64_t floor)
 {
-	size_t low = 0, high = floor ? durations->bin_count : 0;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (durations->bins[middle].floor < floor)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return IPT_COUNT_BEFORE(floor ? durations->bin_count : 0, n,
+				durations->bins[n].floor < floor);
 }
 
 int ipt_durations_add(struct ipt_durations *durations, uint64_t duration, uint64_t ordinal)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "slow_calls.h"
 #include "table.h"
 
@@ -58,18 +59,10 @@ static void merge_intervals(struct ipt_intervals *intervals)
 /* Returns the index of a thread's first interval that does not end before @tsc, or of a later one. */
 static size_t find_interval(const struct ipt_intervals *intervals, int32_t tid, uint64_t tsc)
 {
-	size_t low = 0, high = intervals->count;
+	const struct ipt_interval *list = intervals->list;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		const struct ipt_interval *at = &intervals->list[middle];
-
-		if (at->tid != tid ? at->tid < tid : at->to_tsc < tsc)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return IPT_COUNT_BEFORE(intervals->count, n,
+				list[n].tid != tid ? list[n].tid < tid : list[n].to_tsc < tsc);
 }
 
 static bool overlaps(const struct ipt_intervals *intervals, size_t index, int32_t tid,

@@ -2,6 +2,7 @@
 #include "decoder.h"
 #include "kernel_history.h"
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "lib/pt/errata.h"
 #include "topa/types.h"
 
@@ -76,20 +77,12 @@ void ipt_decoder_free(struct ipt_decoder *decoder)
 static struct ipt_filters filters_at(const struct ipt_capture *capture, uint64_t tsc,
 				     const struct iptflow_code *code)
 {
-	size_t low = 0, high = capture->range_change_count;
+	const struct ipt_range_change *changes = capture->range_changes;
 	struct ipt_range_change change;
 
-	if (!high)
+	if (!capture->range_change_count)
 		return (struct ipt_filters){};
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (capture->range_changes[middle].tsc <= tsc)
-			low = middle;
-		else
-			high = middle;
-	}
-	change = capture->range_changes[low];
+	change = changes[IPT_LAST_OR_FIRST(capture->range_change_count, n, changes[n].tsc <= tsc)];
 	for (size_t n = 0; n < change.count; n++) {
 		const struct ipt_record *placed = ipt_code_extras(code).ranges[n];
 

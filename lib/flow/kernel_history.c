@@ -11,6 +11,7 @@
 
 #include "kernel_history.h"
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "topa/types.h"
 
 struct state {
@@ -283,17 +284,7 @@ int ipt_kernel_history_load(struct ipt_kernel_history **history, struct ipt_code
 
 static size_t state_at(const struct ipt_kernel_history *history, uint64_t tsc)
 {
-	size_t low = 0, high = history->state_count;
-
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (history->states[middle].since <= tsc)
-			low = middle;
-		else
-			high = middle;
-	}
-	return low;
+	return IPT_LAST_OR_FIRST(history->state_count, n, history->states[n].since <= tsc);
 }
 
 uint64_t ipt_kernel_history_next(const struct ipt_kernel_history *history, uint64_t tsc)

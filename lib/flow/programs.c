@@ -210,19 +210,11 @@ static struct process *find_process(struct ipt_programs *programs, int pid)
 static struct program *find_program(struct ipt_programs *programs, int pid, uint64_t tsc)
 {
 	const struct process *process = find_process(programs, pid);
-	size_t low = 0, high = process ? process->count : 0;
 
-	if (!high)
+	if (!process || !process->count)
 		return NULL;
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (process->programs[middle]->since <= tsc)
-			low = middle;
-		else
-			high = middle;
-	}
-	return process->programs[low];
+	return process->programs[IPT_LAST_OR_FIRST(process->count, n,
+						   process->programs[n]->since <= tsc)];
 }
 
 static struct process *add_process(struct ipt_programs *programs, int pid)
@@ -700,16 +692,9 @@ const struct ipt_program *ipt_programs_after(struct ipt_programs *programs, int 
 
 const struct iptflow_code *ipt_program_code(const struct ipt_program *program, uint64_t tsc)
 {
-	size_t low = 0, high = program->generation_count;
+	size_t low = IPT_LAST_OR_FIRST(program->generation_count, n,
+				       program->generations[n].since <= tsc);
 
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (program->generations[middle].since <= tsc)
-			low = middle;
-		else
-			high = middle;
-	}
 	return &program->generations[low];
 }
 

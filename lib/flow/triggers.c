@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "triggers.h"
 
 static int compare_triggers(const void *left, const void *right)
@@ -31,17 +32,7 @@ int ipt_triggers_open(struct ipt_triggers *triggers, const struct ipt_capture *c
 /* Returns the index of the first trigger whose thread is not below @tid. */
 static size_t find_thread(const struct ipt_triggers *triggers, pid_t tid)
 {
-	size_t low = 0, high = triggers->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (triggers->list[middle].tid < tid)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return IPT_COUNT_BEFORE(triggers->count, n, triggers->list[n].tid < tid);
 }
 
 struct ipt_trigger_run ipt_triggers_take(struct ipt_triggers *triggers, pid_t tid, uint64_t tsc)

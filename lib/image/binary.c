@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "lib/dev/maps.h"
 #include "binary.h"
 #include "debug.h"
@@ -237,17 +238,11 @@ bool ipt_binary_address(const struct ipt_binary *binary, uint64_t offset, uint64
 
 const struct ipt_segment *ipt_binary_segment_from(const struct ipt_binary *binary, uint64_t address)
 {
-	size_t low = 0, high = binary->segment_count;
+	size_t before =
+		IPT_COUNT_BEFORE(binary->segment_count, n,
+				 binary->segments[n].address + binary->segments[n].size <= address);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (binary->segments[middle].address + binary->segments[middle].size <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < binary->segment_count ? &binary->segments[low] : NULL;
+	return before < binary->segment_count ? &binary->segments[before] : NULL;
 }
 
 const void *ipt_own_vdso(size_t *size)

@@ -2,6 +2,7 @@
 #include <dwarf.h>
 
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "inlined.h"
 
 /* Entries that are nested more deeply are passed over, which bounds the recursion. */
@@ -168,18 +169,10 @@ void ipt_inlined_read(struct ipt_inlined_table *table, Dwarf_Die *unit,
 const struct iptflow_inlined *ipt_inlined_find(const struct ipt_inlined_table *table,
 					       uint64_t address, uint64_t *end)
 {
-	size_t low = 0, high = table->step_count;
+	size_t before = IPT_COUNT_BEFORE(table->step_count, n, table->steps[n].address <= address);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (table->steps[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	*end = low < table->step_count ? table->steps[low].address : UINT64_MAX;
-	return low ? table->steps[low - 1].copy : NULL;
+	*end = before < table->step_count ? table->steps[before].address : UINT64_MAX;
+	return before ? table->steps[before - 1].copy : NULL;
 }
 
 void ipt_inlined_free(struct ipt_inlined_table *table)

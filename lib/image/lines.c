@@ -2,6 +2,7 @@
 #include <elfutils/libdwfl.h>
 
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "debug.h"
 #include "inlined.h"
 #include "lines.h"
@@ -172,17 +173,9 @@ const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *
 /* Returns the address of the first compilation unit after @address, or UINT64_MAX. */
 static uint64_t next_range(const struct ipt_lines *table, uint64_t address)
 {
-	size_t low = 0, high = table->range_count;
+	size_t before = IPT_COUNT_BEFORE(table->range_count, n, table->ranges[n].start <= address);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (table->ranges[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < table->range_count ? table->ranges[low].start : UINT64_MAX;
+	return before < table->range_count ? table->ranges[before].start : UINT64_MAX;
 }
 
 const struct iptflow_inlined *ipt_binary_inlined(struct ipt_binary *binary, uint64_t address,

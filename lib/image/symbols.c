@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "spelling.h"
 #include "symbols.h"
 
@@ -127,17 +128,7 @@ void ipt_symbols_sort(struct ipt_symbols *symbols)
 /* Returns how many symbols begin before @address. */
 static size_t count_before(const struct ipt_symbols *symbols, uint64_t address)
 {
-	size_t low = 0, high = symbols->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (symbols->list[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return IPT_COUNT_BEFORE(symbols->count, n, symbols->list[n].address < address);
 }
 
 struct ipt_symbol *ipt_symbols_find(const struct ipt_symbols *symbols, uint64_t address)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "clock.h"
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "timebase.h"
 
 #define NS_PER_MS 1000000
@@ -64,22 +65,15 @@ static uint64_t side(const struct ipt_time_pair *pair, bool ns)
 static uint64_t convert(const struct ipt_timebase *base, uint64_t value, bool from_ns)
 {
 	struct ipt_time_pair slope = { base->tsc_khz, NS_PER_MS }, origin = {};
-	size_t low = 0, high = base->pair_count;
+	size_t before =
+		IPT_COUNT_BEFORE(base->pair_count, n, side(&base->pairs[n], from_ns) <= value);
 	uint64_t from, to, distance;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (side(&base->pairs[middle], from_ns) <= value)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (base->pair_count)
-		origin = base->pairs[low ? low - 1 : 0];
-	if (low && low < base->pair_count)
-		slope = (struct ipt_time_pair){ base->pairs[low].tsc - origin.tsc,
-						base->pairs[low].ns - origin.ns };
+		origin = base->pairs[before ? before - 1 : 0];
+	if (before && before < base->pair_count)
+		slope = (struct ipt_time_pair){ base->pairs[before].tsc - origin.tsc,
+						base->pairs[before].ns - origin.ns };
 	from = side(&origin, from_ns);
 	to = side(&origin, !from_ns);
 	distance = scale(value < from ? from - value : value - from, side(&slope, !from_ns),

@@ -9,6 +9,7 @@
 #include "audit.h"
 #include "intact.h"
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "lib/pt/packet.h"
 #include "topa/types.h"
 
@@ -114,17 +115,9 @@ static uint64_t find_by_content(struct audit *audit, uint64_t length)
 {
 	struct key key = { ipt_window_crc32c(&audit->trace, audit->offset, length), length,
 			   audit->expected };
-	uint64_t low = 0, high = audit->count;
-
-	while (low < high) {
-		uint64_t middle = (low + high) / 2;
-
-		if (compare_keys(&audit->keys[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (uint64_t n = low + 1; n-- && n + 1 >= low;)
+	uint64_t before =
+		IPT_COUNT_BEFORE(audit->count, n, compare_keys(&audit->keys[n], &key) < 0);
+	for (uint64_t n = before + 1; n-- && n + 1 >= before;)
 		if (n < audit->count && audit->keys[n].crc32c == key.crc32c &&
 		    audit->keys[n].length == length)
 			return audit->keys[n].number;

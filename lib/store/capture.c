@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "capture.h"
 #include "capture_format.h"
 #include "kind.h"
@@ -77,17 +78,8 @@ struct ipt_event ipt_stream_event(struct ipt_stream *stream, size_t number)
 
 size_t ipt_stream_find_event(struct ipt_stream *stream, uint64_t offset)
 {
-	size_t low = 0, high = ipt_stream_event_count(stream);
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (ipt_stream_event(stream, middle).position < offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return IPT_COUNT_BEFORE(ipt_stream_event_count(stream), n,
+				ipt_stream_event(stream, n).position < offset);
 }
 
 int ipt_stream_add_seam(struct ipt_stream *stream, uint64_t offset)
@@ -105,17 +97,9 @@ int ipt_stream_add_seam(struct ipt_stream *stream, uint64_t offset)
 
 uint64_t ipt_stream_next_seam(const struct ipt_stream *stream, uint64_t offset)
 {
-	size_t low = 0, high = stream->seam_count;
+	size_t before = IPT_COUNT_BEFORE(stream->seam_count, n, stream->seams[n] <= offset);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (stream->seams[middle] <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < stream->seam_count ? stream->seams[low] : stream->trace.size;
+	return before < stream->seam_count ? stream->seams[before] : stream->trace.size;
 }
 
 const char *ipt_capture_gap_name(unsigned int cause)

@@ -9,6 +9,7 @@
 
 #include "file.h"
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "lib/pt/packet.h"
 #include "topa/types.h"
 
@@ -140,21 +141,13 @@ void ipt_file_close(struct ipt_file *file)
 /* Returns where @offset lies in the descriptor, and cuts *@size to the end of its extent. */
 static uint64_t map_offset(const struct ipt_file *file, uint64_t offset, size_t *size)
 {
-	size_t low = 0, high = file->extent_count;
+	size_t at = IPT_LAST_OR_FIRST(file->extent_count, n, file->extents[n].offset <= offset);
 
-	if (!high)
+	if (!file->extent_count)
 		return offset;
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (file->extents[middle].offset <= offset)
-			low = middle;
-		else
-			high = middle;
-	}
-	if (high < file->extent_count)
-		*size = topa_min(*size, file->extents[high].offset - offset);
-	return file->extents[low].file_offset + offset - file->extents[low].offset;
+	if (at + 1 < file->extent_count)
+		*size = topa_min(*size, file->extents[at + 1].offset - offset);
+	return file->extents[at].file_offset + offset - file->extents[at].offset;
 }
 
 int ipt_file_read(const struct ipt_file *file, uint64_t offset, void *to, size_t size)

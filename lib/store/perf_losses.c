@@ -8,6 +8,7 @@
 
 #include "topa/types.h"
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "perf_losses.h"
 
 #define NS_PER_S 1000000000
@@ -92,18 +93,11 @@ static int mark_by_time(struct losses *losses, const struct perf_source *source,
 /* Gives the stream's offset for a position in the ring. One in no piece has that of the next. */
 static uint64_t offset_of(const struct perf_source *source, uint64_t position)
 {
-	size_t low = 0, high = source->piece_count;
+	size_t last =
+		IPT_LAST_OR_FIRST(source->piece_count, n, source->pieces[n].position <= position);
 	const struct perf_piece *piece;
 
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (source->pieces[middle].position <= position)
-			low = middle;
-		else
-			high = middle;
-	}
-	piece = &source->pieces[low];
+	piece = &source->pieces[last];
 	return piece->offset +
 	       topa_min(position - topa_min(position, piece->position), piece->size);
 }
