@@ -135,7 +135,7 @@ help:
 	@echo 'make soak      run them with the full counts'
 	@echo 'make test-hw   run those that need no emulator on this CPU, and write a report'
 	@echo "make conformance  run libipt's own test cases through our decoder"
-	@echo 'make bench     measure against perf and libipt (ONLY=driver, tools or decoder)'
+	@echo 'make bench     measure against perf, libipt and AFL++ (ONLY=driver, fuzzing, tools or decoder)'
 	@echo 'make lint      run the linters and type checks'
 	@echo 'make load      build the module for this kernel and load it'
 	@echo 'make install   the command, libraries and manual (PREFIX, DESTDIR); also uninstall'
