@@ -26,6 +26,7 @@ static void adopt_orphans(void)
 static size_t list_children(pid_t *pids)
 {
 	char text[2 * MOST_AT_ONCE];
+	/* NOLINTNEXTLINE(bugprone-signal-handler): it is a plain system call. */
 	ssize_t size = pread(children_fd, text, sizeof(text), 0);
 	size_t count = 0;
 	pid_t pid = 0;

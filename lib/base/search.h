@@ -16,10 +16,8 @@
 #define IPT_COUNT_BEFORE(count, index, condition)                                   \
 	({                                                                          \
 		size_t search_low = 0, search_high = (count);                       \
-                                                                                    \
 		while (search_low < search_high) {                                  \
 			size_t index = search_low + (search_high - search_low) / 2; \
-                                                                                    \
 			if (condition)                                              \
 				search_low = (index) + 1;                           \
 			else                                                        \

@@ -549,7 +549,7 @@ static bool apply_change(struct ipt_programs *programs, struct program *program,
 	if (!region && !moves_filter(record))
 		return false;
 	/* A parent's functions cannot be marked any more, since other threads may be reading them. */
-	if (record->type == RECORD_PAGES && region->yields && region->bytes &&
+	if (region && record->type == RECORD_PAGES && region->yields && region->bytes &&
 	    !(program->inherited && program->inherited->image.jit))
 		mark_patched_functions(programs, &code->image, region);
 	replaces = !region || replaces_code(&layer, region);

@@ -84,7 +84,7 @@ static const char *pin_library(const char *name)
 /* The harness may load the library only later, or close it and load it again. */
 static struct ipt_area find_library(const char *name)
 {
-	struct ipt_range range;
+	struct ipt_range range = {};
 
 	check(find_loaded(pin_library(name), &range));
 	return (struct ipt_area){ .bytes = (const uint8_t *)(uintptr_t)range.first,

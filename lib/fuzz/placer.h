@@ -14,7 +14,7 @@
 /**
  * struct ipt_placer - The places. Set the first four fields, and zero the rest.
  * @session: follows the tree
- * @root: the tree's first process. 
+ * @root: the tree's first process
  * @areas: what is covered, by the numbers of the session's ranges in files
  * @area_count: their number
  * @root_places: those of @root, which hold for every process that has had no others

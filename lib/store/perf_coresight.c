@@ -117,9 +117,9 @@ static void set_home(const struct ipt_capture *capture, struct ipt_coresight_buf
 {
 	buffer->home = ipt_perf_find_unit(capture, cpu);
 	/* A thread's ring does not say which CPU has written, but their units are alike. */
+	buffer->sink = (buffer->home ?: capture->streams)->unit.sink;
 	if (!buffer->home && buffer->is_raw)
 		buffer->home = capture->streams;
-	buffer->sink = (buffer->home ?: capture->streams)->unit.sink;
 }
 
 /* Finds the bytes of the loaded AUX record, or as many as a ring that laps has kept. */
@@ -169,7 +169,7 @@ static void note_thread(struct buffers *buffers, const struct perf_note *note)
 	if (note->header.type == PERF_RECORD_ITRACE_START && !pending->since && !pending->tid)
 		pending->since = ipt_perf_moment(buffers->reader, note);
 	pending->has_many_threads |= pending->tid && pending->tid != note->origin.tid;
-	pending->pid = topa_max(note->origin.pid, 0);
+	pending->pid = note->origin.pid > 0 ? note->origin.pid : 0;
 	pending->tid = note->origin.tid;
 }
 
@@ -183,8 +183,8 @@ static int take_aux(struct buffers *buffers, const struct perf_note *note)
 		.file = &reader->capture->whole,
 		.about = { .since = ring ? ring->since : 0,
 			   .until = ipt_perf_moment(reader, note),
-			   .pid = topa_max(origin->pid, 0),
-			   .tid = topa_max(origin->tid, 0) },
+			   .pid = origin->pid > 0 ? origin->pid : 0,
+			   .tid = origin->tid > 0 ? origin->tid : 0 },
 		.pending = reader->pieces->cpu < 0 ? NULL : buffers->pending,
 	};
 	int error = ipt_perf_load_note(reader, note);
@@ -286,12 +286,14 @@ int ipt_perf_read_coresight(struct perf_reader *reader)
 					"%s has CoreSight trace in samples, which cannot be read",
 					reader->capture->path);
 	qsort(reader->pieces, reader->piece_count, sizeof(*reader->pieces), compare_pieces);
-	buffers.rings = calloc(reader->piece_count, sizeof(*buffers.rings));
+	buffers.rings = calloc(reader->piece_count + 1, sizeof(*buffers.rings));
 	buffers.pending = calloc(reader->capture->stream_count, sizeof(*buffers.pending));
-	error = buffers.rings && buffers.pending ?
-			ipt_splitter_open(&buffers.splitter, reader->capture) :
-			ipt_fail_memory();
-	error = error ?: split_all(&buffers) ?: complain(&buffers);
+	if (buffers.rings && buffers.pending)
+		error = ipt_splitter_open(&buffers.splitter, reader->capture) ?:
+				split_all(&buffers)			      ?:
+										complain(&buffers);
+	else
+		error = ipt_fail_memory();
 	free(buffers.splitter);
 	free(buffers.pending);
 	free(buffers.rings);

@@ -180,6 +180,13 @@ finds_key() {
 test_afl_finds_the_key_and_without_coverage_does_not() {
 	local target=(--persistent try_key -- door /dev/null) runs=$most_executions
 
+	if [[ $(afl-fuzz -h 2>&1) == *'enhanced deterministic'* ]]; then
+		# It still finds an input that fails each comparison that the seed passes.
+		printf unlocke. | install -D /dev/stdin in/seed
+		fuzz 300 -- ipt afl "${target[@]}"
+		[ "$(statistic corpus_count)" -ge 8 ]
+		skip 'this AFL++ tries only bytes that already matter, and would need too many executions'
+	fi
 	finds_key "${target[@]}"
 	[ -n "${IPT_SOAK-}" ] || runs=$(statistic execs_done)
 	fuzz "$runs" -- ipt afl --filter misbehave "${target[@]}"
@@ -199,7 +206,7 @@ test_readelf_is_stable_and_its_corpus_grows() {
 	exits 0 as_user afl-fuzz -i in -o found -t 5000 -s 1 -E "$runs" -- ipt afl -- readelf -a @@
 	equal "$(statistic stability)" 100.00%
 	[ "$(statistic corpus_count)" -ge "$count" ]
-	find found/default/queue -name 'id*' | sort | head -n "$count" | xargs cp -t corpus
+	find found/default/queue -name 'id*' | sort | sed -n "1,${count}p" | xargs cp -t corpus
 	exits 0 afl-showmap -q -r -t 60000 -i corpus -o maps -- ipt afl -- readelf -a @@
 	cp -r corpus maps "$IPT_TOP/$IPT_OUT"
 }

@@ -5,12 +5,12 @@
 seconds=300 when=soak
 
 part() {
-	local root name work=$top/build/tests/arm64
+	local root name work=$IPT_TOP/build/tests/arm64
 
 	root=$(scripts/get-arm64-root) || return
 	mkdir -p "$work/bin"
 	for name in *; do
-		[ "$name" = build ] || ln -sfT "$top/$name" "$work/$name"
+		[ "$name" = build ] || ln -sfT "$IPT_TOP/$name" "$work/$name"
 	done
 	make -s -C "$work" CC="aarch64-linux-gnu-gcc --sysroot=$root" AR=aarch64-linux-gnu-ar \
 		CFLAGS='-O2 -g -Werror' tools >/dev/null || return

@@ -33,7 +33,7 @@ part() {
 	fi
 	root=$(cached debian-13 "installing Debian 13" bootstrap)/root || return
 	rm -rf "$root/root/ipt"
-	git clone -q "$top" "$root/root/ipt"
+	git clone -q "$IPT_TOP" "$root/root/ipt"
 	for target in demo test; do
 		inside "$root" make "$target" 2>&1 | sed -u 's/^/# /' || printf 'not '
 		echo "ok make_${target}_works_on_debian_13"
