@@ -230,7 +230,7 @@ test_gdb_has_every_instruction_and_goes_backwards_to_a_breakpoint() {
 	grep -E "^$((line - 1))\s+else if" out
 	equal "$(grep -c '^\$[12] = <unavailable>$' out)" 2
 	grep -E '^2\s+_dl_start$' out
-	contains out 'No more reverse-execution history'
+	grep -E 'No more reverse-execution history|Reached end of recorded history' out
 	contains err 'no data values'
 }
 

@@ -63,7 +63,7 @@ test_cause_is_the_loop_or_the_wait_and_not_the_code_that_they_run() {
 }
 
 test_time_in_the_kernel_is_told_from_time_switched_out() {
-	local requests reading
+	local requests reading sleeper
 
 	read -r requests reading <"$kept/waits.out"
 	exits 0 ipt report --json "$kept/waits"
@@ -71,9 +71,11 @@ test_time_in_the_kernel_is_told_from_time_switched_out() {
 	near "$(figure request max_ns)" 20050000 100000
 	equal "$(figure request p99_ns)" "$(figure request max_ns)"
 	(($(figure request p50_ns) < 6000))
-	near "$(figure clock_nanosleep switched_out_ns)" 20050000 100000
-	near "$(figure clock_nanosleep kernel_ns)" 0 50000
-	near "$(figure read kernel_ns)" "$reading" $((reading / 50))
+	sleeper=$(jq -r '.functions | max_by(.switched_out_ns).name' out)
+	[[ $sleeper == clock_nanosleep || $sleeper == *syscall_cancel* ]]
+	near "$(figure "$sleeper" switched_out_ns)" 20050000 100000
+	near "$(figure "$sleeper" kernel_ns)" 0 50000
+	near "$(figure fill_buffer kernel_ns)" "$reading" $((reading / 50))
 	holds 'all(.functions[]; .self_ns <= .total_ns + 1 and .p50_ns <= .p99_ns and .p99_ns <= .max_ns)'
 }
 

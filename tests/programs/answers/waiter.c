@@ -4,10 +4,14 @@
  *
  * Spends known times in its own code, in the kernel and asleep, and prints them in nanoseconds
  * by the kernel's clocks. Its ninth call of request() sleeps, for 20 ms or as long as it is told.
+ *
+ * From glibc 2.41 on, open(), read(), write() and a sleep all enter the kernel from one function.
+ * So only the sleep uses the usual way.
  */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,20 +57,31 @@ static __attribute__((noinline)) void request(int number)
 	lookup(number == 5 ? 5000 : 3);
 }
 
+static __attribute__((noipa)) long fill_buffer(long fd)
+{
+	long result = SYS_read;
+
+	asm volatile("syscall"
+		     : "+a"(result)
+		     : "D"(fd), "S"(buffer), "d"(1 << 18)
+		     : "rcx", "r11", "memory");
+	return result;
+}
+
 int main(int argc, char **argv)
 {
-	int fd = open("/dev/urandom", O_RDONLY);
-	long wall, cpu;
+	long fd = syscall(SYS_open, "/dev/urandom", O_RDONLY), wall, cpu;
+	char text[64];
 
 	if (argc > 1)
 		sleep_ms = strtol(argv[1], NULL, 10);
 	wall = now(CLOCK_MONOTONIC);
 	for (int n = 0; n < 21; n++)
 		request(n);
-	printf("%ld ", now(CLOCK_MONOTONIC) - wall);
+	wall = now(CLOCK_MONOTONIC) - wall;
 	cpu = now(CLOCK_THREAD_CPUTIME_ID);
-	if (read(fd, buffer, 1 << 18) < 0)
+	if (fill_buffer(fd) < 0)
 		return 1;
-	printf("%ld\n", now(CLOCK_THREAD_CPUTIME_ID) - cpu);
-	return 0;
+	cpu = now(CLOCK_THREAD_CPUTIME_ID) - cpu;
+	return syscall(SYS_write, 1, text, sprintf(text, "%ld %ld\n", wall, cpu)) < 0;
 }
