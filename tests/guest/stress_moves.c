@@ -125,6 +125,18 @@ static void choose_ranges(struct ipt_config *config)
 
 static _Thread_local struct ipt_config configs[SESSIONS];
 
+static bool replace_session(int fd, const char *node)
+{
+	int opened = open(node, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+
+	if (!ENDS(opened, 0))
+		return false;
+	ENDS(dup3(opened, fd, O_CLOEXEC), 0);
+	close(opened);
+	configs[fd - FIRST_FD].size = 0;
+	return true;
+}
+
 static bool configure(int fd)
 {
 	struct ipt_config *last = &configs[fd - FIRST_FD];
@@ -175,6 +187,26 @@ static bool scan(int fd)
 	return ENDS(ioctl(fd, IPT_IOC_SCAN, pid), ENXIO, ESRCH, EPERM, ENOSPC, EDQUOT);
 }
 
+static bool insist(bool (*move)(int fd), int fd)
+{
+	for (unsigned int tries = 0; tries < 6; tries++)
+		if (move(fd))
+			return true;
+	return false;
+}
+
+/* Few sessions come to have records by chance, so now and then one is made for that. */
+static bool scan_new_session(int fd)
+{
+	return replace_session(fd, "/dev/ipt0") && insist(configure, fd) &&
+	       (one_in(2) || insist(follow, fd)) && insist(open_sideband, fd) && insist(scan, fd);
+}
+
+static bool scan_any_session(int fd)
+{
+	return one_in(4) ? scan_new_session(fd) : scan(fd);
+}
+
 static bool open_mapped_file(int fd)
 {
 	int file = ioctl(fd, IPT_IOC_RECORD_FILE);
@@ -205,8 +237,8 @@ static bool take_records(int fd)
 {
 	bool has_served = false;
 
-	if (one_in(4))
-		scan(fd);
+	if (one_in(2))
+		scan_any_session(fd);
 	for (uint64_t left = PICK(1, 10, 100); left; left--) {
 		char text[PAGE];
 		struct ipt_sideband_record record = {
@@ -405,13 +437,9 @@ static bool scribble(int unused)
 static bool reopen(int fd)
 {
 	static const char *const nodes[] = { "/dev/ipt", "/dev/ipt", "/dev/ipt0", "/dev/ipt1" };
-	int opened = open(nodes[random_below(ARRAY_SIZE(nodes))], O_RDWR | O_NONBLOCK | O_CLOEXEC);
 
-	if (!ENDS(opened, 0))
+	if (!replace_session(fd, nodes[random_below(ARRAY_SIZE(nodes))]))
 		return false;
-	ENDS(dup3(opened, fd, O_CLOEXEC), 0);
-	close(opened);
-	configs[fd - FIRST_FD].size = 0;
 	if (one_in(16) || !configure(fd) || (!one_in(4) && !follow(fd)))
 		return true;
 	if (one_in(2) && open_sideband(fd))
@@ -518,7 +546,7 @@ static const struct move {
 	{ "fork", fork_child, 1, 0 },
 	{ "kill", kill_child, 1, 0 },
 	{ "sideband", open_sideband, 2, 200 },
-	{ "scan", scan, 3, 8 },
+	{ "scan", scan_any_session, 3, 8 },
 	{ "records", take_records, 12, 8 },
 };
 
