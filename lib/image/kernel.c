@@ -100,7 +100,7 @@ int ipt_kernel_read_symbols(struct ipt_symbols *symbols, const char *kallsyms, c
 
 int ipt_kcore_open(struct ipt_kcore *kcore, const char *path)
 {
-	kcore->fd = open(path, O_RDONLY | O_CLOEXEC);
+	*kcore = (struct ipt_kcore){ .fd = open(path, O_RDONLY | O_CLOEXEC) };
 	if (kcore->fd < 0)
 		return ipt_fail_errno(path);
 	elf_version(EV_CURRENT);

@@ -214,7 +214,7 @@ test_harness_for_libfuzzer_builds_with_pkg_config_of_iptfuzz() {
 	make_here install
 	export PKG_CONFIG_LIBDIR=$PWD/root/usr/local/lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$PWD/root
 	eval "flags=($(pkg-config --libs iptfuzz))"
-	clang -fsanitize=fuzzer -o fuzzer "$IPT_TOP"/tests/programs/fuzzed/{harness,lock}.c "${flags[@]}"
+	clang -D_GNU_SOURCE -fsanitize=fuzzer -o fuzzer "$IPT_TOP"/tests/programs/fuzzed/{harness,lock}.c "${flags[@]}"
 	exits 1 ./fuzzer -runs=1
 	contains err 'ipt: name the libraries to cover'
 }
