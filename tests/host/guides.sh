@@ -3,23 +3,8 @@
 #
 # The commands in docs/ci.md and docs/guides/, and the README's first trace, as they are written.
 
-# blocks LANGUAGE PAGE: the page's code blocks of that kind.
-blocks() {
-	sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" "$IPT_TOP/$2"
-}
-
-# follow FOLDER: runs the file commands there. Leaves their output in out, and the status of
-# each that failed in failed.
-follow() {
-	: >failed
-	env -C "$1" bash -c "trap 'echo \$? >>$PWD/failed' ERR; $(<commands)"$'\ntrue' >out </dev/null
-}
-
-# The guides write to the checkout's build/, and ipt overwrites no capture.
-follow_in_checkout() {
-	sed -nE 's#.*( -o|/flight) (build/[^ ]+).*#\2#p' commands | (cd "$IPT_TOP" && xargs -r rm -rf)
-	follow "$IPT_TOP"
-}
+# shellcheck source=tests/host/pages.sh
+. "$IPT_TOP/tests/host/pages.sh"
 
 follow_guide() {
 	blocks sh "docs/guides/$1.md" >commands

@@ -3,7 +3,7 @@
 #
 # Debian 12's own kernel. A sample meets each thing that
 # the driver asks of the kernel, and make soak repeats all of 6.12's tests.
-seconds=25 kernel=6.1 last_suites=()
+seconds=30 kernel=6.1 last_suites=()
 
 part() {
 	local sample=mappings_are,splice,first_read,lapped_reader_sees,snapshot_ends,each_run

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # ipt report, crash, diff and gdb, the exports and --slower-than, each beside its judge.
-seconds=110 kernel=6.12
+seconds=95 kernel=6.12
 part() {
 	guest --icount --append pti=off -- answers:alone
 	shell_tests slow

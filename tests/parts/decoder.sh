@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # The flow decoder and coverage, against a simulator, libipt and libipt's own cases.
-seconds=40
+seconds=45
 
 part() {
 	run_program build/tests/decoder-tests

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Stock AFL++ and libFuzzer, guided by ipt afl and libiptfuzz.
-seconds=150 kernel=6.12
+seconds=130 kernel=6.12
 part() {
 	guest --append pti=off -- fuzzers
 	shell_tests fuzzers

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # What needs no guest.
-seconds=60
+seconds=22
 
 part() {
 	local program

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # What make install and make deb lay out.
-seconds=30
+seconds=24
 
 part() {
 	shell_tests install

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Scarce memory, unload, suspend, kexec and reboot.
-seconds=50 kernel=6.1
+seconds=45 kernel=6.1
 
 live_through() {
 	rm -rf "$IPT_OUT"

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Captures, code and names, the clock and the parsers, without a guest.
-seconds=40
+seconds=55
 
 part() {
 	run_program build/tests/reading-tests

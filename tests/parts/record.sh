@@ -3,7 +3,7 @@
 #
 # The ipt command and perf. This also stands for machines without page-table
 # isolation, which makes the emulator slow; make soak has both.
-seconds=140 kernel=6.12
+seconds=115 kernel=6.12
 
 part() {
 	guest --append pti=off -- c:its_twin,privilege_and_cr3 perf record filter-names

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # Recordings that this machine decodes and exports, with perf as the judge.
-seconds=100 kernel=6.12
+seconds=85 kernel=6.12
 
 part() {
 	local -x IPT_TEST_MODULES

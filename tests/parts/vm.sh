@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # scripts/vm itself.
-seconds=30 kernel=6.1
+seconds=70 kernel=6.1
 
 part() {
 	shell_tests vm

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# Takes the commands out of the docs, and runs them as they are written.
+
+# blocks LANGUAGE PAGE: the page's code blocks of that kind.
+blocks() {
+	sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" "$IPT_TOP/$2"
+}
+
+# block N PAGE: the page's Nth block of shell commands.
+block() {
+	awk -v wanted="$1" '/^```/ { inside = $0 == "```sh" && ++seen == wanted; next } inside' "$IPT_TOP/$2"
+}
+
+# follow FOLDER: runs the file commands there. Leaves their output in out, and the status of
+# each that failed in failed.
+follow() {
+	: >failed
+	env -C "$1" bash -c "trap 'echo \$? >>$PWD/failed' ERR; $(<commands)"$'\ntrue' >out </dev/null
+}
+
+# The pages write to the checkout's build/, and ipt overwrites no capture.
+follow_in_checkout() {
+	sed -nE 's#.*( -o|/flight) (build/[^ ]+).*#\2#p' commands | (cd "$IPT_TOP" && xargs -r rm -rf)
+	follow "$IPT_TOP"
+}
