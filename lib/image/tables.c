@@ -8,6 +8,7 @@
 
 /* What makes a name less fit to show than its aliases. Each leading underscore adds 1. */
 #define RANK_UNSIZED 16
+#define RANK_MODULE_HOOK 8
 #define RANK_LOCAL 4
 
 int ipt_binary_add_symbol(struct ipt_binary *binary, struct ipt_symbol symbol)
@@ -54,6 +55,12 @@ static uint64_t size_limit(Elf *elf, const GElf_Sym *entry)
 	return section.sh_addr + section.sh_size - entry->st_value;
 }
 
+/* Linux gives each module's own init and exit functions these second names. */
+static bool is_module_hook(const char *name)
+{
+	return !strcmp(name, "init_module") || !strcmp(name, "cleanup_module");
+}
+
 /* @elf has the sections that @entry refers to. */
 static int add_entry(struct ipt_binary *binary, Elf *elf, const GElf_Sym *entry, const char *name)
 {
@@ -77,7 +84,7 @@ static int add_entry(struct ipt_binary *binary, Elf *elf, const GElf_Sym *entry,
 	symbol.is_ifunc = type == STT_GNU_IFUNC;
 	symbol.is_label = symbol.is_unsized && type == STT_NOTYPE && !symbol.is_global;
 	symbol.rank = RANK_UNSIZED * symbol.is_unsized + RANK_LOCAL * !symbol.is_global +
-		      (int)strspn(name, "_");
+		      RANK_MODULE_HOOK * is_module_hook(name) + (int)strspn(name, "_");
 	return ipt_binary_add_symbol(binary, symbol);
 }
 

@@ -91,7 +91,7 @@ test_kernel_decodes_across_a_module_static_keys_and_bpf() {
 	local mark="($doubted)?"
 
 	exits 0 ipt calls "${patcher[@]}" "$kept/patched"
-	equal "$(calls_of '(init_module|switcher_init)') $(calls_of "while_off$mark") $(calls_of "while_on$mark")" '1 8 5'
+	equal "$(calls_of switcher_init) $(calls_of "while_off$mark") $(calls_of "while_on$mark")" '1 8 5'
 	equal "$(calls_of 'bpf_prog_[0-9a-f]+_seven')" 25
 	edited patched 'select(.type != "kernel_patch")'
 	exits 1 ipt calls "${patcher[@]}" edited
@@ -140,7 +140,7 @@ test_vmlinux_and_modules_give_lines_and_not_bytes() {
 	make_vmlinux "$id"
 	exits 0 ipt calls --no-durations --lines --elf vmlinux --elf "$module" "${patcher[@]}" "$kept/patched"
 	equal "$(line_of __x64_sys_bpf)" /made/up.c:77
-	for name in while_on:.text init_module:.init.text; do
+	for name in while_on:.text switcher_init:.init.text; do
 		section=${name#*:} name=${name%:*}
 		offset=$(nm "$module" | awk -v name="$name" '$3 == name { print $1 }')
 		equal "$(line_of "$name")" "$(addr2line -e "$module" -j "$section" "$offset" | cut -d ' ' -f 1)"
