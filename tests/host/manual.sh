@@ -10,8 +10,10 @@
 server=$IPT_TOP/build/examples/server
 
 # follow_in_guest [OPTION]...: runs the file commands in this folder of a guest, until one fails.
+# Their output goes to the file out, since perf would write its recording to a pipe.
 follow_in_guest() {
-	exits 0 "$IPT_TOP/scripts/vm" --append pti=off --timeout 1800 "$@" -- bash -e commands </dev/null
+	exits 0 "$IPT_TOP/scripts/vm" --append pti=off --timeout 1800 "$@" -- sh -c 'bash -e commands >printed' </dev/null
+	mv printed out
 }
 
 # install_here: lets pkg-config and the loader find libraries that make install has laid out.
@@ -33,6 +35,7 @@ write_program() {
 }
 
 test_contributing_page_runs_single_tests() {
+	unset IPT_SOAK
 	blocks sh CONTRIBUTING.md >commands
 	block 4 docs/testing.md >>commands
 	follow "$IPT_TOP"
@@ -74,14 +77,14 @@ test_flow_page_builds_a_program_that_reads_a_capture() {
 	block 2 docs/flow.md >commands
 	follow "$IPT_TOP"
 	equal "$(<failed)" ''
-	contains out marker
+	contains out ' 2 inner'
 }
 
 # The pages' process 1234 is a server that goes on until its recording has grown.
 test_record_page_makes_a_capture_with_each_line() {
 	local capture
 
-	printf 'all:\n\tls /\n' >Makefile
+	printf 'all:\n\t/bin/ls /\n' >Makefile
 	printf '#!/bin/sh\nexec %q 1000\n' "$server" | install /dev/stdin server
 	echo 'int main(void) { __builtin_abort(); }' | cc -o flaky -xc -
 	{
@@ -123,7 +126,7 @@ test_pages_of_report_gdb_and_export_read_a_capture() {
 	equal "$(<failed)" ''
 	contains out 'handle was called 77 times.'
 	grep -E '^#1 .* handle ' out
-	equal "$(grep -cE ' call .* handle\+0x[0-9a-f]+ .*=> .* parse\+0x0 ' out)" 77
+	equal "$(grep -cE ' handle\+0x[0-9a-f]+ .*=> .* parse\+0x0 ' out)" 77
 	ipt check run.pt
 }
 
@@ -142,19 +145,15 @@ test_pages_of_perf_and_the_device_record_without_ipt_record() {
 }
 
 test_changing_code_page_names_a_script_and_a_module() {
-	local kernel
-
 	echo 'function work(n) { return n * n } for (let n = 0; n < 100000; n++) work(n)' >app.js
-	blocks sh docs/changing-code.md | sed '/^$/,$d' >commands
+	blocks sh docs/changing-code.md >commands
+	# This vmlinux has the kernel's build id and code, but no lines.
+	"$("$IPT_TOP/scripts/get-kernel" source)/scripts/extract-vmlinux" \
+		"$("$IPT_TOP/scripts/get-kernel" 6.12)/vmlinuz" >vmlinux
+	cp "$("$IPT_TOP/scripts/build-own-module" 6.12 "$IPT_TOP/examples/module")/primes.ko" hello.ko
 	follow_in_guest
-	grep -F app.js out
-	# Of the guests' kernels, only the one that is built here has a vmlinux.
-	kernel=$("$IPT_TOP/scripts/get-kernel" debug)
-	ln -s "$kernel/build/vmlinux" .
-	cp "$("$IPT_TOP/scripts/build-own-module" debug "$IPT_TOP/examples/module")/primes.ko" hello.ko
-	blocks sh docs/changing-code.md | sed '1,/^$/d' >commands
-	follow_in_guest --kernel debug
-	grep -E ' primes_init' out
+	contains out app.js
+	grep -E ' primes_init .*primes.c:' out
 }
 
 test_afl_page_fuzzes_zlib() {

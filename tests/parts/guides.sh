@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # The guides' commands, and perf and gdb from another project's folder.
-seconds=500 kernel=6.12 when=soak
+seconds=250 kernel=6.12 when=soak
 
 part() {
 	shell_tests guides

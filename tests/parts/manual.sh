@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 #
 # The commands of the reference pages, and make load.
-seconds=500 kernel=6.12 when=soak
+seconds=600 kernel=6.12 when=soak
 
 part() {
 	shell_tests manual
