@@ -104,7 +104,7 @@ test_kernel_guide_shows_a_system_call_a_module_and_another_kernel() {
 	grep -E 'x64_sys_newuname.* => ' out
 	equal "$(grep -axE '[0-9]+' out | xargs)" '2 3 5 7 11 13 17 19 23 29'
 	# The module tries each number from 2 to 29.
-	grep -E '^ *28 .* is_prime' out
+	grep -E '^[#.]* +28 .* is_prime' out
 	contains out "primes.c:$(grep -n 'number % divisor' "$IPT_TOP/examples/module/primes.c" | cut -d: -f1)"
 	equal "$(calls_of primes_init)" 1
 	equal "$(calls_of collatz)" 300
