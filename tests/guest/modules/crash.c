@@ -11,6 +11,7 @@
 #include <linux/delay.h>
 #include <linux/kdebug.h>
 #include <linux/module.h>
+#include <linux/sizes.h>
 #include <linux/smp.h>
 #include <asm/apic.h>
 #include <asm/msr.h>
@@ -92,9 +93,14 @@ static u32 region(void)
 	return (u32)__rdmsr(MSR_IA32_RTIT_OUTPUT_MASK) >> 7;
 }
 
-/* The register is stale while tracing is on, but each interrupt refreshes it. */
+/*
+ * A wrap counts once the filler alone would fill a log. Otherwise the log would sometimes reach
+ * back to other work of the kernel's, whose code takes the room of the trace.
+ * The region's number is stale while tracing is on, but each interrupt refreshes it.
+ */
 static void fill_until_wrap(void)
 {
+	u64 enough = __rdmsr(MSR_BYTES) + SZ_32K;
 	u32 before, now = region();
 
 	do {
@@ -102,7 +108,7 @@ static void fill_until_wrap(void)
 		for (int n = 0; n < 16; n++)
 			filler();
 		now = region();
-	} while (now >= before);
+	} while (now >= before || __rdmsr(MSR_BYTES) < enough);
 }
 
 static noinline int crash(void *how, u64 *value)
