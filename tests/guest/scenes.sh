@@ -59,9 +59,11 @@ test_together_perf_records_a_crowd_as_a_file_and_compressed_into_a_pipe() {
 	local actor=$IPT_TOP/build/tests/bin/actor
 
 	perf record -q -N --no-bpf-event -m ,16M -e intel_pt//u -o crowd.data -- "$actor" crowd
-	perf record -q -N --no-bpf-event -m ,16M -e intel_pt//u --per-thread -z -o - -- \
+	# Without ASLR, the program has its vDSO at the same place in both runs.
+	setarch -R perf record -q -N --no-bpf-event -m ,16M -e intel_pt//u --per-thread -z -o - -- \
 		"$actor" 'marker*77' | cat >pipe.data
-	keep crowd.data pipe.data
+	setarch -R env LD_SHOW_AUXV=1 "$actor" | awk '$1 == "AT_SYSINFO_EHDR:" { print $2 }' >vdso-base
+	keep crowd.data pipe.data vdso-base
 }
 
 test_together_a_killed_recorder_leaves_what_it_has_written() {

@@ -147,6 +147,8 @@ wrap_snapshot() {
 		name=$(ini_value "$1/$3" "$name")
 		registers+=("${name:-0}")
 	done
+	# Unless TRCCONFIGR asks for context ids, perf 6.12 takes code at EL1 for a guest's.
+	registers[0]=$((registers[0] | 0x40))
 	cp "$1/$4" trace
 	# A process maps ELF files, so the dumps are put at the end of one. perf reads past the end of a
 	# mapping, so dumps in the same 16 MiB keep their distances.

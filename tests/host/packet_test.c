@@ -107,9 +107,13 @@ static uint64_t expand(const struct pt_packet_ip *ip, uint64_t *last_ip)
 
 static uint64_t mode_payload(const struct pt_packet_mode *mode)
 {
-	if (mode->leaf == pt_mol_exec)
-		return mode->bits.exec.csl | mode->bits.exec.csd << 1;
-	return 0x20 | mode->bits.tsx.intx | mode->bits.tsx.abrt << 1;
+	if (mode->leaf == pt_mol_tsx)
+		return 0x20 | mode->bits.tsx.intx | mode->bits.tsx.abrt << 1;
+#if LIBIPT_VERSION >= 0x201
+	return mode->bits.exec.csl | mode->bits.exec.csd << 1 | mode->bits.exec.iflag << 2;
+#else
+	return mode->bits.exec.csl | mode->bits.exec.csd << 1;
+#endif
 }
 
 static uint64_t payload_of(const struct pt_packet *packet, uint64_t *last_ip, unsigned int *count)

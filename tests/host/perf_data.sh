@@ -332,6 +332,6 @@ test_export_grows_linearly_with_libraries_replacements_and_forks() {
 	[ "$(stat -c %s 40.data)" -le $((10 * $(stat -c %s 4.data))) ]
 	exits 0 ipt decode --count 40.data
 	equal "$(cat out)" 41
-	HOME=$PWD exits 0 perf script -i 40.data --itrace=i1ie -F ip,sym --show-mmap-events
+	HOME=$PWD exits 0 perf script -i 40.data --itrace=i1ie -F ip,sym --no-demangle --show-mmap-events
 	equal "$(grep -c ' b$' out) $(grep -c 'MMAP2.*0x500000' out)" '40 40'
 }

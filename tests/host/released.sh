@@ -25,7 +25,7 @@ test_library_needs_nothing_new() {
 # layouts_in OPTION...: the library's public structs, by the headers that the options lead to.
 layouts_in() {
 	cc "$@" -g -fno-eliminate-unused-debug-types -c -o types.o -x c - <<<'#include <iptdev.h>'
-	pahole -C iptdev_span,iptdev_time types.o
+	gdb -nx -batch -ex 'ptype /o struct iptdev_span' -ex 'ptype /o struct iptdev_time' types.o
 }
 
 test_released_prototypes_and_structs_are_unchanged() {

@@ -130,10 +130,17 @@ test_together_perf_finds_our_branches_in_the_exported_crowd() {
 	perf_branches filtered | cmp - ours
 }
 
+# From glibc 2.41 on, every program calls the vDSO as it starts. So the guest's is put into perf's
+# cache. A pipe has no build id to find it by, and is told its place.
 test_together_we_find_perfs_branches_and_threads_in_its_own_files() {
+	local vdso=$scenes/crowd/vdso.so id
+	local -x HOME=$PWD
+
+	id=$(readelf -n "$vdso" | awk '/Build ID/ { print $3 }')
+	install -D "$vdso" ".debug/.build-id/${id:0:2}/${id:2}/vdso"
 	exits 0 ipt calls "$scenes/crowd.data"
 	equal "$(markers_by_thread)" '1000 1000 1000 1000 1000 1000 '
-	exits 0 ipt calls - <"$scenes/pipe.data"
+	exits 0 ipt calls --elf "$vdso:$(<"$scenes/vdso-base")" - <"$scenes/pipe.data"
 	equal "$(markers_by_thread)" '77 '
 	our_branches "$scenes/crowd.data" >ours
 	perf_branches "$scenes/crowd.data" | cmp - ours
