@@ -3,7 +3,7 @@
 #
 # KASAN, lockdep and kmemleak, which make a guest ten times slower. The random
 # tester makes every call; the sample adds the ways in that it does not have.
-seconds=140 kernel=debug
+seconds=165 kernel=debug
 
 part() {
 	local sample=splice,lossless_target,lapped_reader_sees,libipt_resumes,perf_and_we
@@ -19,6 +19,6 @@ part() {
 	else
 		# Reports then lack the stack of the allocation, and kmemleak has less to scan.
 		guest --in-turn --append "pti=off stack_depot_disable=on" -- \
-			"c:$sample" "$shortage" signal c:lossless_target debug
+			"c:$sample" "$shortage" signal c:lossless_target,random_calls debug
 	fi
 }
