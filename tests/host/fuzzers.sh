@@ -9,7 +9,7 @@ readelf=$(realpath "$(command -v readelf)")
 
 # expected_map INPUT: prints the dense counters as afl-showmap does, and the sum of the hashed ones.
 expected_map() {
-	# QEMU 8.1 has renamed the setting.
+	# Both variables make QEMU log each instruction. From 8.1 on it reads the second.
 	QEMU_SINGLESTEP=1 QEMU_ONE_INSN_PER_TB=1 LC_ALL=C qemu-x86_64 -E LD_BIND_NOW=1 -d page,exec,nochain -D /dev/fd/3 \
 		"$readelf" -a "$1" 3>&1 >/dev/null 2>&1 |
 		awk -F '[][/ \t:]+' -v code="$(readelf -lW "$readelf" | awk '$1 == "LOAD" && / E / { print $3 }')" '

@@ -28,7 +28,7 @@ write_program() {
 	{
 		printf '#include <%s>\n' err.h inttypes.h stdio.h unistd.h "$1"
 		printf '#define work getppid\nint main(void)\n{\n'
-		awk '/^```/ && seen { exit } seen; $0 == "```c" { seen = 1 }' "$IPT_TOP/$2"
+		block 1 "$2" c
 		echo '}'
 	} >prog.c
 	ln -s "$IPT_TOP"/{include,uapi,build} .

@@ -8,9 +8,10 @@ blocks() {
 	sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" "$IPT_TOP/$2"
 }
 
-# block N PAGE: the page's Nth block of shell commands.
+# block N PAGE [LANGUAGE]: the page's Nth block of that kind, or of shell commands.
 block() {
-	awk -v wanted="$1" '/^```/ { inside = $0 == "```sh" && ++seen == wanted; next } inside' "$IPT_TOP/$2"
+	awk -v wanted="$1" -v language="${3-sh}" \
+		'/^```/ { inside = $0 == "```" language && ++seen == wanted; next } inside' "$IPT_TOP/$2"
 }
 
 # follow FOLDER: runs the file commands there. Leaves their output in out, and the status of

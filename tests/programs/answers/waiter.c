@@ -6,7 +6,7 @@
  * by the kernel's clocks. Its ninth call of request() sleeps, for 20 ms or as long as it is told.
  *
  * From glibc 2.41 on, open(), read(), write() and a sleep all enter the kernel from one function.
- * So only the sleep uses the usual way.
+ * To keep the sleep's time apart in the report, the other three are raw system calls.
  */
 #include <fcntl.h>
 #include <stdio.h>
