@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* ipt report: a row for each function, or all about one. */
 #include "cli/report/report.h"
+#include "lib/analysis/calls.h"
 
 /* Each function that --function means takes a pass over the input. */
 #define MOST_MATCHES 8
@@ -31,7 +32,7 @@ static void make_profile(uint32_t flags, bool reports)
 	}
 	calls_open(&(struct iptflow_call_options){ .size = sizeof(struct iptflow_call_options),
 						   .order = IPTFLOW_STARTS_AND_ENDS });
-	check(ipt_profile_attach(&profile, calls));
+	ipt_calls_divert(calls, must(ipt_profile_sink(&profile)));
 	calls_drain(NULL, NULL, reports);
 	check(profile.error);
 }

@@ -416,7 +416,7 @@ static bool arrive(struct ipt_thread *thread, const struct ipt_site *site, bool 
 		ipt_thread_push(thread, site, IPT_FRAME_FAR, thread->after, 0, 0);
 		return true;
 	case IPT_BY_JUMP:
-		if (ipt_thread_may_leave(thread, thread->from, site))
+		if (ipt_thread_may_leave(thread, thread->stack->top, thread->from, site))
 			return by_jump(thread, site);
 		ipt_thread_jump(thread, site);
 		return true;

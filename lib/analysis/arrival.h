@@ -29,16 +29,16 @@ void ipt_thread_lose(struct ipt_thread *thread);
 /**
  * ipt_thread_may_leave() - Tell whether an indirect jump needs ipt_thread_arrive()
  * @thread: the thread
+ * @top: its innermost frame. Only the role, the function, the size and the flags count.
  * @from: the jump
  * @site: a copy of the place that it leads to, which is not in its own symbol
  *
  * Return: false if ipt_thread_jump() will do.
  */
-static inline bool ipt_thread_may_leave(const struct ipt_thread *thread, uint64_t from,
+static inline bool ipt_thread_may_leave(const struct ipt_thread *thread, const struct ipt_frame *top, uint64_t from,
 					const struct ipt_site *site)
 {
 	uint64_t distance = site->address > from ? site->address - from : from - site->address;
-	const struct ipt_frame *top = thread->stack->top;
 
 	if (top->role)
 		return true;

@@ -27,18 +27,17 @@ static void end_wait(const struct ipt_meter *meter, struct ipt_metered_thread *t
 	thread->wait = (struct ipt_cost){};
 }
 
-static struct ipt_function *function_of_range(struct ipt_meter *meter,
-					      const struct iptflow_call *entry)
+const struct ipt_function *ipt_meter_function_at(struct ipt_meter *meter,
+						 const struct ipt_metered_call *call,
+						 const struct iptflow_code *code, uint64_t address)
 {
-	const struct ipt_metered_call *call = &meter->calls[entry->slot];
-	uint64_t address = entry->event.last;
-	struct ipt_function *function;
+	const struct ipt_function *function;
 
-	if (likely(address - call->start < call->size) || entry->inlined)
+	if (likely(address - call->start < call->size))
 		return call->function;
-	function = ipt_function_at(meter->functions, entry->code, address);
+	function = ipt_function_at(meter->functions, code, address);
 	/* Without symbols, a function reaches as far as its call does. */
-	if (function && function->is_rest && entry->slot && !call->function->symbol)
+	if (function && function->is_rest && call->function && !call->function->symbol)
 		return call->function;
 	return function;
 }
@@ -46,6 +45,7 @@ static struct ipt_function *function_of_range(struct ipt_meter *meter,
 static int take_range(struct ipt_meter *meter, struct ipt_metered_thread *thread,
 		      const struct iptflow_call *entry, struct ipt_charge *charge)
 {
+	const struct ipt_metered_call *call = &meter->calls[entry->slot];
 	const struct iptflow_item *range = &entry->event;
 
 	if (unlikely(thread->wait.ticks))
@@ -57,7 +57,7 @@ static int take_range(struct ipt_meter *meter, struct ipt_metered_thread *thread
 	pass_time(thread, range->tsc, &charge->cost);
 	charge->cost.instructions = range->count;
 	charge->cost.conditions = range->branch == IPTFLOW_CONDITIONAL;
-	charge->function = function_of_range(meter, entry);
+	charge->function = entry->inlined ? call->function : ipt_meter_function_at(meter, call, entry->code, range->last);
 	thread->latest_function = charge->function;
 	thread->is_running = true;
 	return charge->function ? 0 : ipt_fail_memory();

@@ -37,7 +37,7 @@ struct ipt_cost {
  * @cost: for an item
  */
 struct ipt_charge {
-	struct ipt_function *function;
+	const struct ipt_function *function;
 	bool is_outside_call;
 	struct ipt_cost cost;
 };
@@ -51,7 +51,7 @@ enum ipt_whereabouts { IPT_IN_TRACE, IPT_IN_KERNEL, IPT_IN_UNTRACED_CODE };
  * @size: its bytes, or 0 if they are not known
  */
 struct ipt_metered_call {
-	struct ipt_function *function;
+	const struct ipt_function *function;
 	uint64_t start;
 	uint64_t size;
 };
@@ -71,7 +71,7 @@ struct ipt_metered_call {
 struct ipt_metered_thread {
 	uint64_t tsc;
 	struct ipt_cost wait;
-	struct ipt_function *latest_function;
+	const struct ipt_function *latest_function;
 	uint64_t gaps;
 	enum ipt_whereabouts place;
 	uint8_t latest_branch;
@@ -115,23 +115,45 @@ int ipt_meter_take(struct ipt_meter *meter, const struct iptflow_call *entry,
 		   struct ipt_charge *charge);
 
 /**
- * ipt_meter_run() - Take a range of the usual kind, faster than ipt_meter_take() would
- * @thread: is running
- * @call: the innermost call, in whose function the range lies
- * @range: the range
+ * ipt_meter_function_at() - Say which function a range is charged to
+ * @meter: the meter
+ * @call: the innermost call, or all zero if there is none
+ * @code: what is mapped
+ * @address: the range's last instruction
  *
- * Return: The ticks to charge to that function, beside the range's instructions.
+ * Return: The function, or NULL without memory.
  */
-static inline uint64_t ipt_meter_run(struct ipt_metered_thread *thread,
-				     const struct ipt_metered_call *call,
-				     const struct iptflow_item *range)
-{
-	uint64_t ticks = thread->tsc && range->tsc > thread->tsc ? range->tsc - thread->tsc : 0;
+const struct ipt_function *ipt_meter_function_at(struct ipt_meter *meter,
+						 const struct ipt_metered_call *call,
+						 const struct iptflow_code *code, uint64_t address);
 
-	thread->tsc = range->tsc > thread->tsc ? range->tsc : thread->tsc;
-	thread->latest_function = call->function;
+/**
+ * ipt_meter_note() - Take all but the time of a usual range, faster than ipt_meter_take() would
+ * @thread: is running
+ * @function: that of the innermost call, in which the range lies
+ * @range: the range. Of several in a row, only the last matters.
+ */
+static inline void ipt_meter_note(struct ipt_metered_thread *thread,
+				  const struct ipt_function *function,
+				  const struct iptflow_item *range)
+{
+	thread->latest_function = function;
 	thread->latest_branch = range->branch;
 	thread->has_run_kernel_code = ipt_is_kernel(range->address);
+}
+
+/**
+ * ipt_meter_pass() - Take the time of such a range
+ * @thread: is running
+ * @tsc: the range's
+ *
+ * Return: The ticks to charge to its function.
+ */
+static inline uint64_t ipt_meter_pass(struct ipt_metered_thread *thread, uint64_t tsc)
+{
+	uint64_t ticks = thread->tsc && tsc > thread->tsc ? tsc - thread->tsc : 0;
+
+	thread->tsc = tsc > thread->tsc ? tsc : thread->tsc;
 	return ticks;
 }
 

@@ -8,7 +8,7 @@
 
 /**
  * struct ipt_row - One function's figures, in all threads or in one
- * @key: private to profile.c
+ * @key: private to the profile
  * @function: the function
  * @thread: the thread, or NULL for all
  * @calls: how many began
@@ -18,7 +18,7 @@
  *	otherwise in instructions.
  * @longest_unsure: the longest of the other calls, in a bin whose count is their number
  * @is_total_unsure: whether one of those is part of @total
- * @owner: private to profile.c, as are the rest: a stack that has open calls of it
+ * @owner: private to the profile, as are the rest: a stack that has open calls of it
  * @owner_calls: their number
  * @other_stacks: how many other stacks have any
  */
@@ -44,13 +44,13 @@ struct ipt_row {
  * @is_timed: whether the entries have times that are fine enough for durations
  * @compares_calls: whether calls are to have durations even without times
  * @is_by_thread: whether each thread has rows of its own
- * @error: after ipt_profile_attach(), 0 or -ENOMEM
+ * @error: with ipt_profile_sink(), 0 or -ENOMEM
  * @rows: the result, as entries of struct ipt_row
- * @latest_rows: private to profile.c, as are the rest: by function, the row that it last used
+ * @latest_rows: private to the profile, as are the rest: by function, the row that it last used
  * @function_count: the length of that array
  * @calls: the open calls, by slot
  * @call_count: the length of that array
- * @sink: see ipt_profile_attach()
+ * @sink: see ipt_profile_sink()
  * @recursions: by row and stack, the open calls that a row has no room for
  */
 struct ipt_profile {
@@ -79,13 +79,12 @@ struct ipt_profile {
 int ipt_profile_take(struct ipt_profile *profile, const struct iptflow_call *entry);
 
 /**
- * ipt_profile_attach() - Take all calls of a reader, several times faster than ipt_profile_take()
- * @profile: an empty profile. Check its error once the reader has ended.
- * @calls: has no flags, and has not been read yet. Reading it then gives only remarks.
+ * ipt_profile_sink() - Make a sink for a tracker, which is many times faster than ipt_profile_take()
+ * @profile: an empty profile, which owns the sink. Check its error once the tracker has ended.
  *
- * Return: 0 or -ENOMEM.
+ * Return: The sink, which passes on only remarks; or NULL without memory.
  */
-int ipt_profile_attach(struct ipt_profile *profile, struct iptflow_calls *calls);
+struct ipt_call_sink *ipt_profile_sink(struct ipt_profile *profile);
 
 /**
  * ipt_row_longest() - Find a function's longest call, whether or not its end is known

@@ -183,6 +183,7 @@ struct ipt_site *ipt_sites_add(struct ipt_sites *sites, uint32_t program,
 		*site = (struct ipt_site){ .address = address, .program = program };
 	}
 	site->code = code;
+	site->ticket = NULL;
 	name_site(sites, site);
 	return site;
 }

@@ -54,6 +54,7 @@ enum ipt_role {
  * @has_lost_stack: a stack that waited here has been forgotten
  * @program: as in struct iptflow_thread
  * @caller: if there is no symbol and a call returns here, the function that made the call
+ * @ticket: the sink's own. It is NULL at first, and whenever @code has changed.
  */
 struct ipt_site {
 	uint64_t address;
@@ -69,6 +70,7 @@ struct ipt_site {
 	bool has_lost_stack : 1;
 	uint32_t program;
 	uint64_t caller;
+	void *ticket;
 };
 
 /**

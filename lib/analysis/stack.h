@@ -169,6 +169,9 @@ struct ipt_thread;
  * @end: one ends at @tsc, with its final marks. @caller is NULL if it is the outermost.
  * @remark: gets a remark
  * @item: NULL, or gets each item before it changes the time or the stack of its thread
+ * @skim: NULL, or may take items from @item up to @end in the tracker's place, and returns the
+ *	first that it leaves. The thread has no pending arrival, and must end up as the tracker would
+ *	leave it, but for the serials and the longest runs and waits of its frames.
  * @next: if it stands in for another sink, that one
  */
 struct ipt_call_sink {
@@ -179,6 +182,9 @@ struct ipt_call_sink {
 	void (*remark)(struct ipt_call_sink *sink, const struct iptflow_call *remark);
 	void (*item)(struct ipt_call_sink *sink, const struct ipt_thread *thread,
 		     const struct iptflow_item *item);
+	const struct iptflow_item *(*skim)(struct ipt_call_sink *sink, struct ipt_thread *thread,
+					   const struct iptflow_item *item,
+					   const struct iptflow_item *end);
 	struct ipt_call_sink *next;
 };
 

@@ -2,8 +2,6 @@
 #include "lib/base/array.h"
 #include "thread.h"
 
-/* Functions that jump to each other in a loop would otherwise nest for ever. */
-#define MOST_TAIL_CALLS 8
 /* Suspended stacks may take about 50 MiB. A few are kept whatever their size. */
 #define MOST_SUSPENDED_FRAMES (1 << 18)
 #define FEWEST_SUSPENDED 8
@@ -230,7 +228,7 @@ void ipt_thread_jump(struct ipt_thread *thread, const struct ipt_site *site)
 	}
 	if (stack->top->role == IPT_ROLE_THUNK && stack->top->kind == IPT_FRAME_CALL)
 		marks = 0;
-	if (level - ipt_stack_real(stack, level) == MOST_TAIL_CALLS)
+	if (level - ipt_stack_real(stack, level) == IPT_MOST_TAIL_CALLS)
 		ipt_thread_pop_to(thread, level - 1, 0);
 	ipt_thread_push(thread, site, IPT_FRAME_TAIL, stack->top->return_to, 0, marks);
 }

@@ -6,6 +6,9 @@
 #include "addresses.h"
 #include "suspended.h"
 
+/* Functions that jump to each other in a loop would otherwise nest for ever. */
+#define IPT_MOST_TAIL_CALLS 8
+
 /* How a thread is about to reach its next instruction, where that needs a closer look. */
 enum ipt_arrival {
 	IPT_IN_SEQUENCE,

@@ -48,7 +48,7 @@ static inline void take_jump(struct ipt_thread *thread, const struct iptflow_ite
 	}
 	site = *ipt_thread_site(thread, range->next);
 	if (range->branch != IPTFLOW_JUMP) {
-		if (ipt_thread_may_leave(thread, range->last, &site)) {
+		if (ipt_thread_may_leave(thread, top, range->last, &site)) {
 			defer(thread, range, IPT_BY_JUMP);
 			return;
 		}
@@ -396,6 +396,7 @@ static bool settle(struct ipt_thread *thread, const struct iptflow_item *item)
 static void take_chunk(struct ipt_thread *thread, struct ipt_chunk *chunk)
 {
 	struct ipt_tracker *tracker = thread->tracker;
+	struct ipt_call_sink *sink = tracker->sink;
 	size_t left = chunk->end - chunk->at;
 
 	if (left > IPT_TRACKER_STEP)
@@ -408,6 +409,11 @@ static void take_chunk(struct ipt_thread *thread, struct ipt_chunk *chunk)
 		item = chunk->at;
 		end = item + left;
 		do {
+			if (sink->skim) {
+				item = sink->skim(sink, thread, item, end);
+				if (item == end)
+					break;
+			}
 			if (item->kind == IPTFLOW_RANGE)
 				take_range(thread, item);
 			else
