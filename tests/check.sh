@@ -62,6 +62,12 @@ wait_until() {
 	done
 }
 
+# first_child_of PID: only a kernel with CONFIG_PROC_CHILDREN has a list of them.
+first_child_of() {
+	{ grep -slx "PPid:.$1" /proc/[0-9]*/status || true; } | cut -d/ -f3 | sort -n | awk 'NR == 1' |
+		grep . || fail "process $1 has no child"
+}
+
 # has_bytes COUNT PATTERN: whether the files that match hold that much together.
 has_bytes() {
 	# shellcheck disable=SC2086 # The files may come to exist between two calls.

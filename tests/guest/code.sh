@@ -91,7 +91,7 @@ test_killed_recorder_leaves_its_target_unharmed() {
 	recorder=$!
 	cat gate >said &
 	wait_until test -s capture/capture.json
-	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	target=$(first_child_of "$recorder")
 	wait_until grep -q '^State:.*stop' "/proc/$target/status"
 	# The target then waits at the library for a recorder that will never answer.
 	kill -STOP "$recorder"
@@ -144,7 +144,7 @@ test_lost_records_are_a_marked_gap_and_later_code_has_its_names() {
 	ipt record -o capture --mtc off --ring 32M -- actor stop 'rename*5000' before stop 'after*4' 2>log &
 	recorder=$!
 	wait_until test -s capture/capture.json
-	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	target=$(first_child_of "$recorder")
 	wait_until grep -q '^State:.*stop' "/proc/$target/status"
 	kill -STOP "$recorder"
 	kill -CONT "$target"

@@ -251,7 +251,7 @@ test_snapshot_is_taken_on_a_signal() {
 		actor 'before*100000' 'marker*5' stop 'after*2000000' 2>log &
 	recorder=$!
 	wait_until test -s capture/capture.json
-	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	target=$(first_child_of "$recorder")
 	wait_until is_stopped "$target"
 	kill -USR2 "$recorder"
 	wait_until grep -q wrote log
@@ -306,7 +306,7 @@ record_stopped() {
 	taskset -c 1 ipt record -o "$1" --snapshot --rearm "${@:2}" 2>log &
 	recorder=$!
 	wait_until test -s "$1/capture.json"
-	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	target=$(first_child_of "$recorder")
 	wait_until is_stopped "$target"
 }
 
@@ -314,7 +314,7 @@ test_recording_of_all_cpus_can_take_over_from_one_of_a_task() {
 	ipt record -o loser -- actor 'marker*3' stop 'before*5' stop 'after*4' 2>log &
 	recorder=$!
 	wait_until test -s loser/capture.json
-	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	target=$(first_child_of "$recorder")
 	wait_until is_stopped "$target"
 	exits 1 ipt record -o refused -a -- true
 	contains err -take-over

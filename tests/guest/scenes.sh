@@ -72,7 +72,7 @@ test_together_a_killed_recorder_leaves_what_it_has_written() {
 	ipt record -o killed --mtc off -- actor 'marker*50000' stop &
 	recorder=$!
 	wait_until has_bytes 160 'killed/*.blocks'
-	read -r target _ <"/proc/$recorder/task/$recorder/children" || true
+	target=$(first_child_of "$recorder")
 	kill -KILL "$recorder" "$target"
 	wait "$recorder" || true
 	keep killed
