@@ -35,7 +35,8 @@ void ipt_thread_lose(struct ipt_thread *thread);
  *
  * Return: false if ipt_thread_jump() will do.
  */
-static inline bool ipt_thread_may_leave(const struct ipt_thread *thread, const struct ipt_frame *top, uint64_t from,
+static inline bool ipt_thread_may_leave(const struct ipt_thread *thread,
+					const struct ipt_frame *top, uint64_t from,
 					const struct ipt_site *site)
 {
 	uint64_t distance = site->address > from ? site->address - from : from - site->address;

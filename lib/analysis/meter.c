@@ -57,7 +57,9 @@ static int take_range(struct ipt_meter *meter, struct ipt_metered_thread *thread
 	pass_time(thread, range->tsc, &charge->cost);
 	charge->cost.instructions = range->count;
 	charge->cost.conditions = range->branch == IPTFLOW_CONDITIONAL;
-	charge->function = entry->inlined ? call->function : ipt_meter_function_at(meter, call, entry->code, range->last);
+	charge->function = entry->inlined ?
+				   call->function :
+				   ipt_meter_function_at(meter, call, entry->code, range->last);
 	thread->latest_function = charge->function;
 	thread->is_running = true;
 	return charge->function ? 0 : ipt_fail_memory();

@@ -8,7 +8,7 @@ struct recursion {
 };
 
 struct ipt_row *ipt_profile_row(struct ipt_profile *profile, const struct ipt_function *function,
-			      const struct iptflow_thread *thread)
+				const struct iptflow_thread *thread)
 {
 	struct ipt_row **latest =
 		IPT_ELEMENT(profile->latest_rows, profile->function_count, function->number);
@@ -30,7 +30,8 @@ struct ipt_row *ipt_profile_row(struct ipt_profile *profile, const struct ipt_fu
 	return row;
 }
 
-uint64_t ipt_profile_enter_other_stack(struct ipt_profile *profile, struct ipt_row *row, uint64_t stack)
+uint64_t ipt_profile_enter_other_stack(struct ipt_profile *profile, struct ipt_row *row,
+				       uint64_t stack)
 {
 	struct recursion *recursion = ipt_table_find(&profile->recursions, IPT_KEY(row, stack));
 
@@ -55,7 +56,8 @@ void ipt_profile_leave_other_stack(struct ipt_profile *profile, struct ipt_row *
 	}
 }
 
-void ipt_row_add_unsure(struct ipt_row *row, const struct ipt_profiled_call *call, uint64_t duration)
+void ipt_row_add_unsure(struct ipt_row *row, const struct ipt_profiled_call *call,
+			uint64_t duration)
 {
 	struct ipt_bin *unsure = &row->longest_unsure;
 
@@ -78,13 +80,14 @@ int ipt_profile_take(struct ipt_profile *profile, const struct iptflow_call *ent
 	if (error || !charge.function)
 		return error;
 	if (entry->kind == IPTFLOW_CALL_ENDS)
-		return ipt_profile_end_call(profile, call, entry->caller, entry->start_tsc, entry->end_tsc,
-				entry->marks);
+		return ipt_profile_end_call(profile, call, entry->caller, entry->start_tsc,
+					    entry->end_tsc, entry->marks);
 	row = ipt_profile_row(profile, charge.function, entry->thread);
 	if (!row)
 		return ipt_fail_memory();
 	if (entry->kind == IPTFLOW_CALL_BEGINS)
-		return ipt_profile_begin_call(profile, call, row, ipt_profile_stack(entry->thread, entry->stack));
+		return ipt_profile_begin_call(profile, call, row,
+					      ipt_profile_stack(entry->thread, entry->stack));
 	ipt_cost_add(&row->self, &charge.cost);
 	call->instructions += charge.cost.instructions;
 	if (unlikely(charge.is_outside_call))

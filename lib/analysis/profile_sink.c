@@ -63,7 +63,8 @@ static void take_start(struct ipt_call_sink *sink, const struct ipt_stack *stack
 		       struct ipt_frame *frame)
 {
 	struct ipt_profile_sink *own = (struct ipt_profile_sink *)sink;
-	struct known_start *known = &own->cache[ipt_cache_index(frame->code, frame->address, CACHE_BITS)];
+	struct known_start *known =
+		&own->cache[ipt_cache_index(frame->code, frame->address, CACHE_BITS)];
 	struct ipt_profile *profile = own->profile;
 	uint32_t slot = own->first_free;
 
@@ -79,7 +80,7 @@ static void take_start(struct ipt_call_sink *sink, const struct ipt_stack *stack
 	}
 	profile->meter.calls[slot] = known->metered;
 	keep_error(sink, ipt_profile_begin_call(profile, &profile->calls[slot], known->row,
-				    ipt_profile_stack(frame->thread, frame->stack)));
+						ipt_profile_stack(frame->thread, frame->stack)));
 }
 
 static void take_end(struct ipt_call_sink *sink, const struct ipt_stack *stack,
@@ -90,8 +91,8 @@ static void take_end(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 
 	call->next_free = own->first_free;
 	own->first_free = frame->ticket;
-	keep_error(sink, ipt_profile_end_call(own->profile, call, caller ? caller->ticket : 0, frame->start,
-				  tsc, frame->marks));
+	keep_error(sink, ipt_profile_end_call(own->profile, call, caller ? caller->ticket : 0,
+					      frame->start, tsc, frame->marks));
 }
 
 static __attribute__((noinline)) void take_rare_item(struct ipt_profile_sink *own,
@@ -121,7 +122,7 @@ static inline bool lies_in_call(const struct ipt_profile *profile, const struct 
 {
 	const struct ipt_metered_call *call = &profile->meter.calls[top->ticket];
 
-	if (call->size)
+	if (call->function->symbol)
 		return range->last - call->start < call->size;
 	return !top->size && !profile->calls[top->ticket].may_have_left &&
 	       range->branch > IPTFLOW_CONDITIONAL;

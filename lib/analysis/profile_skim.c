@@ -140,8 +140,9 @@ static uint64_t pass_time(struct skim *skim, struct ipt_row *row, const struct i
 }
 
 /* Charges the time of a range of a call that has left its function. Returns the row. */
-static __attribute__((noinline)) struct ipt_row *
-charge_elsewhere(struct skim *skim, const struct call *top, const struct iptflow_item *range)
+static __attribute__((noinline)) struct ipt_row *charge_elsewhere(struct skim *skim,
+								  const struct call *top,
+								  const struct iptflow_item *range)
 {
 	const struct ipt_function *function = top->row->function;
 	const struct ipt_metered_call metered = { function, top->address, function->size };
@@ -276,8 +277,9 @@ static __always_inline struct call *take_other(struct skim *skim, struct call *t
 }
 
 /* Does as follow_conditional() in tracker.c. Returns as the four above. */
-static __attribute__((noinline)) struct call *follow_conditional(struct skim *skim, struct call *top,
-								 uint64_t last, bool has_details)
+static __attribute__((noinline)) struct call *follow_conditional(struct skim *skim,
+								 struct call *top, uint64_t last,
+								 bool has_details)
 {
 	struct ipt_site *site = site_at(skim, last);
 
@@ -400,7 +402,8 @@ static struct call first_call(const struct ipt_profile *profile, const struct ip
 		.flags = top->flags,
 		.tails = level - ipt_stack_real(stack, level),
 		.has_left = metered->size != top->size ||
-			    (top->size ? metered->start != top->low : profiled->may_have_left),
+			    (metered->function->symbol ? !top->size || metered->start != top->low :
+							 profiled->may_have_left),
 		.row = profiled->row,
 		.ordinal = profiled->ordinal,
 	};

@@ -20,7 +20,7 @@
  *
  * Return: 0 or -ENOMEM.
  */
-int ipt_profile_skim(struct ipt_profile *profile, struct ipt_thread *thread, const struct iptflow_item **item,
-		     const struct iptflow_item *end);
+int ipt_profile_skim(struct ipt_profile *profile, struct ipt_thread *thread,
+		     const struct iptflow_item **item, const struct iptflow_item *end);
 
 #endif

@@ -15,7 +15,7 @@ build/tests/packet_test: build/obj/sanitized/lib/pt/psb.o
 
 build/tests/reading-tests: $(patsubst %.c,build/obj/sanitized/%.o,$(READING_SOURCES))
 	$(call say,LD)
-	@$(CC) $(SANITIZE) -o $@ $^ -lipt $(FLOW_LIBS)
+	@$(CC) $(SANITIZE) -Wl,--wrap=iptflow_locate -o $@ $^ -lipt $(FLOW_LIBS)
 
 # With absent.o first, the linker takes no other decoder from the archive.
 build/tests/ipt-without-opencsd: build/obj/lib/etm/absent.o $(IPT_OBJECTS) $(ARCHIVES)
