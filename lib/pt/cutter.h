@@ -1,7 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Cuts trace into the chunks that the memo knows. PADs and timing packets are left out, so they
- * change no chunk. It is all inline, so that chunks.c can compile it for each kind of CPU.
+ * Cuts trace into the chunks that the memo knows. It is all inline, so that its users can compile it
+ * for each kind of CPU.
+ *
+ * A chunk is up to CHUNK_TNT_BYTES short TNTs, and the TIP, TIP.PGE or TIP.PGD that follows them,
+ * if one does. PADs and timing packets are left out, so they change no chunk.
+ *
+ * In a longer row of TNTs, cuts at a fixed distance would fall anywhere in the code, and so make
+ * ever new chunks of the same few paths. Such a row is cut after an anchor: a certain pattern of
+ * results. The same path then has the same cuts, wherever its row has begun.
  */
 #ifndef IPT_PT_CUTTER_H
 #define IPT_PT_CUTTER_H
@@ -9,13 +16,14 @@
 #include <endian.h>
 #include <string.h>
 
-#include "memo.h"
+#include "lib/base/compiler.h"
 #include "packet.h"
 #include "topa/types.h"
 
 /* A cut reads up to this far after the start of a word of TNTs, and one byte before it. */
 #define CUTTER_MARGIN 32
 
+#define CHUNK_TNT_BYTES 7
 #define TNT_BYTES (TOPA_BIT(8 * CHUNK_TNT_BYTES) - 1)
 #define EACH_BYTE 0x0101010101010101ULL
 #define TSC_HEADER 0x19
@@ -35,17 +43,26 @@
 #define NO_PACKET 0x04
 #define OTHER_PACKET 0x06
 #define DISABLE_WITHOUT_IP 0x08
+#define AT_ANCHOR 0x0a
+
+/* A chunk that ends at an anchor has so many results. Seven TNTs have at least the most. */
+#define FEWEST_BEFORE_ANCHOR 12
+#define MOST_BEFORE_ANCHOR 37
 
 /**
  * struct ipt_chunk - A chunk
- * @key: as in its memo entry
- * @target: as in its memo entry. It also serves as the last IP for the chunk after it.
- * @end: the place after it in the trace
+ * @key: its TNT bytes, the oldest lowest, and in the top byte the type of its IP packet. With
+ *	AT_ANCHOR it has its results instead, the oldest highest, and a bit set above them.
+ * @target: that packet's address. If it has none, the last address without its low 16 bits. It
+ *	also serves as the last IP for the chunk after it.
+ * @end: the place after it in the trace, or the TNT inside which it ends
+ * @patch: 0, or an exclusive or with this leaves only the later results in that TNT
  */
 struct ipt_chunk {
 	uint64_t key;
 	uint64_t target;
 	const uint8_t *end;
+	uint8_t patch;
 };
 
 /* clang-format off */
@@ -182,8 +199,75 @@ static inline bool ipt_can_cut(const uint8_t *at)
 }
 
 /**
+ * results_in() - Count the results in a short TNT
+ * @tnt: the packet, or 0
+ *
+ * Return: Their number.
+ */
+static inline unsigned int results_in(uint8_t tnt)
+{
+	return 30 - __builtin_clz(tnt | 2);
+}
+
+/**
+ * join_full_tnts() - Join the results of up to seven TNTs that have six each
+ * @tnts: their bytes, the first lowest
+ *
+ * Return: The results, the first in the top bit.
+ */
+static inline uint64_t join_full_tnts(uint64_t tnts)
+{
+	uint64_t bits = __builtin_bswap64(tnts) >> 1 & 0x3f3f3f3f3f3f3f3f;
+
+	bits = (bits & 0x003f003f003f003f) | (bits & 0x3f003f003f003f00) >> 2;
+	bits = (bits & 0x00000fff00000fff) | (bits & 0x0fff00000fff0000) >> 4;
+	return ((bits & 0xffffff) | (bits & 0x00ffffff00000000) >> 8) << 16;
+}
+
+/**
+ * ipt_is_long_row() - Tell whether a chunk is to end at an anchor
+ * @word: the trace from its start on
+ *
+ * Return: true for a short TNT and seven more that are full.
+ */
+static inline bool ipt_is_long_row(uint64_t word)
+{
+	return (word & 0x8181818181818101) == 0x8080808080808000 && (uint8_t)word > EXTENDED_OPCODE;
+}
+
+/**
+ * ipt_cut_at_anchor() - Cut a chunk after the last anchor in reach: taken, taken and not taken
+ * @at: where it begins
+ * @word: the trace there, for which ipt_is_long_row() holds
+ * @last_ip: the target of the chunk before
+ *
+ * It ends before the last TNT of @word, so no deferred TIP belongs among its results.
+ *
+ * Return: The chunk.
+ */
+static __always_inline struct ipt_chunk ipt_cut_at_anchor(const uint8_t *at, uint64_t word,
+							  uint64_t last_ip)
+{
+	const uint64_t reach =
+		TOPA_BIT(65 - FEWEST_BEFORE_ANCHOR) - TOPA_BIT(64 - MOST_BEFORE_ANCHOR);
+	unsigned int missing = 6 - results_in(word);
+	uint64_t results = join_full_tnts(word) << missing;
+	uint64_t anchors = results >> 2 & results >> 1 & ~results & reach;
+	unsigned int count = anchors ? 64 - __builtin_ctzll(anchors) : MOST_BEFORE_ANCHOR;
+	unsigned int bytes = (missing + count) / 6;
+	uint8_t tnt = word >> 8 * bytes, marker = 0x80 >> (missing + count) % 6;
+
+	return (struct ipt_chunk){ .key = (TOPA_BIT(63) | results >> 1) >> (63 - count) |
+					  (uint64_t)AT_ANCHOR << KEY_TYPE_SHIFT,
+				   .target = last_ip & ~0xffffULL,
+				   .end = at + bytes,
+				   .patch = (tnt & -marker) ^ marker };
+}
+
+/**
  * ipt_cut_quickly() - Cut a chunk on the guess that it has no unusual packet
  * @at: where it begins
+ * @word: the trace there, with the patch of the chunk before
  * @last_ip: the address by which its IP packet is compressed
  *
  * Short TNTs and PADs are the even bytes, but for the extended opcode, which this overlooks. An
@@ -191,9 +275,9 @@ static inline bool ipt_can_cut(const uint8_t *at)
  *
  * Return: The chunk. No entry has its key if ipt_chunk_is_usual() is false of it.
  */
-static __always_inline struct ipt_chunk ipt_cut_quickly(const uint8_t *at, uint64_t last_ip)
+static __always_inline struct ipt_chunk ipt_cut_quickly(const uint8_t *at, uint64_t word,
+							uint64_t last_ip)
 {
-	uint64_t word = load_word(at);
 	uint64_t bits, pads;
 
 	/* Real CPUs often write more than a word of PADs. */
@@ -222,20 +306,20 @@ static __always_inline bool ipt_chunk_is_usual(struct ipt_chunk chunk)
 /**
  * ipt_cut_carefully() - Cut a chunk past timing packets, and up to any other unusual one
  * @at: where it begins
+ * @word: as for ipt_cut_quickly()
  * @end: no word of TNTs may begin here or later
  * @last_ip: the address by which its IP packet is compressed
  *
  * Return: The chunk, which is usual. It ends at @at if an unusual packet lies there.
  */
-static __always_inline struct ipt_chunk ipt_cut_carefully(const uint8_t *at, const uint8_t *end,
-							  uint64_t last_ip)
+static __always_inline struct ipt_chunk ipt_cut_carefully(const uint8_t *at, uint64_t word,
+							  const uint8_t *end, uint64_t last_ip)
 {
 	unsigned int filled = 0, size;
 	uint64_t tnts = 0;
 	uint8_t header;
 
 	do {
-		uint64_t word = load_word(at);
 		unsigned int bits = __builtin_ctzll((word & EACH_BYTE) | find_extended(word) >> 7 |
 						    (TNT_BYTES + 1) >> filled);
 
@@ -245,6 +329,7 @@ static __always_inline struct ipt_chunk ipt_cut_carefully(const uint8_t *at, con
 		header = word >> bits;
 		size = timing_size(load_word(at));
 		at += size;
+		word = load_word(at);
 	} while (size && at < end);
 	tnts >>= __builtin_ctzll(tnts | (TNT_BYTES + 1)) & 56;
 	if (!endings.size.of[header] || FORM_OF(header) != FORM_FULL)

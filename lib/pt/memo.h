@@ -1,45 +1,34 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Remembers what a few bytes of trace did when they last came, so that the walker can count
- * their instructions, or their edges, with one look-up in place of a walk.
+ * Remembers what a few bytes of trace did when they last came, so that the walker can get their
+ * instruction count, their edges or their ranges with one look-up in place of a walk.
  *
- * The bytes are a chunk: up to CHUNK_TNT_BYTES short TNTs, and the TIP, TIP.PGE or TIP.PGD that
- * follows them, if one does. An entry holds only where the chunk begins in the same state, and
- * where its compressed returns find the same open calls.
+ * The bytes are a chunk, as cutter.h describes. An entry holds only where the chunk begins in the
+ * same state, and where its compressed returns find the same open calls.
  *
  * A memo for coverage serves short runs of the same code, so it mostly fits the CPU's cache. Its
- * entries are placed by chunk and state. They only count their hits, which are multiplied by
- * their edges once a run.
+ * entries are placed by chunk and state.
  *
- * A memo for counting meets a whole program, and outgrows that cache. Its entries are placed by
- * the trace alone, so that those of many chunks can be on their way from memory at once.
+ * Any other meets a whole program, and outgrows that cache. Its entries are placed by the trace
+ * alone, so that those of many chunks can be on their way from memory at once.
  */
 #ifndef IPT_PT_MEMO_H
 #define IPT_PT_MEMO_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "lists.h"
 
-#include "lib/base/compiler.h"
-
-#define CHUNK_TNT_BYTES 7
 #define MEMO_LINKS 8
 #define MEMO_COUNT_BITS 24
-/* A list has only this many bits of each edge's hash. A larger map gets no help from a memo. */
-#define MEMO_EDGE_BITS 24
 
 /**
  * struct ipt_memo_entry - What a chunk does. It fills one cache line.
- * @key: the chunk's TNT bytes, the oldest lowest. The top byte tells the type of its IP packet.
- *	It is 0 only in an empty entry.
- * @target: that packet's address. If it has none, the last address without its low 16 bits.
+ * @key: as in struct ipt_chunk. It is 0 only in an empty entry.
+ * @target: likewise
  * @from: the state before the chunk, as a number whose top bits are well mixed
  * @to: the state after it
  * @return_count: the number of its compressed returns among @links
- * @count: the instructions that it runs; for coverage, the index of its edges in the memo's @lists
- * @hits: for coverage, how often it has been used since the edges were counted. Any number from
- *	255 on stands for that many or more.
+ * @count: the instructions that it runs; or if the memo has lists, the index of its own
+ * @context: except for coverage, the top half of the context in its hash
  * @call_count: the number of its calls among @links
  * @ended_count: the open calls that it ends: by those returns, and any that an uncompressed return drops
  * @links: from the first on, the nodes to which its calls return, for those that stay open. From
@@ -52,7 +41,7 @@ struct ipt_memo_entry {
 	uint32_t to;
 	uint32_t return_count : 8;
 	uint32_t count : MEMO_COUNT_BITS;
-	uint16_t hits;
+	uint16_t context;
 	uint8_t call_count;
 	uint8_t ended_count;
 	uint32_t links[MEMO_LINKS];
@@ -62,29 +51,16 @@ struct ipt_memo_entry {
 typedef uint64_t ipt_links __attribute__((vector_size(4 * MEMO_LINKS), aligned(4), may_alias));
 
 /**
- * struct ipt_edge_map - Counters of edges, which stay at 255
- * @counters: one for each edge's hash; NULL if edges are not counted
- * @mask: their number less one
- */
-struct ipt_edge_map {
-	uint8_t *counters;
-	size_t mask;
-};
-
-/**
  * struct ipt_memo - The entries for one graph. Start with all zero.
  * @entries: a hash table with linear probing, or NULL
  * @end: its end
  * @shift: a hash that is shifted right by this gives a place in the table
  * @count: the entries in use
  * @most_count: when there are this many, ipt_memo_make_room() has work to do
+ * @has_lists: whether its entries have lists. Set this before ipt_memo_make_room().
+ * @has_edges: whether those are lists of edges, for coverage. Likewise.
  * @has_returns: whether any entry has had a compressed return
- * @lists: for coverage, the entries' lists of edges; otherwise NULL. Each has its length, and then
- *	a word for each edge: its hash shifted left by 8 bits, and below that how often it is taken.
- * @list_words: how much of that is in use
- * @list_room: its length
- * @hit: the entries that have hits
- * @hit_count: their number
+ * @lists: the lists
  */
 struct ipt_memo {
 	struct ipt_memo_entry *entries;
@@ -92,20 +68,18 @@ struct ipt_memo {
 	uint32_t shift;
 	uint32_t count;
 	uint32_t most_count;
+	bool has_lists;
+	bool has_edges;
 	bool has_returns;
-	uint32_t *lists;
-	uint32_t list_words;
-	uint32_t list_room;
-	struct ipt_memo_entry **hit;
-	size_t hit_count;
+	struct ipt_lists lists;
 };
 
 /**
  * ipt_memo_hash() - Hash a chunk
  * @key: as in its entry
  * @target: as in its entry
- * @context: a well-mixed number: for coverage the state before the chunk, and for counting a hash
- *	of the target before it
+ * @context: a well-mixed number: for coverage the state before the chunk, and otherwise a hash of
+ *	the target before it, whose low half is 0
  *
  * Return: A number whose top bits give the first place of its entry.
  */
@@ -177,50 +151,50 @@ static __always_inline struct ipt_memo_entry *ipt_memo_search(const struct ipt_m
 }
 
 /**
- * ipt_memo_prepare() - See that a memo has a table
- * @memo: the memo
- * @has_edges: whether it is for coverage, and so needs lists too
+ * ipt_memo_find() - Find a chunk's entry, quickly if it lies in its first place
+ * @memo: has a table
+ * @entry: the first place for the chunk's hash
+ * @key: as in the entry
+ * @target: as in the entry
+ * @from: as in the entry
+ * @calls_end: as for ipt_memo_returns_differ()
+ * @has_returns: false only if that of @memo is
  *
- * Return: false without memory.
+ * Return: The entry, or NULL.
  */
-bool ipt_memo_prepare(struct ipt_memo *memo, bool has_edges);
+static __always_inline const struct ipt_memo_entry *ipt_memo_find(
+	const struct ipt_memo *memo, struct ipt_memo_entry *entry, uint64_t key, uint64_t target,
+	uint32_t from, const uint32_t *calls_end, bool has_returns)
+{
+	if (likely(entry->key == key) && likely(entry->target == target) &&
+	    likely(entry->from == from) &&
+	    (!has_returns || likely(!ipt_memo_returns_differ(entry, calls_end))))
+		return entry;
+	entry = ipt_memo_search(memo, entry, key, target, from, calls_end);
+	return entry->key ? entry : NULL;
+}
 
 /**
- * ipt_memo_has_room() - Tell whether another entry fits
- * @memo: has a table
+ * ipt_memo_has_room() - Tell whether another entry fits, with its list
+ * @memo: the memo
  *
  * Return: false if ipt_memo_make_room() has to come first.
  */
 static inline bool ipt_memo_has_room(const struct ipt_memo *memo)
 {
-	return memo->count < memo->most_count;
+	return memo->count < memo->most_count &&
+	       (!memo->has_lists || ipt_lists_have_room(&memo->lists));
 }
 
 /**
  * ipt_memo_make_room() - Let a memo grow, or else empty it
- * @memo: has a table, which can move
+ * @memo: its table and its lists can move
  * @most_bytes: the most memory that the table may take, and the same again the lists
- * @map: gets the edges of the hits so far, if entries have to be moved or dropped
+ * @map: gets the edges of the hits so far, if the lists are dropped
+ *
+ * Return: false if the memo has no table yet, and there is no memory for one.
  */
-void ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes, const struct ipt_edge_map *map);
-
-/**
- * ipt_memo_add() - Add an entry, which for coverage has one hit
- * @memo: has room
- * @place: an empty one from ipt_memo_search(), with all but its key and hits filled in
- * @key: the entry's key
- * @edges: the hashes of the edges that it takes, in any order and with repeats
- * @edge_count: their number, at most 64
- */
-void ipt_memo_add(struct ipt_memo *memo, struct ipt_memo_entry *place, uint64_t key,
-		  const uint64_t *edges, unsigned int edge_count);
-
-/**
- * ipt_memo_count_edges() - Add the edges of all hits to a map, and forget the hits
- * @memo: the memo
- * @map: the map
- */
-void ipt_memo_count_edges(struct ipt_memo *memo, const struct ipt_edge_map *map);
+bool ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes, const struct ipt_edge_map *map);
 
 /**
  * ipt_memo_bytes() - Measure a memo

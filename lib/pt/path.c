@@ -6,9 +6,6 @@
 #include "path.h"
 #include "topa/types.h"
 
-/* An open range is ended at this many instructions, so that its count cannot overflow. */
-#define LONGEST_RANGE (1U << 30)
-
 struct ipt_filters ipt_filters_of(const struct ipt_range *ranges, size_t count)
 {
 	struct ipt_filters filters = {};
@@ -58,7 +55,7 @@ static enum ipt_move change_graph(struct ipt_path *path, const struct ipt_image 
 		held[n].mode = path->slot->graph.nodes[*held[n].number].mode;
 	}
 	if (path->slot)
-		ipt_memo_count_edges(&path->slot->memo, &path->map);
+		ipt_lists_count_edges(&path->slot->memo.lists, &path->map);
 	if (image)
 		path->slot = ipt_cache_choose(path->cache, image);
 	else
@@ -96,8 +93,10 @@ enum ipt_move ipt_path_renew_graph(struct ipt_path *path)
 
 static inline struct iptflow_item *new_item(struct ipt_sink *sink)
 {
-	if (unlikely(sink->next == sink->end))
+	if (unlikely(sink->next == sink->end)) {
 		sink->flush(sink);
+		sink->flushes++;
+	}
 	return sink->next++;
 }
 

@@ -20,6 +20,8 @@
 /* A long TNT has this many results. A TIP after them can add one more edge. */
 #define MOST_RESULTS 47
 #define MOST_NEW_EDGES (MOST_RESULTS + 2)
+/* An open range is ended at this many instructions, so that its count cannot overflow. */
+#define LONGEST_RANGE (1U << 30)
 
 /* What a path produces besides its count of instructions. */
 enum ipt_output { OUTPUT_COUNT, OUTPUT_EDGES, OUTPUT_TRANSFERS, OUTPUT_RANGES };
@@ -40,11 +42,13 @@ enum ipt_move {
  * @next: where the next one goes
  * @end: the end of the room
  * @flush: is called when the room is used up, and must make more
+ * @flushes: how often a move has called that
  */
 struct ipt_sink {
 	struct iptflow_item *next;
 	struct iptflow_item *end;
 	void (*flush)(struct ipt_sink *sink);
+	uint64_t flushes;
 };
 
 /**
@@ -74,7 +78,7 @@ struct ipt_filters {
  * @results: outcomes of branches that are still to be used, the oldest in the top bit
  * @result_count: their number. Between moves, some are left only while an indirect branch waits
  *	for a deferred TIP.
- * @count: the instructions that have run
+ * @count: the instructions that have run. With OUTPUT_TRANSFERS, only the ranges have them all.
  * @tsc: the time of the latest fact that has been used
  * @fact_tsc: the time of the fact that is being used
  * @open_range: for OUTPUT_TRANSFERS, the first node that has run and is in no item yet, or 0

@@ -16,6 +16,10 @@
 /* The least trace that the clock reads before a place whose time is wanted. */
 #define CLOCK_RUN_UP (16 << 10)
 
+/* In bytes of timed trace: what makes the fast lane worth entering, and how long it may rest. */
+#define SHORTEST_GOOD_LANE 24
+#define LONGEST_LANE_PAUSE 1024U
+
 static void run_packets(struct ipt_walker *walker, size_t limit);
 
 /* Shows the clock the packets before @offset that it has not seen. */
@@ -55,22 +59,27 @@ void ipt_walker_repeat_cause(struct ipt_walker *walker)
 	ipt_path_emit(&walker->path, walker->stop);
 }
 
+static inline void time_flow_packet(struct ipt_walker *walker)
+{
+	walker->clock.after_cyc = false;
+	walker->flow_tsc = walker->clock.tsc;
+	walker->clock_offset = walker->reader.offset;
+}
+
 /* A timed walker shows the clock each packet as it reads it. */
 static inline void time_packet(struct ipt_walker *walker, const struct ipt_packet *packet)
 {
 	if (ipt_packet_is_flow(packet)) {
-		walker->clock.after_cyc = false;
-		walker->flow_tsc = walker->clock.tsc;
-	} else {
-		ipt_clock_read(&walker->clock, packet, &walker->reader);
-		if (unlikely(walker->state.loss) &&
-		    walker->stop.tsc < walker->settings.window_tsc &&
-		    walker->clock.tsc >= walker->settings.window_tsc) {
-			walker->stop.tsc = walker->settings.window_tsc;
-			ipt_walker_repeat_cause(walker);
-		}
-		walker->path.fact_tsc = walker->clock.tsc;
+		time_flow_packet(walker);
+		return;
 	}
+	ipt_clock_read(&walker->clock, packet, &walker->reader);
+	if (unlikely(walker->state.loss) && walker->stop.tsc < walker->settings.window_tsc &&
+	    walker->clock.tsc >= walker->settings.window_tsc) {
+		walker->stop.tsc = walker->settings.window_tsc;
+		ipt_walker_repeat_cause(walker);
+	}
+	walker->path.fact_tsc = walker->clock.tsc;
 	walker->clock_offset = walker->reader.offset;
 }
 
@@ -512,15 +521,43 @@ static bool can_take_chunks(const struct ipt_walker *walker)
 {
 	const struct ipt_walker_state *state = &walker->state;
 
-	return !state->loss && state->fup == FUP_INTERRUPTS && !state->is_interrupted &&
+	return walker->reader.offset >= state->lane_offset && !state->loss &&
+	       state->fup == FUP_INTERRUPTS && !state->is_interrupted && !state->note_count &&
 	       !state->guest && !walker->path.result_count && !walker->reader.item_size;
 }
 
+/* Where timing packets come so often that the fast lane gains nothing, it is tried ever less. */
+static void pace_lane(struct ipt_walker *walker, size_t taken)
+{
+	struct ipt_walker_state *state = &walker->state;
+
+	if (taken >= SHORTEST_GOOD_LANE)
+		state->lane_pause = 0;
+	else
+		state->lane_pause = topa_min(2 * state->lane_pause + 8, LONGEST_LANE_PAUSE);
+	state->lane_offset = walker->reader.offset + state->lane_pause;
+}
+
+/* The fast lane gives all ranges one time, so it takes only what lies between timing packets. */
 static void take_chunks(struct ipt_walker *walker, size_t limit)
 {
-	ipt_chunks_run(&walker->path, &walker->reader, limit);
-	if (walker->path.result_count) {
-		walker->packet_offset = walker->reader.offset - 1;
+	struct ipt_packet_reader *reader = &walker->reader;
+	bool is_timed = walker->settings.is_timed;
+	struct ipt_path *path = &walker->path;
+	size_t start, last_packet;
+
+	if (is_timed && path->tsc != path->fact_tsc)
+		return;
+	ipt_packet_skip_pads(reader);
+	start = reader->offset;
+	last_packet = ipt_chunks_run(path, reader, limit, is_timed);
+	if (is_timed) {
+		pace_lane(walker, reader->offset - start);
+		if (reader->offset != start)
+			time_flow_packet(walker);
+	}
+	if (path->result_count) {
+		walker->packet_offset = last_packet;
 		use_results(walker);
 	}
 }
@@ -529,8 +566,7 @@ static void run_packets(struct ipt_walker *walker, size_t limit)
 {
 	struct ipt_packet_reader *reader = &walker->reader;
 	struct ipt_path *path = &walker->path;
-	bool has_chunks = path->output <= OUTPUT_EDGES && !walker->is_trial &&
-			  !walker->settings.is_timed;
+	bool has_chunks = path->output != OUTPUT_RANGES && !walker->is_trial;
 
 	while (!walker->state.has_stopped) {
 		struct ipt_packet packet;
@@ -566,7 +602,7 @@ static int conclude(struct ipt_walker *walker)
 
 	ipt_path_end_range(path);
 	ipt_path_count_edges(path);
-	ipt_memo_count_edges(&path->slot->memo, &path->map);
+	ipt_lists_count_edges(&path->slot->memo.lists, &path->map);
 	if (walker->state.is_out_of_memory)
 		return -ENOMEM;
 	return walker->state.has_stopped ? -ECANCELED : 0;

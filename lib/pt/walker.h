@@ -92,6 +92,8 @@ struct ipt_walker_settings {
  * @has_no_guests: whether the census has said so. guest.h is then of no more concern.
  * @vmx_at_begin: who runs at the first PSB+, in case that does not say
  * @vmx_seen: the kinds of PIP so far, as a set of enum ipt_vmx
+ * @lane_offset: the fast lane is not tried before this offset
+ * @lane_pause: the bytes for which it has last been left alone
  */
 struct ipt_walker_state {
 	enum ipt_loss loss;
@@ -114,6 +116,8 @@ struct ipt_walker_state {
 	bool has_no_guests;
 	enum ipt_vmx vmx_at_begin;
 	unsigned int vmx_seen;
+	size_t lane_offset;
+	unsigned int lane_pause;
 };
 
 /**

@@ -16,10 +16,10 @@ struct shape {
 
 /* Each block makes two nodes. The largest graph, that of coverage, has room for a million. */
 static const struct shape many_blocks = { 700000, 2, true };
-/* Hardly a chunk of 42 results comes twice, and the largest memo has room for 131,072. */
+/* Hardly a chunk of random results comes twice, and the largest memo has room for 131,072. */
 static const struct shape many_chunks = { 100000, 70, true };
-/* Six laps make one chunk, which comes a few times more often than 16 bits can count. */
-static const struct shape many_hits = { 5, 6 * (65536UL + 20), false };
+/* A lap has a chunk's most results, and that chunk comes more often than 16 bits can count. */
+static const struct shape many_hits = { 35, 65536 + 20, false };
 
 /* 1: call body; jnz 1b; syscall. The body is many times "jz 2f; nop; 2:", and a return. */
 static const uint8_t head[] = { 0xe8, 4, 0, 0, 0, 0x75, 0xf9, 0x0f, 0x05 };
