@@ -17,7 +17,8 @@
  * @durations: of the calls whose ends are known. They are in ticks if the profile is timed, and
  *	otherwise in instructions.
  * @longest_unsure: the longest of the other calls, in a bin whose count is their number
- * @is_total_unsure: whether one of those is part of @total
+ * @is_total_unsure: whether one of those is part of @total. This and the length of
+ *	@longest_unsure mean nothing unless the profile is timed or compares calls.
  * @owner: private to the profile, as are the rest: a stack that has open calls of it
  * @owner_calls: their number
  * @other_stacks: how many other stacks have any

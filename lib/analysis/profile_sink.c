@@ -69,18 +69,20 @@ static void take_start(struct ipt_call_sink *sink, const struct ipt_stack *stack
 	uint32_t slot = own->first_free;
 
 	frame->ticket = slot;
-	if (likely(slot)) {
+	if (likely(slot))
 		own->first_free = profile->calls[slot].next_free;
-		profile->calls[slot].may_have_left = false;
-	}
 	if (unlikely(!slot || known->address != frame->address || known->code != frame->code ||
 		     (profile->is_by_thread && known->row->thread != frame->thread))) {
 		take_new_start(own, frame, known);
-		return;
+	} else {
+		profile->meter.calls[slot] = known->metered;
+		keep_error(sink,
+			   ipt_profile_begin_call(profile, &profile->calls[slot], known->row,
+						  ipt_profile_stack(frame->thread, frame->stack)));
 	}
-	profile->meter.calls[slot] = known->metered;
-	keep_error(sink, ipt_profile_begin_call(profile, &profile->calls[slot], known->row,
-						ipt_profile_stack(frame->thread, frame->stack)));
+	/* A call that an abort brings back goes on wherever it had been. */
+	if (likely(!profile->error))
+		profile->calls[frame->ticket].may_have_left = frame->marks & IPTFLOW_MARK_RESTORED;
 }
 
 static void take_end(struct ipt_call_sink *sink, const struct ipt_stack *stack,
@@ -93,6 +95,22 @@ static void take_end(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 	own->first_free = frame->ticket;
 	keep_error(sink, ipt_profile_end_call(own->profile, call, caller ? caller->ticket : 0,
 					      frame->start, tsc, frame->marks));
+}
+
+/* Whether an item that the profile has just taken may take a call into another function unnoticed. */
+static bool may_leave(const struct ipt_profile *profile, const struct ipt_thread *thread,
+		      const struct iptflow_item *item, uint32_t slot)
+{
+	if (item->kind == IPTFLOW_INTERRUPT)
+		return ipt_profile_may_be_named(profile, thread->code, item->address);
+	if (item->kind != IPTFLOW_RANGE)
+		return false;
+	/* The first range after an event can lie anywhere. */
+	if (profile->meter.threads[thread->who->id].latest_function !=
+	    profile->meter.calls[slot].function)
+		return true;
+	return item->branch <= IPTFLOW_CONDITIONAL &&
+	       ipt_profile_may_be_named(profile, thread->code, item->next);
 }
 
 static __attribute__((noinline)) void take_rare_item(struct ipt_profile_sink *own,
@@ -108,12 +126,12 @@ static __attribute__((noinline)) void take_rare_item(struct ipt_profile_sink *ow
 		.stack = stack->number,
 		.kind = IPTFLOW_REMARK_ITEM,
 	};
+	struct ipt_profile *profile = own->profile;
 
-	keep_error(&own->sink, ipt_profile_take(own->profile, &entry));
-	if (!own->profile->error && item->kind == IPTFLOW_RANGE &&
-	    item->branch <= IPTFLOW_CONDITIONAL &&
-	    (!item->next || ipt_thread_site(thread, item->next)->function))
-		own->profile->calls[entry.slot].may_have_left = true;
+	keep_error(&own->sink, ipt_profile_take(profile, &entry));
+	if (!profile->error && entry.slot)
+		profile->calls[entry.slot].may_have_left |=
+			may_leave(profile, thread, item, entry.slot);
 }
 
 /* Without a symbol, the tracker notices each way out of a function but a conditional branch. */

@@ -21,7 +21,7 @@ struct call {
 	/* Whether it may run code that is not its function's. */
 	bool has_left;
 	struct ipt_row *row;
-	/* The rest is only for a profile with details. */
+	/* The rest is only kept with durations. */
 	uint64_t start;
 	uint64_t ordinal;
 	/* The instructions that had been skimmed when it began. */
@@ -72,24 +72,24 @@ static __attribute__((noinline)) struct ipt_row *find_row(struct skim *skim,
 
 /* Tells whether @top may have a callee that begins at @site. The site's ticket is then its row. */
 static __always_inline bool is_plain_callee(struct skim *skim, const struct call *top,
-					    struct ipt_site *site, bool has_details)
+					    struct ipt_site *site, bool has_durations)
 {
 	const struct ipt_row *row = site->ticket;
 
 	if (unlikely(site->role || top == &skim->calls[MOST_CALLS - 1]))
 		return false;
-	if (unlikely(!row || (has_details && row->thread != skim->row_thread))) {
+	if (unlikely(!row || (has_durations && row->thread != skim->row_thread))) {
 		row = site->ticket = find_row(skim, site);
 		if (!row)
 			return false;
 	}
-	return !has_details || ipt_row_can_count(row, skim->stack);
+	return !has_durations || ipt_row_can_count(row, skim->stack);
 }
 
 /* Begins the call after @top, for which is_plain_callee() has held. Returns it. */
 static __always_inline struct call *begin_call(struct skim *skim, struct call *top,
 					       const struct ipt_site *site, uint64_t return_to,
-					       unsigned int tails, bool has_details)
+					       unsigned int tails, bool has_durations)
 {
 	struct ipt_row *row = site->ticket;
 	struct call *call = top + 1;
@@ -103,7 +103,7 @@ static __always_inline struct call *begin_call(struct skim *skim, struct call *t
 	call->has_left = false;
 	call->row = row;
 	row->calls++;
-	if (has_details) {
+	if (has_durations) {
 		call->start = skim->thread->tsc;
 		call->ordinal = row->calls;
 		call->instructions_before = skim->instructions;
@@ -113,7 +113,7 @@ static __always_inline struct call *begin_call(struct skim *skim, struct call *t
 	return call;
 }
 
-static __always_inline void end_details(struct skim *skim, const struct call *call)
+static __always_inline void add_duration(struct skim *skim, const struct call *call)
 {
 	uint64_t ticks = call->start ? skim->thread->tsc - call->start : 0;
 	uint64_t instructions = skim->instructions - call->instructions_before;
@@ -163,35 +163,35 @@ static __attribute__((noinline)) struct ipt_row *charge_elsewhere(struct skim *s
 }
 
 static __always_inline void charge(struct skim *skim, const struct call *top,
-				   const struct iptflow_item *range, bool has_details)
+				   const struct iptflow_item *range, bool has_durations)
 {
 	struct ipt_row *row = top->row;
 
 	if (unlikely(top->has_left))
 		row = charge_elsewhere(skim, top, range);
-	else if (has_details && unlikely(range->tsc > skim->tsc))
+	else if (has_durations && unlikely(range->tsc > skim->tsc))
 		pass_time(skim, row, range);
 	row->self.instructions += range->count;
 	skim->latest = row;
-	if (has_details)
+	if (has_durations)
 		skim->instructions += range->count;
 }
 
 /* Tells whether jump() can follow a jump to @site. */
 static __always_inline bool is_plain_jump(struct skim *skim, const struct call *top,
-					  struct ipt_site *site, bool has_details)
+					  struct ipt_site *site, bool has_durations)
 {
 	return !site->begins_function ||
 	       (site->function != top->function && top->tails < IPT_MOST_TAIL_CALLS &&
-		is_plain_callee(skim, top, site, has_details));
+		is_plain_callee(skim, top, site, has_durations));
 }
 
 /* Does as ipt_thread_jump(), and returns the innermost call. */
 static __always_inline struct call *jump(struct skim *skim, struct call *top,
-					 const struct ipt_site *site, bool has_details)
+					 const struct ipt_site *site, bool has_durations)
 {
 	if (site->begins_function)
-		return begin_call(skim, top, site, top->return_to, top->tails + 1, has_details);
+		return begin_call(skim, top, site, top->return_to, top->tails + 1, has_durations);
 	top->low = site->address - site->offset;
 	top->size = site->size;
 	top->function = site->function ?: top->function;
@@ -201,23 +201,26 @@ static __always_inline struct call *jump(struct skim *skim, struct call *top,
 
 /*
  * Each of the next four follows a range of the innermost call, @top. It returns the innermost call
- * after that; or NULL, with nothing changed, if the range is not plain.
+ * after that, or NULL if the range is not plain. The tracker then takes the whole range, so all that
+ * is done before that is known must bear being done twice.
  */
 static __always_inline struct call *take_return(struct skim *skim, struct call *top,
-						const struct iptflow_item *range, bool has_details)
+						const struct iptflow_item *range,
+						bool has_durations)
 {
-	struct call *real = top - top->tails;
+	struct call *real;
 
-	if (unlikely(real <= skim->calls || top->return_to != range->next))
+	if (unlikely(top - skim->calls <= top->tails || top->return_to != range->next))
 		return NULL;
-	charge(skim, top, range, has_details);
-	for (; has_details && top >= real; top--)
-		end_details(skim, top);
+	real = top - top->tails;
+	charge(skim, top, range, has_durations);
+	for (; has_durations && top >= real; top--)
+		add_duration(skim, top);
 	return real - 1;
 }
 
 static __always_inline struct call *take_call(struct skim *skim, struct call *top,
-					      const struct iptflow_item *range, bool has_details)
+					      const struct iptflow_item *range, bool has_durations)
 {
 	uint64_t return_to = range->last + range->last_size;
 	struct ipt_site *site;
@@ -227,21 +230,21 @@ static __always_inline struct call *take_call(struct skim *skim, struct call *to
 	if (!top->size)
 		site_at(skim, return_to)->caller = top->function;
 	site = site_at(skim, range->next);
-	if (unlikely(!is_plain_callee(skim, top, site, has_details)))
+	if (unlikely(!is_plain_callee(skim, top, site, has_durations)))
 		return NULL;
-	charge(skim, top, range, has_details);
+	charge(skim, top, range, has_durations);
 	top->flags |= IPT_FRAME_HAS_CALLED;
-	return begin_call(skim, top, site, return_to, 0, has_details);
+	return begin_call(skim, top, site, return_to, 0, has_durations);
 }
 
 static __always_inline struct call *take_jump(struct skim *skim, struct call *top,
-					      const struct iptflow_item *range, bool has_details)
+					      const struct iptflow_item *range, bool has_durations)
 {
 	bool is_indirect = range->branch == IPTFLOW_JUMP_INDIRECT;
 	struct ipt_site *site;
 
 	if (range->next - top->low < top->size) {
-		charge(skim, top, range, has_details);
+		charge(skim, top, range, has_durations);
 		return top;
 	}
 	if (unlikely(!range->next))
@@ -257,62 +260,64 @@ static __always_inline struct call *take_jump(struct skim *skim, struct call *to
 			return NULL;
 		site = site_at(skim, range->next);
 	}
-	if (unlikely(!is_plain_jump(skim, top, site, has_details)))
+	if (unlikely(!is_plain_jump(skim, top, site, has_durations)))
 		return NULL;
-	charge(skim, top, range, has_details);
+	charge(skim, top, range, has_durations);
 	top->flags |= is_indirect ? IPT_FRAME_HAS_JUMPED : 0;
-	return site->size | top->size ? jump(skim, top, site, has_details) : top;
+	return site->size | top->size ? jump(skim, top, site, has_durations) : top;
 }
 
 static __always_inline struct call *take_other(struct skim *skim, struct call *top,
-					       const struct iptflow_item *range, bool has_details)
+					       const struct iptflow_item *range, bool has_durations)
 {
 	if (range->branch > IPTFLOW_CONDITIONAL)
 		return NULL;
-	/* Without a symbol, only this shows that a conditional branch leaves the function. */
-	if (!top->size && (!range->next || site_at(skim, range->next)->function))
+	/* Without a symbol, the tracker would not notice a conditional branch into another function. */
+	if (!top->size && ipt_profile_may_be_named(skim->profile, skim->code, range->next))
 		top->has_left = true;
-	charge(skim, top, range, has_details);
+	charge(skim, top, range, has_durations);
 	return top;
 }
 
 /* Does as follow_conditional() in tracker.c. Returns as the four above. */
 static __attribute__((noinline)) struct call *follow_conditional(struct skim *skim,
 								 struct call *top, uint64_t last,
-								 bool has_details)
+								 bool has_durations)
 {
 	struct ipt_site *site = site_at(skim, last);
 
 	if (site->offset && site->function != top->function)
 		site = site_at(skim, last - site->offset);
+	/* The tracker must find the range inside its frame, or it would follow the branch again. */
 	if (site->size && last - (site->address - site->offset) >= site->size)
 		return NULL;
-	return is_plain_jump(skim, top, site, has_details) ? jump(skim, top, site, has_details) :
-							     NULL;
+	return is_plain_jump(skim, top, site, has_durations) ?
+		       jump(skim, top, site, has_durations) :
+		       NULL;
 }
 
 /* Takes items from *@next on, and moves that past them. Returns the innermost call. */
 static __always_inline struct call *take_items(struct skim *skim, const struct iptflow_item **next,
-					       const struct iptflow_item *end, bool has_details)
+					       const struct iptflow_item *end, bool has_durations)
 {
 	const struct iptflow_item *item = *next;
 	struct call *top = skim->calls, *after;
 
 	for (; item < end && item->kind == IPTFLOW_RANGE; item++, top = after) {
 		if (unlikely(item->last - top->low >= top->size) && top->size) {
-			after = follow_conditional(skim, top, item->last, has_details);
+			after = follow_conditional(skim, top, item->last, has_durations);
 			if (!after)
 				break;
 			top = after;
 		}
 		if (item->branch == IPTFLOW_RETURN)
-			after = take_return(skim, top, item, has_details);
+			after = take_return(skim, top, item, has_durations);
 		else if (item->branch == IPTFLOW_CALL || item->branch == IPTFLOW_CALL_INDIRECT)
-			after = take_call(skim, top, item, has_details);
+			after = take_call(skim, top, item, has_durations);
 		else if (item->branch == IPTFLOW_JUMP || item->branch == IPTFLOW_JUMP_INDIRECT)
-			after = take_jump(skim, top, item, has_details);
+			after = take_jump(skim, top, item, has_durations);
 		else
-			after = take_other(skim, top, item, has_details);
+			after = take_other(skim, top, item, has_durations);
 		if (unlikely(!after))
 			break;
 	}
@@ -320,22 +325,22 @@ static __always_inline struct call *take_items(struct skim *skim, const struct i
 	return top;
 }
 
-static __hot_loop struct call *take_with_details(struct skim *skim,
-						 const struct iptflow_item **next,
-						 const struct iptflow_item *end)
+static __hot_loop struct call *take_with_durations(struct skim *skim,
+						   const struct iptflow_item **next,
+						   const struct iptflow_item *end)
 {
 	return take_items(skim, next, end, true);
 }
 
-static __hot_loop struct call *take_without_details(struct skim *skim,
-						    const struct iptflow_item **next,
-						    const struct iptflow_item *end)
+static __hot_loop struct call *take_without_durations(struct skim *skim,
+						      const struct iptflow_item **next,
+						      const struct iptflow_item *end)
 {
 	return take_items(skim, next, end, false);
 }
 
 /* Makes frames of the calls above the first. They are taken back, and begun again the usual way. */
-static void hand_over(struct skim *skim, const struct call *top, bool has_details)
+static void hand_over(struct skim *skim, const struct call *top, bool has_durations)
 {
 	struct ipt_profile *profile = skim->profile;
 	struct ipt_thread *thread = skim->thread;
@@ -343,14 +348,14 @@ static void hand_over(struct skim *skim, const struct call *top, bool has_detail
 
 	for (const struct call *call = top; call > skim->calls; call--) {
 		call->row->calls--;
-		call->row->owner_calls -= has_details;
+		call->row->owner_calls -= has_durations;
 	}
 	for (const struct call *call = skim->calls; call <= top; call++) {
 		struct ipt_profiled_call *profiled;
 		struct ipt_frame *frame;
 
 		if (call > skim->calls) {
-			thread->tsc = has_details ? call->start : now;
+			thread->tsc = has_durations ? call->start : now;
 			ipt_thread_push(thread, site_at(skim, call->address),
 					call->tails ? IPT_FRAME_TAIL : IPT_FRAME_CALL,
 					call->return_to, 0, call->tails ? IPTFLOW_MARK_TAIL : 0);
@@ -364,7 +369,7 @@ static void hand_over(struct skim *skim, const struct call *top, bool has_detail
 		frame->flags |= call->flags;
 		profiled = &profile->calls[frame->ticket];
 		profiled->may_have_left = call->has_left;
-		if (!has_details)
+		if (!has_durations)
 			continue;
 		profiled->ordinal = call->ordinal;
 		profiled->instructions +=
@@ -412,7 +417,8 @@ static struct call first_call(const struct ipt_profile *profile, const struct ip
 int ipt_profile_skim(struct ipt_profile *profile, struct ipt_thread *thread,
 		     const struct iptflow_item **item, const struct iptflow_item *end)
 {
-	bool has_details = profile->is_timed || profile->compares_calls || profile->is_by_thread;
+	/* Rows by thread need no durations, but only the loop with those checks the thread of a row. */
+	bool has_durations = profile->is_timed || profile->compares_calls || profile->is_by_thread;
 	const struct call *top;
 	struct skim skim;
 
@@ -431,12 +437,12 @@ int ipt_profile_skim(struct ipt_profile *profile, struct ipt_thread *thread,
 	skim.tsc = topa_min(thread->tsc, skim.metered->tsc);
 	skim.error = 0;
 	skim.calls[0] = first_call(profile, thread->stack);
-	top = has_details ? take_with_details(&skim, item, end) :
-			    take_without_details(&skim, item, end);
+	top = has_durations ? take_with_durations(&skim, item, end) :
+			      take_without_durations(&skim, item, end);
 	if (skim.latest) {
 		thread->latest_branch = (*item)[-1].branch;
 		ipt_meter_note(skim.metered, skim.latest->function, *item - 1);
 	}
-	hand_over(&skim, top, has_details);
+	hand_over(&skim, top, has_durations);
 	return skim.error;
 }

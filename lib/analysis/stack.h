@@ -171,7 +171,7 @@ struct ipt_thread;
  * @item: NULL, or gets each item before it changes the time or the stack of its thread
  * @skim: NULL, or may take items from @item up to @end in the tracker's place, and returns the
  *	first that it leaves. The thread has no pending arrival, and must end up as the tracker would
- *	leave it, but for the serials and the longest runs and waits of its frames.
+ *	leave it, but for the serials of its frames, and any times that the sink does not use.
  * @next: if it stands in for another sink, that one
  */
 struct ipt_call_sink {

@@ -20,7 +20,7 @@
 #include "packet.h"
 #include "topa/types.h"
 
-/* A cut reads up to this far after the start of a word of TNTs, and one byte before it. */
+/* A cut and the word after it reach this far from the start of a word of TNTs, and one byte back. */
 #define CUTTER_MARGIN 32
 
 #define CHUNK_TNT_BYTES 7
@@ -45,7 +45,7 @@
 #define DISABLE_WITHOUT_IP 0x08
 #define AT_ANCHOR 0x0a
 
-/* A chunk that ends at an anchor has so many results. Seven TNTs have at least the most. */
+/* The results in a chunk that ends at an anchor. The first seven TNTs of a long row have 37 or more. */
 #define FEWEST_BEFORE_ANCHOR 12
 #define MOST_BEFORE_ANCHOR 37
 
@@ -56,7 +56,8 @@
  * @target: that packet's address. If it has none, the last address without its low 16 bits. It
  *	also serves as the last IP for the chunk after it.
  * @end: the place after it in the trace, or the TNT inside which it ends
- * @patch: 0, or an exclusive or with this leaves only the later results in that TNT
+ * @patch: 0, or what turns that TNT into one with only its unused results, by an exclusive or. If
+ *	four results of 0xd6 are used, the patch is 0xd8, which gives 0x0e.
  */
 struct ipt_chunk {
 	uint64_t key;
@@ -210,10 +211,10 @@ static inline unsigned int results_in(uint8_t tnt)
 }
 
 /**
- * join_full_tnts() - Join the results of up to seven TNTs that have six each
- * @tnts: their bytes, the first lowest
+ * join_full_tnts() - Join bits 6 to 1 of each byte, which are the results of a full TNT
+ * @tnts: the bytes, the first lowest
  *
- * Return: The results, the first in the top bit.
+ * Return: The 48 bits, the first in the top bit.
  */
 static inline uint64_t join_full_tnts(uint64_t tnts)
 {
@@ -232,7 +233,8 @@ static inline uint64_t join_full_tnts(uint64_t tnts)
  */
 static inline bool ipt_is_long_row(uint64_t word)
 {
-	return (word & 0x8181818181818101) == 0x8080808080808000 && (uint8_t)word > EXTENDED_OPCODE;
+	return !((word & hidden(EACH_BYTE)) | (~word & hidden(EACH_BYTE << 15))) &&
+	       (uint8_t)word > EXTENDED_OPCODE;
 }
 
 /**
@@ -240,6 +242,8 @@ static inline bool ipt_is_long_row(uint64_t word)
  * @at: where it begins
  * @word: the trace there, for which ipt_is_long_row() holds
  * @last_ip: the target of the chunk before
+ *
+ * Without an anchor it has MOST_BEFORE_ANCHOR results.
  *
  * It ends before the last TNT of @word, so no deferred TIP belongs among its results.
  *

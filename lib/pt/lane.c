@@ -90,8 +90,10 @@ static inline bool make_room(struct ipt_path *path)
 {
 	struct ipt_memo *memo = &path->slot->memo;
 
-	return likely(ipt_memo_has_room(memo)) ||
-	       ipt_memo_make_room(memo, path->cache->memo_bytes, &path->map);
+	if (likely(ipt_memo_has_room(memo)))
+		return true;
+	ipt_edges_count(memo, &path->map);
+	return ipt_memo_make_room(memo, path->cache->memo_bytes);
 }
 
 bool ipt_lane_enter(struct ipt_lane *lane)
@@ -229,13 +231,13 @@ static inline uint8_t detail_after(const struct ipt_memo *memo, const struct ipt
 static inline bool describe_output(struct ipt_memo_entry *entry, struct ipt_path *path,
 				   uint64_t count, const struct ipt_range_mark *mark)
 {
-	struct ipt_lists *lists = &path->slot->memo.lists;
+	struct ipt_memo *memo = &path->slot->memo;
 
 	if (count >> MEMO_COUNT_BITS)
 		return false;
-	entry->count = path->output == OUTPUT_COUNT ? count : lists->used;
+	entry->count = path->output == OUTPUT_COUNT ? count : memo->list_words;
 	if (path->output == OUTPUT_EDGES) {
-		ipt_lists_add_edges(lists, path->new_edges, path->new_edge_count);
+		ipt_edges_remember(memo, entry, path->new_edges, path->new_edge_count);
 		path->new_edge_count = 0;
 	}
 	return path->output != OUTPUT_TRANSFERS || ipt_ranges_remember(path, mark);
@@ -292,7 +294,8 @@ static __hot_loop bool learn(struct ipt_lane *lane, const struct ipt_chunk *chun
 		place->key = chunk->key;
 		place->target = chunk->target;
 		place->to = lane->state;
-		place->context = context >> 16;
+		if (!memo->has_edges)
+			place->context = context >> 16;
 		memo->has_returns |= place->return_count;
 		memo->count++;
 	}

@@ -11,9 +11,9 @@
 
 /**
  * struct ipt_lane - A path and a reader, and the state that they are in
- * @path: its node and its results are out of date, from ipt_lane_enter() to ipt_lane_leave()
+ * @path: entries change @state in place of its node and its results, until ipt_lane_leave()
  * @reader: at the end of the latest chunk
- * @patch: that chunk's
+ * @patch: as in that chunk. No results wait after a chunk that has one.
  * @state: a well-mixed number for the node, the mode and any results that wait for a deferred TIP.
  *	This and the open calls decide what the next chunk does.
  * @tip_offset: 0, or where the deferred TIP lies after which the path's results do not fit

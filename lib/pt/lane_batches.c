@@ -3,8 +3,6 @@
 #include "lane_loops.h"
 #include "range_lists.h"
 
-#define WORDS_PER_CACHE_LINE 16
-
 /* A chunk in a batch. The one before it tells where it begins. */
 struct planned_chunk {
 	struct ipt_chunk chunk;
@@ -93,7 +91,7 @@ static __always_inline struct planned_chunk *use(struct ipt_lane *lane, struct p
 	struct ipt_memo_entry *entries = memo->entries;
 	uint32_t state = lane->state, shift = memo->shift;
 	uint32_t *calls = path->calls + NO_CALLS + 1;
-	const uint32_t *words = memo->lists.words;
+	const uint32_t *words = memo->lists;
 	size_t height = path->top - NO_CALLS;
 	uint64_t count = path->count;
 
@@ -111,7 +109,7 @@ static __always_inline struct planned_chunk *use(struct ipt_lane *lane, struct p
 
 			*lists++ = index;
 			__builtin_prefetch(words + index);
-			__builtin_prefetch(words + index + WORDS_PER_CACHE_LINE);
+			__builtin_prefetch(words + index + CACHE_LINE / sizeof(*words));
 		} else {
 			count += entry->count;
 		}

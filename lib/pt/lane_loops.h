@@ -7,7 +7,7 @@
 
 /* Counts and transfers cut this many chunks at a time. Their entries arrive from memory meanwhile. */
 #define LANE_BATCH 48
-/* With an open range shorter than this, no batch reaches the length at which a walk would end it. */
+/* The entries of one batch cannot take an open range from this length beyond LONGEST_RANGE. */
 #define LONGEST_RANGE_IN_LANE (LONGEST_RANGE - (LANE_BATCH << MEMO_COUNT_BITS))
 
 /**

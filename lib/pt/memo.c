@@ -7,7 +7,7 @@
 
 #define FIRST_PLACE_BITS 10
 #define HUGE_PAGE (2 << 20)
-#define CACHE_LINE 64
+#define FIRST_LIST_WORDS 4096
 
 static size_t places_of(const struct ipt_memo *memo)
 {
@@ -26,9 +26,9 @@ static size_t sparse_count(const struct ipt_memo *memo)
 }
 
 /* The entries at which a table that cannot grow is emptied. */
-static size_t full_count(const struct ipt_memo *memo)
+static size_t full_count(size_t places)
 {
-	return places_of(memo) / 2;
+	return places / 2;
 }
 
 /* A look-up can land on any page, so a large table asks for huge ones. */
@@ -54,9 +54,17 @@ static void move_entry(struct ipt_memo *memo, const struct ipt_memo_entry *entry
 /* Changes to a table with 2 to the power of @bits places. */
 static bool resize(struct ipt_memo *memo, unsigned int bits)
 {
-	struct ipt_memo_entry *old = memo->entries, *old_end = memo->end;
-	struct ipt_memo_entry *entries = allocate_table(sizeof(*entries) << bits);
+	struct ipt_memo_entry *old = memo->entries, *old_end = memo->end, *entries;
 
+	if (memo->has_edges) {
+		void *hit =
+			reallocarray(memo->hit, full_count((size_t)1 << bits) + 1, sizeof(void *));
+
+		if (!hit)
+			return false;
+		memo->hit = hit;
+	}
+	entries = allocate_table(sizeof(*entries) << bits);
 	if (!entries)
 		return false;
 	memo->entries = entries;
@@ -78,33 +86,48 @@ static bool grow_table(struct ipt_memo *memo, size_t most_bytes)
 	for (unsigned int more_bits = memo->has_edges ? 2 : 3; more_bits; more_bits--)
 		if (table_bytes(memo) << more_bits <= most_bytes)
 			return resize(memo, 32 - memo->shift + more_bits);
-	memo->most_count = full_count(memo);
+	memo->most_count = full_count(places_of(memo));
 	return memo->count < memo->most_count;
 }
 
-bool ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes, const struct ipt_edge_map *map)
+static bool grow_lists(struct ipt_memo *memo, size_t most_bytes)
 {
-	if ((!memo->has_lists || ipt_lists_have_room(&memo->lists) ||
-	     ipt_lists_grow(&memo->lists, most_bytes, memo->has_edges)) &&
+	size_t room = memo->list_room ? 2 * (size_t)memo->list_room : FIRST_LIST_WORDS;
+	uint32_t *lists;
+
+	if (room * sizeof(*lists) > most_bytes || room > (size_t)1 << MEMO_COUNT_BITS)
+		return false;
+	lists = reallocarray(memo->lists, room, sizeof(*lists));
+	if (!lists)
+		return false;
+	memo->lists = lists;
+	memo->list_room = room;
+	return true;
+}
+
+bool ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes)
+{
+	if ((ipt_memo_has_list_room(memo) || grow_lists(memo, most_bytes)) &&
 	    (memo->count < memo->most_count || grow_table(memo, most_bytes)))
 		return true;
 	if (!memo->entries)
 		return false;
-	ipt_lists_count_edges(&memo->lists, map);
 	memset(memo->entries, 0, table_bytes(memo));
 	memo->count = 0;
-	memo->lists.used = 0;
+	memo->list_words = 0;
 	return true;
 }
 
 size_t ipt_memo_bytes(const struct ipt_memo *memo)
 {
-	return table_bytes(memo) + ipt_lists_bytes(&memo->lists);
+	return table_bytes(memo) + memo->list_room * sizeof(*memo->lists) +
+	       (memo->hit ? full_count(places_of(memo)) * sizeof(void *) : 0);
 }
 
 void ipt_memo_clear(struct ipt_memo *memo)
 {
 	free(memo->entries);
-	ipt_lists_clear(&memo->lists);
+	free(memo->lists);
+	free(memo->hit);
 	*memo = (struct ipt_memo){};
 }

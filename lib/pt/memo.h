@@ -15,8 +15,15 @@
 #ifndef IPT_PT_MEMO_H
 #define IPT_PT_MEMO_H
 
-#include "lists.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
+#include "lib/base/compiler.h"
+
+#define CACHE_LINE 64
+/* No list has more words than this, with those that may be read beyond its end. */
+#define LONGEST_LIST 192
 #define MEMO_LINKS 8
 #define MEMO_COUNT_BITS 24
 
@@ -28,6 +35,8 @@
  * @to: the state after it
  * @return_count: the number of its compressed returns among @links
  * @count: the instructions that it runs; or if the memo has lists, the index of its own
+ * @hits: for coverage, how often it has been used since the edges were counted. Any number from
+ *	255 on stands for that many or more.
  * @context: except for coverage, the top half of the context in its hash
  * @call_count: the number of its calls among @links
  * @ended_count: the open calls that it ends: by those returns, and any that an uncompressed return drops
@@ -41,7 +50,10 @@ struct ipt_memo_entry {
 	uint32_t to;
 	uint32_t return_count : 8;
 	uint32_t count : MEMO_COUNT_BITS;
-	uint16_t context;
+	union {
+		uint16_t hits;
+		uint16_t context;
+	};
 	uint8_t call_count;
 	uint8_t ended_count;
 	uint32_t links[MEMO_LINKS];
@@ -60,7 +72,13 @@ typedef uint64_t ipt_links __attribute__((vector_size(4 * MEMO_LINKS), aligned(4
  * @has_lists: whether its entries have lists. Set this before ipt_memo_make_room().
  * @has_edges: whether those are lists of edges, for coverage. Likewise.
  * @has_returns: whether any entry has had a compressed return
- * @lists: the lists
+ * @has_anchors: for coverage, whether long rows of TNTs are cut at anchors
+ * @long_rows: until then, how many chunks of such rows it has learnt
+ * @lists: what does not fit in the entries, as edge_lists.h or range_lists.h has it
+ * @list_words: how much of that is in use
+ * @list_room: its length
+ * @hit: for coverage, the entries that have hits
+ * @hit_count: their number
  */
 struct ipt_memo {
 	struct ipt_memo_entry *entries;
@@ -71,7 +89,13 @@ struct ipt_memo {
 	bool has_lists;
 	bool has_edges;
 	bool has_returns;
-	struct ipt_lists lists;
+	bool has_anchors;
+	uint32_t long_rows;
+	uint32_t *lists;
+	uint32_t list_words;
+	uint32_t list_room;
+	struct ipt_memo_entry **hit;
+	size_t hit_count;
 };
 
 /**
@@ -162,7 +186,7 @@ static __always_inline struct ipt_memo_entry *ipt_memo_search(const struct ipt_m
  *
  * Return: The entry, or NULL.
  */
-static __always_inline const struct ipt_memo_entry *ipt_memo_find(
+static __always_inline struct ipt_memo_entry *ipt_memo_find(
 	const struct ipt_memo *memo, struct ipt_memo_entry *entry, uint64_t key, uint64_t target,
 	uint32_t from, const uint32_t *calls_end, bool has_returns)
 {
@@ -175,6 +199,17 @@ static __always_inline const struct ipt_memo_entry *ipt_memo_find(
 }
 
 /**
+ * ipt_memo_has_list_room() - Tell whether another entry's list fits
+ * @memo: the memo
+ *
+ * Return: true if it does, or if the entries have no lists.
+ */
+static inline bool ipt_memo_has_list_room(const struct ipt_memo *memo)
+{
+	return !memo->has_lists || memo->list_words + LONGEST_LIST <= memo->list_room;
+}
+
+/**
  * ipt_memo_has_room() - Tell whether another entry fits, with its list
  * @memo: the memo
  *
@@ -182,19 +217,17 @@ static __always_inline const struct ipt_memo_entry *ipt_memo_find(
  */
 static inline bool ipt_memo_has_room(const struct ipt_memo *memo)
 {
-	return memo->count < memo->most_count &&
-	       (!memo->has_lists || ipt_lists_have_room(&memo->lists));
+	return memo->count < memo->most_count && ipt_memo_has_list_room(memo);
 }
 
 /**
  * ipt_memo_make_room() - Let a memo grow, or else empty it
- * @memo: its table and its lists can move
+ * @memo: has no hits. Its table and its lists can move.
  * @most_bytes: the most memory that the table may take, and the same again the lists
- * @map: gets the edges of the hits so far, if the lists are dropped
  *
  * Return: false if the memo has no table yet, and there is no memory for one.
  */
-bool ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes, const struct ipt_edge_map *map);
+bool ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes);
 
 /**
  * ipt_memo_bytes() - Measure a memo

@@ -55,7 +55,7 @@ static enum ipt_move change_graph(struct ipt_path *path, const struct ipt_image 
 		held[n].mode = path->slot->graph.nodes[*held[n].number].mode;
 	}
 	if (path->slot)
-		ipt_lists_count_edges(&path->slot->memo.lists, &path->map);
+		ipt_edges_count(&path->slot->memo, &path->map);
 	if (image)
 		path->slot = ipt_cache_choose(path->cache, image);
 	else

@@ -11,6 +11,7 @@
 #define IPT_PT_PATH_H
 
 #include "cache.h"
+#include "edge_lists.h"
 
 /* The CPU compresses the returns from its latest 64 calls. The rest of the room saves moving. */
 #define COMPRESSED_CALLS 64

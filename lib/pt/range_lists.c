@@ -5,7 +5,7 @@
 
 #define MOST_RANGES 24
 
-/* These are an item's. Its address is where the range before it has led. */
+/* A range, as in struct iptflow_item. It needs no address, since the range before it leads there. */
 struct listed_range {
 	uint64_t last;
 	uint64_t next;
@@ -28,11 +28,12 @@ _Static_assert(sizeof(struct range_list) + MOST_RANGES * sizeof(struct listed_ra
 
 bool ipt_ranges_remember(struct ipt_path *path, const struct ipt_range_mark *mark)
 {
-	struct ipt_lists *lists = &path->slot->memo.lists;
-	struct range_list *list = (struct range_list *)(lists->words + lists->used);
+	struct ipt_memo *memo = &path->slot->memo;
+	struct range_list *list = (struct range_list *)(memo->lists + memo->list_words);
 	uint32_t earlier = mark->open_count;
 
-	if (path->sink->flushes != mark->flushes || path->sink->next - mark->next > MOST_RANGES)
+	if (path->sink->flushes != mark->flushes || path->sink->next - mark->next > MOST_RANGES ||
+	    earlier >= LONGEST_RANGE - (1U << MEMO_COUNT_BITS))
 		return false;
 	list->length = path->sink->next - mark->next;
 	for (size_t n = 0; n < list->length; n++, earlier = 0) {
@@ -47,7 +48,8 @@ bool ipt_ranges_remember(struct ipt_path *path, const struct ipt_range_mark *mar
 	list->open_count = path->open_count - earlier;
 	list->open_range = !list->open_count ? 0 : list->length ? path->open_range : mark->node;
 	list->open_last = path->open_last;
-	lists->used += (sizeof(*list) + list->length * sizeof(*list->ranges)) / sizeof(uint32_t);
+	memo->list_words +=
+		(sizeof(*list) + list->length * sizeof(*list->ranges)) / sizeof(uint32_t);
 	return true;
 }
 
@@ -55,7 +57,7 @@ static __hot_loop void replay(struct ipt_path *path, const uint32_t *indices, si
 {
 	uint32_t open_range = path->open_range, open_count = path->open_count;
 	uint64_t address = path->slot->graph.layouts[open_range ?: path->node].start;
-	const uint32_t *words = path->slot->memo.lists.words;
+	const uint32_t *words = path->slot->memo.lists;
 	struct iptflow_item *item = path->sink->next, *end = path->sink->end;
 	uint32_t open_last = path->open_last;
 	uint64_t tsc = path->tsc;

@@ -36,7 +36,8 @@ static inline struct ipt_range_mark ipt_ranges_mark(const struct ipt_path *path)
  * @path: has emitted only ranges since then. The lists of its memo have room.
  * @mark: the mark
  *
- * Return: false if the ranges are too many, or have left the sink.
+ * Return: false if the ranges are too many or have left the sink, or if the open range may have
+ * been ended only for its length.
  */
 bool ipt_ranges_remember(struct ipt_path *path, const struct ipt_range_mark *mark);
 

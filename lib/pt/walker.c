@@ -602,7 +602,7 @@ static int conclude(struct ipt_walker *walker)
 
 	ipt_path_end_range(path);
 	ipt_path_count_edges(path);
-	ipt_lists_count_edges(&path->slot->memo.lists, &path->map);
+	ipt_edges_count(&path->slot->memo, &path->map);
 	if (walker->state.is_out_of_memory)
 		return -ENOMEM;
 	return walker->state.has_stopped ? -ECANCELED : 0;

@@ -18,8 +18,10 @@ struct shape {
 static const struct shape many_blocks = { 700000, 2, true };
 /* Hardly a chunk of random results comes twice, and the largest memo has room for 131,072. */
 static const struct shape many_chunks = { 100000, 70, true };
-/* A lap has a chunk's most results, and that chunk comes more often than 16 bits can count. */
-static const struct shape many_hits = { 35, 65536 + 20, false };
+/* Six laps make one chunk, which comes a few times more often than 16 bits can count. */
+static const struct shape many_hits = { 5, 6 * (65536UL + 20), false };
+/* These chunks fit in the memo, and are enough for coverage to begin cutting at anchors. */
+static const struct shape some_chunks = { 5000, 100, true };
 
 /* 1: call body; jnz 1b; syscall. The body is many times "jz 2f; nop; 2:", and a return. */
 static const uint8_t head[] = { 0xe8, 4, 0, 0, 0, 0x75, 0xf9, 0x0f, 0x05 };
@@ -100,7 +102,7 @@ static void expect_edge(uint64_t from, uint64_t to)
 	*counter += *counter < UINT8_MAX;
 }
 
-static void check_coverage(const struct shape *shape)
+static void check_coverage(const struct shape *shape, int repeats)
 {
 	struct encoder encoder = {};
 
@@ -108,9 +110,13 @@ static void check_coverage(const struct shape *shape)
 	CHECK(map_code_file("code", CODE, code_size(shape)));
 	DEV_OK(iptdev_coverage_open(&coverage, 0, NULL));
 	run_laps(shape, &encoder, expect_edge);
-	DEV_OK(iptdev_coverage_add(coverage, &(struct iptdev_span){ encoder.data, encoder.size, 0 },
-				   map, sizeof(map)));
-	CHECK(!memcmp(map, expected, sizeof(map)));
+	while (repeats--) {
+		memset(map, 0, sizeof(map));
+		DEV_OK(iptdev_coverage_add(coverage,
+					   &(struct iptdev_span){ encoder.data, encoder.size, 0 },
+					   map, sizeof(map)));
+		CHECK(!memcmp(map, expected, sizeof(map)));
+	}
 	iptdev_coverage_close(coverage);
 	free(encoder.data);
 }
@@ -122,7 +128,7 @@ TEST(flow_is_exact_when_the_cache_overflows)
 
 TEST(coverage_is_exact_when_the_cache_overflows)
 {
-	check_coverage(&many_blocks);
+	check_coverage(&many_blocks, 1);
 }
 
 TEST(flow_is_exact_when_the_memo_overflows)
@@ -132,10 +138,15 @@ TEST(flow_is_exact_when_the_memo_overflows)
 
 TEST(coverage_is_exact_when_the_memo_overflows)
 {
-	check_coverage(&many_chunks);
+	check_coverage(&many_chunks, 1);
 }
 
 TEST(coverage_is_exact_when_the_hits_of_an_entry_overflow)
 {
-	check_coverage(&many_hits);
+	check_coverage(&many_hits, 1);
+}
+
+TEST(coverage_is_exact_when_chunks_that_end_at_anchors_come_again)
+{
+	check_coverage(&some_chunks, 3);
 }

@@ -23,9 +23,10 @@ static struct errors read_errors(struct iptflow *flow, enum iptflow_detail detai
 	struct iptflow_reader *reader;
 	struct iptflow_batch batch;
 	struct errors errors = {};
+	int result;
 
 	FLOW_OK(iptflow_reader_open(&reader, flow, &selection, detail));
-	while (iptflow_read(reader, &batch) > 0) {
+	while ((result = iptflow_read(reader, &batch)) > 0) {
 		for (const struct iptflow_item *item = batch.items;
 		     item < batch.items + batch.count; item++) {
 			if (item->kind == IPTFLOW_RANGE)
@@ -38,6 +39,7 @@ static struct errors read_errors(struct iptflow *flow, enum iptflow_detail detai
 			errors.list[errors.count - 1].bytes = errors.instructions;
 		}
 	}
+	FLOW_OK(result);
 	iptflow_reader_close(reader);
 	return errors;
 }

@@ -41,19 +41,29 @@ static const struct iptflow_thread threads[] = { { .id = 0, .tid = 10, .stream =
 						 { .id = 1, .tid = 11, .stream = 1 } };
 static struct iptflow_item items[ITEMS];
 static size_t items_read;
+/* Only the addresses of these count. */
+static const char codes[2];
+/* Is added to every address, to put the code into the kernel. */
+static uint64_t base;
+/* A function has so many places. Many make the table of sites grow. */
+static uint64_t place_count;
 
 /* Where a made-up thread runs, and where its calls return to. */
-struct runner {
+struct made_up_thread {
 	uint64_t place;
 	uint64_t returns[DEEPEST];
 	size_t depth;
+	bool has_left;
 };
 
 static struct iptflow_place locate(void *unused, const struct iptflow_code *code, uint64_t address)
 {
-	uint64_t number = address / FUNCTION_SIZE;
+	uint64_t number = (address - base) / FUNCTION_SIZE;
 	struct iptflow_place place = { .file = "program", .file_offset = address };
 
+	/* In the later code, the first two functions have changed places. */
+	if (code == (const void *)&codes[1] && (number == 1 || number == 2))
+		number = 3 - number;
 	if (number && number < ARRAY_SIZE(symbols) &&
 	    (symbols[number].size || !(address % FUNCTION_SIZE))) {
 		place.function = &symbols[number];
@@ -76,7 +86,8 @@ static int read_batch(void *unused, struct iptflow_batch *batch)
 	if (items_read == ITEMS)
 		return 0;
 	*batch = (struct iptflow_batch){ &threads[items_read / BATCH_ITEMS % 2],
-					 (const void *)symbols, items + items_read, BATCH_ITEMS };
+					 (const void *)&codes[items_read >= ITEMS / 2],
+					 items + items_read, BATCH_ITEMS };
 	items_read += BATCH_ITEMS;
 	return 1;
 }
@@ -85,32 +96,34 @@ static int read_batch(void *unused, struct iptflow_batch *batch)
 static uint64_t any_function(uint64_t rarity)
 {
 	if (!random_below(rarity))
-		return FUNCTION_SIZE * (1 + random_below(ARRAY_SIZE(symbols) - 1));
+		return base + FUNCTION_SIZE * (1 + random_below(ARRAY_SIZE(symbols) - 1));
 	if (!random_below(3))
-		return FUNCTION_SIZE * (ARRAY_SIZE(symbols) + random_below(NAMELESS_FUNCTIONS));
-	return FUNCTION_SIZE * (1 + random_below(PLAIN_FUNCTIONS));
+		return base +
+		       FUNCTION_SIZE * (ARRAY_SIZE(symbols) + random_below(NAMELESS_FUNCTIONS));
+	return base + FUNCTION_SIZE * (1 + random_below(PLAIN_FUNCTIONS));
 }
 
 static uint64_t any_place_in(uint64_t function)
 {
-	return function / FUNCTION_SIZE * FUNCTION_SIZE + 0x10 + 5 * random_below(4);
+	return function / FUNCTION_SIZE * FUNCTION_SIZE + 0x10 + 5 * random_below(place_count);
 }
 
-static struct iptflow_item any_range(struct runner *runner, uint64_t rarity, uint64_t call_share)
+static struct iptflow_item any_range(struct made_up_thread *thread, uint64_t rarity,
+				     uint64_t call_share)
 {
-	struct iptflow_item range = { .address = runner->place,
-				      .last = any_place_in(runner->place),
+	struct iptflow_item range = { .address = thread->place,
+				      .last = any_place_in(thread->place),
 				      .count = 1 + random_below(9),
 				      .last_size = 5 };
 	uint64_t choice = random_below(100);
 
-	if (choice < call_share && runner->depth < DEEPEST) {
+	if (choice < call_share && thread->depth < DEEPEST) {
 		range.branch = IPTFLOW_CALL + random_below(2);
 		range.next = any_function(rarity);
-		runner->returns[runner->depth++] = range.last + range.last_size;
-	} else if (choice < 70 && runner->depth) {
+		thread->returns[thread->depth++] = range.last + range.last_size;
+	} else if (choice < 70 && thread->depth) {
 		range.branch = IPTFLOW_RETURN;
-		range.next = runner->returns[--runner->depth];
+		range.next = thread->returns[--thread->depth];
 	} else {
 		range.branch = random_below(IPTFLOW_JUMP_INDIRECT + 1);
 		range.next = choice < 85 ? any_place_in(range.last) : any_function(rarity);
@@ -119,27 +132,34 @@ static struct iptflow_item any_range(struct runner *runner, uint64_t rarity, uin
 		range.next = random_below(4) ? any_place_in(any_function(rarity)) : 0;
 	if (!random_below(4 * rarity))
 		range.branch = random_below(IPTFLOW_FAR_JUMP + 1);
-	runner->place = range.next ?: any_function(rarity);
+	thread->place = range.next ?: any_function(rarity);
 	return range;
 }
 
 static void make_items(bool is_timed)
 {
 	uint64_t rarity = 5 << random_below(8), call_share = 30 + random_below(20), now = 1;
-	struct runner runners[2] = { { .place = FUNCTION_SIZE }, { .place = FUNCTION_SIZE } };
+	struct made_up_thread made_up[2] = {};
 
+	base = random_below(4) ? 0 : 1ULL << 63;
+	place_count = random_below(4) ? 4 : 800;
+	made_up[0].place = made_up[1].place = base + FUNCTION_SIZE;
 	for (size_t n = 0; n < ITEMS; n++) {
-		struct runner *runner = &runners[n / BATCH_ITEMS % 2];
+		struct made_up_thread *thread = &made_up[n / BATCH_ITEMS % 2];
 
-		if (random_below(2 * rarity))
-			items[n] = any_range(runner, rarity, call_share);
+		/* As in a real trace, tracing goes off after a branch whose target is not known. */
+		if (thread->has_left)
+			items[n] = (struct iptflow_item){ .kind = IPTFLOW_DISABLE };
+		else if (random_below(2 * rarity))
+			items[n] = any_range(thread, rarity, call_share);
 		else
 			items[n] = (struct iptflow_item){
 				.kind = 1 + random_below(IPTFLOW_SWITCH_OUT),
-				.address = runner->place,
-				.next = random_below(2) * runner->place,
+				.address = thread->place,
+				.next = random_below(2) * thread->place,
 				.cause = IPTFLOW_ERROR_NO_CODE + random_below(2),
 			};
+		thread->has_left = items[n].kind == IPTFLOW_RANGE && !items[n].next;
 		now += random_below(4) ? 0 : random_below(1000);
 		items[n].tsc = is_timed ? now : 0;
 	}
@@ -246,6 +266,7 @@ static void compare_rows(const struct ipt_profile *profile, const struct ipt_row
 	CHECK_EQ(row->self.switched_out, expected->self.switched_out);
 	CHECK_EQ(row->total, expected->total);
 	CHECK_EQ(row->longest_unsure.count, expected->longest_unsure.count);
+	/* The rest has no meaning without durations. */
 	if (!profile->is_timed && !profile->compares_calls)
 		return;
 	CHECK_EQ(row->is_total_unsure, expected->is_total_unsure);
