@@ -4,8 +4,6 @@
 
 #include "functions.h"
 
-#define CACHE_BITS 15
-
 enum kind { NAMED, NAMED_UNCERTAIN, INLINED, UNNAMED, REST };
 
 /* Each process has its own copy of a path. */
@@ -49,6 +47,7 @@ static void look_up(struct ipt_functions *functions, struct ipt_function_use *us
 	}
 	use->start = first.address;
 	use->function = get(functions, key, first);
+	use->is_rest = use->function && first.is_rest;
 }
 
 static const struct ipt_function_use *find_use(struct ipt_functions *functions,
@@ -58,10 +57,10 @@ static const struct ipt_function_use *find_use(struct ipt_functions *functions,
 	struct ipt_function_use *use;
 
 	if (!functions->cache)
-		functions->cache = calloc(1 << CACHE_BITS, sizeof(*functions->cache));
+		functions->cache = calloc(1 << IPT_FUNCTION_CACHE_BITS, sizeof(*functions->cache));
 	if (!functions->cache)
 		return NULL;
-	use = &functions->cache[ipt_cache_index(code, address + is_call, CACHE_BITS)];
+	use = &functions->cache[ipt_cache_index(code, address + is_call, IPT_FUNCTION_CACHE_BITS)];
 	if (unlikely(use->address != address || use->code != code || use->is_call != is_call)) {
 		*use = (struct ipt_function_use){ code, address, .is_call = is_call };
 		look_up(functions, use);

@@ -6,6 +6,8 @@
 #include "addresses.h"
 #include "table.h"
 
+#define IPT_FUNCTION_CACHE_BITS 15
+
 /**
  * struct ipt_function - A function that has run
  * @key: private to functions.c
@@ -37,6 +39,7 @@ struct ipt_function {
  * @function: the function there
  * @start: where it begins in @code. Without a symbol, this is @address.
  * @is_call: whether the question was that of ipt_function_called()
+ * @is_rest: that of @function
  */
 struct ipt_function_use {
 	const struct iptflow_code *code;
@@ -44,6 +47,7 @@ struct ipt_function_use {
 	struct ipt_function *function;
 	uint64_t start;
 	bool is_call;
+	bool is_rest;
 };
 
 /**
@@ -68,6 +72,23 @@ struct ipt_functions {
  */
 struct ipt_function *ipt_function_at(struct ipt_functions *functions,
 				     const struct iptflow_code *code, uint64_t address);
+
+/**
+ * ipt_is_known_as_rest() - Tell quickly whether an address lies in code without a symbol
+ * @functions: have answered at least one question
+ * @code: what was mapped
+ * @address: the address
+ *
+ * Return: true only if it does, and ipt_function_at() has been asked about it of late.
+ */
+static inline bool ipt_is_known_as_rest(const struct ipt_functions *functions,
+					const struct iptflow_code *code, uint64_t address)
+{
+	const struct ipt_function_use *use =
+		&functions->cache[ipt_cache_index(code, address, IPT_FUNCTION_CACHE_BITS)];
+
+	return use->address == address && use->code == code && use->is_rest;
+}
 
 /**
  * ipt_function_called() - Find the function of a call

@@ -13,7 +13,6 @@
  * @instructions: its own, and those of its callees that have ended
  * @stack: from ipt_profile_stack()
  * @is_outermost: whether no other call of its function is open on its stack
- * @may_have_left: for the sink, whether it may run in another function without the tracker noticing
  * @next_free: for the sink, once it has ended, the next slot that is free
  */
 struct ipt_profiled_call {
@@ -22,7 +21,6 @@ struct ipt_profiled_call {
 	uint64_t instructions;
 	uint64_t stack;
 	bool is_outermost;
-	bool may_have_left;
 	uint32_t next_free;
 };
 
@@ -48,23 +46,6 @@ static inline uint64_t ipt_profile_stack(const struct iptflow_thread *thread, ui
  */
 struct ipt_row *ipt_profile_row(struct ipt_profile *profile, const struct ipt_function *function,
 				const struct iptflow_thread *thread);
-
-/**
- * ipt_profile_may_be_named() - Tell whether an address may lie in a function that has a symbol
- * @profile: the profile
- * @code: what is mapped
- * @address: the address, or 0 if it is not known
- *
- * Return: false if it is known to have none.
- */
-static inline bool ipt_profile_may_be_named(const struct ipt_profile *profile,
-					    const struct iptflow_code *code, uint64_t address)
-{
-	const struct ipt_function *function =
-		address ? ipt_function_at(profile->meter.functions, code, address) : NULL;
-
-	return !function || function->symbol;
-}
 
 /**
  * ipt_row_add_outside() - Add to a row's total for code that has run in another function's call

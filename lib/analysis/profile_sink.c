@@ -74,15 +74,11 @@ static void take_start(struct ipt_call_sink *sink, const struct ipt_stack *stack
 	if (unlikely(!slot || known->address != frame->address || known->code != frame->code ||
 		     (profile->is_by_thread && known->row->thread != frame->thread))) {
 		take_new_start(own, frame, known);
-	} else {
-		profile->meter.calls[slot] = known->metered;
-		keep_error(sink,
-			   ipt_profile_begin_call(profile, &profile->calls[slot], known->row,
-						  ipt_profile_stack(frame->thread, frame->stack)));
+		return;
 	}
-	/* A call that an abort brings back goes on wherever it had been. */
-	if (likely(!profile->error))
-		profile->calls[frame->ticket].may_have_left = frame->marks & IPTFLOW_MARK_RESTORED;
+	profile->meter.calls[slot] = known->metered;
+	keep_error(sink, ipt_profile_begin_call(profile, &profile->calls[slot], known->row,
+						ipt_profile_stack(frame->thread, frame->stack)));
 }
 
 static void take_end(struct ipt_call_sink *sink, const struct ipt_stack *stack,
@@ -95,22 +91,6 @@ static void take_end(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 	own->first_free = frame->ticket;
 	keep_error(sink, ipt_profile_end_call(own->profile, call, caller ? caller->ticket : 0,
 					      frame->start, tsc, frame->marks));
-}
-
-/* Whether an item that the profile has just taken may take a call into another function unnoticed. */
-static bool may_leave(const struct ipt_profile *profile, const struct ipt_thread *thread,
-		      const struct iptflow_item *item, uint32_t slot)
-{
-	if (item->kind == IPTFLOW_INTERRUPT)
-		return ipt_profile_may_be_named(profile, thread->code, item->address);
-	if (item->kind != IPTFLOW_RANGE)
-		return false;
-	/* The first range after an event can lie anywhere. */
-	if (profile->meter.threads[thread->who->id].latest_function !=
-	    profile->meter.calls[slot].function)
-		return true;
-	return item->branch <= IPTFLOW_CONDITIONAL &&
-	       ipt_profile_may_be_named(profile, thread->code, item->next);
 }
 
 static __attribute__((noinline)) void take_rare_item(struct ipt_profile_sink *own,
@@ -126,24 +106,18 @@ static __attribute__((noinline)) void take_rare_item(struct ipt_profile_sink *ow
 		.stack = stack->number,
 		.kind = IPTFLOW_REMARK_ITEM,
 	};
-	struct ipt_profile *profile = own->profile;
 
-	keep_error(&own->sink, ipt_profile_take(profile, &entry));
-	if (!profile->error && entry.slot)
-		profile->calls[entry.slot].may_have_left |=
-			may_leave(profile, thread, item, entry.slot);
+	keep_error(&own->sink, ipt_profile_take(own->profile, &entry));
 }
 
-/* Without a symbol, the tracker notices each way out of a function but a conditional branch. */
-static inline bool lies_in_call(const struct ipt_profile *profile, const struct ipt_frame *top,
+static inline bool lies_in_call(const struct ipt_meter *meter, const struct ipt_thread *thread,
 				const struct iptflow_item *range)
 {
-	const struct ipt_metered_call *call = &profile->meter.calls[top->ticket];
+	const struct ipt_metered_call *call = &meter->calls[thread->stack->top->ticket];
 
 	if (call->function->symbol)
 		return range->last - call->start < call->size;
-	return !top->size && !profile->calls[top->ticket].may_have_left &&
-	       range->branch > IPTFLOW_CONDITIONAL;
+	return ipt_is_known_as_rest(meter->functions, thread->code, range->last);
 }
 
 static void take_item(struct ipt_call_sink *sink, const struct ipt_thread *thread,
@@ -159,7 +133,7 @@ static void take_item(struct ipt_call_sink *sink, const struct ipt_thread *threa
 
 	if (unlikely(item->kind != IPTFLOW_RANGE || (top->flags & IPT_FRAME_HIDDEN) ||
 		     id >= meter->thread_count || !meter->threads[id].is_running ||
-		     !lies_in_call(profile, top, item) ||
+		     !lies_in_call(meter, thread, item) ||
 		     (profile->is_by_thread && top->thread->id != id))) {
 		take_rare_item(own, thread, item);
 		return;

@@ -18,7 +18,7 @@ struct call {
 	uint8_t flags;
 	/* The tail calls in its activation, up to and with itself. */
 	uint8_t tails;
-	/* Whether it may run code that is not its function's. */
+	/* Whether it has jumped out of its function. Without a symbol, it can also leave unnoticed. */
 	bool has_left;
 	struct ipt_row *row;
 	/* The rest is only kept with durations. */
@@ -32,6 +32,7 @@ struct skim {
 	struct ipt_profile *profile;
 	struct ipt_thread *thread;
 	struct ipt_metered_thread *metered;
+	struct ipt_functions *functions;
 	/* These three are the thread's, for looking up sites. */
 	struct ipt_sites *sites;
 	const struct iptflow_code *code;
@@ -64,7 +65,7 @@ static __attribute__((noinline)) struct ipt_row *find_row(struct skim *skim,
 
 	if (site->function && !site->begins_function)
 		return NULL;
-	function = ipt_function_called(skim->profile->meter.functions, &entry, &start);
+	function = ipt_function_called(skim->functions, &entry, &start);
 	if (!function || function->size != site->size)
 		return NULL;
 	return ipt_profile_row(skim->profile, function, skim->thread->who);
@@ -139,7 +140,7 @@ static uint64_t pass_time(struct skim *skim, struct ipt_row *row, const struct i
 	return ticks;
 }
 
-/* Charges the time of a range of a call that has left its function. Returns the row. */
+/* Charges the time of a range of a call that may have left its function. Returns the row. */
 static __attribute__((noinline)) struct ipt_row *charge_elsewhere(struct skim *skim,
 								  const struct call *top,
 								  const struct iptflow_item *range)
@@ -167,7 +168,9 @@ static __always_inline void charge(struct skim *skim, const struct call *top,
 {
 	struct ipt_row *row = top->row;
 
-	if (unlikely(top->has_left))
+	if (unlikely(top->has_left) ||
+	    (!top->size &&
+	     unlikely(!ipt_is_known_as_rest(skim->functions, skim->code, range->last))))
 		row = charge_elsewhere(skim, top, range);
 	else if (has_durations && unlikely(range->tsc > skim->tsc))
 		pass_time(skim, row, range);
@@ -272,9 +275,6 @@ static __always_inline struct call *take_other(struct skim *skim, struct call *t
 {
 	if (range->branch > IPTFLOW_CONDITIONAL)
 		return NULL;
-	/* Without a symbol, the tracker would not notice a conditional branch into another function. */
-	if (!top->size && ipt_profile_may_be_named(skim->profile, skim->code, range->next))
-		top->has_left = true;
 	charge(skim, top, range, has_durations);
 	return top;
 }
@@ -367,10 +367,9 @@ static void hand_over(struct skim *skim, const struct call *top, bool has_durati
 		frame->size = call->size;
 		frame->function = call->function;
 		frame->flags |= call->flags;
-		profiled = &profile->calls[frame->ticket];
-		profiled->may_have_left = call->has_left;
 		if (!has_durations)
 			continue;
+		profiled = &profile->calls[frame->ticket];
 		profiled->ordinal = call->ordinal;
 		profiled->instructions +=
 			(call < top ? call[1].instructions_before : skim->instructions) -
@@ -406,9 +405,9 @@ static struct call first_call(const struct ipt_profile *profile, const struct ip
 		.size = top->size,
 		.flags = top->flags,
 		.tails = level - ipt_stack_real(stack, level),
-		.has_left = metered->size != top->size ||
-			    (metered->function->symbol ? !top->size || metered->start != top->low :
-							 profiled->may_have_left),
+		.has_left =
+			metered->size != top->size ||
+			(metered->function->symbol && (!top->size || metered->start != top->low)),
 		.row = profiled->row,
 		.ordinal = profiled->ordinal,
 	};
@@ -427,6 +426,7 @@ int ipt_profile_skim(struct ipt_profile *profile, struct ipt_thread *thread,
 	skim.profile = profile;
 	skim.thread = thread;
 	skim.metered = &profile->meter.threads[thread->who->id];
+	skim.functions = profile->meter.functions;
 	skim.sites = &thread->tracker->sites;
 	skim.code = thread->code;
 	skim.program = thread->who->program;

@@ -53,7 +53,6 @@ struct made_up_thread {
 	uint64_t place;
 	uint64_t returns[DEEPEST];
 	size_t depth;
-	bool has_left;
 };
 
 static struct iptflow_place locate(void *unused, const struct iptflow_code *code, uint64_t address)
@@ -147,10 +146,7 @@ static void make_items(bool is_timed)
 	for (size_t n = 0; n < ITEMS; n++) {
 		struct made_up_thread *thread = &made_up[n / BATCH_ITEMS % 2];
 
-		/* As in a real trace, tracing goes off after a branch whose target is not known. */
-		if (thread->has_left)
-			items[n] = (struct iptflow_item){ .kind = IPTFLOW_DISABLE };
-		else if (random_below(2 * rarity))
+		if (random_below(2 * rarity))
 			items[n] = any_range(thread, rarity, call_share);
 		else
 			items[n] = (struct iptflow_item){
@@ -159,7 +155,6 @@ static void make_items(bool is_timed)
 				.next = random_below(2) * thread->place,
 				.cause = IPTFLOW_ERROR_NO_CODE + random_below(2),
 			};
-		thread->has_left = items[n].kind == IPTFLOW_RANGE && !items[n].next;
 		now += random_below(4) ? 0 : random_below(1000);
 		items[n].tsc = is_timed ? now : 0;
 	}
