@@ -21,7 +21,15 @@ static struct ipt_cache_slot *find_fitting(struct ipt_cache *cache, const struct
 	return NULL;
 }
 
-/* Empties the oldest slots but @kept, until the others are within their bound. */
+/* A memo is learnt again sooner than a graph, so all memos go before any graph does. */
+static bool goes_before(const struct ipt_cache_slot *slot, const struct ipt_cache_slot *other)
+{
+	if (!slot->memo.entries != !other->memo.entries)
+		return slot->memo.entries;
+	return slot->used < other->used;
+}
+
+/* Frees the oldest memos and graphs but those of @kept, until the others are within their bound. */
 static void trim(struct ipt_cache *cache, const struct ipt_cache_slot *kept)
 {
 	for (;;) {
@@ -34,11 +42,15 @@ static void trim(struct ipt_cache *cache, const struct ipt_cache_slot *kept)
 			if (slot == kept || !slot->used)
 				continue;
 			bytes += ipt_graph_bytes(&slot->graph) + ipt_memo_bytes(&slot->memo);
-			if (!oldest || slot->used < oldest->used)
+			if (!oldest || goes_before(slot, oldest))
 				oldest = slot;
 		}
 		if (!oldest || bytes <= cache->graph_bytes)
 			return;
+		if (oldest->memo.entries) {
+			ipt_memo_clear(&oldest->memo);
+			continue;
+		}
 		ipt_cache_clear_slot(oldest);
 		oldest->used = 0;
 	}

@@ -110,6 +110,7 @@ static __always_inline struct planned_chunk *use(struct ipt_lane *lane, struct p
 			*lists++ = index;
 			__builtin_prefetch(words + index);
 			__builtin_prefetch(words + index + CACHE_LINE / sizeof(*words));
+			__builtin_prefetch(words + index + 2 * CACHE_LINE / sizeof(*words));
 		} else {
 			count += entry->count;
 		}

@@ -4,10 +4,12 @@
 #include <sys/mman.h>
 
 #include "memo.h"
+#include "topa/types.h"
 
 #define FIRST_PLACE_BITS 10
 #define HUGE_PAGE (2 << 20)
-#define FIRST_LIST_WORDS 4096
+#define FIRST_LIST_WORDS 8192
+#define LIST_GROWTH 8
 
 static size_t places_of(const struct ipt_memo *memo)
 {
@@ -31,14 +33,16 @@ static size_t full_count(size_t places)
 	return places / 2;
 }
 
-/* A look-up can land on any page, so a large table asks for huge ones. */
-static struct ipt_memo_entry *allocate_table(size_t bytes)
+/* A look-up can land on any page, so a large table or array of lists asks for huge ones. */
+static void *allocate(size_t bytes)
 {
-	void *table = aligned_alloc(bytes < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, bytes);
+	void *memory;
 
-	if (table && bytes >= HUGE_PAGE)
-		madvise(table, bytes, MADV_HUGEPAGE);
-	return table ? memset(table, 0, bytes) : NULL;
+	if (posix_memalign(&memory, bytes < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, bytes))
+		return NULL;
+	if (bytes >= HUGE_PAGE)
+		madvise(memory, bytes, MADV_HUGEPAGE);
+	return memory;
 }
 
 /* Puts an entry into another table. Its own returns stand in for the open calls. */
@@ -64,10 +68,10 @@ static bool resize(struct ipt_memo *memo, unsigned int bits)
 			return false;
 		memo->hit = hit;
 	}
-	entries = allocate_table(sizeof(*entries) << bits);
+	entries = allocate(sizeof(*entries) << bits);
 	if (!entries)
 		return false;
-	memo->entries = entries;
+	memo->entries = memset(entries, 0, sizeof(*entries) << bits);
 	memo->end = entries + ((size_t)1 << bits);
 	memo->shift = 32 - bits;
 	memo->most_count = sparse_count(memo);
@@ -92,14 +96,16 @@ static bool grow_table(struct ipt_memo *memo, size_t most_bytes)
 
 static bool grow_lists(struct ipt_memo *memo, size_t most_bytes)
 {
-	size_t room = memo->list_room ? 2 * (size_t)memo->list_room : FIRST_LIST_WORDS;
-	uint32_t *lists;
+	size_t room =
+		topa_min(memo->list_room ? LIST_GROWTH * (size_t)memo->list_room : FIRST_LIST_WORDS,
+			 topa_min(most_bytes / sizeof(*memo->lists), TOPA_BIT(MEMO_COUNT_BITS)));
+	uint32_t *lists = room > memo->list_room ? allocate(room * sizeof(*lists)) : NULL;
 
-	if (room * sizeof(*lists) > most_bytes || room > (size_t)1 << MEMO_COUNT_BITS)
-		return false;
-	lists = reallocarray(memo->lists, room, sizeof(*lists));
 	if (!lists)
 		return false;
+	if (memo->lists)
+		memcpy(lists, memo->lists, memo->list_words * sizeof(*lists));
+	free(memo->lists);
 	memo->lists = lists;
 	memo->list_room = room;
 	return true;
