@@ -75,7 +75,7 @@ static bool resize(struct ipt_memo *memo, unsigned int bits)
 	memo->end = entries + ((size_t)1 << bits);
 	memo->shift = 32 - bits;
 	memo->most_count = sparse_count(memo);
-	for (const struct ipt_memo_entry *entry = old; entry != old_end; entry++)
+	for (const struct ipt_memo_entry *entry = old; old && entry < old_end; entry++)
 		if (entry->key)
 			move_entry(memo, entry);
 	free(old);
