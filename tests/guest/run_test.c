@@ -11,25 +11,35 @@ static size_t marks_in(const struct iptdev_span *run)
 			    mark);
 }
 
+#define CALLS_IN_RUN(number) (1 + 7 * (number))
+
+/* The runs are decoded afterwards, since a CPU without address filters would trace that too. */
 TEST(runs_in_a_row_decode_alone_for_many_laps_of_the_ring)
 {
+	static uint8_t bytes[(256 + 64) * KIB];
+	static struct iptdev_span runs[1000];
 	struct iptdev *session = open_session(IPTDEV_THREAD, filtered(64 * KIB));
 	struct iptdev_span run;
+	size_t count = 0;
 	uint64_t end = 0;
 
 	CHECK(caps_of(CPU).driver_features & IPT_DRIVER_NEXT_RUN);
 	OK(iptdev_run_begin(session));
-	for (unsigned long calls = 1; end < 256 * KIB; calls += 7) {
-		produce(calls);
+	for (; end < 256 * KIB; count++) {
+		CHECK(count < ARRAY_SIZE(runs));
+		produce(CALLS_IN_RUN(count));
 		OK(iptdev_run_next(session, &run));
 		CHECK_EQ(run.position, end);
+		runs[count] = (struct iptdev_span){ memcpy(bytes + end, run.data, run.size),
+						    run.size, end };
 		end += run.size;
 		CHECK_EQ(iptdev_status(session)->run_start, end);
-		CHECK_EQ(marks_in(&run), calls);
 	}
 	produce(5);
 	OK(iptdev_run_end(session, &run));
 	CHECK_EQ(marks_in(&run), 5);
+	for (size_t n = 0; n < count; n++)
+		CHECK_EQ(marks_in(&runs[n]), CALLS_IN_RUN(n));
 	iptdev_close(session);
 }
 
@@ -73,6 +83,8 @@ TEST(run_of_a_task_on_another_cpu_ends_at_the_request_or_at_its_exit)
 	struct iptdev_span run;
 	struct child child;
 
+	/* Without a filter, the child would fill the ring while it waits. */
+	NEEDS(IPT_CPU_RANGES);
 	asked = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(asked != MAP_FAILED);
 	child = spawn(produce_when_asked);
