@@ -10,6 +10,8 @@
 /* Decoding can start at an A-Sync packet, which is so many zeros and then this byte. */
 #define SYNC_ZEROS 11
 #define SYNC_END 0x80
+/* If an instruction's end wraps around to 0, OpenCSD reads outside of its cache of code. */
+#define LAST_CODE_ADDRESS (UINT64_MAX - 4)
 
 struct ipt_etm_decoder {
 	dcd_tree_handle_t tree;
@@ -118,7 +120,7 @@ static int create_tree(struct ipt_etm_decoder *decoder, const struct ipt_etm_uni
 		return ipt_fail_memory();
 	if (create_decoder(decoder->tree, unit) ||
 	    opencsd.set_output(decoder->tree, take_element, decoder) ||
-	    opencsd.set_memory(decoder->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_memory,
+	    opencsd.set_memory(decoder->tree, 0, LAST_CODE_ADDRESS, OCSD_MEM_SPACE_ANY, read_memory,
 			       &decoder->translator))
 		return ipt_fail(-EINVAL,
 				"OpenCSD cannot decode the trace of a unit with these registers");

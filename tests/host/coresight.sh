@@ -275,6 +275,14 @@ test_trace_ids_that_the_kernel_chose_replace_those_of_the_settings() {
 	contains err '28 bytes of trace are left out'
 }
 
+test_branch_to_the_last_word_of_the_address_space_leads_to_unknown_code() {
+	make_program
+	record sync on:inner atoms:E to:0xfffffffffffffffc atoms:EEE to:done atoms:E to:call
+	exits 1 ipt decode data
+	ran inner back 'done'
+	contains out 'no code at 0xfffffffffffffffc'
+}
+
 test_threads_that_share_a_buffer_without_context_ids_are_unknown() {
 	local tid=0
 
