@@ -216,8 +216,9 @@ static void take_remark(struct ipt_call_sink *sink, const struct iptflow_call *r
 				    remark->thread->id };
 	struct pass *pass = (struct pass *)sink;
 
-	pass->remarks_hash =
-		ipt_hash_text(pass->remarks_hash, (const char *)fields, sizeof(fields));
+	for (size_t n = 0; n < ARRAY_SIZE(fields); n++)
+		pass->remarks_hash =
+			__builtin_bswap64((pass->remarks_hash + fields[n]) * GOLDEN_RATIO);
 }
 
 static void run_pass(struct pass *pass, bool takes_short_cuts)
