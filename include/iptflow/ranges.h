@@ -80,8 +80,9 @@ enum iptflow_kind {
 	/* Decoding lost its way at offset, near address. Instructions are missing after this. */
 	IPTFLOW_ERROR,
 	/*
-	 * With IPTFLOW_ONE_CPU: the thread has run on another CPU before the items that follow. With
-	 * CoreSight it only may have, and this also comes where the order of streams is not known.
+	 * The thread has run on another CPU before the items that follow, in trace that is left out
+	 * by IPTFLOW_ONE_CPU or that a snapshot has overwritten. With CoreSight it only may have, and
+	 * this also comes where the order of streams is not known.
 	 */
 	IPTFLOW_MIGRATION,
 	/*

@@ -35,8 +35,9 @@ int ipt_diff_take(struct ipt_diff *diff, int run, const struct iptflow_call *ent
 	int result = ipt_decisions_take(&own->decisions, entry, &value);
 	struct ipt_thread_hash *way;
 
-	own->has_start |= !own->decision_count && entry->kind == IPTFLOW_REMARK_ITEM &&
-			  entry->event.kind == IPTFLOW_EXEC;
+	if (!own->decision_count && entry->kind == IPTFLOW_REMARK_ITEM &&
+	    (entry->event.kind == IPTFLOW_EXEC || entry->event.kind == IPTFLOW_MIGRATION))
+		own->has_start = entry->event.kind == IPTFLOW_EXEC;
 	if (result <= 0)
 		return result;
 	if (entry->kind == IPTFLOW_CALL_BEGINS)

@@ -47,7 +47,7 @@ struct ipt_call_count {
  * @way_count: the length of that array
  * @thread_count: how many threads have made a decision
  * @decision_count: how many they have made
- * @has_start: whether a program's start comes before the first of those
+ * @has_start: whether a program's start leads to the first of those, with nothing out of sight
  */
 struct ipt_run {
 	struct ipt_decisions decisions;

@@ -50,6 +50,8 @@ struct ipt_plan {
 	uint64_t piece_size;
 	/* The threads that last ran on a stream that is not selected, as a tree for tsearch(). */
 	void *elsewhere;
+	/* Likewise the threads that have had a piece, if the input has several streams. */
+	void *seen;
 	struct ipt_triggers triggers;
 	size_t count;
 	struct cursor cursors[];
@@ -416,6 +418,21 @@ static int find_migration(struct ipt_plan *plan, struct ipt_piece *piece)
 	return error;
 }
 
+/*
+ * A snapshot's streams reach back unequally far. The thread with which an overwritten one begins
+ * has run there unseen, so it does not go on from where another stream has last shown it.
+ */
+static int find_overwritten_run(struct ipt_plan *plan, struct ipt_piece *piece)
+{
+	void *tid = (void *)(uintptr_t)piece->thread->tid;
+
+	if (!tid || plan->count < 2)
+		return 0;
+	if (piece->stream->is_overwritten && !piece->start && tfind(tid, &plan->seen, compare_tids))
+		piece->has_migrated = true;
+	return tsearch(tid, &plan->seen, compare_tids) ? 0 : ipt_fail_memory();
+}
+
 static struct cursor *first_cursor(struct ipt_plan *plan)
 {
 	struct cursor *first = NULL;
@@ -433,7 +450,7 @@ static int hand_out(struct ipt_plan *plan, struct ipt_piece *piece, int error)
 		piece->signals = ipt_triggers_take(&plan->triggers, 0, piece->tsc);
 		piece->triggers =
 			ipt_triggers_take(&plan->triggers, piece->thread->tid, piece->tsc);
-		error = find_migration(plan, piece);
+		error = find_migration(plan, piece) ?: find_overwritten_run(plan, piece);
 	}
 	if (error)
 		free(piece->turns);
@@ -489,6 +506,7 @@ void ipt_plan_close(struct ipt_plan *plan)
 	if (!plan)
 		return;
 	tdestroy(plan->elsewhere, keep_tid);
+	tdestroy(plan->seen, keep_tid);
 	ipt_triggers_close(&plan->triggers);
 	for (size_t n = 0; n < plan->count; n++) {
 		free(plan->cursors[n].turns);

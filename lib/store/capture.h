@@ -71,6 +71,7 @@ struct ipt_stretch {
  * @tid: the thread that does, or 0
  * @trace: the bytes. An offset in the stream is an offset in this file.
  * @recorded_size: the size that the input gives for @trace, or its real size if it gives none
+ * @is_overwritten: whether it is a snapshot whose ring had more trace before its first byte
  * @index: an array of struct ipt_block. Its name is NULL if the input has no checksums.
  * @events: an array of struct ipt_event, in order of position
  * @seams: rising offsets at which trace is missing although no OVF packet says so. None is 0,
@@ -91,6 +92,7 @@ struct ipt_stream {
 	int tid;
 	struct ipt_file trace;
 	uint64_t recorded_size;
+	bool is_overwritten;
 	struct ipt_file index;
 	struct ipt_file events;
 	uint64_t *seams;

@@ -96,6 +96,7 @@ static int open_stream(struct ipt_capture *capture, json_t *entry)
 	    stream->events.size % sizeof(struct ipt_event))
 		error = ipt_capture_complain(capture, "%s has been cut short", stream->events.name);
 	stream->recorded_size = recorded < 0 ? stream->trace.size : (uint64_t)recorded;
+	stream->is_overwritten = json_integer_value(json_object_get(entry, "overwritten")) > 0;
 	return error ? error : check_event_order(stream);
 }
 

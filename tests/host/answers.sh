@@ -206,8 +206,9 @@ test_diff_names_the_first_branch_that_differs_and_the_counts() {
 test_diff_names_threads_that_only_one_run_has() {
 	exits 1 ipt diff "$kept/threads" "$kept/plain"
 	contains out 'Only A has thread'
-	exits 1 ipt diff "$kept/null-0" "$kept/smash-0"
-	contains out "does not show a program's start"
+	# Whether a snapshot still has its start depends on how the threads were scheduled.
+	exits 1 ipt diff "$kept/attached" "$kept/smash-0"
+	contains out "of A does not show a program's start"
 }
 
 test_diff_compares_a_programs_own_function_that_has_a_name_of_glibc() {

@@ -3,6 +3,9 @@
 #
 # The reading commands, on captures that tests/programs/weave.c makes up.
 
+# shellcheck source=tests/host/raw.sh
+. "$IPT_TOP/tests/host/raw.sh"
+
 # weave BLOCKS PAIRS SIZE: makes ./capture, and ./program, which it maps.
 weave() {
 	local v1=$IPT_TOP/tests/captures/v1 id
@@ -128,6 +131,35 @@ test_pieces_decode_on_one_core_as_on_all_and_in_order() {
 	grep -v '^\[' out | cut -d' ' -f1 | sort -c
 	equal "$(awk '/^1/ { printf "%s%s", $3, ++n % 7 ? " " : "\n" }' out | uniq)" \
 		'_start+0x5 outer outer+0x1 inner outer+0x6 _start+0xa _start+0xc'
+}
+
+# two_rings OVERWRITTEN: thread 7 runs on CPU 0, and then is the first on CPU 1.
+two_rings() {
+	local cpu
+
+	weave 1 5 64
+	cp capture/cpu{0,1}.pt
+	cp capture/cpu{0,1}.blocks
+	for cpu in 0 1; do
+		# An exec on the first, and a switch on the second.
+		{
+			little_endian 8 $((cpu << 32 | (4 - cpu))) && little_endian 8 0
+			little_endian 8 $((1000000000 + 200000 * cpu)) && little_endian 8 $((7 << 32 | 7))
+		} >"capture/cpu$cpu.events"
+	done
+	jq --argjson bytes "$1" '.streams += [{cpu: 1, trace: "cpu1.pt", events: "cpu1.events",
+		blocks: "cpu1.blocks", overwritten: $bytes}]' capture/capture.json >json
+	mv json capture/capture.json
+	sed -i 's/"pid":0/"pid":7/; s/"tsc":"0x0"/"tsc":"0x3b9aca01"/' capture/mappings.jsonl
+}
+
+test_thread_does_not_go_on_across_the_overwritten_start_of_a_ring() {
+	two_rings 0
+	exits 0 ipt calls capture
+	equal "$(calls_of inner) $(grep -c 'ran on another CPU' out)" '20 0'
+	two_rings 4096
+	exits 0 ipt calls capture
+	equal "$(calls_of inner) $(grep -A 1 'ran on another CPU' out | grep -c '^.depth unknown')" '20 1'
 }
 
 test_window_and_last_choose_their_part() {
