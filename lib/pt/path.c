@@ -261,14 +261,23 @@ static inline void fold_joined(struct ipt_graph *graph, uint32_t number)
 		ipt_graph_fold_joined(graph, number);
 }
 
+static inline void fetch_node(const struct ipt_graph *graph, uint32_t number)
+{
+	__builtin_prefetch(&graph->nodes[number]);
+	__builtin_prefetch(&graph->layouts[number]);
+}
+
 /* Adds a leap to the open range for each result, until none is left or a leap cannot be taken. */
 static inline void take_joined_leaps(struct ipt_path *path)
 {
-	const struct ipt_leap *leaps = path->slot->graph.leaps, *leap = &leaps[path->node];
+	const struct ipt_graph *graph = &path->slot->graph;
+	const struct ipt_leap *leaps = graph->leaps, *leap = &leaps[path->node];
 	uint32_t number, last, count = 0;
 	unsigned int left = path->result_count;
 	uint64_t results = path->results;
 
+	/* Where the leaps end, the node and its layout are needed, and they lie elsewhere. */
+	fetch_node(graph, path->node);
 	if (!leap->is_joined)
 		return;
 	do {
@@ -277,6 +286,7 @@ static inline void take_joined_leaps(struct ipt_path *path)
 		number = leap->next[results >> 63];
 		results <<= 1;
 		leap = &leaps[number];
+		fetch_node(graph, number);
 	} while (--left && leap->is_joined);
 
 	path->open_range = path->open_range ? path->open_range : path->node;

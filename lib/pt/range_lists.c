@@ -9,8 +9,10 @@
 struct listed_range {
 	uint64_t last;
 	uint64_t next;
-	/* The item from its count on. That leaves out what had run before the list. */
-	uint8_t rest[sizeof(struct iptflow_item) - offsetof(struct iptflow_item, count)];
+	/* This leaves out what had run before the list. */
+	uint32_t count;
+	/* The rest of the item, from its kind on. */
+	uint8_t rest[sizeof(struct iptflow_item) - offsetof(struct iptflow_item, kind)];
 } __attribute__((may_alias));
 
 struct range_list {
@@ -37,12 +39,13 @@ bool ipt_ranges_remember(struct ipt_path *path, const struct ipt_range_mark *mar
 		return false;
 	list->length = path->sink->next - mark->next;
 	for (size_t n = 0; n < list->length; n++, earlier = 0) {
-		struct iptflow_item item = mark->next[n];
+		const struct iptflow_item *item = &mark->next[n];
 
-		item.count -= earlier;
-		list->ranges[n].last = item.last;
-		list->ranges[n].next = item.next;
-		memcpy(list->ranges[n].rest, (char *)&item + offsetof(struct iptflow_item, count),
+		list->ranges[n].last = item->last;
+		list->ranges[n].next = item->next;
+		list->ranges[n].count = item->count - earlier;
+		memcpy(list->ranges[n].rest,
+		       (const char *)item + offsetof(struct iptflow_item, kind),
 		       sizeof(list->ranges->rest));
 	}
 	list->open_count = path->open_count - earlier;
@@ -77,9 +80,9 @@ static __hot_loop void replay(struct ipt_path *path, const uint32_t *indices, si
 			item->last = range->last;
 			item->next = address = range->next;
 			item->tsc = tsc;
-			memcpy((char *)item + offsetof(struct iptflow_item, count), range->rest,
+			item->count = range->count + open_count;
+			memcpy((char *)item + offsetof(struct iptflow_item, kind), range->rest,
 			       sizeof(range->rest));
-			item->count += open_count;
 			open_count = 0;
 			open_range = 0;
 		}
