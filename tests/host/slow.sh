@@ -71,8 +71,9 @@ test_time_in_the_kernel_is_told_from_time_switched_out() {
 	near "$(figure request max_ns)" 20050000 100000
 	equal "$(figure request p99_ns)" "$(figure request max_ns)"
 	(($(figure request p50_ns) < 6000))
-	sleeper=$(jq -r '.functions | max_by(.switched_out_ns).name' out)
-	[[ $sleeper == clock_nanosleep || $sleeper == *syscall_cancel* ]]
+	# The guest waits for its files as long as the host takes, so another wait can be longer.
+	sleeper=$(jq -r '.functions | map(select(.name | test("^clock_nanosleep$|syscall_cancel"))) |
+		max_by(.switched_out_ns).name' out)
 	near "$(figure "$sleeper" switched_out_ns)" 20050000 100000
 	near "$(figure "$sleeper" kernel_ns)" 0 50000
 	near "$(figure fill_buffer kernel_ns)" "$reading" $((reading / 50))
