@@ -169,11 +169,13 @@ test_afl_page_fuzzes_zlib() {
 	TEXT
 	install_here
 	mkdir corpus
+	# Random bytes seldom pass the check of zlib's header, so this is a compressed "a".
+	printf '\x78\x9c\x4b\x04\x00\x00\x62\x00\x62' >corpus/seed
 	blocks sh docs/afl.md | head -n 1 | bash -e
 	blocks sh docs/afl.md | sed '1d; s/$/ -runs=2000/' >commands
 	follow_in_guest
 	# The harness has no branch, so each input that is kept has found one of zlib's.
-	[ "$(find corpus -type f | wc -l)" -ge 3 ]
+	[ "$(find corpus -type f ! -name seed | wc -l)" -ge 3 ]
 }
 
 # The guest's compiler would take half an hour, so make load finds its objects built.
