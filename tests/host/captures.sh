@@ -162,6 +162,17 @@ test_thread_does_not_go_on_across_the_overwritten_start_of_a_ring() {
 	equal "$(calls_of inner) $(grep -A 1 'ran on another CPU' out | grep -c '^.depth unknown')" '20 1'
 }
 
+test_diff_says_that_a_start_is_missing_if_only_its_exec_is_left() {
+	two_rings 0
+	mv capture whole
+	two_rings 4096
+	# The thread now leaves CPU 0 before its first branch.
+	(cd capture && "$IPT_TOP/build/tests/bin/weave" 1 0 64)
+	exits 1 ipt diff capture whole
+	contains out "The trace of A does not show a program's start"
+	equal "$(grep -c 'of B does not show' out)" 0
+}
+
 test_window_and_last_choose_their_part() {
 	weave 3000 5 1000
 	# Block N runs at 1 s + N * 100 us.
