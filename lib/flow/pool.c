@@ -80,11 +80,21 @@ static void queue_parcel(struct worker *worker, struct ipt_parcel *parcel)
 	job->parcel_count++;
 }
 
-static void wake_caller(struct worker *worker)
+/*
+ * Queues the worker's parcel, if it has one, and tells whether that is the job's last. The caller is
+ * woken outside the lock, or on a single core it would run only to wait for that.
+ */
+static void hand_in(struct worker *worker, struct ipt_parcel *parcel, bool is_last)
 {
 	struct ipt_pool *pool = worker->pool;
+	bool is_oldest;
 
-	if (worker->job == job_at(pool, pool->consumed))
+	pthread_mutex_lock(&pool->lock);
+	queue_parcel(worker, parcel);
+	worker->job->is_done = is_last;
+	is_oldest = worker->job == job_at(pool, pool->consumed);
+	pthread_mutex_unlock(&pool->lock);
+	if (is_oldest)
 		pthread_cond_signal(&pool->has_parcel);
 }
 
@@ -102,10 +112,9 @@ static struct ipt_parcel *exchange(struct ipt_outbox *outbox, struct ipt_parcel 
 	struct ipt_pool *pool = worker->pool;
 	struct ipt_parcel *parcel = NULL;
 
-	pthread_mutex_lock(&pool->lock);
-	queue_parcel(worker, full);
 	if (full)
-		wake_caller(worker);
+		hand_in(worker, full, false);
+	pthread_mutex_lock(&pool->lock);
 	while (!pool->is_closing && !may_fill_parcel(pool, worker->job))
 		pthread_cond_wait(&pool->has_room, &pool->lock);
 	if (!pool->is_closing && !worker->job->error) {
@@ -127,12 +136,9 @@ static bool claim_job(struct worker *worker)
 	struct ipt_parcel *parcel = ipt_outbox_take(&worker->outbox);
 	struct ipt_pool *pool = worker->pool;
 
+	if (worker->job)
+		hand_in(worker, parcel, true);
 	pthread_mutex_lock(&pool->lock);
-	if (worker->job) {
-		queue_parcel(worker, parcel);
-		worker->job->is_done = true;
-		wake_caller(worker);
-	}
 	while (pool->claimed == pool->planned && !pool->is_planned && !pool->is_closing)
 		pthread_cond_wait(&pool->has_work, &pool->lock);
 	worker->job = NULL;
