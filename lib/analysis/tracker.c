@@ -399,7 +399,8 @@ static void take_chunk(struct ipt_thread *thread, struct ipt_chunk *chunk)
 	struct ipt_call_sink *sink = tracker->sink;
 	size_t left = chunk->end - chunk->at;
 
-	if (left > IPT_TRACKER_STEP)
+	/* At the end of each step, a sink that skims has to hand over its open calls. */
+	if (left > IPT_TRACKER_STEP && !sink->skim)
 		left = IPT_TRACKER_STEP;
 	while (left) {
 		const struct iptflow_item *item, *end;

@@ -24,7 +24,7 @@
 struct ipt_tracker *ipt_tracker_new(const struct ipt_flow_source *source,
 				    struct ipt_call_sink *sink);
 
-/* The most items that one step takes. */
+/* The most items that one step takes, unless the sink skims. A step then takes a whole batch. */
 #define IPT_TRACKER_STEP 1024
 
 /**
