@@ -5,14 +5,15 @@
 
 #define MOST_RANGES 24
 
+/* The end of an item, in two words: its count, and then the rest from its kind on. */
+typedef uint32_t item_end __attribute__((vector_size(8), aligned(4), may_alias));
+
 /* A range, as in struct iptflow_item. It needs no address, since the range before it leads there. */
 struct listed_range {
 	uint64_t last;
 	uint64_t next;
-	/* This leaves out what had run before the list. */
-	uint32_t count;
-	/* The rest of the item, from its kind on. */
-	uint8_t rest[sizeof(struct iptflow_item) - offsetof(struct iptflow_item, kind)];
+	/* The count leaves out what had run before the list. */
+	item_end end;
 } __attribute__((may_alias));
 
 struct range_list {
@@ -27,6 +28,13 @@ struct range_list {
 _Static_assert(sizeof(struct range_list) + MOST_RANGES * sizeof(struct listed_range) <=
 		       LONGEST_LIST * sizeof(uint32_t),
 	       "the longest list must fit");
+
+_Static_assert(offsetof(struct iptflow_item, count) + sizeof(item_end) ==
+		       sizeof(struct iptflow_item),
+	       "a listed range must have all of an item's end");
+_Static_assert(offsetof(struct iptflow_item, next) - offsetof(struct iptflow_item, last) ==
+		       offsetof(struct listed_range, next),
+	       "the two addresses must lie as in an item");
 
 bool ipt_ranges_remember(struct ipt_path *path, const struct ipt_range_mark *mark)
 {
@@ -43,10 +51,7 @@ bool ipt_ranges_remember(struct ipt_path *path, const struct ipt_range_mark *mar
 
 		list->ranges[n].last = item->last;
 		list->ranges[n].next = item->next;
-		list->ranges[n].count = item->count - earlier;
-		memcpy(list->ranges[n].rest,
-		       (const char *)item + offsetof(struct iptflow_item, kind),
-		       sizeof(list->ranges->rest));
+		list->ranges[n].end = *(const item_end *)&item->count - (item_end){ earlier };
 	}
 	list->open_count = path->open_count - earlier;
 	list->open_range = !list->open_count ? 0 : list->length ? path->open_range : mark->node;
@@ -56,20 +61,24 @@ bool ipt_ranges_remember(struct ipt_path *path, const struct ipt_range_mark *mar
 	return true;
 }
 
-static __hot_loop void replay(struct ipt_path *path, const uint32_t *indices, size_t count)
+static inline const struct range_list *list_at(const uint32_t *words, uint32_t index)
 {
-	uint32_t open_range = path->open_range, open_count = path->open_count;
-	uint64_t address = path->slot->graph.layouts[open_range ?: path->node].start;
-	const uint32_t *words = path->slot->memo.lists;
+	return (const struct range_list *)(words + index);
+}
+
+static __hot_loop void emit_ranges(struct ipt_path *path, const uint32_t *indices, size_t count)
+{
+	uint64_t address = path->slot->graph.layouts[path->open_range ?: path->node].start;
 	struct iptflow_item *item = path->sink->next, *end = path->sink->end;
-	uint32_t open_last = path->open_last;
+	const uint32_t *words = path->slot->memo.lists;
+	uint32_t open_count = path->open_count;
 	uint64_t tsc = path->tsc;
 
-	for (size_t n = 0; n < count; n++) {
-		const struct range_list *list = (const struct range_list *)(words + indices[n]);
-		const struct listed_range *range = list->ranges, *after = range + list->length;
+	for (const uint32_t *index = indices; index < indices + count; index++) {
+		const struct range_list *list = list_at(words, *index);
+		const struct listed_range *range = list->ranges;
 
-		for (; range < after; range++, item++) {
+		for (uint32_t left = list->length; left; left--, range++, item++) {
 			if (unlikely(item == end)) {
 				path->sink->next = item;
 				path->sink->flush(path->sink);
@@ -77,26 +86,36 @@ static __hot_loop void replay(struct ipt_path *path, const uint32_t *indices, si
 				end = path->sink->end;
 			}
 			item->address = address;
-			item->last = range->last;
-			item->next = address = range->next;
+			/* This copies both addresses in one instruction. */
+			memcpy(&item->last, range, offsetof(struct listed_range, end));
 			item->tsc = tsc;
-			item->count = range->count + open_count;
-			memcpy((char *)item + offsetof(struct iptflow_item, kind), range->rest,
-			       sizeof(range->rest));
+			*(item_end *)&item->count = range->end + (item_end){ open_count };
+			address = range->next;
 			open_count = 0;
-			open_range = 0;
 		}
-		open_range = open_range ?: list->open_range;
 		open_count += list->open_count;
-		open_last = list->open_count ? list->open_last : open_last;
 	}
 	path->sink->next = item;
-	path->open_range = open_range;
 	path->open_count = open_count;
-	path->open_last = open_last;
 }
 
 void ipt_ranges_replay(struct ipt_path *path, const uint32_t *indices, size_t count)
 {
-	replay(path, indices, count);
+	const uint32_t *words = path->slot->memo.lists;
+	size_t first = count;
+
+	emit_ranges(path, indices, count);
+	/* The open range begins after the last range, so earlier lists do not matter to it. */
+	while (first && !list_at(words, indices[first - 1])->length)
+		first--;
+	if (first) {
+		first--;
+		path->open_range = 0;
+	}
+	for (size_t n = first; n < count; n++) {
+		const struct range_list *list = list_at(words, indices[n]);
+
+		path->open_range = path->open_range ?: list->open_range;
+		path->open_last = list->open_count ? list->open_last : path->open_last;
+	}
 }
