@@ -30,6 +30,8 @@ struct iptflow_function {
  * @file_offset: how far the address lies inside @file
  * @is_uncertain: whether other code or another function may have lain there when it ran, as with
  *	a JIT's code that was replaced. See docs/changing-code.md.
+ * @nameless_size: without @function, how many bytes from the address on are known to lie in @file
+ *	and to have no function either. This can be 0.
  */
 struct iptflow_place {
 	const struct iptflow_function *function;
@@ -37,6 +39,7 @@ struct iptflow_place {
 	const char *file;
 	uint64_t file_offset;
 	bool is_uncertain;
+	uint32_t nameless_size;
 };
 
 /**

@@ -18,8 +18,8 @@ struct call {
 	uint8_t flags;
 	/* The tail calls in its activation, up to and with itself. */
 	uint8_t tails;
-	/* Whether it has jumped out of its function. Without a symbol, it can also leave unnoticed. */
-	bool has_left;
+	/* So many bytes from its address on are known to be its own. None are once it has jumped out. */
+	uint32_t own_size;
 	struct ipt_row *row;
 	/* The rest is only kept with durations. */
 	uint64_t start;
@@ -101,7 +101,7 @@ static __always_inline struct call *begin_call(struct skim *skim, struct call *t
 	call->size = site->size;
 	call->flags = 0;
 	call->tails = tails;
-	call->has_left = false;
+	call->own_size = site->size | site->nameless_size;
 	call->row = row;
 	row->calls++;
 	if (has_durations) {
@@ -140,7 +140,7 @@ static uint64_t pass_time(struct skim *skim, struct ipt_row *row, const struct i
 	return ticks;
 }
 
-/* Charges the time of a range of a call that may have left its function. Returns the row. */
+/* Charges the time of a range that may lie outside its call's function. Returns the row. */
 static __attribute__((noinline)) struct ipt_row *charge_elsewhere(struct skim *skim,
 								  const struct call *top,
 								  const struct iptflow_item *range)
@@ -148,11 +148,12 @@ static __attribute__((noinline)) struct ipt_row *charge_elsewhere(struct skim *s
 	const struct ipt_function *function = top->row->function;
 	const struct ipt_metered_call metered = { function, top->address, function->size };
 	struct ipt_profile *profile = skim->profile;
-	struct ipt_row *row;
+	struct ipt_row *row = top->row;
 	uint64_t ticks;
 
 	function = ipt_meter_function_at(&profile->meter, &metered, skim->code, range->last);
-	row = function ? ipt_profile_row(profile, function, skim->thread->who) : NULL;
+	if (function != metered.function)
+		row = function ? ipt_profile_row(profile, function, skim->thread->who) : NULL;
 	if (!row) {
 		skim->error = ipt_fail_memory();
 		return top->row;
@@ -163,14 +164,17 @@ static __attribute__((noinline)) struct ipt_row *charge_elsewhere(struct skim *s
 	return row;
 }
 
+static __always_inline bool is_own(const struct call *call, const struct iptflow_item *range)
+{
+	return range->last - call->address < call->own_size;
+}
+
 static __always_inline void charge(struct skim *skim, const struct call *top,
 				   const struct iptflow_item *range, bool has_durations)
 {
 	struct ipt_row *row = top->row;
 
-	if (unlikely(top->has_left) ||
-	    (!top->size &&
-	     unlikely(!ipt_is_known_as_rest(skim->functions, skim->code, range->last))))
+	if (unlikely(!is_own(top, range)))
 		row = charge_elsewhere(skim, top, range);
 	else if (has_durations && unlikely(range->tsc > skim->tsc))
 		pass_time(skim, row, range);
@@ -198,7 +202,7 @@ static __always_inline struct call *jump(struct skim *skim, struct call *top,
 	top->low = site->address - site->offset;
 	top->size = site->size;
 	top->function = site->function ?: top->function;
-	top->has_left = true;
+	top->own_size = 0;
 	return top;
 }
 
@@ -304,7 +308,8 @@ static __always_inline struct call *take_items(struct skim *skim, const struct i
 	struct call *top = skim->calls, *after;
 
 	for (; item < end && item->kind == IPTFLOW_RANGE; item++, top = after) {
-		if (unlikely(item->last - top->low >= top->size) && top->size) {
+		if (unlikely(!is_own(top, item)) && top->size &&
+		    item->last - top->low >= top->size) {
 			after = follow_conditional(skim, top, item->last, has_durations);
 			if (!after)
 				break;
@@ -390,8 +395,18 @@ static bool can_begin(const struct ipt_profile *profile, const struct ipt_thread
 	       (!profile->is_by_thread || top->thread->id == id);
 }
 
-static struct call first_call(const struct ipt_profile *profile, const struct ipt_stack *stack)
+/* Gives the own size of the tracker's innermost frame, @top, whose call is @metered. */
+static uint32_t own_size_of(const struct skim *skim, const struct ipt_frame *top,
+			    const struct ipt_metered_call *metered)
 {
+	if (!top->size)
+		return metered->function->symbol ? 0 : site_at(skim, metered->start)->nameless_size;
+	return metered->size == top->size && metered->start == top->low ? top->size : 0;
+}
+
+static struct call first_call(const struct skim *skim, const struct ipt_stack *stack)
+{
+	const struct ipt_profile *profile = skim->profile;
 	const struct ipt_frame *top = stack->top;
 	const struct ipt_metered_call *metered = &profile->meter.calls[top->ticket];
 	const struct ipt_profiled_call *profiled = &profile->calls[top->ticket];
@@ -405,9 +420,7 @@ static struct call first_call(const struct ipt_profile *profile, const struct ip
 		.size = top->size,
 		.flags = top->flags,
 		.tails = level - ipt_stack_real(stack, level),
-		.has_left =
-			metered->size != top->size ||
-			(metered->function->symbol && (!top->size || metered->start != top->low)),
+		.own_size = own_size_of(skim, top, metered),
 		.row = profiled->row,
 		.ordinal = profiled->ordinal,
 	};
@@ -436,7 +449,7 @@ int ipt_profile_skim(struct ipt_profile *profile, struct ipt_thread *thread,
 	skim.instructions = 0;
 	skim.tsc = topa_min(thread->tsc, skim.metered->tsc);
 	skim.error = 0;
-	skim.calls[0] = first_call(profile, thread->stack);
+	skim.calls[0] = first_call(&skim, thread->stack);
 	top = has_durations ? take_with_durations(&skim, item, end) :
 			      take_without_durations(&skim, item, end);
 	if (skim.latest) {

@@ -91,6 +91,7 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 
 	site->offset = 0;
 	site->size = 0;
+	site->nameless_size = place.nameless_size;
 	site->begins_function = false;
 	if (place.function && place.function_offset < UINT32_MAX) {
 		const char *symbol = place.function->symbol, *file = place.file ?: "";

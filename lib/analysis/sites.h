@@ -42,10 +42,11 @@ enum ipt_role {
 /**
  * struct ipt_site - An address in one program
  * @address: the address
- * @code: the code from which the next five fields were taken
+ * @code: the code from which the next six fields were taken
  * @function: identifies the function, together with its cold parts. 0 without a symbol.
  * @offset: how far the address lies inside its symbol
  * @size: the symbol's size, or 0 without one
+ * @nameless_size: as in struct iptflow_place
  * @role: the function's enum ipt_role
  * @begins_function: whether a function begins here. A cold part is none.
  * @switches: the instruction here has been seen to switch stacks
@@ -62,6 +63,7 @@ struct ipt_site {
 	uint64_t function;
 	uint32_t offset;
 	uint32_t size;
+	uint32_t nameless_size;
 	uint8_t role;
 	bool begins_function;
 	bool switches : 1;

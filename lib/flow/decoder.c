@@ -43,6 +43,8 @@ static bool is_one_function(void *context, uint64_t from, uint64_t to)
 	decoder->function_code = code;
 	if (place.function)
 		return is_in_function(decoder, to);
+	if (to - from < place.nameless_size)
+		return true;
 	target = ipt_names_look_up(decoder->names, code, to);
 	return !target.function && target.file == place.file;
 }

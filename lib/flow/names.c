@@ -17,18 +17,20 @@ struct ipt_names_entry {
 	struct iptflow_place place;
 };
 
-static const struct ipt_region *region_at(const struct iptflow_code *code, uint64_t address)
+/*
+ * Gives the address as linked, and returns how many bytes of its segment lie from there on. That is
+ * 0 if no file's code lies at @address.
+ */
+static uint64_t link_address(const struct ipt_region *region, uint64_t address, uint64_t *linked)
 {
-	struct ipt_visible visible;
+	uint64_t offset = address - region->start + region->offset;
+	const struct ipt_segment *segment =
+		region->binary ? ipt_binary_segment_at(region->binary, offset) : NULL;
 
-	return code && ipt_image_find(&code->image, address, &visible) ? visible.region : NULL;
-}
-
-/* Gives the address as linked. Returns false if no file's code lies at @address. */
-static bool linked_address(const struct ipt_region *region, uint64_t address, uint64_t *linked)
-{
-	return region && region->binary &&
-	       ipt_binary_address(region->binary, address - region->start + region->offset, linked);
+	if (!segment)
+		return 0;
+	*linked = offset - segment->offset + segment->address;
+	return segment->size - (offset - segment->offset);
 }
 
 /* Names an address in no file, from the region itself, from a jitdump or from a perf map. */
@@ -60,27 +62,33 @@ static void name_jit_code(const struct iptflow_code *code, const struct ipt_regi
 
 static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t address)
 {
-	const struct ipt_region *region = region_at(code, address);
+	const struct ipt_region *region;
 	struct iptflow_place place = {};
 	struct ipt_symbols *symbols;
+	struct ipt_visible visible;
 	struct ipt_symbol *symbol;
-	uint64_t linked;
+	uint64_t linked, size;
 
-	if (!region)
+	if (!code || !ipt_image_find(&code->image, address, &visible))
 		return place;
+	region = visible.region;
 	place.file = region->path;
 	place.file_offset = address - region->start + region->offset;
 	place.is_uncertain = region->uncertain ||
 			     (ipt_code_extras(code).is_kernel_uncertain && (int64_t)address < 0);
 	if (!region->binary && (region->bytes || region->yields || region->function))
 		name_jit_code(code, region, address, &place);
-	if (!linked_address(region, address, &linked))
+	size = link_address(region, address, &linked);
+	symbols = size ? ipt_binary_symbols(region->binary) : NULL;
+	if (!symbols)
 		return place;
-	symbols = ipt_binary_symbols(region->binary);
-	symbol = symbols ? ipt_symbols_find(symbols, linked) : NULL;
+	symbol = ipt_symbols_find(symbols, linked);
 	if (symbol) {
 		place.function = ipt_symbol_function(symbols, symbol);
 		place.function_offset = linked - symbol->address;
+	} else {
+		size = topa_min(size, ipt_symbols_next_start(symbols, linked) - linked);
+		place.nameless_size = topa_min(topa_min(size, visible.end - address), UINT32_MAX);
 	}
 	return place;
 }
@@ -129,9 +137,11 @@ struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptf
 
 struct ipt_binary *ipt_code_binary(const struct iptflow_code *code, uint64_t *address)
 {
-	const struct ipt_region *region = region_at(code, *address);
+	struct ipt_visible visible;
 
-	return linked_address(region, *address, address) ? region->binary : NULL;
+	if (!code || !ipt_image_find(&code->image, *address, &visible))
+		return NULL;
+	return link_address(visible.region, *address, address) ? visible.region->binary : NULL;
 }
 
 void ipt_names_free(struct ipt_names *names)

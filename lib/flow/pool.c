@@ -81,8 +81,8 @@ static void queue_parcel(struct worker *worker, struct ipt_parcel *parcel)
 }
 
 /*
- * Queues the worker's parcel, if it has one, and tells whether that is the job's last. The caller is
- * woken outside the lock, or on a single core it would run only to wait for that.
+ * Queues the worker's parcel, if it has one. With @is_last, its job is then done. The caller is woken
+ * outside the lock, or on a single core it would run only to wait for that.
  */
 static void hand_in(struct worker *worker, struct ipt_parcel *parcel, bool is_last)
 {

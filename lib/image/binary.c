@@ -224,16 +224,12 @@ static int compare_offset_to_segment(const void *key, const void *element)
 	return offset < segment->offset ? -1 : offset - segment->offset >= segment->size;
 }
 
-bool ipt_binary_address(const struct ipt_binary *binary, uint64_t offset, uint64_t *address)
+const struct ipt_segment *ipt_binary_segment_at(const struct ipt_binary *binary, uint64_t offset)
 {
-	const struct ipt_segment *segment = NULL;
-
-	if (binary->segment_count)
-		segment = bsearch(&offset, binary->segments_by_offset, binary->segment_count,
-				  sizeof(*segment), compare_offset_to_segment);
-	if (segment)
-		*address = offset - segment->offset + segment->address;
-	return segment;
+	if (!binary->segment_count)
+		return NULL;
+	return bsearch(&offset, binary->segments_by_offset, binary->segment_count,
+		       sizeof(*binary->segments), compare_offset_to_segment);
 }
 
 const struct ipt_segment *ipt_binary_segment_from(const struct ipt_binary *binary, uint64_t address)

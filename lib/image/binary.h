@@ -135,14 +135,13 @@ void ipt_binary_close(struct ipt_binary *binary);
 int ipt_binary_check(const struct ipt_binary *binary);
 
 /**
- * ipt_binary_address() - Convert a file offset to an address as linked
+ * ipt_binary_segment_at() - Find the executable segment that holds a file offset
  * @binary: the file
  * @offset: the offset
- * @address: receives the address
  *
- * Return: false if no executable segment holds @offset.
+ * Return: The segment, or NULL.
  */
-bool ipt_binary_address(const struct ipt_binary *binary, uint64_t offset, uint64_t *address);
+const struct ipt_segment *ipt_binary_segment_at(const struct ipt_binary *binary, uint64_t offset);
 
 /**
  * ipt_binary_segment_from() - Find the first executable segment that ends after an address

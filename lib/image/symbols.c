@@ -148,6 +148,13 @@ struct ipt_symbol *ipt_symbols_find(const struct ipt_symbols *symbols, uint64_t 
 	return symbol;
 }
 
+uint64_t ipt_symbols_next_start(const struct ipt_symbols *symbols, uint64_t address)
+{
+	size_t count = count_before(symbols, address + 1);
+
+	return count < symbols->count ? symbols->list[count].address : UINT64_MAX;
+}
+
 /* Returns the plain form of @name, or NULL. A suffix such as "@plt" is kept. */
 static const char *demangle(struct ipt_symbols *symbols, const char *name)
 {

@@ -71,6 +71,15 @@ struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary);
 struct ipt_symbol *ipt_symbols_find(const struct ipt_symbols *symbols, uint64_t address);
 
 /**
+ * ipt_symbols_next_start() - Find where the first symbol after an address begins
+ * @symbols: a sorted table
+ * @address: as linked
+ *
+ * Return: Its address, or UINT64_MAX if there is none.
+ */
+uint64_t ipt_symbols_next_start(const struct ipt_symbols *symbols, uint64_t address);
+
+/**
  * ipt_symbol_function() - Demangle a symbol's name, if that has not been done
  * @symbols: the table that holds @symbol
  * @symbol: the symbol

@@ -23,6 +23,9 @@ asm(".text; .type named_loop, @function; named_loop: nop; jnz named_loop; syscal
 asm(".size named_loop, . - named_loop");
 extern const char named_loop[];
 
+/* Seven bytes without a name follow it. */
+asm(".fill 7, 1, 0x90; .type after_gap, @function; after_gap: ret; .size after_gap, 1");
+
 static uint64_t instructions_in(uint64_t turns)
 {
 	return 2 * turns + 1;
@@ -250,6 +253,35 @@ TEST(span_has_the_callers_code_and_names)
 	CHECK_STR(place.function->name, "named_loop");
 	CHECK_EQ(place.function_offset, 1);
 	iptflow_reader_close(reader);
+	iptflow_close(flow);
+}
+
+static struct iptflow_place place_in(struct iptflow *flow, uint64_t address)
+{
+	struct iptflow_reader *reader;
+	struct iptflow_batch batch;
+	struct iptflow_place place;
+
+	FLOW_OK(iptflow_reader_open(&reader, flow, NULL, IPTFLOW_RANGES));
+	CHECK_EQ(iptflow_read(reader, &batch), 1);
+	place = iptflow_locate(flow, batch.code, address);
+	iptflow_reader_close(reader);
+	return place;
+}
+
+TEST(code_without_a_name_reaches_to_the_next_symbol_or_the_end_of_its_segment)
+{
+	struct iptflow *flow = open_span(trace_loop((uintptr_t)named_loop, 9, 0), 0, NULL, NULL);
+	uint64_t gap = (uintptr_t)named_loop + sizeof(loop);
+
+	CHECK_EQ(place_in(flow, gap - 1).nameless_size, 0);
+	for (int n = 0; n <= 7; n++)
+		CHECK_EQ(place_in(flow, gap + n).nameless_size, 7 - n);
+	CHECK_STR(place_in(flow, gap + 7).function->name, "after_gap");
+	iptflow_close(flow);
+	flow = open_loop(9);
+	for (size_t n = 0; n <= sizeof(loop); n++)
+		CHECK_EQ(place_in(flow, CODE + n).nameless_size, sizeof(loop) - n);
 	iptflow_close(flow);
 }
 

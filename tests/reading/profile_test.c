@@ -67,6 +67,9 @@ static struct iptflow_place locate(void *unused, const struct iptflow_code *code
 	    (symbols[number].size || !(address % FUNCTION_SIZE))) {
 		place.function = &symbols[number];
 		place.function_offset = address % FUNCTION_SIZE;
+	} else {
+		/* None, half or all of the rest is known to have no symbol. */
+		place.nameless_size = (FUNCTION_SIZE - address % FUNCTION_SIZE) * (number % 3) / 2;
 	}
 	return place;
 }

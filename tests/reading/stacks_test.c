@@ -68,8 +68,9 @@ static struct iptflow_place locate(void *unused, const struct iptflow_code *code
 {
 	if (address < AT(MAIN, 0) || address >= AT(NAMELESS, 0))
 		return (struct iptflow_place){};
-	return (struct iptflow_place){ &functions[address / 0x1000], address % 0x1000, "program", 0,
-				       false };
+	return (struct iptflow_place){ .function = &functions[address / 0x1000],
+				       .function_offset = address % 0x1000,
+				       .file = "program" };
 }
 
 static struct ipt_flow_source source = {
