@@ -130,7 +130,7 @@ const struct ipt_function *ipt_meter_function_at(struct ipt_meter *meter,
 /**
  * ipt_meter_note() - Take all but the time of a usual range, faster than ipt_meter_take() would
  * @thread: is running
- * @function: that of the innermost call, in which the range lies
+ * @function: the one that the range has been charged to
  * @range: the range. Of several in a row, only the last matters.
  */
 static inline void ipt_meter_note(struct ipt_metered_thread *thread,

@@ -18,7 +18,10 @@ struct call {
 	uint8_t flags;
 	/* The tail calls in its activation, up to and with itself. */
 	uint8_t tails;
-	/* So many bytes from its address on are known to be its own. None are once it has jumped out. */
+	/*
+	 * A range that ends within so many bytes from @address on is charged to @row without a look-up.
+	 * They lie inside the frame if that has a size. It is 0 once the call has left its function.
+	 */
 	uint32_t own_size;
 	struct ipt_row *row;
 	/* The rest is only kept with durations. */
@@ -101,7 +104,7 @@ static __always_inline struct call *begin_call(struct skim *skim, struct call *t
 	call->size = site->size;
 	call->flags = 0;
 	call->tails = tails;
-	call->own_size = site->size | site->nameless_size;
+	call->own_size = site->size ?: site->nameless_size;
 	call->row = row;
 	row->calls++;
 	if (has_durations) {
@@ -164,7 +167,7 @@ static __attribute__((noinline)) struct ipt_row *charge_elsewhere(struct skim *s
 	return row;
 }
 
-static __always_inline bool is_own(const struct call *call, const struct iptflow_item *range)
+static __always_inline bool is_surely_own(const struct call *call, const struct iptflow_item *range)
 {
 	return range->last - call->address < call->own_size;
 }
@@ -174,7 +177,7 @@ static __always_inline void charge(struct skim *skim, const struct call *top,
 {
 	struct ipt_row *row = top->row;
 
-	if (unlikely(!is_own(top, range)))
+	if (unlikely(!is_surely_own(top, range)))
 		row = charge_elsewhere(skim, top, range);
 	else if (has_durations && unlikely(range->tsc > skim->tsc))
 		pass_time(skim, row, range);
@@ -308,7 +311,8 @@ static __always_inline struct call *take_items(struct skim *skim, const struct i
 	struct call *top = skim->calls, *after;
 
 	for (; item < end && item->kind == IPTFLOW_RANGE; item++, top = after) {
-		if (unlikely(!is_own(top, item)) && top->size &&
+		/* The first test is a short cut: a range that passes it lies inside the frame. */
+		if (unlikely(!is_surely_own(top, item)) && top->size &&
 		    item->last - top->low >= top->size) {
 			after = follow_conditional(skim, top, item->last, has_durations);
 			if (!after)
@@ -395,7 +399,7 @@ static bool can_begin(const struct ipt_profile *profile, const struct ipt_thread
 	       (!profile->is_by_thread || top->thread->id == id);
 }
 
-/* Gives the own size of the tracker's innermost frame, @top, whose call is @metered. */
+/* Gives call.own_size for the tracker's innermost frame, @top, whose call is @metered. */
 static uint32_t own_size_of(const struct skim *skim, const struct ipt_frame *top,
 			    const struct ipt_metered_call *metered)
 {

@@ -3,7 +3,7 @@
 #include "sites.h"
 #include "table.h"
 
-/* There are 8 slots for each site, so that few searches need a second. The most take 20 MiB. */
+/* There are 8 slots for each site, so that few searches need a second. The most take 24 MiB. */
 #define SLOTS_PER_SITE 8
 #define FEWEST_BITS 13
 #define MOST_BITS 21

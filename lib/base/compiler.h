@@ -23,7 +23,10 @@
 #define __hot_loop __attribute__((target_clones("bmi2", "default")))
 #endif
 
-/* Keeps a wide constant in a register or on the stack, where a loop would build it each time. */
+/*
+ * Hides a constant from the compiler. A loop then keeps a wide one at hand instead of building it each
+ * time, and a rare branch that stores one stays a branch.
+ */
 #define hidden(constant)                                 \
 	({                                               \
 		unsigned long long hidden_ = (constant); \

@@ -81,8 +81,8 @@ static void queue_parcel(struct worker *worker, struct ipt_parcel *parcel)
 }
 
 /*
- * Queues the worker's parcel, if it has one. With @is_last, its job is then done. The caller is woken
- * outside the lock, or on a single core it would run only to wait for that.
+ * Queues the worker's parcel, if it has one. With @is_last, its job is then done. The reader is woken
+ * after the unlock. Otherwise, on one core, it would wake only to wait for the lock.
  */
 static void hand_in(struct worker *worker, struct ipt_parcel *parcel, bool is_last)
 {

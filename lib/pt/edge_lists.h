@@ -47,6 +47,7 @@ static __always_inline size_t ipt_edges_hit(struct ipt_memo_entry **hit, size_t 
 	hit[count] = entry;
 	count += hits < 1;
 	entry->hits = ++hits;
+	/* Counters stay at 255, so that number can stand in for one that has wrapped around. */
 	if (unlikely(!hits))
 		entry->hits = hidden(UINT8_MAX);
 	return count;
