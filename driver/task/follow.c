@@ -15,21 +15,26 @@ bool ipt_follow_inherit(struct ipt_thread *parent, struct task_struct *child)
 {
 	struct ipt_thread *thread =
 		ipt_thread_alloc(parent->target, child, GFP_ATOMIC | __GFP_NOWARN);
+	struct ipt_thread *other;
 	unsigned long flags;
+	bool is_taken;
 
 	if (!thread)
 		return false;
 	thread->exec_epoch = parent->exec_epoch;
 	spin_lock_irqsave(&ipt_target_lock, flags);
-	/* The target may have been dropped, or add_relatives() may have found the child first. */
-	if (hash_hashed(&parent->node) && !ipt_thread_find(child)) {
+	/* The child is in the task list already, so this target or another may have found it first. */
+	other = ipt_thread_find(child);
+	is_taken = other && other->target != parent->target;
+	/* The parent has no record any more if its target has been dropped. */
+	if (hash_hashed(&parent->node) && !other) {
 		thread->places = parent->places;
 		ipt_thread_insert(thread);
 		thread = NULL;
 	}
 	spin_unlock_irqrestore(&ipt_target_lock, flags);
 	kfree(thread);
-	return true;
+	return !is_taken;
 }
 
 void ipt_follow_exec(struct ipt_thread *thread)

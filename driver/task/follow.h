@@ -49,7 +49,7 @@ void ipt_follow_set_from_exec(struct ipt_follower *follower, bool from_exec);
  * @child: the task that it has just forked, which has not run yet
  *
  * Context: The fork probe, with preemption off. Takes ipt_target_lock.
- * Return: false if there is no memory for the child's record.
+ * Return: false if there is no memory for the child's record, or another target has the child.
  */
 bool ipt_follow_inherit(struct ipt_thread *parent, struct task_struct *child);
 
