@@ -7,7 +7,7 @@
  *
  *  1. ipt_writer_stop_output() clears TraceEn and publishes what the CPU wrote.
  *  2. The caller changes what it needs to: it starts, stops, configures, names a task or opens
- *     a gap. An interrupt or a flush changes nothing.
+ *     a gap. An interrupt changes nothing, and a flush only marks the trace as readable.
  *  3. ipt_writer_update() works out afresh whether output can be on, and if so sets TraceEn.
  *
  * The writer knows nothing of sessions and tasks. It never sleeps, locks or wakes anybody, since

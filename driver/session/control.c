@@ -98,7 +98,7 @@ static unsigned int start_writer(struct ipt_session *session, void *argument)
 	if (start->error)
 		return 0;
 	if (target)
-		WRITE_ONCE(target->stop_range_hit, false);
+		session->hits_at_start = atomic_read(&target->stop_range_hits);
 	start->error = ipt_writer_start(&session->writer, start->flags & IPT_START_FRESH, target);
 	if (start->error)
 		ipt_conflict_leave(session);

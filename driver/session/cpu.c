@@ -60,7 +60,7 @@ static void carry_out(struct ipt_session *session, unsigned int actions)
 	if ((actions & IPT_ACTION_POLL_PEERS) && session->writer_target->is_tree)
 		request_peer_poll(session);
 	if (actions & IPT_ACTION_STOP_PEERS)
-		WRITE_ONCE(session->writer_target->stop_range_hit, true);
+		atomic_inc(&session->writer_target->stop_range_hits);
 	if (actions & IPT_ACTION_FINISH_STOP) {
 		ipt_conflict_leave(session);
 		ipt_writer_finish_stop(&session->writer);
@@ -87,7 +87,7 @@ static noinline void detach_stopped(struct ipt_cpu *cpu, struct ipt_session *ses
 static bool peer_hit_stop_range(const struct ipt_session *session)
 {
 	return session->writer.mode == IPT_MODE_SNAPSHOT && session->writer_target &&
-	       READ_ONCE(session->writer_target->stop_range_hit);
+	       atomic_read(&session->writer_target->stop_range_hits) != session->hits_at_start;
 }
 
 /*
@@ -161,12 +161,27 @@ static noinline void set_task(struct ipt_session *session, struct task_struct *t
 			    task_pid_nr_ns(task, session->pid_ns));
 }
 
-void ipt_cpu_report_task(struct ipt_cpu *cpu, struct task_struct *task, u16 event)
+void ipt_cpu_report_switch(struct ipt_cpu *cpu, struct task_struct *task)
 {
 	struct ipt_session *session = cpu->session;
 	unsigned int actions = ipt_writer_stop_output(&session->writer);
 
-	set_task(session, task, event);
+	set_task(session, task, IPT_EVENT_SWITCH);
+	update(cpu, session, actions);
+}
+
+void ipt_cpu_report_exec(struct ipt_cpu *cpu, struct task_struct *task)
+{
+	struct ipt_session *session = cpu->session;
+	bool has_events = session->writer.flags & IPT_TRACE_SWITCHES;
+	unsigned int actions;
+
+	if (!has_events && !session->writer.filter.ranges_in_files)
+		return;
+	actions = ipt_writer_stop_output(&session->writer);
+	ipt_cpu_place_ranges(cpu);
+	if (has_events)
+		set_task(session, task, IPT_EVENT_EXEC);
 	update(cpu, session, actions);
 }
 

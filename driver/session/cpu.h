@@ -167,14 +167,25 @@ void ipt_cpu_place_ranges(struct ipt_cpu *cpu);
 void ipt_cpu_renew_process(struct task_struct *task);
 
 /**
- * ipt_cpu_report_task() - Have the loaded session begin a PSB+ and add an event for a task
+ * ipt_cpu_report_switch() - Have the loaded session begin a PSB+ and add an event for a task
  * @cpu: the calling CPU, whose session traces switches
  * @task: the task that the following trace belongs to
- * @event: IPT_EVENT_SWITCH or IPT_EVENT_EXEC
  *
  * Context: After ipt_cpu_enter(), including the scheduler.
  */
-void ipt_cpu_report_task(struct ipt_cpu *cpu, struct task_struct *task, u16 event);
+void ipt_cpu_report_switch(struct ipt_cpu *cpu, struct task_struct *task);
+
+/**
+ * ipt_cpu_report_exec() - Tell the loaded session that the calling task has a new program
+ * @cpu: the calling CPU, which has a session loaded
+ * @task: the calling task
+ *
+ * The session drops the old program's ranges in files. If it traces switches, it begins a PSB+ and
+ * adds an event.
+ *
+ * Context: The exec probe, after ipt_cpu_enter().
+ */
+void ipt_cpu_report_exec(struct ipt_cpu *cpu, struct task_struct *task);
 
 /**
  * ipt_cpu_load_here() - Call ipt_cpu_load() for the calling task

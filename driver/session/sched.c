@@ -15,7 +15,7 @@ static noinline void switch_to_task(struct task_struct *next)
 	if (cpu->thread)
 		ipt_cpu_unload(cpu, 0);
 	else if (cpu->session && (cpu->session->writer.flags & IPT_TRACE_SWITCHES))
-		ipt_cpu_report_task(cpu, next, IPT_EVENT_SWITCH);
+		ipt_cpu_report_switch(cpu, next);
 	ipt_cpu_load(cpu, next);
 	ipt_cpu_leave(cpu);
 }
@@ -113,8 +113,8 @@ static void trace_new_program(struct task_struct *task)
 
 	local_irq_save(flags);
 	cpu = ipt_cpu_enter();
-	if (cpu->session && (cpu->session->writer.flags & IPT_TRACE_SWITCHES))
-		ipt_cpu_report_task(cpu, task, IPT_EVENT_EXEC);
+	if (cpu->session)
+		ipt_cpu_report_exec(cpu, task);
 	ipt_cpu_load(cpu, task);
 	ipt_cpu_leave(cpu);
 	local_irq_restore(flags);

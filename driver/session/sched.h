@@ -27,7 +27,7 @@ void ipt_sched_exit(void);
  * ipt_sched_watch() - Have the probes registered for as long as a session is open
  * @session: the session. A second call for it does nothing.
  *
- * Context: Process, with control_lock held. Takes watchers_lock.
+ * Context: Process, with control_lock held. Takes the probes' users_lock.
  * Return: 0, or an error of tracepoint_probe_register().
  */
 int ipt_sched_watch(struct ipt_session *session);
@@ -36,7 +36,7 @@ int ipt_sched_watch(struct ipt_session *session);
  * ipt_sched_unwatch() - Undo ipt_sched_watch(), if it was called
  * @session: a session that is being closed
  *
- * Context: Process. Takes watchers_lock.
+ * Context: Process. Takes the probes' users_lock.
  */
 void ipt_sched_unwatch(struct ipt_session *session);
 

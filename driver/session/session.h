@@ -36,6 +36,7 @@
  *	found the session without a lock compares this with the target that it came by.
  * @seen_poll_round: the target's poll_round at the latest IPT_ACTION_POLL_PEERS. It belongs to the
  *	owner of @writer.
+ * @hits_at_start: the target's stop_range_hits at the latest start. It belongs to the same owner.
  * @sideband: NULL unless one has been asked for. It is set once, under @control_lock.
  * @readers: where read() and poll() wait
  * @wake_work: wakes readers and held tasks for the scheduler and the NMI handler, which cannot
@@ -64,6 +65,7 @@ struct ipt_session {
 	struct ipt_writer writer;
 	struct ipt_target *writer_target;
 	unsigned int seen_poll_round;
+	int hits_at_start;
 
 	struct ipt_sideband *sideband;
 

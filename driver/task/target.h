@@ -62,7 +62,8 @@ struct ipt_places {
  *	own without disturbing the other followers. Changed under ipt_follow_mutex.
  * @poll_round: counts the times that its snapshots were asked to look for a stop range. Their
  *	writers' owners change it without a lock, since a lost update costs only one more look.
- * @stop_range_hit: one of its snapshots has reached a stop range, so all of them must stop
+ * @stop_range_hits: counts the stop ranges that its snapshots have reached. Each one stops all the
+ *	snapshots that were running at that time.
  * @is_tree: true for a process with its threads and descendants, which has a session for each CPU;
  *	false for one thread, whose one session moves with it. Constant.
  * @privileged: whether its followers have CAP_PERFMON. Constant.
@@ -78,7 +79,7 @@ struct ipt_target {
 	unsigned int follower_count;
 	u64 epoch;
 	unsigned int poll_round;
-	bool stop_range_hit;
+	atomic_t stop_range_hits;
 	bool is_tree;
 	bool privileged;
 	struct pid *root;

@@ -149,6 +149,23 @@ TEST(snapshot_without_a_timer_is_not_interrupted_for_a_peer)
 	CHECK_EQ(count_looks(sessions[0]), 0);
 }
 
+TEST(snapshot_stops_for_a_peer_that_has_started_again_meanwhile)
+{
+	pthread_t spinner;
+
+	start_snapshots(IPT_TRACE_NO_TIMER);
+	spinner = start_spinner();
+	trigger();
+	OK(iptdev_flush(sessions[0]));
+	CHECK_EQ(iptdev_status(sessions[0])->stop_reason, IPT_STOP_RANGE);
+	OK(iptdev_start(sessions[0]));
+	OK(iptdev_flush(sessions[CPU]));
+	CHECK_EQ(iptdev_status(sessions[CPU])->stop_reason, IPT_STOP_PEER);
+	OK(iptdev_flush(sessions[0]));
+	CHECK_EQ(iptdev_status(sessions[0])->state, IPT_STATE_RUNNING);
+	end_spinner(spinner);
+}
+
 /* A session asks for a poll of its peers by an irq_work, which the kernel counts. */
 static uint64_t irq_works(void)
 {

@@ -11,9 +11,11 @@
 #include "lib/dev/maps.h"
 #include "lib/pt/packet.h"
 #include "sideband.h"
+#include "tests/decoder/code_file.h"
 
 #define LOW 0x10000000UL
 #define HIGH 0x20000000UL
+#define LOW_PROGRAM "/dev/shm/ipt-test-program"
 
 static volatile uint64_t *shared;
 
@@ -334,6 +336,52 @@ TEST(sideband_places_a_range_where_each_process_has_its_file)
 	stop_and_drain(session, &trace);
 	CHECK_EQ(count_entries(&trace, LOW), 30);
 	CHECK_EQ(count_entries(&trace, HIGH), 20);
+}
+
+static void call_low_and_exec(void)
+{
+	call_at(LOW, 5);
+	*shared = 1;
+	AWAIT(*shared == 2);
+	execl(LOW_PROGRAM, LOW_PROGRAM, NULL);
+	FAIL("exec");
+}
+
+/* The new program lies in memory, so that no wait for a file makes a switch load the ranges. */
+TEST(sideband_range_is_gone_after_an_exec_that_no_sideband_sees)
+{
+	/* mov $60, %eax; xor %edi, %edi; syscall */
+	static const uint8_t exit_code[] = { 0xb8, 60, 0, 0, 0, 0x31, 0xff, 0x0f, 0x05 };
+	struct ipt_sideband_config request = { .size = sizeof(request),
+					       .wait_ms = IPT_WAIT_FOR_EVER };
+	struct ipt_config config = filtered(MIB);
+	struct iptdev *session, *watcher;
+	struct trace trace = {};
+	struct child child;
+
+	NEEDS(IPT_CPU_RANGES);
+	make_code_file(0644);
+	CHECK(write_code_file(LOW_PROGRAM, LOW, exit_code, sizeof(exit_code)));
+	CHECK(!chmod(LOW_PROGRAM, 0755));
+	share_a_page();
+	config.ranges[0] = (struct ipt_range){ .type = IPT_RANGE_FILTER_IN_FILE };
+	child = spawn(call_low_and_exec);
+	session = open_session(CPU, config);
+	watcher = open_session(0, config);
+	OK(iptdev_follow(session, child.pid, 0));
+	OK(iptdev_follow(watcher, child.pid, 0));
+	OK(iptdev_sideband_open(watcher, &request));
+	OK(iptdev_start(session));
+	release(child);
+	CHECK_STR(await_record(watcher, IPT_RECORD_CODE).text, CODE_FILE);
+	answer(watcher, IPT_ANSWER_FINAL, 0, 0, 1);
+	AWAIT(*shared == 1);
+	iptdev_close(watcher);
+	*shared = 2;
+	CHECK_EQ(finish(child), 0);
+	unlink(LOW_PROGRAM);
+	stop_and_drain(session, &trace);
+	CHECK_EQ(count_entries(&trace, LOW), 5);
 }
 
 static void map_high_and_low(void)
