@@ -4,6 +4,9 @@
 # The tools, cross-built for arm64, read under qemu-user what they read on x86.
 seconds=300 when=soak
 
+# shellcheck source=tests/host/pages.sh
+. tests/host/pages.sh
+
 part() {
 	local root name work=$IPT_TOP/build/tests/arm64
 
@@ -12,8 +15,7 @@ part() {
 	for name in *; do
 		[ "$name" = build ] || ln -sfT "$IPT_TOP/$name" "$work/$name"
 	done
-	make -s -C "$work" CC="aarch64-linux-gnu-gcc --sysroot=$root" AR=aarch64-linux-gnu-ar \
-		CFLAGS='-O2 -g -Werror' tools >/dev/null || return
+	env -C "$work" CFLAGS='-O2 -g -Werror' bash -ec "$(block 2 docs/install.md)" >/dev/null || return
 	printf '#!/bin/bash\nexec qemu-aarch64 -L %q %q "$@"\n' "$root" "$work/build/ipt" >"$work/bin/ipt"
 	chmod +x "$work/bin/ipt"
 	for name in captures perf_data logs names flow guests packets coresight; do

@@ -5,6 +5,9 @@
 # installs them in a guest, where DKMS builds the module.
 seconds=2400 kernel=6.1 when=soak
 
+# shellcheck source=tests/host/pages.sh
+. tests/host/pages.sh
+
 # These are installed only in the guest.
 fetch_guest_packages() {
 	# shellcheck source=scripts/lib/apt.sh
@@ -22,8 +25,9 @@ build_clone() {
 		chown -R nobody "$1"
 		as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups --reset-env)
 	fi
-	"${as_user[@]}" make -s -C "$1" deb >/dev/null || return
+	"${as_user[@]}" env -C "$1" bash -ec "$(block 3 docs/install.md | head -n 1)" >/dev/null || return
 	chown -R "$(id -u)" "$1"
+	env -C "$1" bash -ec "$(block 1 docs/install.md)" >/dev/null || return
 	[ -z "$(git -C "$1" status --porcelain | tee /dev/stderr)" ]
 }
 
