@@ -82,6 +82,8 @@ TEST(perf_and_we_refuse_each_other_and_hand_the_unit_back)
 
 	for (size_t n = 0; n < count; n++)
 		found[n] = msr(registers[n]);
+	/* A tick of the timer could move the interrupt beyond the end of this trace. */
+	config.flags |= IPT_TRACE_NO_TIMER;
 	session = open_session(CPU, config);
 	OK(iptdev_start(session));
 	CHECK(open_pt(0, -1) < 0 && errno == EBUSY);

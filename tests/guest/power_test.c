@@ -73,6 +73,8 @@ static void trace_across_suspend(struct sum sums[2])
 	struct iptdev *sessions[2];
 	size_t marks[2];
 
+	/* Each tick past the watermark moves the interrupt on, so that output might never get there. */
+	config.flags |= IPT_TRACE_NO_TIMER;
 	for (int cpu = 0; cpu < 2; cpu++) {
 		CHECK(write_msr_of(cpu, MSR_SEED, random_below(UINT64_MAX)));
 		config.first_position = random_below(config.ring_size);
