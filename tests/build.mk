@@ -15,7 +15,7 @@ test-programs: test-hw-programs
 
 test-hw-programs: $(HOST_TESTS) build/tests/walker.steps build/tests/first-c++ build/tests/released \
 	$(addprefix $(BIN)/,guest-tests marker actor walker entries libplugin.so libtwins.so) \
-	$(addprefix $(BIN)/,loader vdso32 alpha gamma libalpha.so libgamma.so)
+	$(addprefix $(BIN)/,loader remapper vdso32 alpha gamma libalpha.so libgamma.so)
 	@:
 
 build/obj/sanitized/%.o: %.c Makefile | build/packages

@@ -43,6 +43,12 @@ test_crashing_test_program_fails_the_run() {
 		'ok first not ok guest-tests_ends_cleanly: status 139 ok second'
 }
 
+# Plain QEMU 7.2 now and then reads another device here, or crashes.
+test_device_is_read_right_while_another_cpu_changes_the_memory_map() {
+	exits 0 vm --no-module -- "$IPT_TOP/build/tests/bin/remapper"
+	equal "$(<out)" '0 wrong reads'
+}
+
 test_unknown_fault_is_bad_usage() {
 	exits 2 vm --fault early -- true
 	contains err 'late-pmi'
