@@ -6,7 +6,7 @@ static bool suits_lane(const struct ipt_path *path)
 {
 	if (path->output == OUTPUT_TRANSFERS)
 		return path->node && path->open_count < LONGEST_RANGE_IN_LANE;
-	return !(path->map.mask >> LIST_EDGE_BITS);
+	return !((uint64_t)path->map.mask >> GROUP_HASH_BITS);
 }
 
 size_t ipt_chunks_run(struct ipt_path *path, struct ipt_packet_reader *reader, size_t limit,

@@ -8,25 +8,12 @@
 
 #include "memo.h"
 
-/* A list has only this many bits of each edge's hash. A larger map gets no help from a memo. */
-#define LIST_EDGE_BITS 24
-
-/**
- * struct ipt_edge_map - Counters of edges, which stay at 255
- * @counters: one for each edge's hash; NULL if edges are not counted
- * @mask: their number less one
- */
-struct ipt_edge_map {
-	uint8_t *counters;
-	size_t mask;
-};
-
 /**
  * ipt_edges_remember() - Add a list of edges for a new entry, which gets one hit
  * @memo: has room
  * @entry: the entry
  * @edges: their hashes, in any order and with repeats
- * @count: their number, at most 64
+ * @count: their number, at most MOST_CHUNK_EDGES
  */
 void ipt_edges_remember(struct ipt_memo *memo, struct ipt_memo_entry *entry, const uint64_t *edges,
 			unsigned int count);
@@ -42,14 +29,11 @@ void ipt_edges_remember(struct ipt_memo *memo, struct ipt_memo_entry *entry, con
 static __always_inline size_t ipt_edges_hit(struct ipt_memo_entry **hit, size_t count,
 					    struct ipt_memo_entry *entry)
 {
-	uint16_t hits = entry->hits;
+	uint8_t hits = entry->hits;
 
 	hit[count] = entry;
 	count += hits < 1;
-	entry->hits = ++hits;
-	/* Counters stay at 255, so that number can stand in for one that has wrapped around. */
-	if (unlikely(!hits))
-		entry->hits = hidden(UINT8_MAX);
+	entry->hits = hits + (hits < UINT8_MAX);
 	return count;
 }
 

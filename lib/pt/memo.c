@@ -82,12 +82,19 @@ static bool resize(struct ipt_memo *memo, unsigned int bits)
 	return true;
 }
 
+/* A memo for coverage is to stay in the CPU's cache for as long as it can, so it grows less. */
+static unsigned int growth_bits(const struct ipt_memo *memo)
+{
+	if (!memo->has_edges)
+		return 3;
+	return table_bytes(memo) < HUGE_PAGE ? 2 : 1;
+}
+
 static bool grow_table(struct ipt_memo *memo, size_t most_bytes)
 {
 	if (!memo->entries)
 		return resize(memo, FIRST_PLACE_BITS);
-	/* A memo for coverage is to stay in the CPU's cache for as long as it can. */
-	for (unsigned int more_bits = memo->has_edges ? 2 : 3; more_bits; more_bits--)
+	for (unsigned int more_bits = growth_bits(memo); more_bits; more_bits--)
 		if (table_bytes(memo) << more_bits <= most_bytes)
 			return resize(memo, 32 - memo->shift + more_bits);
 	memo->most_count = full_count(places_of(memo));
@@ -114,6 +121,8 @@ static bool grow_lists(struct ipt_memo *memo, size_t most_bytes)
 bool ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes)
 {
 	if ((ipt_memo_has_list_room(memo) || grow_lists(memo, most_bytes)) &&
+	    (ipt_memo_has_edge_room(memo) ||
+	     ipt_edge_groups_grow(&memo->edge_groups, most_bytes)) &&
 	    (memo->count < memo->most_count || grow_table(memo, most_bytes)))
 		return true;
 	if (!memo->entries)
@@ -121,13 +130,15 @@ bool ipt_memo_make_room(struct ipt_memo *memo, size_t most_bytes)
 	memset(memo->entries, 0, table_bytes(memo));
 	memo->count = 0;
 	memo->list_words = 0;
+	ipt_edge_groups_empty(&memo->edge_groups);
 	return true;
 }
 
 size_t ipt_memo_bytes(const struct ipt_memo *memo)
 {
 	return table_bytes(memo) + memo->list_room * sizeof(*memo->lists) +
-	       (memo->hit ? full_count(places_of(memo)) * sizeof(void *) : 0);
+	       (memo->hit ? full_count(places_of(memo)) * sizeof(void *) : 0) +
+	       ipt_edge_groups_bytes(&memo->edge_groups);
 }
 
 void ipt_memo_clear(struct ipt_memo *memo)
@@ -135,5 +146,6 @@ void ipt_memo_clear(struct ipt_memo *memo)
 	free(memo->entries);
 	free(memo->lists);
 	free(memo->hit);
+	ipt_edge_groups_free(&memo->edge_groups);
 	*memo = (struct ipt_memo){};
 }

@@ -18,7 +18,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
+#include "edge_groups.h"
 #include "lib/base/compiler.h"
 
 #define CACHE_LINE 64
@@ -35,8 +39,8 @@
  * @to: the state after it
  * @return_count: the number of its compressed returns among @links
  * @count: the instructions that it runs; or if the memo has lists, the index of its own
- * @hits: for coverage, how often it has been used since the edges were counted. Any number from
- *	255 on stands for that many or more.
+ * @hits: for coverage, how often it has been used since the edges were counted, up to 255
+ * @share_count: for coverage, the length of its list
  * @context: except for coverage, the top half of the context in its hash
  * @call_count: the number of its calls among @links
  * @ended_count: the open calls that it ends: by those returns, and any that an uncompressed return drops
@@ -51,7 +55,10 @@ struct ipt_memo_entry {
 	uint32_t return_count : 8;
 	uint32_t count : MEMO_COUNT_BITS;
 	union {
-		uint16_t hits;
+		struct {
+			uint8_t hits;
+			uint8_t share_count;
+		};
 		uint16_t context;
 	};
 	uint8_t call_count;
@@ -79,6 +86,7 @@ typedef uint64_t ipt_links __attribute__((vector_size(4 * MEMO_LINKS), aligned(4
  * @list_room: its length
  * @hit: for coverage, the entries that have hits
  * @hit_count: their number
+ * @edge_groups: for coverage, the edges that the lists refer to
  */
 struct ipt_memo {
 	struct ipt_memo_entry *entries;
@@ -96,6 +104,7 @@ struct ipt_memo {
 	uint32_t list_room;
 	struct ipt_memo_entry **hit;
 	size_t hit_count;
+	struct ipt_edge_groups edge_groups;
 };
 
 /**
@@ -132,6 +141,29 @@ static __always_inline bool ipt_memo_returns_differ(const struct ipt_memo_entry 
 	half folded = (half){ all[0], all[1] } | (half){ all[2], all[3] };
 
 	return folded[0] | folded[1];
+}
+
+/**
+ * ipt_memo_returns_surely_fit() - Do the same check sooner, for the usual entry
+ * @entry: the entry
+ * @calls_end: as for ipt_memo_returns_differ()
+ *
+ * Return: false if the returns differ, and perhaps also if there are more than four.
+ */
+static __always_inline bool ipt_memo_returns_surely_fit(const struct ipt_memo_entry *entry,
+							const uint32_t *calls_end)
+{
+#ifdef __SSE2__
+	/* Each link that fits gives a bit, the latest call's highest. N returns need the top N. */
+	static const int least_bits[MEMO_LINKS + 1] = { 0, 0x8, 0xc, 0xe, 0xf, 16, 16, 16, 16 };
+	__m128i same =
+		_mm_cmpeq_epi32(_mm_loadu_si128((const void *)(calls_end - 4)),
+				_mm_loadu_si128((const void *)&entry->links[MEMO_LINKS - 4]));
+
+	return _mm_movemask_ps(_mm_castsi128_ps(same)) >= least_bits[entry->return_count];
+#else
+	return !ipt_memo_returns_differ(entry, calls_end);
+#endif
 }
 
 /**
@@ -192,7 +224,7 @@ static __always_inline struct ipt_memo_entry *ipt_memo_find(
 {
 	if (likely(entry->key == key) && likely(entry->target == target) &&
 	    likely(entry->from == from) &&
-	    (!has_returns || likely(!ipt_memo_returns_differ(entry, calls_end))))
+	    (!has_returns || likely(ipt_memo_returns_surely_fit(entry, calls_end))))
 		return entry;
 	entry = ipt_memo_search(memo, entry, key, target, from, calls_end);
 	return entry->key ? entry : NULL;
@@ -210,20 +242,32 @@ static inline bool ipt_memo_has_list_room(const struct ipt_memo *memo)
 }
 
 /**
- * ipt_memo_has_room() - Tell whether another entry fits, with its list
+ * ipt_memo_has_edge_room() - Tell whether another entry's edges fit
+ * @memo: the memo
+ *
+ * Return: true if they do, or if the memo is not for coverage.
+ */
+static inline bool ipt_memo_has_edge_room(const struct ipt_memo *memo)
+{
+	return !memo->has_edges || ipt_edge_groups_have_room(&memo->edge_groups);
+}
+
+/**
+ * ipt_memo_has_room() - Tell whether another entry fits, with its list and its edges
  * @memo: the memo
  *
  * Return: false if ipt_memo_make_room() has to come first.
  */
 static inline bool ipt_memo_has_room(const struct ipt_memo *memo)
 {
-	return memo->count < memo->most_count && ipt_memo_has_list_room(memo);
+	return memo->count < memo->most_count && ipt_memo_has_list_room(memo) &&
+	       ipt_memo_has_edge_room(memo);
 }
 
 /**
  * ipt_memo_make_room() - Let a memo grow, or else empty it
  * @memo: has no hits. Its table and its lists can move.
- * @most_bytes: the most memory that the table may take, and the same again the lists
+ * @most_bytes: the most memory that the table may take, and the same again the lists and the edges
  *
  * Return: false if the memo has no table yet, and there is no memory for one.
  */

@@ -18,6 +18,8 @@ struct shape {
 static const struct shape many_blocks = { 700000, 2, true };
 /* Hardly a chunk of random results comes twice, and the largest memo has room for 131,072. */
 static const struct shape many_chunks = { 100000, 70, true };
+/* These take about 560,000 edges, and the largest memo has groups for 458,000. */
+static const struct shape many_edges = { 300000, 4, true };
 /* Six laps make one chunk, which comes a few times more often than 16 bits can count. */
 static const struct shape many_hits = { 5, 6 * (65536UL + 20), false };
 /* These chunks fit in the memo, and are enough for coverage to begin cutting at anchors. */
@@ -139,6 +141,11 @@ TEST(flow_is_exact_when_the_memo_overflows)
 TEST(coverage_is_exact_when_the_memo_overflows)
 {
 	check_coverage(&many_chunks, 1);
+}
+
+TEST(coverage_is_exact_when_the_groups_of_edges_overflow)
+{
+	check_coverage(&many_edges, 2);
 }
 
 TEST(coverage_is_exact_when_the_hits_of_an_entry_overflow)

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Gathers the edges that a memo has met into groups, and adds up how often a run takes each.
+ *
+ * The counters of a map lie far apart, so each addition there is a step of its own. Edges join
+ * the groups in the order in which they are first taken. The edges of one chunk then lie in a few
+ * groups, and one vector addition counts all that are in the same group. Each sum goes into the
+ * map only once a run.
+ */
+#ifndef IPT_PT_EDGE_GROUPS_H
+#define IPT_PT_EDGE_GROUPS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lib/base/compiler.h"
+
+#define GROUP_EDGES 14
+/* A group's sums are padded to a whole vector. */
+#define GROUP_SUMS 16
+/* A group has only this many bits of each edge's hash. A larger map gets no help from a memo. */
+#define GROUP_HASH_BITS 32
+/* No chunk takes more edges than this: it has at most seven short TNTs and a TIP. */
+#define MOST_CHUNK_EDGES 43
+
+/**
+ * struct ipt_edge_map - Counters of edges, which stay at 255
+ * @counters: one for each edge's hash; NULL if edges are not counted
+ * @mask: their number less one
+ */
+struct ipt_edge_map {
+	uint8_t *counters;
+	size_t mask;
+};
+
+/**
+ * struct ipt_edge_share - The edges of a chunk that lie in one group
+ * @counts: how often the chunk takes each of that group's edges
+ * @group: the group's number
+ */
+struct ipt_edge_share {
+	uint8_t counts[GROUP_EDGES];
+	uint16_t group;
+} __attribute__((may_alias));
+
+/**
+ * struct ipt_edge_group - Some edges that were first taken one after another
+ * @sums: how often each has been taken since it last went into the map, up to 255. The padding
+ *	has no meaning.
+ * @draft: the share that ipt_edge_groups_divide() is filling. Its counts are 0 at other times.
+ * @hashes: the hash of each edge
+ * @has_draft: whether any count of @draft is not 0
+ */
+struct ipt_edge_group {
+	int16_t sums[GROUP_SUMS];
+	struct ipt_edge_share draft;
+	uint32_t hashes[GROUP_EDGES];
+	bool has_draft;
+} __attribute__((aligned(GROUP_SUMS * sizeof(int16_t))));
+
+/**
+ * struct ipt_edge_groups - The groups of one memo. Start with all zero.
+ * @groups: by number
+ * @has_sums: by number, 1 if any of a group's sums is not 0, and otherwise 0
+ * @room: the length of both arrays
+ * @next_place: the place of the next new edge. A place is a group's number times GROUP_SUMS, plus
+ *	the edge's position in that group.
+ * @index: a hash table with linear probing, from an edge's hash to its place plus one
+ * @shift: a mixed hash that is shifted right by this gives a slot of @index
+ */
+struct ipt_edge_groups {
+	struct ipt_edge_group *groups;
+	uint8_t *has_sums;
+	uint32_t room;
+	uint32_t next_place;
+	uint32_t *index;
+	uint32_t shift;
+};
+
+/**
+ * ipt_edge_groups_have_room() - Tell whether the edges of another chunk fit, even if all are new
+ * @all: the groups
+ *
+ * Return: false if they have to grow or be emptied first.
+ */
+static inline bool ipt_edge_groups_have_room(const struct ipt_edge_groups *all)
+{
+	return all->next_place / GROUP_SUMS + MOST_CHUNK_EDGES / GROUP_EDGES + 1 < all->room;
+}
+
+/**
+ * ipt_edge_groups_grow() - Make room for more groups
+ * @all: the groups, which have no sums. They move, and keep their numbers.
+ * @most_bytes: the most memory that they may take
+ *
+ * Return: false if that or the memory does not allow it. Then nothing has changed.
+ */
+bool ipt_edge_groups_grow(struct ipt_edge_groups *all, size_t most_bytes);
+
+/**
+ * ipt_edge_groups_divide() - Divide a chunk's edges into shares, and put new edges into groups
+ * @all: the groups, which have room
+ * @edges: the hashes of the edges, with repeats
+ * @count: their number, at most MOST_CHUNK_EDGES
+ * @shares: receives one share for each group that has any of the edges
+ *
+ * Return: The number of shares, which is at most @count.
+ */
+size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges, size_t count,
+			      struct ipt_edge_share *shares);
+
+/**
+ * ipt_edge_groups_add() - Add a share to the sums of its group
+ * @all: the groups
+ * @share: the share
+ * @times: how often its chunk has come, up to 255
+ */
+static __always_inline void ipt_edge_groups_add(const struct ipt_edge_groups *all,
+						const struct ipt_edge_share *share, int16_t times)
+{
+	/* The compiler uses vectors only for a whole one, so the group's number goes to the padding. */
+	const uint8_t *counts = (const uint8_t *)share;
+	size_t number = share->group;
+	int16_t *sums = all->groups[number].sums;
+
+#pragma GCC ivdep
+	for (size_t n = 0; n < GROUP_SUMS; n++) {
+		int16_t sum = (int16_t)(sums[n] + counts[n] * times);
+
+		sums[n] = (int16_t)(sum < UINT8_MAX ? sum : UINT8_MAX);
+	}
+	all->has_sums[number] = 1;
+}
+
+/**
+ * ipt_edge_groups_count() - Add all sums to a map, and set them to 0
+ * @all: the groups
+ * @map: the map
+ */
+void ipt_edge_groups_count(struct ipt_edge_groups *all, const struct ipt_edge_map *map);
+
+/**
+ * ipt_edge_groups_bytes() - Measure the groups
+ * @all: the groups
+ *
+ * Return: The memory that they hold.
+ */
+size_t ipt_edge_groups_bytes(const struct ipt_edge_groups *all);
+
+/**
+ * ipt_edge_groups_empty() - Forget all edges, and keep the room
+ * @all: the groups, which have no sums
+ */
+void ipt_edge_groups_empty(struct ipt_edge_groups *all);
+
+/**
+ * ipt_edge_groups_free() - Free the memory of the groups
+ * @all: must be zeroed before it is used again
+ */
+void ipt_edge_groups_free(struct ipt_edge_groups *all);
+
+#endif
