@@ -18,7 +18,7 @@ const char *iptdev_gap_name(unsigned int cause)
 	case IPT_GAP_PRIVILEGE:
 		return "a task gained privileges";
 	case IPT_GAP_NO_MEMORY:
-		return "no memory to follow a task";
+		return "a new task could not be followed";
 	case IPT_GAP_VMX:
 		return "a hypervisor used the CPU";
 	case IPT_GAP_TAKEN_OVER:
