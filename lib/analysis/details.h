@@ -4,8 +4,8 @@
  * open where a window begins, and distinct times.
  *
  * This stands between the tracker and the queue, and keeps its own record of each open call in a
- * slot. The tracker knows nothing of inlined functions. They exist only as slots, in a chain
- * between the slot of a real call and that of its callee:
+ * slot of slots.h. The tracker knows nothing of inlined functions. They exist only as slots, in a
+ * chain between the slot of a real call and that of its callee:
  *
  *   main <- handle <- find (inlined) <- hash (inlined) <- strlen
  */
