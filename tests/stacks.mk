@@ -31,7 +31,7 @@ $(foreach way,plain fast static,$(eval $(call stack_rules,$(way))))
 
 $(STACKS)/panics-%: $(STACK_SOURCES)/panics.rs
 	$(call say,RUST)
-	@rustc -C opt-level=$* -C strip=debuginfo -o $@ $<
+	@MAKEFLAGS= rustc -C opt-level=$* -C strip=debuginfo -o $@ $<
 
 $(STACKS)/goroutines: $(STACK_SOURCES)/goroutines.go
 	$(call say,GO)

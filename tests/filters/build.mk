@@ -29,4 +29,4 @@ $(BIN)/shop: tests/filters/shop.cc $(BIN)/libpick.so
 
 $(FILTERS)/ledger: tests/filters/ledger.rs
 	$(call say,RUST)
-	@rustc -C strip=debuginfo -o $@ $<
+	@MAKEFLAGS= rustc -C strip=debuginfo -o $@ $<
