@@ -12,7 +12,7 @@
 #include "queue.h"
 
 /**
- * struct ipt_slot - A call that has not ended. A real one's frame has this slot's number as its ticket.
+ * struct ipt_slot - An open call. A real one's frame has the slot's number as its ticket.
  * @call: what the queue is told
  * @serial: grows with each call, and is 0 in a free slot
  * @innermost: for a real call, the slot of the innermost inlined call in it, or else its own

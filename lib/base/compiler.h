@@ -25,7 +25,7 @@
 
 /*
  * Hides a constant from the compiler. A loop then keeps a wide one at hand instead of building it each
- * time, and a rare branch that stores one stays a branch.
+ * time.
  */
 #define hidden(constant)                                 \
 	({                                               \

@@ -33,7 +33,8 @@ struct ipt_cache_slot {
 /**
  * struct ipt_cache - The graphs. Set the first four fields, and zero the rest.
  * @graph_bytes: the bound on the graph that is in use; and again on all others, with their memos
- * @memo_bytes: the bound on the table of the memo that is in use, and again on its lists and edges
+ * @memo_bytes: the bound on the table of the memo that is in use, again on its lists, and again
+ *	on its groups of edges
  * @hasher: for the graphs, or NULL
  * @joiner: likewise
  * @choices: how often a slot has been chosen

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,7 +86,7 @@ static inline uint32_t add_edge(struct ipt_edge_groups *all, uint32_t hash)
 size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges, size_t count,
 			      struct ipt_edge_share *shares)
 {
-	/* The stores of bytes below cannot change a copy, so it can stay in registers. */
+	/* A store of a byte could alias *all, but not this copy, which can stay in registers. */
 	struct ipt_edge_groups copy = *all;
 	struct ipt_edge_group *drafted[MOST_CHUNK_EDGES];
 	size_t length = 0;
@@ -100,6 +99,7 @@ size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges
 			*slot = add_edge(&copy, edges[n]) + 1;
 		place = *slot - 1;
 		group = &copy.groups[place / GROUP_SUMS];
+		/* This appends the group at its first edge, with no branch to mispredict. */
 		drafted[length] = group;
 		length += !group->has_draft;
 		group->has_draft = true;
@@ -114,14 +114,18 @@ size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges
 	return length;
 }
 
-/* The CPU could not guess which sums are 0, so those are added too. */
-static void count_group(struct ipt_edge_group *group, struct ipt_edge_map map)
+static inline void count_group(struct ipt_edge_group *group, struct ipt_edge_map map)
 {
 #pragma GCC unroll 14
 	for (size_t n = 0; n < GROUP_EDGES; n++) {
-		uint8_t *counter = &map.counters[group->hashes[n] & map.mask];
-		unsigned int sum = *counter + (uint16_t)group->sums[n];
+		unsigned int sum = (uint16_t)group->sums[n];
+		uint8_t *counter;
 
+		/* Another thread may be using the counter of an edge that this run has not taken. */
+		if (!sum)
+			continue;
+		counter = &map.counters[group->hashes[n] & map.mask];
+		sum += *counter;
 		*counter = sum < UINT8_MAX ? sum : UINT8_MAX;
 	}
 	memset(group->sums, 0, sizeof(group->sums));
@@ -129,14 +133,15 @@ static void count_group(struct ipt_edge_group *group, struct ipt_edge_map map)
 
 void ipt_edge_groups_count(struct ipt_edge_groups *all, const struct ipt_edge_map *map)
 {
-	/* A short run of a large program has sums in few groups, so eight are looked at together. */
-	for (size_t first = 0, end = groups_in_use(all); first < end; first += sizeof(uint64_t)) {
-		uint64_t flags;
+	uint8_t *flag = all->has_sums, *end = flag + groups_in_use(all);
 
-		memcpy(&flags, all->has_sums + first, sizeof(flags));
-		memset(all->has_sums + first, 0, sizeof(flags));
-		for (flags = le64toh(flags); flags; flags &= flags - 1)
-			count_group(&all->groups[first + __builtin_ctzll(flags) / 8], *map);
+	for (; flag < end; flag++) {
+		/* A short run of a large program has sums in few groups. */
+		flag = *flag ? flag : memchr(flag, 1, end - flag);
+		if (!flag)
+			break;
+		*flag = 0;
+		count_group(&all->groups[flag - all->has_sums], *map);
 	}
 }
 

@@ -4,8 +4,8 @@
  *
  * The counters of a map lie far apart, so each addition there is a step of its own. Edges join
  * the groups in the order in which they are first taken. The edges of one chunk then lie in a few
- * groups, and one vector addition counts all that are in the same group. Each sum goes into the
- * map only once a run.
+ * groups, and one vector addition counts all that are in the same group. The sums go into the
+ * map at the end of a run, and before the memo grows or is emptied.
  */
 #ifndef IPT_PT_EDGE_GROUPS_H
 #define IPT_PT_EDGE_GROUPS_H
@@ -21,8 +21,9 @@
 #define GROUP_SUMS 16
 /* A group has only this many bits of each edge's hash. A larger map gets no help from a memo. */
 #define GROUP_HASH_BITS 32
-/* No chunk takes more edges than this: it has at most seven short TNTs and a TIP. */
+/* No chunk takes more edges than this, as lane.c checks. They fill at most this many new groups. */
 #define MOST_CHUNK_EDGES 43
+#define MOST_NEW_GROUPS ((MOST_CHUNK_EDGES + GROUP_EDGES - 1) / GROUP_EDGES)
 
 /**
  * struct ipt_edge_map - Counters of edges, which stay at 255
@@ -86,7 +87,7 @@ struct ipt_edge_groups {
  */
 static inline bool ipt_edge_groups_have_room(const struct ipt_edge_groups *all)
 {
-	return all->next_place / GROUP_SUMS + MOST_CHUNK_EDGES / GROUP_EDGES + 1 < all->room;
+	return all->next_place / GROUP_SUMS + MOST_NEW_GROUPS < all->room;
 }
 
 /**
@@ -119,7 +120,10 @@ size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges
 static __always_inline void ipt_edge_groups_add(const struct ipt_edge_groups *all,
 						const struct ipt_edge_share *share, int16_t times)
 {
-	/* The compiler uses vectors only for a whole one, so the group's number goes to the padding. */
+	/*
+	 * All 16 bytes of the share are added, so that the loop becomes vector instructions. The two
+	 * bytes of the group's number land in the padding of the sums, which never reaches the map.
+	 */
 	const uint8_t *counts = (const uint8_t *)share;
 	size_t number = share->group;
 	int16_t *sums = all->groups[number].sums;

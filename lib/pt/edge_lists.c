@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A list is the shares of edge_groups.h that a chunk has. */
+/* A chunk's list has one struct ipt_edge_share for each group in which it takes an edge. */
 #include "edge_lists.h"
 
-/* Lists are joined this many shares at a time, and so beyond their end. */
+/* Lists are joined this many shares at a time. The next list overwrites any that are too many. */
 #define JOIN_STEP 8
 #define MOST_JOINED 512
 

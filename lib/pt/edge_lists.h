@@ -11,7 +11,7 @@
 /**
  * ipt_edges_remember() - Add a list of edges for a new entry, which gets one hit
  * @memo: has room
- * @entry: the entry
+ * @entry: already has the end of the memo's lists as the index of its own
  * @edges: their hashes, in any order and with repeats
  * @count: their number, at most MOST_CHUNK_EDGES
  */

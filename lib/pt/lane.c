@@ -27,6 +27,10 @@ union state {
 #define STATE_MIXER 0x9e3779b1U
 #define STATE_UNMIXER 0x0e8b2f51U
 
+/* Each result can be an edge, and so can the IP packet. Waiting results never share a chunk with TNTs. */
+_Static_assert(MOST_CHUNK_EDGES > 6 * CHUNK_TNT_BYTES && MOST_CHUNK_EDGES >= MOST_BEFORE_ANCHOR,
+	       "a chunk can take too many edges");
+
 /* Puts the results of a chunk's key, or of a TNT byte, into the path. */
 static __always_inline void load_results(struct ipt_path *path, uint64_t key)
 {

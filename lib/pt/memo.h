@@ -144,7 +144,7 @@ static __always_inline bool ipt_memo_returns_differ(const struct ipt_memo_entry 
 }
 
 /**
- * ipt_memo_returns_surely_fit() - Do the same check sooner, for the usual entry
+ * ipt_memo_returns_surely_fit() - Check quickly that an entry's few returns fit the open calls
  * @entry: the entry
  * @calls_end: as for ipt_memo_returns_differ()
  *
@@ -154,7 +154,10 @@ static __always_inline bool ipt_memo_returns_surely_fit(const struct ipt_memo_en
 							const uint32_t *calls_end)
 {
 #ifdef __SSE2__
-	/* Each link that fits gives a bit, the latest call's highest. N returns need the top N. */
+	/*
+	 * Each of four links gives a bit if it fits, the latest call's highest. N returns need the top
+	 * N bits. Four bits never make 16, so an entry with more returns never passes.
+	 */
 	static const int least_bits[MEMO_LINKS + 1] = { 0, 0x8, 0xc, 0xe, 0xf, 16, 16, 16, 16 };
 	__m128i same =
 		_mm_cmpeq_epi32(_mm_loadu_si128((const void *)(calls_end - 4)),
@@ -267,7 +270,7 @@ static inline bool ipt_memo_has_room(const struct ipt_memo *memo)
 /**
  * ipt_memo_make_room() - Let a memo grow, or else empty it
  * @memo: has no hits. Its table and its lists can move.
- * @most_bytes: the most memory that the table may take, and the same again the lists and the edges
+ * @most_bytes: the most memory that each of the table, the lists and the groups of edges may take
  *
  * Return: false if the memo has no table yet, and there is no memory for one.
  */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Runs that outgrow a decoder's graph or its memo, so that those are emptied on the way. */
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "code_file.h"
 #include "support.h"
@@ -20,7 +22,7 @@ static const struct shape many_blocks = { 700000, 2, true };
 static const struct shape many_chunks = { 100000, 70, true };
 /* These take about 560,000 edges, and the largest memo has groups for 458,000. */
 static const struct shape many_edges = { 300000, 4, true };
-/* Six laps make one chunk, which comes a few times more often than 16 bits can count. */
+/* Six laps make one chunk, which comes far more often than its entry can count. */
 static const struct shape many_hits = { 5, 6 * (65536UL + 20), false };
 /* These chunks fit in the memo, and are enough for coverage to begin cutting at anchors. */
 static const struct shape some_chunks = { 5000, 100, true };
@@ -156,4 +158,41 @@ TEST(coverage_is_exact_when_the_hits_of_an_entry_overflow)
 TEST(coverage_is_exact_when_chunks_that_end_at_anchors_come_again)
 {
 	check_coverage(&some_chunks, 3);
+}
+
+/* Each edge has a page of this map to itself, as a rule. */
+#define SPARSE_SIZE (64 << 20)
+static uint8_t *sparse_map;
+
+static void unprotect_edge(uint64_t from, uint64_t to)
+{
+	size_t index = iptdev_coverage_index(coverage, from, to, SPARSE_SIZE);
+
+	CHECK(!mprotect(sparse_map + index - index % getpagesize(), 1, PROT_READ | PROT_WRITE));
+}
+
+/* Threads can share a map only if none stores to a counter that its run has no edge for. */
+TEST(coverage_leaves_the_counters_of_earlier_edges_alone)
+{
+	struct shape shape = { 20, 100, true };
+	struct encoder first = {}, second = {};
+
+	write_code(&shape);
+	CHECK(map_code_file("code", CODE, code_size(&shape)));
+	DEV_OK(iptdev_coverage_open(&coverage, 0, NULL));
+	run_laps(&shape, &first, ignore_edge);
+	DEV_OK(iptdev_coverage_add(coverage, &(struct iptdev_span){ first.data, first.size, 0 },
+				   map, sizeof(map)));
+
+	sparse_map = mmap(NULL, SPARSE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	CHECK(sparse_map != MAP_FAILED);
+	shape.is_random = false;
+	run_laps(&shape, &second, unprotect_edge);
+	DEV_OK(iptdev_coverage_add(coverage, &(struct iptdev_span){ second.data, second.size, 0 },
+				   sparse_map, SPARSE_SIZE));
+	CHECK_EQ(sparse_map[iptdev_coverage_index(coverage, LOOP_BRANCH, CODE, SPARSE_SIZE)],
+		 shape.laps - 1);
+	iptdev_coverage_close(coverage);
+	free(first.data);
+	free(second.data);
 }
