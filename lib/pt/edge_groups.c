@@ -88,7 +88,7 @@ size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges
 {
 	/* A store of a byte could alias *all, but not this copy, which can stay in registers. */
 	struct ipt_edge_groups copy = *all;
-	struct ipt_edge_group *drafted[MOST_CHUNK_EDGES];
+	uint16_t drafted[MOST_CHUNK_EDGES] = {};
 	size_t length = 0;
 
 	for (size_t n = 0; n < count; n++) {
@@ -100,15 +100,17 @@ size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges
 		place = *slot - 1;
 		group = &copy.groups[place / GROUP_SUMS];
 		/* This appends the group at its first edge, with no branch to mispredict. */
-		drafted[length] = group;
+		drafted[length] = place / GROUP_SUMS;
 		length += !group->has_draft;
 		group->has_draft = true;
 		group->draft.counts[place % GROUP_SUMS]++;
 	}
 	for (size_t n = 0; n < length; n++) {
-		shares[n] = drafted[n]->draft;
-		memset(drafted[n]->draft.counts, 0, GROUP_EDGES);
-		drafted[n]->has_draft = false;
+		struct ipt_edge_group *group = &copy.groups[drafted[n]];
+
+		shares[n] = group->draft;
+		memset(group->draft.counts, 0, GROUP_EDGES);
+		group->has_draft = false;
 	}
 	all->next_place = copy.next_place;
 	return length;
