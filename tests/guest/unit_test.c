@@ -343,3 +343,32 @@ TEST(only_by_name_unit_ignores_a_live_edit)
 	produce(4000);
 	CHECK_EQ(disable(), 0);
 }
+
+/* POPF ends a block of QEMU's, so the flags of the ADD are still to be computed at the exchange. */
+#define FLAGS_AFTER_ADD_AND(exchange)                                                      \
+	({                                                                                 \
+		static uint64_t pair[2] __attribute__((aligned(16)));                      \
+		uint64_t value = 0x7000000070000000, low = 0, high = 0;                    \
+		/* A page fault at the exchange would compute them. */                     \
+		pair[0] = 0;                                                               \
+		asm volatile("sub $128, %%rsp; pushf; popf; add %0, %0; " exchange " %3\n" \
+			     "pushf; pop %0; add $128, %%rsp"                              \
+			     : "+&r"(value), "+a"(low), "+d"(high), "+m"(pair)             \
+			     : "b"(0L), "c"(0L)                                            \
+			     : "cc");                                                      \
+		value;                                                                     \
+	})
+
+/* Linux's allocator uses these, and stray bits in RFLAGS would later crash it at an IRET. */
+TEST(emulated_exchange_of_a_pair_changes_only_the_zero_flag)
+{
+	/* The sum sets OF, SF and PF, and the exchange ZF. IF and bit 1 are set all along. */
+	const uint64_t flags = 0x800 | 0x80 | 0x4 | 0x40 | 0x200 | 0x2;
+	/* Any program can flip the ID flag. */
+	const uint64_t known = ~0x200000ULL;
+
+	CHECK_EQ(FLAGS_AFTER_ADD_AND("cmpxchg8b") & known, flags);
+	CHECK_EQ(FLAGS_AFTER_ADD_AND("lock cmpxchg8b") & known, flags);
+	CHECK_EQ(FLAGS_AFTER_ADD_AND("cmpxchg16b") & known, flags);
+	CHECK_EQ(FLAGS_AFTER_ADD_AND("lock cmpxchg16b") & known, flags);
+}

@@ -8,7 +8,7 @@ live_through() {
 	rm -rf "$IPT_OUT"
 	IPT_TEST_MODULES=$(scripts/build-own-module "$kernel" tests/guest/modules) \
 		boot --nodes 2 --log "$IPT_OUT" --console "$IPT_OUT/console" --ends-by reboot \
-		--fault register-loss --append printk.devkmsg=on -- tests/guest/life
+		--fault register-loss --append "printk.devkmsg=on no_console_suspend" -- tests/guest/life
 	shell_tests life
 }
 
