@@ -7,10 +7,11 @@
 # shellcheck source=tests/host/pages.sh
 . "$IPT_TOP/tests/host/pages.sh"
 
-# Prints the target of each row of the benchmark's tables on standard input.
+# Prints the target of each row of the benchmark's tables on standard input. The margin of
+# the stall is measured, so it is left out.
 targets() {
 	awk -F ' *[|] *' '$2 == "Work" { inside = $6 == "Target"; next } !NF { inside = 0 }
-		inside && $2 != "---" { print $6 }'
+		inside && $2 != "---" { sub(/^peer [+] [0-9,]+/, "peer + N", $6); print $6 }'
 }
 
 test_benchmark_has_the_rows_and_targets_of_its_page() {
