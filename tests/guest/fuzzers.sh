@@ -304,7 +304,7 @@ test_killed_fuzzer_or_fork_server_leaves_nothing_of_a_target_that_forks_for_ever
 		if [ "$victim" = fuzzer ]; then
 			kill -KILL "$fuzzer"
 		else
-			kill -KILL "$(first_child_of "$fuzzer")"
+			xargs kill -KILL <"/proc/$fuzzer/task/$fuzzer/children"
 		fi
 		wait "$fuzzer" || true
 		leaves_nothing_behind
