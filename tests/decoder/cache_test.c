@@ -84,16 +84,10 @@ static void check_flow(const struct shape *shape)
 {
 	struct encoder encoder = {};
 	uint64_t count = run_laps(shape, &encoder, ignore_edge);
-	struct iptflow *flow;
 
 	write_code(shape);
-	write_trace(encoder.data, encoder.size);
+	check_count(&encoder, count);
 	free(encoder.data);
-	FLOW_OK(iptflow_open(&flow, "trace", NULL));
-	FLOW_OK(iptflow_add_elf(flow, "code", IPTFLOW_ANY_BASE));
-	CHECK_EQ(count_instructions(flow, IPTFLOW_TRANSFERS), count);
-	CHECK_EQ(count_instructions(flow, IPTFLOW_COUNTS), count);
-	iptflow_close(flow);
 }
 
 static struct iptdev_coverage *coverage;

@@ -76,7 +76,6 @@ static void check_depth(unsigned int depth)
 	uint64_t inner = write_code(depth), size = inner - CODE + sizeof(innermost), count;
 	void *mapping = map_code_file("code", CODE, size);
 	struct encoder encoder = {};
-	struct iptflow *flow;
 
 	CHECK(mapping);
 	DEV_OK(iptdev_coverage_open(&coverage, 0, NULL));
@@ -89,13 +88,8 @@ static void check_depth(unsigned int depth)
 	CHECK(!memcmp(map, expected, sizeof(map)));
 	iptdev_coverage_close(coverage);
 
-	write_trace(encoder.data, encoder.size);
+	check_count(&encoder, count);
 	free(encoder.data);
-	FLOW_OK(iptflow_open(&flow, "trace", NULL));
-	FLOW_OK(iptflow_add_elf(flow, "code", IPTFLOW_ANY_BASE));
-	CHECK_EQ(count_instructions(flow, IPTFLOW_TRANSFERS), count);
-	CHECK_EQ(count_instructions(flow, IPTFLOW_COUNTS), count);
-	iptflow_close(flow);
 }
 
 TEST(each_of_many_returns_in_a_row_goes_to_its_own_caller)

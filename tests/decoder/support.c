@@ -71,3 +71,15 @@ uint64_t count_instructions(struct iptflow *flow, enum iptflow_detail detail)
 	iptflow_reader_close(reader);
 	return count;
 }
+
+void check_count(const struct encoder *encoder, uint64_t count)
+{
+	struct iptflow *flow;
+
+	write_trace(encoder->data, encoder->size);
+	FLOW_OK(iptflow_open(&flow, "trace", NULL));
+	FLOW_OK(iptflow_add_elf(flow, "code", IPTFLOW_ANY_BASE));
+	CHECK_EQ(count_instructions(flow, IPTFLOW_TRANSFERS), count);
+	CHECK_EQ(count_instructions(flow, IPTFLOW_COUNTS), count);
+	iptflow_close(flow);
+}

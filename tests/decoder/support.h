@@ -37,4 +37,11 @@ void encode_start(struct encoder *encoder, uint64_t address);
  */
 uint64_t count_instructions(struct iptflow *flow, enum iptflow_detail detail);
 
+/**
+ * check_count() - Check the number of instructions that transfers and counts find in a trace
+ * @encoder: the trace, of the code in the file "code". It is written to the file "trace".
+ * @count: the right number
+ */
+void check_count(const struct encoder *encoder, uint64_t count);
+
 #endif
