@@ -22,7 +22,7 @@ void ipt_events_emit(struct ipt_walker *walker, struct iptflow_item item)
 {
 	struct ipt_path *path = &walker->path;
 
-	if (!is_wanted(walker, item.kind))
+	if (!is_wanted(walker, item.kind) || path->is_out_of_memory)
 		return;
 	ipt_path_end_range(path);
 	path->tsc = path->fact_tsc;
@@ -84,6 +84,8 @@ void ipt_events_lose_way(struct ipt_walker *walker, struct iptflow_item item)
 	walker->stop = item;
 	if (is_gap ? walker->settings.stops_at_gap : walker->settings.stops_at_error)
 		state->has_stopped = true;
+	else if (walker->path.is_out_of_memory)
+		ipt_path_end_range(&walker->path);
 	else if (walker->path.sink)
 		ipt_path_emit(&walker->path, item);
 	ipt_events_note_lost_results(walker);
@@ -104,7 +106,7 @@ bool ipt_events_check_move(struct ipt_walker *walker, enum ipt_move move)
 		return true;
 	error.address = ipt_path_address(path);
 	if (move == MOVE_NO_MEMORY) {
-		walker->state.is_out_of_memory = true;
+		path->is_out_of_memory = true;
 		walker->state.has_stopped = true;
 	} else if (move == MOVE_NO_CODE) {
 		error.cause = IPTFLOW_ERROR_NO_CODE;

@@ -58,7 +58,8 @@ void ipt_events_note_lost_results(struct ipt_walker *walker);
 /**
  * ipt_events_check_move() - Report the failure of a move as an error
  * @walker: the walker
- * @move: how the move ended
+ * @move: how the move ended. MOVE_NO_MEMORY is no fault of the trace, so it stops the walker
+ *	without an item.
  *
  * Return: true if it was MOVE_DONE.
  */

@@ -178,6 +178,7 @@ static enum ipt_move disassemble(struct ipt_path *path, uint32_t number)
 	case -EILSEQ:
 		return MOVE_BAD_INSN;
 	default:
+		path->is_out_of_memory = true;
 		return MOVE_NO_MEMORY;
 	}
 }

@@ -75,6 +75,8 @@ struct ipt_filters {
  * @node: the instructions that run next; 0 while that is not known, or tracing is off
  * @endless_node: @node if a move has found it in a loop with no way out, so that a second try of
  *	that move runs no further; otherwise 0
+ * @is_out_of_memory: whether an allocation has failed. Moves that only look ahead do not report
+ *	that, so nothing that they have found since can be trusted.
  * @mode: the mode of the code that the next address from the trace leads to
  * @results: outcomes of branches that are still to be used, the oldest in the top bit
  * @result_count: their number. Between moves, some are left only while an indirect branch waits
@@ -105,6 +107,7 @@ struct ipt_path {
 
 	uint32_t node;
 	uint32_t endless_node;
+	bool is_out_of_memory;
 	enum ipt_mode mode;
 	uint64_t results;
 	unsigned int result_count;

@@ -153,8 +153,11 @@ static void resume_with_results(struct ipt_walker *walker, uint64_t target, unsi
 		use_results(walker);
 }
 
-/* Whether the trace ahead fits the code, if resume_with_results() is called with these. */
-static bool passes_trial(const struct ipt_walker *walker, uint64_t target, unsigned int count)
+/*
+ * Whether the trace ahead fits the code, if resume_with_results() is called with these. Without
+ * the memory to find that out, the walker stops.
+ */
+static bool passes_trial(struct ipt_walker *walker, uint64_t target, unsigned int count)
 {
 	struct ipt_walker trial = *walker;
 
@@ -168,6 +171,8 @@ static bool passes_trial(const struct ipt_walker *walker, uint64_t target, unsig
 	trial.is_trial = true;
 	resume_with_results(&trial, target, count);
 	run_packets(&trial, topa_min(trial.reader.offset + TRIAL_BYTES, trial.reader.size));
+	if (trial.path.is_out_of_memory)
+		return ipt_events_check_move(walker, MOVE_NO_MEMORY);
 	return !trial.state.has_stopped || trial.stop.cause != IPTFLOW_ERROR_MISMATCH;
 }
 
@@ -198,6 +203,8 @@ static void find_way(struct ipt_walker *walker, uint64_t target)
 		if (!n && walker->state.was_tnt_short && ipt_path_expects_return(path, target))
 			break;
 	}
+	if (walker->state.has_stopped)
+		return;
 	if (fitting == 1 || !path->result_count) {
 		resume_with_results(walker, target, count);
 		return;
@@ -568,7 +575,7 @@ static void run_packets(struct ipt_walker *walker, size_t limit)
 	struct ipt_path *path = &walker->path;
 	bool has_chunks = path->output != OUTPUT_RANGES && !walker->is_trial;
 
-	while (!walker->state.has_stopped) {
+	while (!walker->state.has_stopped && !path->is_out_of_memory) {
 		struct ipt_packet packet;
 		int result;
 
@@ -603,7 +610,7 @@ static int conclude(struct ipt_walker *walker)
 	ipt_path_end_range(path);
 	ipt_path_count_edges(path);
 	ipt_edges_count(&path->slot->memo, &path->map);
-	if (walker->state.is_out_of_memory)
+	if (path->is_out_of_memory)
 		return -ENOMEM;
 	return walker->state.has_stopped ? -ECANCELED : 0;
 }
@@ -642,6 +649,7 @@ void ipt_walker_begin(struct ipt_walker *walker, const uint8_t *data, size_t siz
 	walker->clock_offset = 0;
 	walker->flow_tsc = 0;
 	path->node = 0;
+	path->is_out_of_memory = false;
 	path->mode = MODE_64;
 	path->result_count = 0;
 	path->count = 0;

@@ -83,7 +83,6 @@ struct ipt_walker_settings {
  * @event_data: a bit for each type of EVD since the last CFE
  * @note_count: the number of notes that wait for their place
  * @has_stopped: whether an error or a gap has stopped the walker
- * @is_out_of_memory: whether it has failed
  * @gaps: the number of OVFs
  * @guest: whether a virtual machine's guest runs
  * @is_guest_traced: if so, whether tracing is on, so that its exit will have a TIP or a TIP.PGD
@@ -107,7 +106,6 @@ struct ipt_walker_state {
 	unsigned int event_data;
 	unsigned int note_count;
 	bool has_stopped;
-	bool is_out_of_memory;
 	uint64_t gaps;
 	enum ipt_guest guest;
 	bool is_guest_traced;

@@ -3,9 +3,6 @@
  * Random programs and packets. The simulator says what ran, libipt confirms that the trace says
  * so too, and then our decoder has to give the same in each of its forms.
  */
-#include <sys/mman.h>
-
-#include "code_file.h"
 #include "judge.h"
 #include "rounds.h"
 #include "support.h"
@@ -25,9 +22,9 @@ static void judge_every_detail(const struct program *program, const struct run_s
 	struct iptflow *flow = open_run(program, &run, NULL);
 
 	for (enum iptflow_detail detail = IPTFLOW_RANGES; detail <= IPTFLOW_COUNTS; detail++) {
-		judge_flow(flow, &run, detail, 0);
+		FLOW_OK(judge_flow(flow, &run, detail, 0));
 		if (shape->encoding.mtc_rate)
-			judge_flow(flow, &run, detail, IPTFLOW_TIMED);
+			FLOW_OK(judge_flow(flow, &run, detail, IPTFLOW_TIMED));
 	}
 	iptflow_close(flow);
 	free_run(&run);
@@ -69,26 +66,6 @@ TEST(long_random_runs_decode_as_they_ran)
 	}
 }
 
-static struct iptdev_coverage *open_coverage(const struct program *program)
-{
-	struct ipt_config config = { .size = sizeof(config) };
-	struct iptdev_coverage *coverage;
-	void *mappings[SEGMENTS];
-
-	for (unsigned int n = 0; n < SEGMENTS; n++) {
-		const struct segment *segment = &program->segments[n];
-
-		mappings[n] = map_code_file(segment->path, segment->address, segment->size);
-		CHECK(mappings[n]);
-	}
-	config.range_count = program_filters(program, config.ranges);
-	DEV_OK(iptdev_coverage_open(&coverage, 0, &config));
-	DEV_OK(iptdev_coverage_set_flags(coverage, IPTDEV_COVERAGE_PAST_GAPS));
-	for (unsigned int n = 0; n < SEGMENTS; n++)
-		munmap(mappings[n], program->segments[n].size);
-	return coverage;
-}
-
 /* Each run comes twice, and after others, so that it meets what earlier ones left in the cache. */
 TEST(random_runs_have_their_true_edges)
 {
@@ -106,8 +83,8 @@ TEST(random_runs_have_their_true_edges)
 			struct run_shape run_shape = any_run(&program, ANY_OF(100, 1000, 6000));
 			struct run run = confirmed_run(&program, &run_shape);
 
-			judge_coverage(coverage, &run);
-			judge_coverage(coverage, &run);
+			DEV_OK(judge_coverage(coverage, &run));
+			DEV_OK(judge_coverage(coverage, &run));
 			free_run(&run);
 		}
 		iptdev_coverage_close(coverage);

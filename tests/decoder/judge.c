@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
+#include "code_file.h"
 #include "judge.h"
 #include "support.h"
 
@@ -223,8 +225,8 @@ static uint64_t count_steps(const struct run *run, enum iptflow_kind kind)
 	return count;
 }
 
-void judge_flow(struct iptflow *flow, const struct run *run, enum iptflow_detail detail,
-		uint32_t flags)
+int judge_flow(struct iptflow *flow, const struct run *run, enum iptflow_detail detail,
+	       uint32_t flags)
 {
 	static const char *const names[][2] = { { "ranges", "timed ranges" },
 						{ "transfers", "timed transfers" },
@@ -234,9 +236,10 @@ void judge_flow(struct iptflow *flow, const struct run *run, enum iptflow_detail
 	uint64_t instructions = 0, gaps = 0;
 	struct iptflow_reader *reader;
 	struct iptflow_batch batch;
-	int result;
+	int result = iptflow_reader_open(&reader, flow, &selection, detail);
 
-	FLOW_OK(iptflow_reader_open(&reader, flow, &selection, detail));
+	if (result)
+		return result;
 	while ((result = iptflow_read(reader, &batch)) > 0) {
 		CHECK(batch.count);
 		for (const struct iptflow_item *item = batch.items;
@@ -253,14 +256,36 @@ void judge_flow(struct iptflow *flow, const struct run *run, enum iptflow_detail
 				FAIL("a count has an item of kind %d", item->kind);
 		}
 	}
-	FLOW_OK(result);
 	iptflow_reader_close(reader);
+	if (result)
+		return result;
 	if (detail == IPTFLOW_COUNTS) {
 		SAME(instructions, count_steps(run, IPTFLOW_RANGE));
 		SAME(gaps, count_steps(run, IPTFLOW_GAP));
 	} else {
 		SAME(cursor->index, run->step_count);
 	}
+	return 0;
+}
+
+struct iptdev_coverage *open_coverage(const struct program *program)
+{
+	struct ipt_config config = { .size = sizeof(config) };
+	struct iptdev_coverage *coverage;
+	void *mappings[SEGMENTS];
+
+	for (unsigned int n = 0; n < SEGMENTS; n++) {
+		const struct segment *segment = &program->segments[n];
+
+		mappings[n] = map_code_file(segment->path, segment->address, segment->size);
+		CHECK(mappings[n]);
+	}
+	config.range_count = program_filters(program, config.ranges);
+	DEV_OK(iptdev_coverage_open(&coverage, 0, &config));
+	DEV_OK(iptdev_coverage_set_flags(coverage, IPTDEV_COVERAGE_PAST_GAPS));
+	for (unsigned int n = 0; n < SEGMENTS; n++)
+		munmap(mappings[n], program->segments[n].size);
+	return coverage;
 }
 
 static bool is_edge(const struct step *step)
@@ -272,7 +297,7 @@ static bool is_edge(const struct step *step)
 		branch == IPTFLOW_CALL_INDIRECT);
 }
 
-void judge_coverage(struct iptdev_coverage *coverage, const struct run *run)
+int judge_coverage(struct iptdev_coverage *coverage, const struct run *run)
 {
 	const struct iptdev_span span = { run->trace, run->trace_size, 0 };
 	static uint8_t map[MAP_SIZE], expected[MAP_SIZE];
@@ -281,8 +306,6 @@ void judge_coverage(struct iptdev_coverage *coverage, const struct run *run)
 	memset(map, 0, sizeof(map));
 	memset(expected, 0, sizeof(expected));
 	gaps = iptdev_coverage_add(coverage, &span, map, sizeof(map));
-	if (gaps < 0)
-		FAIL("coverage: %s", iptdev_error());
 	for (const struct step *step = run->steps; step < run->steps + run->step_count; step++) {
 		size_t index;
 
@@ -292,9 +315,14 @@ void judge_coverage(struct iptdev_coverage *coverage, const struct run *run)
 					      sizeof(map));
 		expected[index] += expected[index] < UINT8_MAX;
 	}
+	if (gaps < 0) {
+		for (size_t n = 0; n < sizeof(map); n++)
+			CHECK(map[n] <= expected[n]);
+		return gaps;
+	}
 	CHECK_EQ(gaps, count_steps(run, IPTFLOW_GAP));
 	if (!memcmp(map, expected, sizeof(map)))
-		return;
+		return 0;
 	for (size_t n = 0; n < run->step_count; n++) {
 		const struct step *step = &run->steps[n];
 		size_t index = iptdev_coverage_index(coverage, step->instruction->address,

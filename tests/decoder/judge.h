@@ -29,15 +29,27 @@ struct iptflow *open_run(const struct program *program, const struct run *run,
  * @run: the truth
  * @detail: what to read
  * @flags: those of struct iptflow_selection
+ *
+ * Return: 0; or the library's error, if all steps before that were right.
  */
-void judge_flow(struct iptflow *flow, const struct run *run, enum iptflow_detail detail,
-		uint32_t flags);
+int judge_flow(struct iptflow *flow, const struct run *run, enum iptflow_detail detail,
+	       uint32_t flags);
+
+/**
+ * open_coverage() - Open a coverage that has a program's code, and goes on after an OVF
+ * @program: lies in the lower half of the address space
+ *
+ * Return: The coverage, for iptdev_coverage_close().
+ */
+struct iptdev_coverage *open_coverage(const struct program *program);
 
 /**
  * judge_coverage() - Check that iptdev_coverage_add() counts exactly the edges of a run
- * @coverage: has the run's program. It must go on after an OVF if the run has one.
+ * @coverage: from open_coverage()
  * @run: its trace and truth
+ *
+ * Return: 0; or the library's error, if the map has no edge too many.
  */
-void judge_coverage(struct iptdev_coverage *coverage, const struct run *run);
+int judge_coverage(struct iptdev_coverage *coverage, const struct run *run);
 
 #endif
