@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
+#include <jansson.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +24,19 @@ static void print_help(FILE *to)
 	      to);
 }
 
+/* Jansson leaves out a member for which it has no memory, and the rest would pass for the whole. */
+static void *allocate_or_die(size_t size)
+{
+	return must(malloc(size));
+}
+
 int main(int argc, char **argv)
 {
 	int status;
 
 	setlocale(LC_CTYPE, "");
 	setvbuf(stderr, NULL, _IOLBF, 0);
+	json_set_alloc_funcs(allocate_or_die, free);
 	opterr = 0;
 	if (argc < 2) {
 		print_help(stderr);

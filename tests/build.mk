@@ -10,7 +10,7 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 GUEST_OBJECTS := $(call objects,tests/check.c $(wildcard tests/guest/*.c))
 
 .PHONY: test-programs test-hw-programs
-test-programs: test-hw-programs
+test-programs: test-hw-programs $(BIN)/librefuser.so
 	@:
 
 test-hw-programs: $(HOST_TESTS) build/tests/walker.steps build/tests/first-c++ build/tests/released \
@@ -43,7 +43,7 @@ $(BIN)/%: tests/programs/%.c
 
 $(BIN)/entries: LDLIBS = -lipt
 
-$(BIN)/libplugin.so: tests/programs/plugin.c
+$(BIN)/lib%.so: tests/programs/%.c
 	$(call say,CC)
 	@$(CC) $(WARNINGS) -O1 -g -fPIC -shared -o $@ $<
 

@@ -117,7 +117,7 @@ struct iptflow_line {
  * @take: gets each line, and returns 0 to go on
  * @context: passed to @take
  *
- * Return: 0, or the first other result of @take.
+ * Return: 0; the first other result of @take; or -ENOMEM if lines may have been left out.
  */
 int iptflow_lines(struct iptflow *flow, const struct iptflow_code *code, uint64_t address,
 		  int (*take)(const struct iptflow_line *line, void *context), void *context);

@@ -82,7 +82,7 @@ const char *iptflow_source(struct iptflow *flow, const struct iptflow_code *code
 		return NULL;
 	pthread_mutex_lock(&flow->names.lock);
 	source = ipt_binary_source(binary, address, line);
-	pthread_mutex_unlock(&flow->names.lock);
+	ipt_names_unlock(&flow->names, binary);
 	return source;
 }
 
@@ -96,7 +96,7 @@ const struct iptflow_inlined *iptflow_inlined(struct iptflow *flow, const struct
 	pthread_mutex_lock(&flow->names.lock);
 	if (binary)
 		inlined = ipt_binary_inlined(binary, address, &reach);
-	pthread_mutex_unlock(&flow->names.lock);
+	ipt_names_unlock(&flow->names, binary);
 	if (size)
 		*size = reach < UINT32_MAX ? reach : UINT32_MAX;
 	return inlined;

@@ -43,6 +43,10 @@ const char *iptflow_next_warning(struct iptflow *flow)
 		flow->has_warned_of_guests = true;
 		return "a traced CPU had a virtual machine loaded; if a traced thread ran it, the guest's user code passes for the host's, unless the kernel is traced too";
 	}
+	if (flow->names.lacks_memory && !flow->has_warned_of_memory) {
+		flow->has_warned_of_memory = true;
+		return "memory has run out, so some names, source lines or inlined functions are missing";
+	}
 	if (flow->warnings_taken < flow->warning_count)
 		return flow->warnings[flow->warnings_taken++];
 	return ipt_programs_next_warning(flow->programs);

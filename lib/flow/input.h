@@ -28,6 +28,7 @@
  * @guests: whether it has the trace of virtual machines
  * @has_given_items: whether a reader has found anything in it
  * @has_warned_of_guests: whether the caller has been told that it may have some unseen
+ * @has_warned_of_memory: whether the caller has been told that names may be missing
  * @names: the cache of names
  * @threads: those that readers have met
  * @warnings: doubts for the caller
@@ -47,6 +48,7 @@ struct iptflow {
 	struct ipt_guests guests;
 	bool has_given_items;
 	bool has_warned_of_guests;
+	bool has_warned_of_memory;
 	struct ipt_names names;
 	struct ipt_threads threads;
 	char **warnings;

@@ -60,7 +60,16 @@ static void name_jit_code(const struct iptflow_code *code, const struct ipt_regi
 		place->is_uncertain = true;
 }
 
-static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t address)
+void ipt_names_unlock(struct ipt_names *names, const struct ipt_binary *binary)
+{
+	if (binary && binary->lacks_memory)
+		names->lacks_memory = true;
+	pthread_mutex_unlock(&names->lock);
+}
+
+/* Sets *@asked to the binary that lies at @address, if one does. */
+static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t address,
+				    const struct ipt_binary **asked)
 {
 	const struct ipt_region *region;
 	struct iptflow_place place = {};
@@ -72,6 +81,7 @@ static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t ad
 	if (!code || !ipt_image_find(&code->image, address, &visible))
 		return place;
 	region = visible.region;
+	*asked = region->binary;
 	place.file = region->path;
 	place.file_offset = address - region->start + region->offset;
 	place.is_uncertain = region->uncertain ||
@@ -96,11 +106,12 @@ static struct iptflow_place look_up(const struct iptflow_code *code, uint64_t ad
 struct iptflow_place ipt_names_look_up(struct ipt_names *names, const struct iptflow_code *code,
 				       uint64_t address)
 {
+	const struct ipt_binary *asked = NULL;
 	struct iptflow_place place;
 
 	pthread_mutex_lock(&names->lock);
-	place = look_up(code, address);
-	pthread_mutex_unlock(&names->lock);
+	place = look_up(code, address, &asked);
+	ipt_names_unlock(names, asked);
 	return place;
 }
 

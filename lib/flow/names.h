@@ -5,6 +5,7 @@
 
 #include <iptflow.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "programs.h"
 
@@ -12,10 +13,12 @@
  * struct ipt_names - The cache. Start with all zero; it takes memory at its first use.
  * @entries: private to names.c
  * @lock: is held while symbols or debugging information are read, which binaries do on first use
+ * @lacks_memory: whether a binary that has been asked could not be read whole
  */
 struct ipt_names {
 	struct ipt_names_entry *entries;
 	pthread_mutex_t lock;
+	atomic_bool lacks_memory;
 };
 
 /**
@@ -40,6 +43,13 @@ struct iptflow_place ipt_names_locate(struct ipt_names *names, const struct iptf
  */
 struct iptflow_place ipt_names_look_up(struct ipt_names *names, const struct iptflow_code *code,
 				       uint64_t address);
+
+/**
+ * ipt_names_unlock() - Release the lock after a question to a binary, and note any lack of memory
+ * @names: has the lock
+ * @binary: the one that was asked, or NULL
+ */
+void ipt_names_unlock(struct ipt_names *names, const struct ipt_binary *binary);
 
 /**
  * ipt_code_binary() - Find the ELF file that is mapped at an address

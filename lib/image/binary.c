@@ -75,9 +75,10 @@ static int map_file(struct ipt_binary *binary, int fd)
 	GElf_Ehdr header = {};
 
 	elf_version(EV_CURRENT);
+	errno = 0;
 	binary->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (elf_kind(binary->elf) != ELF_K_ELF || elf_cntl(binary->elf, ELF_C_FDREAD)) {
-		binary->problem = "not an ELF file";
+		binary->problem = errno == ENOMEM ? "out of memory" : "not an ELF file";
 		elf_end(binary->elf);
 		binary->elf = NULL;
 		return 0;

@@ -8,6 +8,7 @@
 #ifndef IPT_IMAGE_BINARY_H
 #define IPT_IMAGE_BINARY_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -40,6 +41,7 @@ struct ipt_segment {
  * @is_relocatable: whether it is an object file, such as a kernel module. That has no segments.
  * @is_arm: whether its code is for an Arm CPU
  * @may_download: whether the servers in DEBUGINFOD_URLS may be asked for its debug file
+ * @lacks_memory: whether some of its names or lines could not be read for want of memory
  * @elf: private to this folder, as are the rest
  * @identity: tells the file from one that has replaced it
  * @segments_by_offset: @segments in order of offset
@@ -60,6 +62,7 @@ struct ipt_binary {
 	bool is_relocatable;
 	bool is_arm;
 	bool may_download;
+	bool lacks_memory;
 
 	struct Elf *elf;
 	struct stat identity;
@@ -69,6 +72,19 @@ struct ipt_binary {
 	struct ipt_debug *debug;
 	struct ipt_lines *lines;
 };
+
+/**
+ * ipt_binary_note_shortage() - Set @lacks_memory if errno says that an allocation has failed
+ * @binary: has just been read, with errno set to 0 before that
+ *
+ * libelf and libdw give the same result for a lack of memory as for a file without the information.
+ * Only errno tells the two apart.
+ */
+static inline void ipt_binary_note_shortage(struct ipt_binary *binary)
+{
+	if (errno == ENOMEM)
+		binary->lacks_memory = true;
+}
 
 /**
  * struct ipt_binaries - A set of binaries, in which each is opened once. Start with all zero.

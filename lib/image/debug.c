@@ -55,7 +55,9 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct ipt_binary *bi
 	va_start(args, format);
 	length = vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
+	errno = 0;
 	file = length < (int)sizeof(path) ? ipt_binary_open(path) : NULL;
+	ipt_binary_note_shortage(binary);
 	if (file && belongs_to(file, binary))
 		binary->debug->file = file;
 	else
@@ -97,6 +99,8 @@ static struct ipt_debug *debug_of(struct ipt_binary *binary)
 		binary->debug = calloc(1, sizeof(*binary->debug));
 		if (binary->debug)
 			find_debug_file(binary);
+		else
+			binary->lacks_memory = true;
 	}
 	return binary->debug;
 }

@@ -6,6 +6,7 @@
 #include "debug.h"
 #include "inlined.h"
 #include "lines.h"
+#include "tables.h"
 
 struct unit {
 	Dwarf_Die entry;
@@ -71,12 +72,30 @@ static bool add_unit(struct ipt_lines *table, Dwarf_Die *entry)
 	return true;
 }
 
+/* libdw would decompress the sections too, but it passes over one that fails, and changes errno. */
+static Dwarf *open_dwarf(struct ipt_binary *binary, Dwfl_Module *module, uint64_t *bias)
+{
+	Elf *elf = dwfl_module_getelf(module, bias);
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	const char *name;
+
+	while ((section = ipt_elf_next_section(elf, section, &header, &name))) {
+		if (header.sh_flags & SHF_COMPRESSED)
+			elf_compress(section, 0, 0);
+		else if (!strncmp(name, ".zdebug", strlen(".zdebug")))
+			elf_compress_gnu(section, 0, 0);
+		ipt_binary_note_shortage(binary);
+	}
+	return dwfl_module_getdwarf(module, bias);
+}
+
 static void read_ranges(struct ipt_binary *binary)
 {
 	struct ipt_lines *table = binary->lines;
 	uint64_t module_bias, dwarf_bias;
 	Dwfl_Module *module = ipt_binary_module(binary, &module_bias);
-	Dwarf *dwarf = module ? dwfl_module_getdwarf(module, &dwarf_bias) : NULL;
+	Dwarf *dwarf = module ? open_dwarf(binary, module, &dwarf_bias) : NULL;
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die entry;
 
@@ -152,7 +171,7 @@ static const char *source_of(struct ipt_lines *table, struct unit *unit, Dwarf_L
 	return ipt_dwarf_path(&table->names, &unit->entry, dwarf_linesrc(row, NULL, NULL));
 }
 
-const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line)
+static const char *find_source(struct ipt_binary *binary, uint64_t address, int *line)
 {
 	struct ipt_lines *table = lines_of(binary);
 	const struct unit_range *range;
@@ -170,6 +189,16 @@ const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *
 	return source_of(table, unit, dwarf_getsrc_die(&unit->entry, address), line);
 }
 
+const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line)
+{
+	const char *source;
+
+	errno = 0;
+	source = find_source(binary, address, line);
+	ipt_binary_note_shortage(binary);
+	return source;
+}
+
 /* Returns the address of the first compilation unit after @address, or UINT64_MAX. */
 static uint64_t next_range(const struct ipt_lines *table, uint64_t address)
 {
@@ -178,8 +207,8 @@ static uint64_t next_range(const struct ipt_lines *table, uint64_t address)
 	return before < table->range_count ? table->ranges[before].start : UINT64_MAX;
 }
 
-const struct iptflow_inlined *ipt_binary_inlined(struct ipt_binary *binary, uint64_t address,
-						 uint64_t *size)
+static const struct iptflow_inlined *find_inlined(struct ipt_binary *binary, uint64_t address,
+						  uint64_t *size)
 {
 	struct ipt_lines *table = lines_of(binary);
 	const struct iptflow_inlined *inlined;
@@ -202,6 +231,17 @@ const struct iptflow_inlined *ipt_binary_inlined(struct ipt_binary *binary, uint
 	unit->has_inlined = true;
 	inlined = ipt_inlined_find(&unit->inlined, address, &end);
 	*size = (end < range->end ? end : range->end) - address;
+	return inlined;
+}
+
+const struct iptflow_inlined *ipt_binary_inlined(struct ipt_binary *binary, uint64_t address,
+						 uint64_t *size)
+{
+	const struct iptflow_inlined *inlined;
+
+	errno = 0;
+	inlined = find_inlined(binary, address, size);
+	ipt_binary_note_shortage(binary);
 	return inlined;
 }
 
@@ -229,9 +269,11 @@ static bool read_row(struct ipt_lines *table, struct unit *unit, Dwarf_Lines *ro
 int ipt_binary_lines(struct ipt_binary *binary, uint64_t bias,
 		     int (*take)(const struct iptflow_line *line, void *context), void *context)
 {
-	struct ipt_lines *table = lines_of(binary);
+	struct ipt_lines *table;
 	int error = 0;
 
+	errno = 0;
+	table = lines_of(binary);
 	for (size_t unit = 0; table && unit < table->unit_count && !error; unit++) {
 		struct iptflow_line line;
 		Dwarf_Lines *rows;
@@ -243,10 +285,13 @@ int ipt_binary_lines(struct ipt_binary *binary, uint64_t bias,
 			if (!read_row(table, &table->units[unit], rows, n, &line))
 				continue;
 			line.address += bias;
+			ipt_binary_note_shortage(binary);
 			error = take(&line, context);
+			errno = 0;
 		}
 	}
-	return error;
+	ipt_binary_note_shortage(binary);
+	return !error && binary->lacks_memory ? ipt_fail_memory() : error;
 }
 
 void ipt_lines_free(struct ipt_lines *table)

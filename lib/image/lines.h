@@ -33,7 +33,7 @@ const struct iptflow_inlined *ipt_binary_inlined(struct ipt_binary *binary, uint
  * @take: gets each row, and returns 0 to go on
  * @context: passed to @take
  *
- * Return: 0, or the first other result of @take.
+ * Return: 0; the first other result of @take; or -ENOMEM if rows may have been left out.
  */
 int ipt_binary_lines(struct ipt_binary *binary, uint64_t bias,
 		     int (*take)(const struct iptflow_line *line, void *context), void *context);

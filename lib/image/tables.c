@@ -157,7 +157,12 @@ struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary)
 {
 	if (binary->has_symbols || !binary->segment_count)
 		return &binary->symbols;
-	if (read_symbols(binary)) {
+	errno = 0;
+	if (!binary->lacks_memory && read_symbols(binary))
+		binary->lacks_memory = true;
+	ipt_binary_note_shortage(binary);
+	/* With only some of the symbols, code could get the name of the function before its own. */
+	if (binary->lacks_memory) {
 		ipt_symbols_free(&binary->symbols);
 		return NULL;
 	}

@@ -11,6 +11,7 @@ part() {
 	shell_tests logs
 	shell_tests released
 	shell_tests names
+	shell_tests shortage
 	shell_tests filters
 	run_program build/tests/filters/range-tests
 	shell_tests fuzz
