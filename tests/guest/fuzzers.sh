@@ -296,9 +296,10 @@ test_killed_fuzzer_or_fork_server_leaves_nothing_of_a_target_that_forks_for_ever
 	printf F >input
 	chmod 777 .
 	for victim in fuzzer server; do
-		# Without a limit, the doors would take all of the guest before they are counted.
+		# Without a limit, the doors would take all of the guest before they are counted. The
+		# timeout is an hour, so that it cannot be what ends them.
 		prlimit --nproc=40 setpriv --reuid 1234 --regid 1234 --groups 990 \
-			afl-showmap -q -t 300000 -o map -- ipt afl -- door input wild &
+			afl-showmap -q -t 3600000 -o map -- ipt afl -- door input wild &
 		fuzzer=$!
 		wait_until has_doors 5
 		if [ "$victim" = fuzzer ]; then
@@ -306,8 +307,8 @@ test_killed_fuzzer_or_fork_server_leaves_nothing_of_a_target_that_forks_for_ever
 		else
 			xargs kill -KILL <"/proc/$fuzzer/task/$fuzzer/children"
 		fi
-		wait "$fuzzer" || true
 		leaves_nothing_behind
+		wait "$fuzzer" || true
 	done
 }
 
