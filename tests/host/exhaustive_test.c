@@ -129,6 +129,27 @@ static void try_switch(const struct state *from)
 	end();
 }
 
+/* This is IPT_IOC_NEXT_RUN, as driver/session/control.c carries it out. */
+static void try_next_run(const struct state *from)
+{
+	int error;
+
+	begin(from, "the next run");
+	error = ipt_writer_next_run(&writer);
+	if (setting.mode == IPT_MODE_SNAPSHOT) {
+		REQUIRE(error == -EINVAL, "a snapshot begins a next run");
+	} else if (now.run_has_gap) {
+		REQUIRE(error == -EOVERFLOW, "a run with a gap passes for whole");
+		carry_out(ipt_writer_stop(&writer, IPT_STOP_REQUEST), HELD_LATER);
+		now.entered = false;
+	} else {
+		REQUIRE(!error && status.run_start == now.head,
+			"the next run does not begin at the head");
+		now.owes_psb = true;
+	}
+	end();
+}
+
 static void try_leaving_driver(const struct state *from)
 {
 	for (enum hold hold = 0; hold < (setting.mode == IPT_MODE_LOSSLESS ? HOLDS : 1); hold++) {
@@ -138,6 +159,7 @@ static void try_leaving_driver(const struct state *from)
 			try_update(from, region + 1, hold);
 	}
 	try_switch(from);
+	try_next_run(from);
 	if (setting.eventful) {
 		try_loss(from, IPT_GAP_OFFLINE);
 		if (!setting.whole_cpu)
@@ -205,6 +227,7 @@ static void try_start(const struct state *from, bool fresh)
 	}
 	REQUIRE(reader.tail == now.tail && reader.event_tail == seen.event_tail,
 		"a start leaves the reader in the wrong place");
+	now.run_has_gap = false;
 	now.entered = true;
 	end();
 }

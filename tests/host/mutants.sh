@@ -103,3 +103,11 @@ test_exhaustive_check_finds_a_writer_that_keeps_no_room_for_its_last_events() {
 test_exhaustive_check_finds_a_snapshot_that_does_not_publish_what_it_overwrites() {
 	in_writer 'WRITE_ONCE(w->status->oldest, tail);' '' of_a_snapshot 'an unread byte is overwritten'
 }
+
+test_exhaustive_check_finds_a_next_run_without_a_psb() {
+	in_writer $'-ESHUTDOWN;\n\tw->needs_psb = true;' '-ESHUTDOWN;' of_a_stream 'trace resumes without a PSB'
+}
+
+test_exhaustive_check_finds_a_next_run_that_forgets_a_closed_gap() {
+	in_writer 'if (w->status->run_gaps)' 'if (w->gap_cause)' of_a_stream 'a run with a gap passes for whole'
+}

@@ -72,6 +72,7 @@ static void take_new_gap(void)
 		return;
 	seen.gaps++;
 	now.in_gap = true;
+	now.run_has_gap = true;
 	now.owes_psb = true;
 }
 

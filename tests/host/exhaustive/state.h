@@ -38,8 +38,9 @@ struct state {
 	uint8_t index, offset;
 
 	/* The judge. */
-	bool owes_ovf, ends_in_ovf, in_gap, owes_psb;
-	uint16_t unread_events, written, tail;
+	bool owes_ovf, ends_in_ovf, in_gap, owes_psb, run_has_gap;
+	uint8_t unread_events;
+	uint16_t written, tail;
 };
 
 _Static_assert(sizeof(struct state) % 8 == 0, "the search hashes a state in whole words");
@@ -193,6 +194,7 @@ static void begin(const struct state *from, const char *name)
 		.head = now.head,
 		.oldest = writer.tail,
 		.event_head = now.unread_events,
+		.run_gaps = now.run_has_gap,
 	};
 	seen = (typeof(seen)){
 		.ending.psb = NONE,
@@ -210,6 +212,7 @@ static void check_published(void)
 	REQUIRE(!now.owes_ovf || now.in_gap || now.stopped || now.cut_by_vmx,
 		"a loss goes unreported");
 	REQUIRE(now.on || status.head == writer.ring.head, "trace is left unpublished");
+	REQUIRE(!!status.run_gaps == now.run_has_gap, "a run's gaps are counted wrongly");
 	if (writer.running)
 		REQUIRE(status.state == (is_pause ? IPT_STATE_PAUSED : IPT_STATE_RUNNING),
 			"the published state is wrong");
@@ -237,6 +240,8 @@ static void end(void)
 	now.gap_cause = writer.gap_cause ? IPT_GAP_RING_FULL : 0;
 	now.published = status.state;
 	now.held &= writer.holding;
+	/* A snapshot has no next run, and would only have twice the states for this. */
+	now.run_has_gap &= setting.mode != IPT_MODE_SNAPSHOT;
 	now.unread_events = setting.eventful && setting.mode != IPT_MODE_SNAPSHOT ?
 				    status.event_head - seen.event_tail :
 				    0;
