@@ -93,11 +93,9 @@ static void check_flow(const struct shape *shape)
 static struct iptdev_coverage *coverage;
 static uint8_t map[MAP_SIZE], expected[MAP_SIZE];
 
-static void expect_edge(uint64_t from, uint64_t to)
+static void count_edge(uint64_t from, uint64_t to)
 {
-	uint8_t *counter = &expected[iptdev_coverage_index(coverage, from, to, MAP_SIZE)];
-
-	*counter += *counter < UINT8_MAX;
+	expect_edge(coverage, expected, from, to);
 }
 
 static void check_coverage(const struct shape *shape, int repeats)
@@ -107,7 +105,7 @@ static void check_coverage(const struct shape *shape, int repeats)
 	write_code(shape);
 	CHECK(map_code_file("code", CODE, code_size(shape)));
 	DEV_OK(iptdev_coverage_open(&coverage, 0, NULL));
-	run_laps(shape, &encoder, expect_edge);
+	run_laps(shape, &encoder, count_edge);
 	while (repeats--) {
 		memset(map, 0, sizeof(map));
 		DEV_OK(iptdev_coverage_add(coverage,

@@ -306,15 +306,9 @@ int judge_coverage(struct iptdev_coverage *coverage, const struct run *run)
 	memset(map, 0, sizeof(map));
 	memset(expected, 0, sizeof(expected));
 	gaps = iptdev_coverage_add(coverage, &span, map, sizeof(map));
-	for (const struct step *step = run->steps; step < run->steps + run->step_count; step++) {
-		size_t index;
-
-		if (!is_edge(step))
-			continue;
-		index = iptdev_coverage_index(coverage, step->instruction->address, step->next,
-					      sizeof(map));
-		expected[index] += expected[index] < UINT8_MAX;
-	}
+	for (const struct step *step = run->steps; step < run->steps + run->step_count; step++)
+		if (is_edge(step))
+			expect_edge(coverage, expected, step->instruction->address, step->next);
 	if (gaps < 0) {
 		for (size_t n = 0; n < sizeof(map); n++)
 			CHECK(map[n] <= expected[n]);

@@ -41,9 +41,7 @@ static uint8_t map[MAP_SIZE], expected[MAP_SIZE];
 
 static void jump(struct encoder *encoder, uint64_t from, uint64_t to)
 {
-	uint8_t *counter = &expected[iptdev_coverage_index(coverage, from, to, MAP_SIZE)];
-
-	*counter += *counter < UINT8_MAX;
+	expect_edge(coverage, expected, from, to);
 	encode_indirect(encoder, to);
 }
 

@@ -50,6 +50,14 @@ void encode_start(struct encoder *encoder, uint64_t address)
 	encode_ip(encoder, TIP_PGE, address);
 }
 
+void expect_edge(const struct iptdev_coverage *coverage, uint8_t *expected, uint64_t from,
+		 uint64_t to)
+{
+	uint8_t *counter = &expected[iptdev_coverage_index(coverage, from, to, MAP_SIZE)];
+
+	*counter += *counter < UINT8_MAX;
+}
+
 uint64_t count_instructions(struct iptflow *flow, enum iptflow_detail detail)
 {
 	struct iptflow_reader *reader;

@@ -29,6 +29,16 @@ void write_trace(const uint8_t *data, size_t size);
 void encode_start(struct encoder *encoder, uint64_t address);
 
 /**
+ * expect_edge() - Count an edge in the map that a test expects
+ * @coverage: gives the edge's index
+ * @expected: a map of MAP_SIZE counters
+ * @from: the branch
+ * @to: where it has led
+ */
+void expect_edge(const struct iptdev_coverage *coverage, uint8_t *expected, uint64_t from,
+		 uint64_t to);
+
+/**
  * count_instructions() - Read all of an input, which must have no gap and no error
  * @flow: the input
  * @detail: what to read
