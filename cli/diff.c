@@ -260,6 +260,10 @@ static int run(int argc, char **argv)
 		tell_first_parting(pairs);
 	tell_unpaired(pairs);
 	tell_counts();
+	for (int n = 0; n < 2; n++) {
+		input = flows[n];
+		input_print_warnings();
+	}
 	return EXIT_FAILURE;
 }
 

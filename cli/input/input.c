@@ -258,6 +258,12 @@ static void report_flaw(const char *text, void *unused)
 	warn("%s", text);
 }
 
+void input_print_warnings(void)
+{
+	for (const char *warning; (warning = iptflow_next_warning(input));)
+		warn("%s", warning);
+}
+
 struct iptflow_verdict input_verify(void)
 {
 	struct iptflow_verdict verdict;
@@ -265,8 +271,7 @@ struct iptflow_verdict input_verify(void)
 	progress_hide();
 	fflush(stdout);
 	check_output();
-	for (const char *warning; (warning = iptflow_next_warning(input));)
-		warn("%s", warning);
+	input_print_warnings();
 	progress_begin("verifying", input_size(), false);
 	check(iptflow_verify(input, &selection, report_flaw, NULL, &verdict));
 	progress_hide();

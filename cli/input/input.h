@@ -97,6 +97,13 @@ uint64_t input_size(void);
 void warn_at(const char *stream_name, uint64_t offset, const char *text);
 
 /**
+ * input_print_warnings() - Print the library's new warnings
+ *
+ * input_verify() does this too. A command that asks for names or lines after that must do it again.
+ */
+void input_print_warnings(void);
+
+/**
  * input_verify() - Verify the checksums, and warn of each way in which the input is not as recorded
  *
  * Return: The totals.

@@ -261,6 +261,9 @@ int round_run(struct rounds *rounds)
 
 	if (!error)
 		error = ipt_slow_calls_judge(&rounds->judge, round.flow, rounds->horizon, abandons);
+	/* Without its name a slow call would not be found, and its trace would be thrown away. */
+	if (!error && round.flow->names.lacks_memory)
+		error = ipt_fail_memory();
 	if (!error)
 		error = cut_pieces(&round);
 	if (!error)

@@ -138,7 +138,7 @@ void ipt_stack_cut(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t
 	drop_index(stack);
 }
 
-void ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc)
+int ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc)
 {
 	uint32_t level = stack->room - 1;
 	struct ipt_frame *larger = NULL;
@@ -151,12 +151,13 @@ void ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, ui
 			level++;
 		ipt_stack_cut(stack, sink, tsc, level);
 		stack->is_cut = true;
-		return;
+		return stack->room < MOST_FRAMES ? ipt_fail_memory() : 0;
 	}
 	stack->frames = larger;
 	stack->top = larger + level;
 	stack->room *= 2;
 	drop_index(stack);
+	return 0;
 }
 
 void ipt_stack_shrink(struct ipt_stack *stack)

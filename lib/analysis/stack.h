@@ -296,8 +296,10 @@ void ipt_stack_free(struct ipt_stack *stack);
  * @tsc: the time now
  *
  * This moves the frames, and can change their levels.
+ *
+ * Return: 0; or -ENOMEM if frames have been forgotten for that reason. There is room in both cases.
  */
-void ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc);
+int ipt_stack_make_room(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc);
 
 /**
  * ipt_stack_shrink() - Give back the memory that a stack does not need now

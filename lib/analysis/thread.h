@@ -200,6 +200,20 @@ void ipt_thread_prepare_push(struct ipt_thread *thread);
 void ipt_thread_tell_doubt(struct ipt_thread *thread);
 
 /**
+ * ipt_tracker_check() - Keep an error for the end of the step
+ * @tracker: the tracker
+ * @error: 0 or a negative errno
+ *
+ * Return: true if @error is 0.
+ */
+static inline bool ipt_tracker_check(struct ipt_tracker *tracker, int error)
+{
+	if (error)
+		tracker->error = error;
+	return !error;
+}
+
+/**
  * ipt_thread_push() - Begin a frame
  * @thread: the thread
  * @site: where the frame begins
@@ -219,7 +233,7 @@ static __always_inline void ipt_thread_push(struct ipt_thread *thread, const str
 	bool is_shown;
 
 	if (ipt_stack_level(stack) + 1 == stack->room)
-		ipt_stack_make_room(stack, sink, thread->tsc);
+		ipt_tracker_check(thread->tracker, ipt_stack_make_room(stack, sink, thread->tsc));
 	if (site->role == IPT_ROLE_THUNK)
 		flags |= IPT_FRAME_HIDDEN;
 	is_shown = !(flags & IPT_FRAME_HIDDEN);
@@ -355,19 +369,5 @@ void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack);
  * @stack: the stack
  */
 void ipt_tracker_forget(struct ipt_tracker *tracker, struct ipt_stack *stack);
-
-/**
- * ipt_tracker_check() - Keep an error for the end of the step
- * @tracker: the tracker
- * @error: 0 or a negative errno
- *
- * Return: true if @error is 0.
- */
-static inline bool ipt_tracker_check(struct ipt_tracker *tracker, int error)
-{
-	if (error)
-		tracker->error = error;
-	return !error;
-}
 
 #endif

@@ -38,6 +38,8 @@ static int add_section(struct ipt_kernel_lines *lines, struct ipt_code_files *fi
 	if (!section.start && files->kernel)
 		section.start = start_of_text(files->kernel);
 	section.linked = ipt_binary_section(original, record->mapping.path, &section.size);
+	if (original->lacks_memory || (files->kernel && files->kernel->lacks_memory))
+		return ipt_fail_memory();
 	if (!section.start || !section.linked)
 		return 0;
 	added = IPT_APPEND(lines->sections, lines->count);

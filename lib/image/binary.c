@@ -78,7 +78,8 @@ static int map_file(struct ipt_binary *binary, int fd)
 	errno = 0;
 	binary->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (elf_kind(binary->elf) != ELF_K_ELF || elf_cntl(binary->elf, ELF_C_FDREAD)) {
-		binary->problem = errno == ENOMEM ? "out of memory" : "not an ELF file";
+		ipt_binary_note_failure(binary);
+		binary->problem = binary->lacks_memory ? "out of memory" : "not an ELF file";
 		elf_end(binary->elf);
 		binary->elf = NULL;
 		return 0;

@@ -9,6 +9,7 @@
 #define IPT_IMAGE_BINARY_H
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -62,7 +63,7 @@ struct ipt_binary {
 	bool is_relocatable;
 	bool is_arm;
 	bool may_download;
-	bool lacks_memory;
+	atomic_bool lacks_memory;
 
 	struct Elf *elf;
 	struct stat identity;
@@ -74,13 +75,13 @@ struct ipt_binary {
 };
 
 /**
- * ipt_binary_note_shortage() - Set @lacks_memory if errno says that an allocation has failed
- * @binary: has just been read, with errno set to 0 before that
+ * ipt_binary_note_failure() - Set @lacks_memory if that is why a call has just failed
+ * @binary: the one that the call was reading. errno must have been 0 before the call.
  *
- * libelf and libdw give the same result for a lack of memory as for a file without the information.
- * Only errno tells the two apart.
+ * libelf and libdw fail alike without memory and for a file that lacks the information, and leave
+ * errno as the only hint. Do not ask after a success: malloc() can set errno and still succeed.
  */
-static inline void ipt_binary_note_shortage(struct ipt_binary *binary)
+static inline void ipt_binary_note_failure(struct ipt_binary *binary)
 {
 	if (errno == ENOMEM)
 		binary->lacks_memory = true;

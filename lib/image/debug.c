@@ -55,9 +55,11 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct ipt_binary *bi
 	va_start(args, format);
 	length = vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
-	errno = 0;
-	file = length < (int)sizeof(path) ? ipt_binary_open(path) : NULL;
-	ipt_binary_note_shortage(binary);
+	if (length >= (int)sizeof(path))
+		return;
+	file = ipt_binary_open(path);
+	if (!file || file->lacks_memory)
+		binary->lacks_memory = true;
 	if (file && belongs_to(file, binary))
 		binary->debug->file = file;
 	else
@@ -142,18 +144,12 @@ static int find_more(Dwfl_Module *module, void **context, const char *name, Dwar
 	return dwfl_build_id_find_debuginfo(module, context, name, base, path, link, crc, found);
 }
 
-/* libdwfl relocates a file in a private mapping of its own, so it has to open the file again. */
-static void relocate(struct ipt_binary *binary)
+/* Keeps @module, which has just been reported to the binary's session. It is NULL if that failed. */
+static void adopt_module(struct ipt_binary *binary, Dwfl_Module *module)
 {
-	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_more,
-						  .section_address = dwfl_offline_section_address };
 	struct ipt_debug *debug = binary->debug;
-	const char *path = debug->file ? debug->file->path : binary->path;
-	Dwfl_Module *module;
 	void **context;
 
-	debug->session = dwfl_begin(&callbacks);
-	module = debug->session ? dwfl_report_offline(debug->session, path, path, -1) : NULL;
 	if (!module || dwfl_report_end(debug->session, NULL, NULL))
 		return;
 	dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
@@ -162,29 +158,46 @@ static void relocate(struct ipt_binary *binary)
 		debug->module = module;
 }
 
-struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias)
+/* libdwfl relocates a file in a private mapping of its own, so it has to open the file again. */
+static void relocate(struct ipt_binary *binary)
+{
+	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_more,
+						  .section_address = dwfl_offline_section_address };
+	struct ipt_debug *debug = binary->debug;
+	const char *path = debug->file ? debug->file->path : binary->path;
+
+	debug->session = dwfl_begin(&callbacks);
+	if (debug->session)
+		adopt_module(binary, dwfl_report_offline(debug->session, path, path, -1));
+}
+
+/* Any other file is read through the mapping that it has. */
+static void report_mapped(struct ipt_binary *binary)
 {
 	static const Dwfl_Callbacks callbacks = { .find_elf = give_elf,
 						  .find_debuginfo = find_more };
+	Dwfl *session = dwfl_begin(&callbacks);
+
+	binary->debug->session = session;
+	if (session)
+		adopt_module(binary,
+			     dwfl_report_module(session, binary->path, binary->base, UINT64_MAX));
+}
+
+struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias)
+{
 	struct ipt_debug *debug = debug_of(binary);
-	Dwfl_Module *module;
-	void **context;
 
 	if (!debug)
 		return NULL;
-	if (!debug->session && binary->is_relocatable) {
-		relocate(binary);
-	} else if (!debug->session) {
-		debug->session = dwfl_begin(&callbacks);
-		if (!debug->session)
-			return NULL;
-		module = dwfl_report_module(debug->session, binary->path, binary->base, UINT64_MAX);
-		if (dwfl_report_end(debug->session, NULL, NULL) || !module)
-			return NULL;
-		dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
-		*context = binary;
-		if (dwfl_module_getelf(module, &debug->module_bias))
-			debug->module = module;
+	if (!debug->session) {
+		errno = 0;
+		if (binary->is_relocatable)
+			relocate(binary);
+		else
+			report_mapped(binary);
+		if (!debug->module)
+			ipt_binary_note_failure(binary);
 	}
 	*bias = debug->module_bias;
 	return debug->module;

@@ -151,19 +151,23 @@ static bool flatten(struct ipt_inlined_table *table, struct span *spans, size_t 
 	return true;
 }
 
-void ipt_inlined_read(struct ipt_inlined_table *table, Dwarf_Die *unit,
+bool ipt_inlined_read(struct ipt_inlined_table *table, Dwarf_Die *unit,
 		      struct ipt_dwarf_names *names)
 {
 	struct reading reading = { .table = table, .unit = unit, .names = names };
 	bool is_whole;
 
-	dwarf_getsrcfiles(unit, &reading.files, NULL);
+	errno = 0;
+	if (dwarf_getsrcfiles(unit, &reading.files, NULL) && errno == ENOMEM)
+		return false;
 	is_whole = read_children(&reading, unit, NULL, 0);
 	if (is_whole && reading.span_count)
 		qsort(reading.spans, reading.span_count, sizeof(*reading.spans), compare_spans);
-	if (!is_whole || !flatten(table, reading.spans, reading.span_count))
+	is_whole = is_whole && flatten(table, reading.spans, reading.span_count);
+	if (!is_whole)
 		ipt_inlined_free(table);
 	free(reading.spans);
+	return is_whole;
 }
 
 const struct iptflow_inlined *ipt_inlined_find(const struct ipt_inlined_table *table,

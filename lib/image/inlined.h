@@ -27,8 +27,10 @@ struct ipt_inlined_table {
  * @table: an empty table. It stays empty if memory runs out.
  * @unit: the compilation unit
  * @names: keeps the names, and must outlive @table
+ *
+ * Return: false if memory has run out.
  */
-void ipt_inlined_read(struct ipt_inlined_table *table, Dwarf_Die *unit,
+bool ipt_inlined_read(struct ipt_inlined_table *table, Dwarf_Die *unit,
 		      struct ipt_dwarf_names *names);
 
 /**

@@ -72,22 +72,51 @@ static bool add_unit(struct ipt_lines *table, Dwarf_Die *entry)
 	return true;
 }
 
-/* libdw would decompress the sections too, but it passes over one that fails, and changes errno. */
-static Dwarf *open_dwarf(struct ipt_binary *binary, Dwfl_Module *module, uint64_t *bias)
+/* Whether lines or inlined functions are read from the section .debug_NAME or .zdebug_NAME. */
+static bool is_needed(const char *section)
 {
-	Elf *elf = dwfl_module_getelf(module, bias);
+	static const char *const names[] = { "abbrev", "addr",	   "info", "line",	 "line_str",
+					     "ranges", "rnglists", "str",  "str_offsets" };
+	const char *name = strstr(section, "debug_");
+
+	for (size_t n = 0; name && n < sizeof(names) / sizeof(*names); n++)
+		if (!strcmp(name + strlen("debug_"), names[n]))
+			return true;
+	return false;
+}
+
+/* libdw would do this itself, but it passes over a section that fails, and then changes errno. */
+static void decompress_sections(struct ipt_binary *binary, Elf *elf)
+{
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 	const char *name;
 
 	while ((section = ipt_elf_next_section(elf, section, &header, &name))) {
+		int result = 0;
+
+		if (!is_needed(name))
+			continue;
+		errno = 0;
 		if (header.sh_flags & SHF_COMPRESSED)
-			elf_compress(section, 0, 0);
-		else if (!strncmp(name, ".zdebug", strlen(".zdebug")))
-			elf_compress_gnu(section, 0, 0);
-		ipt_binary_note_shortage(binary);
+			result = elf_compress(section, 0, 0);
+		else if (!strncmp(name, ".z", 2))
+			result = elf_compress_gnu(section, 0, 0);
+		if (result < 0)
+			ipt_binary_note_failure(binary);
 	}
-	return dwfl_module_getdwarf(module, bias);
+}
+
+static Dwarf *open_dwarf(struct ipt_binary *binary, Dwfl_Module *module, uint64_t *bias)
+{
+	Dwarf *dwarf;
+
+	decompress_sections(binary, dwfl_module_getelf(module, bias));
+	errno = 0;
+	dwarf = dwfl_module_getdwarf(module, bias);
+	if (!dwarf)
+		ipt_binary_note_failure(binary);
+	return dwarf;
 }
 
 static void read_ranges(struct ipt_binary *binary)
@@ -98,13 +127,18 @@ static void read_ranges(struct ipt_binary *binary)
 	Dwarf *dwarf = module ? open_dwarf(binary, module, &dwarf_bias) : NULL;
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die entry;
+	int result;
 
 	if (!dwarf)
 		return;
 	table->dwarf_shift = module_bias - dwarf_bias;
-	while (!dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL))
-		if (!add_unit(table, &entry))
-			break;
+	do {
+		errno = 0;
+		result = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &entry, NULL);
+	} while (!result && add_unit(table, &entry));
+	/* The result is positive after the last unit. */
+	if (result <= 0)
+		ipt_binary_note_failure(binary);
 	if (table->range_count)
 		qsort(table->ranges, table->range_count, sizeof(*table->ranges), compare_ranges);
 }
@@ -151,8 +185,21 @@ static struct ipt_lines *lines_of(struct ipt_binary *binary)
 		binary->lines = calloc(1, sizeof(*binary->lines));
 		if (binary->lines)
 			read_ranges(binary);
+		else
+			binary->lacks_memory = true;
 	}
 	return binary->lines && binary->lines->range_count ? binary->lines : NULL;
+}
+
+/* Has libdw read a unit's table of lines, which it then keeps. Returns false if there is none. */
+static bool get_rows(struct ipt_binary *binary, struct unit *unit, Dwarf_Lines **rows,
+		     size_t *count)
+{
+	errno = 0;
+	if (!dwarf_getsrclines(&unit->entry, rows, count))
+		return true;
+	ipt_binary_note_failure(binary);
+	return false;
 }
 
 static bool is_dropped(const struct ipt_lines *table, struct unit *unit, uint64_t address)
@@ -171,11 +218,13 @@ static const char *source_of(struct ipt_lines *table, struct unit *unit, Dwarf_L
 	return ipt_dwarf_path(&table->names, &unit->entry, dwarf_linesrc(row, NULL, NULL));
 }
 
-static const char *find_source(struct ipt_binary *binary, uint64_t address, int *line)
+const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line)
 {
 	struct ipt_lines *table = lines_of(binary);
 	const struct unit_range *range;
+	Dwarf_Lines *rows;
 	struct unit *unit;
+	size_t count;
 
 	if (!table)
 		return NULL;
@@ -184,19 +233,9 @@ static const char *find_source(struct ipt_binary *binary, uint64_t address, int 
 	if (!range)
 		return NULL;
 	unit = &table->units[range->unit];
-	if (is_dropped(table, unit, address))
+	if (!get_rows(binary, unit, &rows, &count) || is_dropped(table, unit, address))
 		return NULL;
 	return source_of(table, unit, dwarf_getsrc_die(&unit->entry, address), line);
-}
-
-const char *ipt_binary_source(struct ipt_binary *binary, uint64_t address, int *line)
-{
-	const char *source;
-
-	errno = 0;
-	source = find_source(binary, address, line);
-	ipt_binary_note_shortage(binary);
-	return source;
 }
 
 /* Returns the address of the first compilation unit after @address, or UINT64_MAX. */
@@ -207,8 +246,8 @@ static uint64_t next_range(const struct ipt_lines *table, uint64_t address)
 	return before < table->range_count ? table->ranges[before].start : UINT64_MAX;
 }
 
-static const struct iptflow_inlined *find_inlined(struct ipt_binary *binary, uint64_t address,
-						  uint64_t *size)
+const struct iptflow_inlined *ipt_binary_inlined(struct ipt_binary *binary, uint64_t address,
+						 uint64_t *size)
 {
 	struct ipt_lines *table = lines_of(binary);
 	const struct iptflow_inlined *inlined;
@@ -226,22 +265,11 @@ static const struct iptflow_inlined *find_inlined(struct ipt_binary *binary, uin
 		return NULL;
 	}
 	unit = &table->units[range->unit];
-	if (!unit->has_inlined)
-		ipt_inlined_read(&unit->inlined, &unit->entry, &table->names);
+	if (!unit->has_inlined && !ipt_inlined_read(&unit->inlined, &unit->entry, &table->names))
+		binary->lacks_memory = true;
 	unit->has_inlined = true;
 	inlined = ipt_inlined_find(&unit->inlined, address, &end);
 	*size = (end < range->end ? end : range->end) - address;
-	return inlined;
-}
-
-const struct iptflow_inlined *ipt_binary_inlined(struct ipt_binary *binary, uint64_t address,
-						 uint64_t *size)
-{
-	const struct iptflow_inlined *inlined;
-
-	errno = 0;
-	inlined = find_inlined(binary, address, size);
-	ipt_binary_note_shortage(binary);
 	return inlined;
 }
 
@@ -269,28 +297,23 @@ static bool read_row(struct ipt_lines *table, struct unit *unit, Dwarf_Lines *ro
 int ipt_binary_lines(struct ipt_binary *binary, uint64_t bias,
 		     int (*take)(const struct iptflow_line *line, void *context), void *context)
 {
-	struct ipt_lines *table;
+	struct ipt_lines *table = lines_of(binary);
 	int error = 0;
 
-	errno = 0;
-	table = lines_of(binary);
 	for (size_t unit = 0; table && unit < table->unit_count && !error; unit++) {
 		struct iptflow_line line;
 		Dwarf_Lines *rows;
 		size_t count;
 
-		if (dwarf_getsrclines(&table->units[unit].entry, &rows, &count))
+		if (!get_rows(binary, &table->units[unit], &rows, &count))
 			continue;
 		for (size_t n = 0; n + 1 < count && !error; n++) {
 			if (!read_row(table, &table->units[unit], rows, n, &line))
 				continue;
 			line.address += bias;
-			ipt_binary_note_shortage(binary);
 			error = take(&line, context);
-			errno = 0;
 		}
 	}
-	ipt_binary_note_shortage(binary);
 	return !error && binary->lacks_memory ? ipt_fail_memory() : error;
 }
 

@@ -102,10 +102,15 @@ static int read_tables(struct ipt_binary *binary, Elf *elf, bool *has_symtab)
 
 		if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)
 			continue;
-		if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
+		errno = 0;
+		if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0) {
+			ipt_binary_note_failure(binary);
 			continue;
+		}
 		*has_symtab |= header.sh_type == SHT_SYMTAB;
 		data = elf_getdata(section, NULL);
+		if (!data)
+			ipt_binary_note_failure(binary);
 		for (int n = 0; !error && gelf_getsym(data, n, &entry); n++)
 			error = add_entry(binary, elf, &entry,
 					  elf_strptr(elf, header.sh_link, entry.st_name));
@@ -121,8 +126,12 @@ static int read_module(struct ipt_binary *binary)
 {
 	uint64_t bias;
 	Dwfl_Module *module = ipt_binary_module(binary, &bias);
-	int count = module ? dwfl_module_getsymtab(module) : 0, error = 0;
+	int count, error = 0;
 
+	errno = 0;
+	count = module ? dwfl_module_getsymtab(module) : 0;
+	if (count < 0)
+		ipt_binary_note_failure(binary);
 	for (int n = 0; !error && n < count; n++) {
 		GElf_Addr address;
 		GElf_Sym entry;
@@ -157,12 +166,8 @@ struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary)
 {
 	if (binary->has_symbols || !binary->segment_count)
 		return &binary->symbols;
-	errno = 0;
-	if (!binary->lacks_memory && read_symbols(binary))
+	if (read_symbols(binary)) {
 		binary->lacks_memory = true;
-	ipt_binary_note_shortage(binary);
-	/* With only some of the symbols, code could get the name of the function before its own. */
-	if (binary->lacks_memory) {
 		ipt_symbols_free(&binary->symbols);
 		return NULL;
 	}

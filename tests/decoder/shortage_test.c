@@ -130,27 +130,25 @@ static bool try_flow(struct shortage shortage)
 	return has_any_failed;
 }
 
-/* What a reader makes of a run whose code it has only in part. */
-struct tally {
-	uint64_t instructions;
-	uint64_t errors;
+/* The address of each item that a reader gives. A failing allocator must not be asked for room. */
+struct listing {
+	uint64_t addresses[1 << 18];
+	size_t count;
 };
 
-static int take_tally(struct iptflow *flow, struct tally *tally)
+static int list_items(struct iptflow *flow, struct listing *listing)
 {
 	struct iptflow_reader *reader;
 	struct iptflow_batch batch;
 	int result = iptflow_reader_open(&reader, flow, NULL, IPTFLOW_RANGES);
 
-	*tally = (struct tally){};
+	listing->count = 0;
 	if (result)
 		return result;
 	while ((result = iptflow_read(reader, &batch)) > 0) {
-		for (const struct iptflow_item *item = batch.items;
-		     item < batch.items + batch.count; item++) {
-			tally->instructions += item->kind == IPTFLOW_RANGE ? item->count : 0;
-			tally->errors += item->kind == IPTFLOW_ERROR;
-		}
+		CHECK(listing->count + batch.count <= ARRAY_SIZE(listing->addresses));
+		for (size_t n = 0; n < batch.count; n++)
+			listing->addresses[listing->count++] = batch.items[n].address;
 	}
 	iptflow_reader_close(reader);
 	return result;
@@ -163,19 +161,19 @@ static int take_tally(struct iptflow *flow, struct tally *tally)
 static bool try_unknown_code(struct shortage shortage)
 {
 	struct iptflow *flow = open_run(&program, &run, &program.segments[0]);
-	struct tally plentiful, scarce;
+	static struct listing plentiful, scarce;
 	bool has_failed;
 	int error;
 
-	FLOW_OK(take_tally(flow, &plentiful));
+	FLOW_OK(list_items(flow, &plentiful));
 	begin_shortage(shortage);
-	error = take_tally(flow, &scarce);
+	error = list_items(flow, &scarce);
 	has_failed = end_shortage();
 	count_outcome(error, iptflow_error(), has_failed);
-	if (!error) {
-		CHECK_EQ(scarce.instructions, plentiful.instructions);
-		CHECK_EQ(scarce.errors, plentiful.errors);
-	}
+	CHECK(error || scarce.count == plentiful.count);
+	CHECK(scarce.count <= plentiful.count);
+	for (size_t n = 0; n < scarce.count; n++)
+		CHECK_EQ(scarce.addresses[n], plentiful.addresses[n]);
 	iptflow_close(flow);
 	return has_failed;
 }
