@@ -15,10 +15,11 @@ typeof(malloc) __libc_malloc;
 typeof(calloc) __libc_calloc;
 typeof(realloc) __libc_realloc;
 
+static atomic_ulong count;
+
 static bool is_refused(void)
 {
 	const char *refused = getenv("REFUSED_ALLOCATION");
-	static atomic_ulong count;
 
 	if (!refused || ++count != strtoul(refused, NULL, 10))
 		return false;
