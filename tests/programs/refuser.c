@@ -15,13 +15,13 @@ typeof(malloc) __libc_malloc;
 typeof(calloc) __libc_calloc;
 typeof(realloc) __libc_realloc;
 
-static atomic_ulong count;
+static atomic_ulong allocations;
 
 static bool is_refused(void)
 {
 	const char *refused = getenv("REFUSED_ALLOCATION");
 
-	if (!refused || ++count != strtoul(refused, NULL, 10))
+	if (!refused || ++allocations != strtoul(refused, NULL, 10))
 		return false;
 	close(creat("refused", 0666));
 	errno = ENOMEM;
