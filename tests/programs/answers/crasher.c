@@ -15,7 +15,6 @@
 
 static const char *way;
 static long guilty;
-static volatile int has_misbehaved;
 static volatile unsigned long steps[THREADS];
 static int *volatile nowhere;
 static void (*volatile callback)(void);
@@ -58,10 +57,8 @@ static __attribute__((noinline)) void misbehave(void)
 static __attribute__((noinline)) void step(long number)
 {
 	if (++steps[number] > 200 && number == guilty && steps[0] && steps[1] && steps[2] &&
-	    steps[3]) {
-		has_misbehaved = 1;
+	    steps[3])
 		misbehave();
-	}
 	for (volatile int n = 0; n < 20; n++)
 		continue;
 }
@@ -72,13 +69,8 @@ static void *work(void *number)
 		printf("%d\n", gettid());
 		fflush(stdout);
 	}
-	/*
-	 * The kernel can take any time from the fault to the signal. The other threads go on
-	 * meanwhile, but not for so long that they overwrite the crash in a small snapshot.
-	 */
-	for (int late_steps = 0; late_steps < 1000; late_steps += has_misbehaved)
+	for (;;)
 		step((long)number);
-	pause();
 	return NULL;
 }
 
