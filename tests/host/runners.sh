@@ -27,6 +27,12 @@ test_part_that_passes_passes_the_run() {
 	equal "$(tail -n 1 out)" '1 passed, 0 failed, 1 skipped'
 }
 
+test_run_ends_with_each_failure_and_its_reason() {
+	copy_runners
+	run_part 1 'echo ok one; echo "# 3 is not 4"; echo not ok two; echo ok three'
+	equal "$(tail -n 3 out)" $'host: # 3 is not 4\nhost: not ok two\n2 passed, 1 failed, 0 skipped'
+}
+
 test_part_that_dies_halfway_fails_the_run() {
 	copy_runners
 	for death in 'exit 0' 'echo "$never_set"' 'kill -KILL $BASHPID'; do
