@@ -1,22 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "candidates.h"
 
-void ipt_list_suspended(struct ipt_search *search)
+bool ipt_is_suspended_later(struct ipt_search *search, const struct ipt_stack *stack)
+{
+	struct ipt_thread *thread = search->thread;
+
+	if (!ipt_is_surely_before(thread->tracker, thread->tsc, stack->off_since))
+		return false;
+	/* A clock lags if MTC packets are dropped or timestamps are rare, so take its next value. */
+	if (!search->latest_tsc)
+		search->latest_tsc = ipt_look_for_next_time(thread);
+	if (!search->latest_tsc) {
+		search->latest_tsc = thread->tsc;
+		search->lacks_stacks = true;
+	}
+	return ipt_is_surely_before(thread->tracker, search->latest_tsc, stack->off_since);
+}
+
+static struct ipt_wait *first_in_the_past(struct ipt_search *search, struct ipt_wait *wait)
+{
+	while (wait && ipt_is_suspended_later(search, wait->stack)) {
+		wait = wait->newer;
+		if (wait && --search->thread->tracker->credit < 0) {
+			search->lacks_stacks = true;
+			return NULL;
+		}
+	}
+	return wait;
+}
+
+bool ipt_list_suspended(struct ipt_search *search)
 {
 	const struct ipt_thread *thread = search->thread;
 	struct ipt_wait_group *group = NULL;
+	size_t groups = 0;
 
 	while ((group = ipt_suspended_find(&thread->tracker->suspended, thread->who->program,
 					   search->site->address, group))) {
-		struct ipt_wait *wait = group->oldest;
+		struct ipt_wait *wait;
 
-		search->lacks_stacks = search->count == IPT_MOST_CANDIDATES;
-		if (search->lacks_stacks)
+		if (groups++ == IPT_MOST_CANDIDATES) {
+			search->lacks_stacks = true;
 			break;
-		search->list[search->count++] = (struct ipt_candidate){ .stack = wait->stack,
-									.wait = wait,
-									.level = wait->level };
+		}
+		wait = first_in_the_past(search, group->oldest);
+		if (wait)
+			search->list[search->count++] = (struct ipt_candidate){
+				.stack = wait->stack, .wait = wait, .level = wait->level
+			};
 	}
+	return groups;
 }
 
 /*

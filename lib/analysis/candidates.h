@@ -11,7 +11,8 @@
  * struct ipt_search - The frames that a thread may be going to
  * @thread: the thread
  * @site: where it arrives
- * @lacks_stacks: whether more suspended stacks wait there than @list holds
+ * @lacks_stacks: whether suspended stacks that could go on there may be missing from @list
+ * @latest_tsc: the time by which the thread has surely arrived, or 0 until that is needed
  * @unlisted: the outermost of its own frames that @list does not hold, or IPT_NO_LEVEL
  * @is_by_function: whether its own frames are listed only because they run the same function
  * @count: the length of @list
@@ -21,6 +22,7 @@ struct ipt_search {
 	struct ipt_thread *thread;
 	const struct ipt_site *site;
 	bool lacks_stacks;
+	uint64_t latest_tsc;
 	uint32_t unlisted;
 	bool is_by_function;
 	size_t count;
@@ -28,10 +30,25 @@ struct ipt_search {
 };
 
 /**
+ * ipt_is_suspended_later() - Tell whether a stack is only suspended after the thread arrives
+ * @search: the search. Its @lacks_stacks is set if the answer is a guess.
+ * @stack: a suspended stack
+ *
+ * Another thread can be read far ahead of this one, and so have left such a stack.
+ *
+ * Return: true if the thread cannot be going to @stack.
+ */
+bool ipt_is_suspended_later(struct ipt_search *search, const struct ipt_stack *stack);
+
+/**
  * ipt_list_suspended() - List one of each shape of the suspended stacks that wait at the address
  * @search: an empty search
+ *
+ * Stacks that are only suspended later are left out.
+ *
+ * Return: Whether any stack waits there, listed or not.
  */
-void ipt_list_suspended(struct ipt_search *search);
+bool ipt_list_suspended(struct ipt_search *search);
 
 /**
  * ipt_list_own() - Add the frames of the thread's own stack that fit the address

@@ -177,6 +177,8 @@ static struct ipt_candidate merge_candidates(struct ipt_search *search)
 			struct ipt_stack *stack = wait->stack;
 
 			next = wait->newer;
+			if (ipt_is_suspended_later(search, stack))
+				continue;
 			ipt_suspended_remove(&tracker->suspended, stack);
 			ipt_stack_cut(stack, tracker->sink, stack->off_since, wait->level - shared);
 			if (!has_one_depth)
@@ -287,11 +289,10 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 {
 	struct ipt_thread *thread = search->thread;
 	size_t count, suspended = 0;
-	bool has_suspended;
+	bool has_suspended = false;
 
 	if (is_switching || thread->stack->top->role != IPT_ROLE_GO_RESUME)
-		ipt_list_suspended(search);
-	has_suspended = search->count;
+		has_suspended = ipt_list_suspended(search);
 	if ((has_suspended || is_switching) && wait_for_turn(thread, IPT_MAY_TRY))
 		return IPT_NOT_YET;
 	ipt_list_own(search, is_switching);
@@ -327,6 +328,7 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	search.thread = thread;
 	search.site = site;
 	search.lacks_stacks = false;
+	search.latest_tsc = 0;
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;

@@ -205,3 +205,21 @@ size_t ipt_look_ahead(struct ipt_thread *thread, struct ipt_candidate *candidate
 	}
 	return scout.count;
 }
+
+uint64_t ipt_look_for_next_time(struct ipt_thread *thread)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+
+	for (const struct ipt_chunk *chunk = tracker->chunk; chunk; chunk = chunk->next) {
+		for (const struct iptflow_item *item = chunk->at;
+		     item < chunk->end && chunk->thread->stream == thread->who->stream; item++) {
+			if (item->tsc > thread->tsc)
+				return item->tsc;
+			if (--tracker->credit < 0)
+				return 0;
+		}
+		if (!chunk->next)
+			ipt_feed_extend(&tracker->feed);
+	}
+	return 0;
+}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Tells which frame a thread has gone to, by the returns that it makes from there. */
+/* Tells which frame a thread has gone to, and when, by what it does from there. */
 #ifndef IPT_ANALYSIS_LOOKAHEAD_H
 #define IPT_ANALYSIS_LOOKAHEAD_H
 
@@ -31,5 +31,13 @@ struct ipt_candidate {
  * Return: How many remain. If none does, the first is still as it was before that last return.
  */
 size_t ipt_look_ahead(struct ipt_thread *thread, struct ipt_candidate *candidates, size_t count);
+
+/**
+ * ipt_look_for_next_time() - Find the next value of the clock on a thread's stream
+ * @thread: the thread whose chunk is being taken
+ *
+ * Return: The first time ahead that is later than the thread's, or 0 if none is in sight.
+ */
+uint64_t ipt_look_for_next_time(struct ipt_thread *thread);
 
 #endif

@@ -162,6 +162,26 @@ static inline bool ipt_is_resumed(uint64_t resumes_at, uint64_t address)
 	return resumes_at && (address == resumes_at || address == resumes_at - 2);
 }
 
+/* The clocks of two streams can differ by two MTC periods, and by this many ticks more. */
+#define IPT_CLOCK_SLACK 4096
+
+/**
+ * ipt_is_surely_before() - Compare two times that may come from different streams
+ * @tracker: the tracker
+ * @first: a time
+ * @second: another
+ *
+ * Return: false if @first is not the earlier one, or if the clocks are too coarse to tell.
+ */
+static inline bool ipt_is_surely_before(const struct ipt_tracker *tracker, uint64_t first,
+					uint64_t second)
+{
+	const struct ipt_flow_source *source = tracker->feed.source;
+
+	return source->has_fine_time && second > first &&
+	       second - first > 2 * source->time_step + IPT_CLOCK_SLACK;
+}
+
 /**
  * ipt_thread_site() - Look up an address in a thread's program
  * @thread: the thread

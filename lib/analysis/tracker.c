@@ -7,8 +7,6 @@
 #define CREDIT_PER_ITEM 8
 #define MOST_CREDIT (1 << 22)
 #define YOUNG_THREADS 256
-/* The clocks of two streams can differ by two MTC periods, and by this many ticks more. */
-#define CLOCK_SLACK 4096
 
 static inline void advance(struct ipt_thread *thread, uint64_t tsc)
 {
@@ -459,15 +457,6 @@ static struct ipt_thread *new_thread(struct ipt_tracker *tracker, const struct i
 	return thread;
 }
 
-/* Whether what @later does next may have happened before what @earlier waits to do. */
-static bool may_come_first(const struct ipt_thread *later, const struct ipt_thread *earlier)
-{
-	const struct ipt_flow_source *source = later->tracker->feed.source;
-
-	return !source->has_fine_time ||
-	       later->tsc - earlier->tsc <= 2 * source->time_step + CLOCK_SLACK;
-}
-
 /*
  * While threads wait, those that do not come first. Then the one that has waited since the
  * earliest time gets its turn; but one for which no stack fitted, only after the turn of
@@ -504,7 +493,7 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 	}
 	if (!best)
 		return NULL;
-	if (!may_come_first(best, known_thread(tracker, earliest))) {
+	if (ipt_is_surely_before(tracker, known_thread(tracker, earliest)->tsc, best->tsc)) {
 		chosen = earliest;
 		best = known_thread(tracker, earliest);
 	}

@@ -354,6 +354,85 @@ TEST(goroutine_is_found_although_its_new_thread_is_read_first)
 	CHECK_STR(depths(), "2");
 }
 
+/* Starts a goroutine that waits inside b(), with @depth calls of a() around that. */
+static void park_new_goroutine(int depth)
+{
+	enable(AT(SCHEDULE, 0));
+	call(GOGO, 0x10);
+	jump(A, 0);
+	while (--depth)
+		call(A, 0x20);
+	call(B, 0x10);
+	call(MCALL, 0x10);
+	call(SCHEDULE, 0x10);
+}
+
+/*
+ * Thread 1 is read first, and parks a goroutine at tick 1,000,000. Long before that, thread 0
+ * resumes one at the same address: its own at @own_depth, or for 0 one that is older than the trace.
+ * Its clock next moves on to @next_tick.
+ */
+static const char *resume_before_another_parks(int own_depth, uint64_t next_tick)
+{
+	entry_count = 0;
+	current = 1;
+	now = 1000000;
+	park_new_goroutine(1);
+	current = 0;
+	now = 100;
+	if (own_depth)
+		park_new_goroutine(own_depth);
+	else
+		enable(AT(SCHEDULE, 0));
+	call(GOGO, 0x10);
+	jump(B, 0x10);
+	now = next_tick;
+	probe();
+	return depths();
+}
+
+TEST(thread_does_not_resume_a_goroutine_that_is_only_parked_later)
+{
+	static const char *const expected[] = { "?", "2", "3" };
+
+	for (int own_depth = 0; own_depth < 3; own_depth++) {
+		context("own depth %d", own_depth);
+		CHECK_STR(resume_before_another_parks(own_depth, 500), expected[own_depth]);
+		CHECK_EQ(first_call(PROBE)->start_tsc, 500);
+		CHECK_EQ(first_call(PROBE)->end_tsc, 501);
+	}
+}
+
+TEST(goroutine_that_is_parked_later_is_not_ruled_out_by_a_clock_that_lags)
+{
+	CHECK_STR(resume_before_another_parks(0, 2000000), "2");
+	CHECK_STR(resume_before_another_parks(2, 2000000), "?");
+}
+
+TEST(goroutine_that_is_parked_later_keeps_its_depth_when_others_are_mixed_up)
+{
+	park_new_goroutine(1);
+	park_new_goroutine(2);
+	current = 1;
+	now = 1000000;
+	park_new_goroutine(1);
+	call(GOGO, 0x10);
+	jump(B, 0x10);
+	ret(A, 0x10);
+	probe();
+	current = 0;
+	now = 100;
+	/* Both go on, and then wait at another address. */
+	for (int n = 0; n < 2; n++) {
+		call(GOGO, 0x10);
+		jump(B, 0x10);
+		probe();
+		call(MCALL, 0x20);
+		call(SCHEDULE, 0x10);
+	}
+	CHECK_STR(depths(), "? ? 1");
+}
+
 /*
  * Thread 0 suspends a fibre inside C, starts two others, and then lets the first go on and
  * suspend itself one call deeper. Much later, thread 1 takes it up.
