@@ -1,32 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "candidates.h"
 
-bool ipt_is_suspended_later(struct ipt_search *search, const struct ipt_stack *stack)
+bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *stack)
 {
 	struct ipt_thread *thread = search->thread;
+	const struct ipt_tracker *tracker = thread->tracker;
 
-	if (!ipt_is_surely_before(thread->tracker, thread->tsc, stack->off_since))
+	if (!ipt_is_surely_before(tracker, thread->tsc, stack->off_since))
 		return false;
 	/* A clock lags if MTC packets are dropped or timestamps are rare, so take its next value. */
-	if (!search->latest_tsc)
-		search->latest_tsc = ipt_look_for_next_time(thread);
-	if (!search->latest_tsc) {
-		search->latest_tsc = thread->tsc;
-		search->lacks_stacks = true;
-	}
-	return ipt_is_surely_before(thread->tracker, search->latest_tsc, stack->off_since);
-}
-
-static struct ipt_wait *first_in_the_past(struct ipt_search *search, struct ipt_wait *wait)
-{
-	while (wait && ipt_is_suspended_later(search, wait->stack)) {
-		wait = wait->newer;
-		if (wait && --search->thread->tracker->credit < 0) {
-			search->lacks_stacks = true;
-			return NULL;
-		}
-	}
-	return wait;
+	if (!search->next_tsc)
+		search->next_tsc = ipt_look_for_next_time(thread);
+	if (search->next_tsc && !ipt_is_surely_before(tracker, search->next_tsc, stack->off_since))
+		return false;
+	/* If a later resumption has been read already, this stack may have waited until that one. */
+	if (!search->next_tsc || ipt_is_surely_before(tracker, thread->tsc, tracker->resumed_tsc))
+		search->may_lack_stacks = true;
+	return true;
 }
 
 bool ipt_list_suspended(struct ipt_search *search)
@@ -37,19 +27,19 @@ bool ipt_list_suspended(struct ipt_search *search)
 
 	while ((group = ipt_suspended_find(&thread->tracker->suspended, thread->who->program,
 					   search->site->address, group))) {
-		struct ipt_wait *wait;
+		struct ipt_wait *wait = group->oldest;
 
 		if (groups++ == IPT_MOST_CANDIDATES) {
-			search->lacks_stacks = true;
+			search->may_lack_stacks = true;
 			break;
 		}
-		wait = first_in_the_past(search, group->oldest);
-		if (wait)
-			search->list[search->count++] = (struct ipt_candidate){
-				.stack = wait->stack, .wait = wait, .level = wait->level
-			};
+		if (ipt_rule_out_by_time(search, wait->stack))
+			continue;
+		search->list[search->count++] = (struct ipt_candidate){ .stack = wait->stack,
+									.wait = wait,
+									.level = wait->level };
 	}
-	return groups;
+	return groups > 0;
 }
 
 /*

@@ -11,8 +11,8 @@
  * struct ipt_search - The frames that a thread may be going to
  * @thread: the thread
  * @site: where it arrives
- * @lacks_stacks: whether suspended stacks that could go on there may be missing from @list
- * @latest_tsc: the time by which the thread has surely arrived, or 0 until that is needed
+ * @may_lack_stacks: whether a suspended stack that is missing from @list could be the one
+ * @next_tsc: the next value of its stream's clock, or 0 if that has not been found
  * @unlisted: the outermost of its own frames that @list does not hold, or IPT_NO_LEVEL
  * @is_by_function: whether its own frames are listed only because they run the same function
  * @count: the length of @list
@@ -21,8 +21,8 @@
 struct ipt_search {
 	struct ipt_thread *thread;
 	const struct ipt_site *site;
-	bool lacks_stacks;
-	uint64_t latest_tsc;
+	bool may_lack_stacks;
+	uint64_t next_tsc;
 	uint32_t unlisted;
 	bool is_by_function;
 	size_t count;
@@ -30,15 +30,15 @@ struct ipt_search {
 };
 
 /**
- * ipt_is_suspended_later() - Tell whether a stack is only suspended after the thread arrives
- * @search: the search. Its @lacks_stacks is set if the answer is a guess.
+ * ipt_rule_out_by_time() - Rule out a stack that is only suspended after the thread arrives
+ * @search: the search. Its @may_lack_stacks is set if the stack is ruled out on a guess.
  * @stack: a suspended stack
  *
  * Another thread can be read far ahead of this one, and so have left such a stack.
  *
- * Return: true if the thread cannot be going to @stack.
+ * Return: Whether @stack is ruled out.
  */
-bool ipt_is_suspended_later(struct ipt_search *search, const struct ipt_stack *stack);
+bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *stack);
 
 /**
  * ipt_list_suspended() - List one of each shape of the suspended stacks that wait at the address

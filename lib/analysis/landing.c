@@ -120,6 +120,16 @@ static void go_to_own(struct ipt_search *search)
 		ipt_thread_doubt(thread, outermost, IPTFLOW_DOUBT_AMBIGUOUS, address);
 }
 
+/* The thread may as well have gone to a suspended stack that is not listed. */
+static void go_to_own_in_doubt(struct ipt_search *search)
+{
+	struct ipt_thread *thread = search->thread;
+
+	thread->stack->unsure_serial = thread->stack->serials;
+	go_to_own(search);
+	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_AMBIGUOUS, search->site->address);
+}
+
 /* Counts the frames, from the candidates' own outwards, in which all of them are alike. */
 static uint32_t count_shared(const struct ipt_candidate *list, size_t count)
 {
@@ -176,9 +186,9 @@ static struct ipt_candidate merge_candidates(struct ipt_search *search)
 		for (struct ipt_wait *next; wait; wait = next) {
 			struct ipt_stack *stack = wait->stack;
 
+			if (ipt_rule_out_by_time(search, stack))
+				break;
 			next = wait->newer;
-			if (ipt_is_suspended_later(search, stack))
-				continue;
 			ipt_suspended_remove(&tracker->suspended, stack);
 			ipt_stack_cut(stack, tracker->sink, stack->off_since, wait->level - shared);
 			if (!has_one_depth)
@@ -198,13 +208,16 @@ static struct ipt_candidate merge_candidates(struct ipt_search *search)
 
 /*
  * Whether another thread may have run on @stack since it was last seen. That is usual for a
- * goroutine, and for a fibre that has changed threads.
+ * goroutine, and for a fibre that has changed threads. It is also so if the stack seems to be
+ * suspended only later, and fits just because the thread's clock may lag.
  */
 static bool is_out_of_order(const struct ipt_thread *thread, const struct ipt_stack *stack)
 {
 	const struct ipt_flow_source *source = thread->tracker->feed.source;
 	const struct iptflow_thread *before = stack->top->thread;
 
+	if (ipt_is_surely_before(thread->tracker, thread->tsc, stack->off_since))
+		return true;
 	if (thread->stack->top->role != IPT_ROLE_GO_RESUME &&
 	    (!before || before->id == thread->who->id))
 		return false;
@@ -218,12 +231,14 @@ static void go_to_suspended(struct ipt_search *search)
 							  search->list[0];
 	const struct ipt_site *site = search->site;
 	struct ipt_stack *stack = chosen.stack;
-	bool is_unsure = search->lacks_stacks || site->has_lost_stack ||
+	bool is_unsure = search->may_lack_stacks || site->has_lost_stack ||
 			 is_out_of_order(thread, stack);
 
 	if (is_unsure || search->count > 1 || chosen.wait->group->is_mixed)
 		stack->unsure_serial = stack->serials;
 	learn_switch(thread);
+	if (thread->tsc > thread->tracker->resumed_tsc)
+		thread->tracker->resumed_tsc = thread->tsc;
 	ipt_suspended_remove(&thread->tracker->suspended, stack);
 	ipt_thread_switch(thread, stack);
 	ipt_thread_pop_to(thread, chosen.level,
@@ -297,7 +312,7 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 		return IPT_NOT_YET;
 	ipt_list_own(search, is_switching);
 	count = search->count;
-	if (count > 1 || has_suspended || (count && is_switching))
+	if (count > 1 || (count && (has_suspended || is_switching)))
 		count = ipt_look_ahead(thread, search->list, count);
 	if (!count && (has_suspended || is_switching))
 		return wait_for_turn(thread, IPT_MUST_GO) ? IPT_NOT_YET : IPT_NOWHERE;
@@ -312,6 +327,8 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 	search->count = suspended ?: count;
 	if (suspended)
 		go_to_suspended(search);
+	else if (search->may_lack_stacks)
+		go_to_own_in_doubt(search);
 	else
 		go_to_own(search);
 	return IPT_LANDED;
@@ -327,8 +344,8 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	/* No initializer, which would clear the whole list each time. */
 	search.thread = thread;
 	search.site = site;
-	search.lacks_stacks = false;
-	search.latest_tsc = 0;
+	search.may_lack_stacks = false;
+	search.next_tsc = 0;
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;

@@ -74,18 +74,38 @@ static struct ipt_wait_group *group_for(struct ipt_suspended *suspended, uint32_
 	return group;
 }
 
+/*
+ * Returns the wait after which one that began at @tsc belongs, or NULL. One thread adds many in
+ * a row, each a little later, so the search starts from the one before.
+ */
+static struct ipt_wait *find_older(const struct ipt_wait_group *group, uint64_t tsc)
+{
+	struct ipt_wait *wait = group->last_added;
+
+	while (wait && wait->newer && wait->newer->stack->off_since <= tsc)
+		wait = wait->newer;
+	while (wait && wait->stack->off_since > tsc)
+		wait = wait->older;
+	return wait;
+}
+
 static int add_wait(struct ipt_suspended *suspended, struct ipt_stack *stack, struct ipt_wait *wait,
 		    uint64_t address, uint32_t level)
 {
 	struct ipt_wait_group *group =
 		group_for(suspended, stack->program, address, ipt_stack_shape(stack, level));
+	struct ipt_wait *older, **link;
 
 	if (!group)
 		return ipt_fail_memory();
-	*wait = (struct ipt_wait){ stack, level, group, .older = group->newest };
-	group->is_mixed |= !!group->newest;
-	*(group->newest ? &group->newest->newer : &group->oldest) = wait;
-	group->newest = wait;
+	group->is_mixed |= !!group->oldest;
+	older = find_older(group, stack->off_since);
+	link = older ? &older->newer : &group->oldest;
+	*wait = (struct ipt_wait){ stack, level, group, .older = older, .newer = *link };
+	if (wait->newer)
+		wait->newer->older = wait;
+	*link = wait;
+	group->last_added = wait;
 	return 0;
 }
 
@@ -119,7 +139,10 @@ static void remove_wait(struct ipt_wait *wait)
 		return;
 	wait->group = NULL;
 	*(wait->older ? &wait->older->newer : &group->oldest) = wait->newer;
-	*(wait->newer ? &wait->newer->older : &group->newest) = wait->older;
+	if (wait->newer)
+		wait->newer->older = wait->older;
+	if (group->last_added == wait)
+		group->last_added = wait->older ?: wait->newer;
 	if (group->oldest)
 		return;
 	*group->link = group->next;

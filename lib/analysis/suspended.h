@@ -20,8 +20,8 @@
  * @shape: as from ipt_stack_shape()
  * @program: whose they are
  * @is_mixed: whether it has had several waits at once, which cannot be told apart
- * @oldest: the first wait
- * @newest: the last
+ * @oldest: the first wait. They are in the order of the times at which they began.
+ * @last_added: the latest one to be added, or a neighbour of it once that is gone
  */
 struct ipt_wait_group {
 	struct ipt_wait_group *next;
@@ -31,7 +31,7 @@ struct ipt_wait_group {
 	uint32_t program;
 	bool is_mixed;
 	struct ipt_wait *oldest;
-	struct ipt_wait *newest;
+	struct ipt_wait *last_added;
 };
 
 /**
@@ -53,7 +53,7 @@ struct ipt_suspended {
 /**
  * ipt_suspended_add() - Take in a stack, and note where it can go on
  * @suspended: the set
- * @stack: a stack with its program set. It is in the set even after a failure.
+ * @stack: a stack with its program and @off_since set. It is in the set even after a failure.
  *
  * Return: 0 or -ENOMEM.
  */

@@ -123,6 +123,7 @@ struct ipt_thread {
  * @latest: for each stream, the thread that last ran on it
  * @has_rival: whether another thread of its program waited when the current one got its turn
  * @switches: counts from 1 the turns that have been used
+ * @resumed_tsc: the latest time at which a thread has taken up a suspended stack
  * @stacks_made: the latest stack's number
  * @credit: how many steps looking ahead may still take. Each item that is taken adds to it.
  * @gap_count: the number of gaps so far
@@ -141,6 +142,7 @@ struct ipt_tracker {
 	struct ipt_thread **latest;
 	bool has_rival;
 	uint64_t switches;
+	uint64_t resumed_tsc;
 	uint32_t stacks_made;
 	int64_t credit;
 	uint64_t gap_count;

@@ -403,10 +403,69 @@ TEST(thread_does_not_resume_a_goroutine_that_is_only_parked_later)
 	}
 }
 
-TEST(goroutine_that_is_parked_later_is_not_ruled_out_by_a_clock_that_lags)
+TEST(goroutine_that_is_parked_later_leaves_a_doubt_if_the_clock_may_lag)
 {
-	CHECK_STR(resume_before_another_parks(0, 2000000), "2");
+	CHECK_STR(resume_before_another_parks(0, 2000000), "?");
 	CHECK_STR(resume_before_another_parks(2, 2000000), "?");
+	/* Of two that are alike, the one that surely waits is taken. */
+	CHECK_STR(resume_before_another_parks(1, 2000000), "2");
+}
+
+/* What follows this comes too late in the input for the current thread to wait for it. */
+static void run_far_ahead(void)
+{
+	for (int n = 0; n < 150000; n++)
+		call_leaf(C, 0x20);
+}
+
+/* Thread 0's clock never moves on, so it may be much later than it seems. */
+TEST(fibre_that_is_parked_later_leaves_a_doubt_if_no_time_follows)
+{
+	current = 1;
+	now = 1000000;
+	enable(AT(HANDLER, 0));
+	call(A, 0x10);
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	ret(B, 0);
+	run_far_ahead();
+	current = 0;
+	now = 100;
+	enable(AT(MAIN, 0));
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	now = 100;
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
+TEST(goroutine_that_is_parked_later_leaves_a_doubt_if_it_may_have_waited_before)
+{
+	current = 1;
+	park_new_goroutine(1);
+	call(GOGO, 0x10);
+	jump(A, 0);
+	call(C, 0x10);
+	call(B, 0x10);
+	call(MCALL, 0x10);
+	call(SCHEDULE, 0x10);
+	/* Its return shows that the first of the two goes on. It then waits as before. */
+	now = 900000;
+	call(GOGO, 0x10);
+	jump(B, 0x10);
+	ret(A, 0x10);
+	call(B, 0x10);
+	call(MCALL, 0x10);
+	call(SCHEDULE, 0x10);
+	run_far_ahead();
+	current = 0;
+	now = 100;
+	enable(AT(SCHEDULE, 0));
+	call(GOGO, 0x10);
+	jump(B, 0x10);
+	probe();
+	CHECK_STR(depths(), "?");
 }
 
 TEST(goroutine_that_is_parked_later_keeps_its_depth_when_others_are_mixed_up)
