@@ -442,9 +442,11 @@ TEST(sideband_trigger_fires_in_new_threads_and_children_until_it_is_disarmed)
 	}
 }
 
+/* A thread that is preempted gets its event only when it runs again, so this one keeps its CPU. */
 static void *spin(void *unused)
 {
 	pin(0, CPU);
+	CHECK(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 	for (;; shared[0]++)
 		produce(1);
 	return NULL;
@@ -484,7 +486,8 @@ TEST(sideband_record_has_a_task_event_on_another_cpu_before_its_call_returns)
 	do
 		CHECK(iptdev_next_event(session, &event));
 	while (event.tsc < mapped);
-	CHECK(event.type == IPT_EVENT_SWITCH && event.tsc < shared[1]);
+	CHECK_EQ(event.type, IPT_EVENT_SWITCH);
+	CHECK(event.tsc < shared[1]);
 }
 
 static void rename_often(void)
