@@ -224,6 +224,24 @@ static bool is_out_of_order(const struct ipt_thread *thread, const struct ipt_st
 	return source->lacks_threads || (thread->tracker->has_rival && !source->has_fine_time);
 }
 
+/* Whether taking @stack would move the thread's clock further than two clocks can differ. */
+static bool is_suspended_later(const struct ipt_thread *thread, const struct ipt_stack *stack)
+{
+	if (!thread->tracker->feed.source->has_fine_time)
+		return stack->off_since > thread->tsc;
+	return ipt_is_surely_before(thread->tracker, thread->tsc, stack->off_since);
+}
+
+/*
+ * A guess must not move the thread's clock, and a call cannot end before it began. So the calls of
+ * a stack that is suspended later end where they were last seen, and the thread gets a new stack.
+ */
+static void replace_stack(struct ipt_thread *thread, struct ipt_stack *stack)
+{
+	ipt_tracker_end_stack(thread->tracker, stack, IPTFLOW_MARK_UNFINISHED);
+	ipt_thread_switch(thread, ipt_stack_new(++thread->tracker->stacks_made));
+}
+
 static void go_to_suspended(struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;
@@ -240,10 +258,14 @@ static void go_to_suspended(struct ipt_search *search)
 	if (thread->tsc > thread->tracker->resumed_tsc)
 		thread->tracker->resumed_tsc = thread->tsc;
 	ipt_suspended_remove(&thread->tracker->suspended, stack);
-	ipt_thread_switch(thread, stack);
-	ipt_thread_pop_to(thread, chosen.level,
-			  chosen.wait == &stack->waits[0] ? 0 : IPTFLOW_MARK_UNWOUND);
-	ipt_frame_move(stack->top, site);
+	if (is_unsure && is_suspended_later(thread, stack)) {
+		replace_stack(thread, stack);
+	} else {
+		ipt_thread_switch(thread, stack);
+		ipt_thread_pop_to(thread, chosen.level,
+				  chosen.wait == &stack->waits[0] ? 0 : IPTFLOW_MARK_UNWOUND);
+	}
+	ipt_frame_move(thread->stack->top, site);
 	ipt_thread_remark(thread, IPTFLOW_REMARK_SWITCH, site->address, 0);
 	if (is_unsure)
 		ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_AMBIGUOUS, site->address);

@@ -178,6 +178,15 @@ static bool scout_item(struct scout *scout, const struct iptflow_item *item)
 	}
 }
 
+/* Reads further if it has to. Returns NULL at the end of what the feed can hold. */
+static const struct ipt_chunk *next_chunk(struct ipt_tracker *tracker,
+					  const struct ipt_chunk *chunk)
+{
+	if (!chunk->next)
+		ipt_feed_extend(&tracker->feed);
+	return chunk->next;
+}
+
 size_t ipt_look_ahead(struct ipt_thread *thread, struct ipt_candidate *candidates, size_t count)
 {
 	struct ipt_tracker *tracker = thread->tracker;
@@ -193,15 +202,14 @@ size_t ipt_look_ahead(struct ipt_thread *thread, struct ipt_candidate *candidate
 	scout.nested = 0;
 	for (size_t n = 0; n < count; n++)
 		candidates[n].cursor = candidates[n].level;
-	for (const struct ipt_chunk *chunk = tracker->chunk; chunk; chunk = chunk->next) {
+	for (const struct ipt_chunk *chunk = tracker->chunk; chunk;
+	     chunk = next_chunk(tracker, chunk)) {
 		scout.code = chunk->code;
 		for (const struct iptflow_item *item = chunk->at;
 		     item < chunk->end && chunk->thread->id == thread->who->id; item++)
 			if (--tracker->credit < 0 || !scout_item(&scout, item) ||
 			    (scout.count == 1 && !--items_for_last))
 				return scout.count;
-		if (!chunk->next)
-			ipt_feed_extend(&tracker->feed);
 	}
 	return scout.count;
 }
@@ -210,7 +218,8 @@ uint64_t ipt_look_for_next_time(struct ipt_thread *thread)
 {
 	struct ipt_tracker *tracker = thread->tracker;
 
-	for (const struct ipt_chunk *chunk = tracker->chunk; chunk; chunk = chunk->next) {
+	for (const struct ipt_chunk *chunk = tracker->chunk; chunk;
+	     chunk = next_chunk(tracker, chunk)) {
 		for (const struct iptflow_item *item = chunk->at;
 		     item < chunk->end && chunk->thread->stream == thread->who->stream; item++) {
 			if (item->tsc > thread->tsc)
@@ -218,8 +227,6 @@ uint64_t ipt_look_for_next_time(struct ipt_thread *thread)
 			if (--tracker->credit < 0)
 				return 0;
 		}
-		if (!chunk->next)
-			ipt_feed_extend(&tracker->feed);
 	}
 	return 0;
 }

@@ -94,7 +94,7 @@ void ipt_thread_clear(struct ipt_thread *thread, unsigned int marks)
 		thread->transaction->stack = NULL;
 }
 
-static void end_stack(struct ipt_tracker *tracker, struct ipt_stack *stack, unsigned int marks)
+void ipt_tracker_end_stack(struct ipt_tracker *tracker, struct ipt_stack *stack, unsigned int marks)
 {
 	ipt_stack_pop_to(stack, tracker->sink, stack->off_since, 0, marks);
 	ipt_stack_free(stack);
@@ -108,7 +108,7 @@ void ipt_tracker_forget(struct ipt_tracker *tracker, struct ipt_stack *stack)
 				       stack->waits[n].group->address)
 				->has_lost_stack = true;
 	ipt_suspended_remove(&tracker->suspended, stack);
-	end_stack(tracker, stack, tracker->unfinished);
+	ipt_tracker_end_stack(tracker, stack, tracker->unfinished);
 }
 
 void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
@@ -118,7 +118,7 @@ void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
 
 	stack->off_since = thread->tsc;
 	if (!ipt_stack_can_go_on(stack)) {
-		end_stack(tracker, stack, IPTFLOW_MARK_UNWOUND);
+		ipt_tracker_end_stack(tracker, stack, IPTFLOW_MARK_UNWOUND);
 		return;
 	}
 	stack->program = thread->who->program;

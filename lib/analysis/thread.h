@@ -386,6 +386,15 @@ void ipt_thread_switch(struct ipt_thread *thread, struct ipt_stack *stack);
 void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack);
 
 /**
+ * ipt_tracker_end_stack() - End the calls of a stack at the time when it was left, and free it
+ * @tracker: the tracker
+ * @stack: a stack that no thread runs on, and that is not among the suspended ones
+ * @marks: IPTFLOW_MARK_ bits to add
+ */
+void ipt_tracker_end_stack(struct ipt_tracker *tracker, struct ipt_stack *stack,
+			   unsigned int marks);
+
+/**
  * ipt_tracker_forget() - End the calls of a suspended stack as unfinished, and free it
  * @tracker: the tracker
  * @stack: the stack

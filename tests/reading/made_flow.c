@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <stdio.h>
+
+#include "lib/base/array.h"
+#include "made_flow.h"
+
+#define NAMED(name)                \
+	{                          \
+		name, name, 0x1000 \
+	}
+
+static const struct iptflow_function functions[NAMELESS] = {
+	[MAIN] = NAMED("main"),
+	[A] = NAMED("a"),
+	[B] = NAMED("b"),
+	[C] = NAMED("c"),
+	[PROBE] = NAMED("probe"),
+	[SWAP] = NAMED("swapcontext"),
+	[SETJMP] = NAMED("setjmp"),
+	[LONGJMP] = NAMED("longjmp"),
+	[HANDLER] = NAMED("handler"),
+	[THROW] = NAMED("_Unwind_RaiseException"),
+	[STEP] = NAMED("_Unwind_Find_FDE"),
+	[THUNK] = NAMED("__x86_indirect_thunk_rax"),
+	[MCALL] = NAMED("runtime.mcall"),
+	[GOGO] = NAMED("runtime.gogo"),
+	[MORESTACK] = NAMED("runtime.morestack"),
+	[SCHEDULE] = NAMED("runtime.schedule"),
+	[RESOLVER] = NAMED("_dl_runtime_resolve"),
+	[COLD] = NAMED("a.cold"),
+};
+
+static const struct iptflow_thread threads[] = { { .id = 0, .tid = 10, .stream = 0 },
+						 { .id = 1, .tid = 11, .stream = 1 } };
+
+struct entry {
+	struct iptflow_item item;
+	int thread;
+};
+
+static struct entry *entries;
+static size_t entry_count, entries_read;
+int current;
+uint64_t places[2], now = 1;
+
+static int read_batch(void *unused, struct iptflow_batch *batch)
+{
+	/* As with a real reader, a batch lasts only up to the next. */
+	static struct iptflow_item item;
+
+	if (entries_read == entry_count)
+		return 0;
+	item = entries[entries_read].item;
+	*batch = (struct iptflow_batch){ &threads[entries[entries_read++].thread],
+					 (const void *)functions, &item, 1 };
+	return 1;
+}
+
+static struct iptflow_place locate(void *unused, const struct iptflow_code *code, uint64_t address)
+{
+	if (address < AT(MAIN, 0) || address >= AT(NAMELESS, 0))
+		return (struct iptflow_place){};
+	return (struct iptflow_place){ .function = &functions[address / 0x1000],
+				       .function_offset = address % 0x1000,
+				       .file = "program" };
+}
+
+struct ipt_flow_source source = {
+	.read = read_batch, .locate = locate, .stream_count = 2, .has_fine_time = true
+};
+
+void start_afresh(void)
+{
+	entry_count = 0;
+}
+
+void add(struct iptflow_item item)
+{
+	struct entry *entry = IPT_APPEND(entries, entry_count);
+
+	item.tsc = item.tsc ?: now++;
+	*entry = (struct entry){ item, current };
+}
+
+void branch(enum iptflow_branch kind, uint64_t offset, uint64_t target)
+{
+	add((struct iptflow_item){ .kind = IPTFLOW_RANGE,
+				   .address = places[current],
+				   .last = (places[current] & ~0xfffULL) + offset,
+				   .last_size = 5,
+				   .next = target,
+				   .count = 1,
+				   .branch = kind });
+	places[current] = target;
+}
+
+void enable(uint64_t address)
+{
+	add((struct iptflow_item){ .kind = IPTFLOW_ENABLE, .address = address });
+	places[current] = address;
+}
+
+void call(int function, uint64_t offset)
+{
+	branch(IPTFLOW_CALL, offset - 5, AT(function, 0));
+}
+
+void ret(int function, uint64_t offset)
+{
+	branch(IPTFLOW_RETURN, 0xf00, AT(function, offset));
+}
+
+void jump(int function, uint64_t offset)
+{
+	branch(IPTFLOW_JUMP_INDIRECT, 0xe00, AT(function, offset));
+}
+
+void call_leaf(int function, uint64_t offset)
+{
+	int caller = (int)(places[current] / 0x1000);
+
+	call(function, offset);
+	ret(caller, offset);
+}
+
+void probe(void)
+{
+	call_leaf(PROBE, 0x800);
+}
+
+void system_call(void)
+{
+	branch(IPTFLOW_FAR_CALL, 0x900 - 5, 0);
+	add((struct iptflow_item){ .kind = IPTFLOW_DISABLE });
+}
+
+struct iptflow_call *results;
+size_t result_count;
+
+void follow(enum iptflow_call_order order)
+{
+	const struct iptflow_call_options options = { .order = order };
+	const struct iptflow_call *list;
+	struct ipt_call_queue queue;
+	int count;
+
+	entries_read = 0;
+	result_count = 0;
+	CHECK_EQ(ipt_call_queue_init(&queue, &source, &options), 0);
+	while ((count = ipt_call_queue_read(&queue, &list)) > 0)
+		for (int n = 0; n < count; n++)
+			*IPT_APPEND(results, result_count) = list[n];
+	CHECK_EQ(count, 0);
+	ipt_call_queue_free(&queue);
+}
+
+const char *depths(void)
+{
+	static char text[256];
+	char *at = text;
+
+	follow(IPTFLOW_WHOLE_CALLS);
+	for (const struct iptflow_call *one = results; one < results + result_count; one++) {
+		if (one->kind >= IPTFLOW_REMARK_EVENT || one->address != AT(PROBE, 0))
+			continue;
+		CHECK(at < text + sizeof(text) - 16);
+		at += one->marks & IPTFLOW_MARK_UNKNOWN_DEPTH ? sprintf(at, " ?") :
+								sprintf(at, " %u", one->depth);
+	}
+	return text + 1;
+}
+
+const struct iptflow_call *first_call(int function)
+{
+	for (const struct iptflow_call *one = results; one < results + result_count; one++)
+		if (one->kind == IPTFLOW_CALL_WHOLE && one->address == AT(function, 0))
+			return one;
+	FAIL("no call of %s", functions[function].name);
+}
+
+size_t count_of(enum iptflow_call_kind kind)
+{
+	size_t count = 0;
+
+	for (size_t n = 0; n < result_count; n++)
+		count += results[n].kind == kind;
+	return count;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Makes up the items of two threads, and runs the stack tracker on them. Function number N lies at
+ * N * 0x1000. Each item is a batch, and takes one tick unless a test sets the clock.
+ */
+#ifndef IPT_TESTS_MADE_FLOW_H
+#define IPT_TESTS_MADE_FLOW_H
+
+#include "lib/analysis/queue.h"
+#include "tests/check.h"
+
+enum { MAIN = 1, A, B, C, PROBE, SWAP, SETJMP, LONGJMP, HANDLER, THROW, STEP, THUNK, MCALL, GOGO };
+enum { MORESTACK = GOGO + 1, SCHEDULE, RESOLVER, COLD, NAMELESS, FUNCTIONS = NAMELESS + 4 };
+
+#define AT(function, offset) ((uint64_t)(function)*0x1000 + (offset))
+
+/* What the tracker is told of the input. It begins with two streams and fine times. */
+extern struct ipt_flow_source source;
+/* The thread that gets the next item: 0 or 1. Each has a stream of its own. */
+extern int current;
+/* Where each thread runs, and the time of the next item. */
+extern uint64_t places[2], now;
+/* What the latest follow() has given. */
+extern struct iptflow_call *results;
+extern size_t result_count;
+
+/* Forgets all items. */
+void start_afresh(void);
+/* Adds an item to the current thread, at the next tick unless it has a time. */
+void add(struct iptflow_item item);
+/* Runs up to a branch of 5 bytes at @offset of the current function. */
+void branch(enum iptflow_branch kind, uint64_t offset, uint64_t target);
+/* Turns tracing on at @address. */
+void enable(uint64_t address);
+/* The call ends at @offset, so that is where it returns to. */
+void call(int function, uint64_t offset);
+/* These two go to @offset of @function. */
+void ret(int function, uint64_t offset);
+void jump(int function, uint64_t offset);
+/* A call that returns at once. */
+void call_leaf(int function, uint64_t offset);
+/* Such a call of PROBE, whose depth depths() gives. */
+void probe(void);
+/* Enters the kernel, which is not traced. It would return to offset 0x900. */
+void system_call(void);
+
+/* Runs the tracker on all items, and fills the results. */
+void follow(enum iptflow_call_order order);
+/* Follows whole calls. Gives the depth of each probe(), or "?" where it is marked as unknown. */
+const char *depths(void);
+/* The first whole call of @function among the results. The test fails without one. */
+const struct iptflow_call *first_call(int function);
+/* The number of results of this kind. */
+size_t count_of(enum iptflow_call_kind kind);
+
+#endif
