@@ -20,7 +20,11 @@ static size_t index_bytes(size_t room)
 
 static size_t bytes_for(size_t room)
 {
-	return room * (sizeof(struct ipt_edge_group) + 1) + index_bytes(room);
+	const struct ipt_edge_groups *all;
+
+	return room * (sizeof(*all->sums) + sizeof(*all->has_sums) + sizeof(*all->drafts) +
+		       sizeof(*all->has_draft) + GROUP_SUMS * sizeof(*all->hashes)) +
+	       index_bytes(room);
 }
 
 static size_t groups_in_use(const struct ipt_edge_groups *all)
@@ -32,55 +36,53 @@ static size_t groups_in_use(const struct ipt_edge_groups *all)
 static inline uint32_t *find_slot(const struct ipt_edge_groups *all, uint32_t hash)
 {
 	for (uint64_t at = hash * GOLDEN_RATIO;; at += 1ULL << all->shift) {
-		uint32_t *slot = &all->index[at >> all->shift], place = *slot - 1;
+		uint32_t *slot = &all->index[at >> all->shift];
 
-		if (!*slot ||
-		    likely(all->groups[place / GROUP_SUMS].hashes[place % GROUP_SUMS] == hash))
+		if (unlikely(!*slot) || likely(all->hashes[*slot - 1UL] == hash))
 			return slot;
 	}
 }
 
+/* Gives a new edge the next place, and notes that in its empty @slot of the index. */
+static inline void add_edge(struct ipt_edge_groups *all, uint32_t *slot, uint32_t hash)
+{
+	uint32_t place = all->next_place++, group = place / GROUP_SUMS;
+
+	if (!(place % GROUP_SUMS)) {
+		all->sums[group] = (ipt_edge_sums){};
+		all->drafts[group].group = group;
+	}
+	all->hashes[place] = hash;
+	if (all->next_place % GROUP_SUMS == GROUP_EDGES)
+		all->next_place += GROUP_SUMS - GROUP_EDGES;
+	*slot = place + 1;
+}
+
 bool ipt_edge_groups_grow(struct ipt_edge_groups *all, size_t most_bytes)
 {
-	struct ipt_edge_groups larger = { .room = all->room ? 2 * all->room : FIRST_ROOM,
-					  .next_place = all->next_place };
+	struct ipt_edge_groups larger = { .room = all->room ? 2 * all->room : FIRST_ROOM };
 
 	if (larger.room > MOST_ROOM || bytes_for(larger.room) > most_bytes)
 		return false;
-	larger.groups = aligned_alloc(_Alignof(struct ipt_edge_group),
-				      larger.room * sizeof(*larger.groups));
-	larger.has_sums = calloc(larger.room, 1);
+	larger.sums = aligned_alloc(sizeof(*larger.sums), larger.room * sizeof(*larger.sums));
+	larger.has_sums = calloc(larger.room, sizeof(*larger.has_sums));
+	larger.drafts = calloc(larger.room, sizeof(*larger.drafts));
+	larger.has_draft = calloc(larger.room, sizeof(*larger.has_draft));
+	larger.hashes = calloc(larger.room, GROUP_SUMS * sizeof(*larger.hashes));
 	larger.index = calloc(index_bytes(larger.room), 1);
 	larger.shift = 64 - __builtin_ctz(larger.room * SLOTS_PER_GROUP);
-	if (!larger.groups || !larger.has_sums || !larger.index) {
+	if (!larger.sums || !larger.has_sums || !larger.drafts || !larger.has_draft ||
+	    !larger.hashes || !larger.index) {
 		ipt_edge_groups_free(&larger);
 		return false;
 	}
-	for (size_t n = 0; n < groups_in_use(all); n++)
-		larger.groups[n] = all->groups[n];
-	for (uint32_t place = 0; place < all->next_place; place++) {
-		const uint32_t *hashes = all->groups[place / GROUP_SUMS].hashes;
-
+	for (uint32_t place = 0; place < all->next_place; place++)
 		if (place % GROUP_SUMS < GROUP_EDGES)
-			*find_slot(&larger, hashes[place % GROUP_SUMS]) = place + 1;
-	}
+			add_edge(&larger, find_slot(&larger, all->hashes[place]),
+				 all->hashes[place]);
 	ipt_edge_groups_free(all);
 	*all = larger;
 	return true;
-}
-
-/* Gives a new edge the next place, and returns that. */
-static inline uint32_t add_edge(struct ipt_edge_groups *all, uint32_t hash)
-{
-	uint32_t place = all->next_place++;
-	struct ipt_edge_group *group = &all->groups[place / GROUP_SUMS];
-
-	if (!(place % GROUP_SUMS))
-		*group = (struct ipt_edge_group){ .draft.group = place / GROUP_SUMS };
-	group->hashes[place % GROUP_SUMS] = hash;
-	if (all->next_place % GROUP_SUMS == GROUP_EDGES)
-		all->next_place += GROUP_SUMS - GROUP_EDGES;
-	return place;
 }
 
 size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges, size_t count,
@@ -88,49 +90,50 @@ size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges
 {
 	/* A store of a byte could alias *all, but not this copy, which can stay in registers. */
 	struct ipt_edge_groups copy = *all;
-	uint16_t drafted[MOST_CHUNK_EDGES] = {};
+	/* The drafts lie so that an edge's place is also the offset of its count. */
+	uint8_t *counts = (uint8_t *)copy.drafts;
 	size_t length = 0;
 
 	for (size_t n = 0; n < count; n++) {
-		uint32_t *slot = find_slot(&copy, edges[n]), place;
-		struct ipt_edge_group *group;
+		uint32_t *slot = find_slot(&copy, edges[n]);
+		size_t place, group;
 
 		if (unlikely(!*slot))
-			*slot = add_edge(&copy, edges[n]) + 1;
-		place = *slot - 1;
-		group = &copy.groups[place / GROUP_SUMS];
+			add_edge(&copy, slot, edges[n]);
+		place = *slot - 1UL;
+		group = place / GROUP_SUMS;
 		/* This appends the group at its first edge, with no branch to mispredict. */
-		drafted[length] = place / GROUP_SUMS;
-		length += !group->has_draft;
-		group->has_draft = true;
-		group->draft.counts[place % GROUP_SUMS]++;
+		shares[length].group = group;
+		length += !copy.has_draft[group];
+		copy.has_draft[group] = true;
+		counts[place]++;
 	}
 	for (size_t n = 0; n < length; n++) {
-		struct ipt_edge_group *group = &copy.groups[drafted[n]];
+		size_t group = shares[n].group;
 
-		shares[n] = group->draft;
-		memset(group->draft.counts, 0, GROUP_EDGES);
-		group->has_draft = false;
+		shares[n] = copy.drafts[group];
+		memset(copy.drafts[group].counts, 0, GROUP_EDGES);
+		copy.has_draft[group] = false;
 	}
 	all->next_place = copy.next_place;
 	return length;
 }
 
-static inline void count_group(struct ipt_edge_group *group, struct ipt_edge_map map)
+static inline void count_group(ipt_edge_sums *sums, const uint32_t *hashes, struct ipt_edge_map map)
 {
 #pragma GCC unroll 14
 	for (size_t n = 0; n < GROUP_EDGES; n++) {
-		unsigned int sum = (uint16_t)group->sums[n];
+		unsigned int sum = (uint16_t)(*sums)[n];
 		uint8_t *counter;
 
 		/* Another thread may be using the counter of an edge that this run has not taken. */
 		if (!sum)
 			continue;
-		counter = &map.counters[group->hashes[n] & map.mask];
+		counter = &map.counters[hashes[n] & map.mask];
 		sum += *counter;
 		*counter = sum < UINT8_MAX ? sum : UINT8_MAX;
 	}
-	memset(group->sums, 0, sizeof(group->sums));
+	*sums = (ipt_edge_sums){};
 }
 
 void ipt_edge_groups_count(struct ipt_edge_groups *all, const struct ipt_edge_map *map)
@@ -138,12 +141,15 @@ void ipt_edge_groups_count(struct ipt_edge_groups *all, const struct ipt_edge_ma
 	uint8_t *flag = all->has_sums, *end = flag + groups_in_use(all);
 
 	for (; flag < end; flag++) {
+		size_t group;
+
 		/* A short run of a large program has sums in few groups. */
 		flag = *flag ? flag : memchr(flag, 1, end - flag);
 		if (!flag)
 			break;
 		*flag = 0;
-		count_group(&all->groups[flag - all->has_sums], *map);
+		group = flag - all->has_sums;
+		count_group(&all->sums[group], all->hashes + group * GROUP_SUMS, *map);
 	}
 }
 
@@ -161,7 +167,10 @@ void ipt_edge_groups_empty(struct ipt_edge_groups *all)
 
 void ipt_edge_groups_free(struct ipt_edge_groups *all)
 {
-	free(all->groups);
+	free(all->sums);
 	free(all->has_sums);
+	free(all->drafts);
+	free(all->has_draft);
+	free(all->hashes);
 	free(all->index);
 }

@@ -45,34 +45,30 @@ struct ipt_edge_share {
 	uint16_t group;
 } __attribute__((may_alias));
 
-/**
- * struct ipt_edge_group - Some edges that were first taken one after another
- * @sums: how often each has been taken since it last went into the map, up to 255. The padding
- *	has no meaning.
- * @draft: the share that ipt_edge_groups_divide() is filling. Its counts are 0 at other times.
- * @hashes: the hash of each edge
- * @has_draft: whether any count of @draft is not 0
- */
-struct ipt_edge_group {
-	int16_t sums[GROUP_SUMS];
-	struct ipt_edge_share draft;
-	uint32_t hashes[GROUP_EDGES];
-	bool has_draft;
-} __attribute__((aligned(GROUP_SUMS * sizeof(int16_t))));
+/* A number for each edge of a group, and the padding. */
+typedef int16_t ipt_edge_sums __attribute__((vector_size(GROUP_SUMS * sizeof(int16_t))));
 
 /**
  * struct ipt_edge_groups - The groups of one memo. Start with all zero.
- * @groups: by number
- * @has_sums: by number, 1 if any of a group's sums is not 0, and otherwise 0
- * @room: the length of both arrays
- * @next_place: the place of the next new edge. A place is a group's number times GROUP_SUMS, plus
- *	the edge's position in that group.
+ * @sums: by group, how often each edge has been taken since it last went into the map, up to 255.
+ *	The padding has no meaning.
+ * @has_sums: by group, 1 if any of its sums is not 0, and otherwise 0
+ * @drafts: by group, the share that ipt_edge_groups_divide() is filling. Its counts are 0 at other
+ *	times.
+ * @has_draft: by group, whether any count of its draft is not 0
+ * @hashes: by place, the hash of each edge. An edge's place is its group's number times GROUP_SUMS,
+ *	plus its position in that group.
+ * @room: the number of groups for which those arrays have room
+ * @next_place: the place of the next new edge
  * @index: a hash table with linear probing, from an edge's hash to its place plus one
  * @shift: a mixed hash that is shifted right by this gives a slot of @index
  */
 struct ipt_edge_groups {
-	struct ipt_edge_group *groups;
+	ipt_edge_sums *sums;
 	uint8_t *has_sums;
+	struct ipt_edge_share *drafts;
+	bool *has_draft;
+	uint32_t *hashes;
 	uint32_t room;
 	uint32_t next_place;
 	uint32_t *index;
@@ -104,7 +100,7 @@ bool ipt_edge_groups_grow(struct ipt_edge_groups *all, size_t most_bytes);
  * @all: the groups, which have room
  * @edges: the hashes of the edges, with repeats
  * @count: their number, at most MOST_CHUNK_EDGES
- * @shares: receives one share for each group that has any of the edges
+ * @shares: has room for @count, and receives one for each group that has any of the edges
  *
  * Return: The number of shares, which is at most @count.
  */
@@ -121,14 +117,16 @@ static __always_inline void ipt_edge_groups_add(const struct ipt_edge_groups *al
 						const struct ipt_edge_share *share, int16_t times)
 {
 	/*
-	 * All 16 bytes of the share are added, so that the loop becomes vector instructions. The two
+	 * All 16 bytes of the share are added, so that this becomes vector instructions. The two
 	 * bytes of the group's number land in the padding of the sums, which never reaches the map.
+	 * GCC widens a list of bytes in one instruction, but a loop over them only half at a time.
 	 */
-	const uint8_t *counts = (const uint8_t *)share;
+	const uint8_t *of = (const uint8_t *)share;
+	ipt_edge_sums counts = { of[0], of[1], of[2],  of[3],  of[4],  of[5],  of[6],  of[7],
+				 of[8], of[9], of[10], of[11], of[12], of[13], of[14], of[15] };
 	size_t number = share->group;
-	int16_t *sums = all->groups[number].sums;
+	int16_t *sums = (int16_t *)&all->sums[number];
 
-#pragma GCC ivdep
 	for (size_t n = 0; n < GROUP_SUMS; n++) {
 		int16_t sum = (int16_t)(sums[n] + counts[n] * times);
 

@@ -3,6 +3,8 @@
 #include "lane_loops.h"
 
 #define FEWEST_LONG_ROWS 2048
+/* A run is read only once, so it comes from memory. This many bytes of it are asked for early. */
+#define FETCH_AHEAD 512
 
 /*
  * Notes that a long row has to be learnt with a cut at a fixed distance. Anchors cost time in each
@@ -34,6 +36,7 @@ static __always_inline void hit_entries(struct ipt_lane *lane, const uint8_t *en
 		uint64_t next_word;
 		uint32_t hash;
 
+		__builtin_prefetch(latest.end + FETCH_AHEAD);
 		/* With the patch in the next word, the usual chunk spends nothing on it. */
 		if (has_anchors && ipt_is_long_row(word)) {
 			chunk = ipt_cut_at_anchor(latest.end, word, latest.target);
