@@ -1,22 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "candidates.h"
 
+/* Gives the next value of the clock on the thread's stream, or 0 if none is in sight. */
+static uint64_t next_time(struct ipt_search *search)
+{
+	if (!search->has_next_tsc)
+		search->next_tsc = ipt_look_for_next_time(search->thread);
+	search->has_next_tsc = true;
+	return search->next_tsc;
+}
+
 bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *stack)
+{
+	const struct ipt_tracker *tracker = search->thread->tracker;
+
+	if (!ipt_is_surely_before(tracker, search->thread->tsc, stack->off_since))
+		return false;
+	/* A clock lags if MTC packets are dropped or timestamps are rare, so take its next value. */
+	if (next_time(search))
+		return ipt_is_surely_before(tracker, next_time(search), stack->off_since);
+	search->may_lack_stacks = true;
+	return true;
+}
+
+/*
+ * Whether the stacks that wait now may not be those that waited when the thread arrived. Another
+ * thread may have been read too far, and have taken one of them at a later time. Or this thread's
+ * clock may lag so far that a thread which waits for its turn has really left a stack here first.
+ */
+static bool is_out_of_turn(struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;
 	const struct ipt_tracker *tracker = thread->tracker;
+	uint64_t latest;
 
-	if (!ipt_is_surely_before(tracker, thread->tsc, stack->off_since))
+	if (ipt_is_surely_before(tracker, thread->tsc, tracker->resumed_tsc))
+		return true;
+	if (thread->turn == IPT_RUNS || !tracker->has_rival)
 		return false;
-	/* A clock lags if MTC packets are dropped or timestamps are rare, so take its next value. */
-	if (!search->next_tsc)
-		search->next_tsc = ipt_look_for_next_time(thread);
-	if (search->next_tsc && !ipt_is_surely_before(tracker, search->next_tsc, stack->off_since))
-		return false;
-	/* If a later resumption has been read already, this stack may have waited until that one. */
-	if (!search->next_tsc || ipt_is_surely_before(tracker, thread->tsc, tracker->resumed_tsc))
-		search->may_lack_stacks = true;
-	return true;
+	latest = next_time(search) ?: UINT64_MAX;
+	return ipt_is_surely_before(tracker, thread->tsc, latest) &&
+	       ipt_look_for_other_wait(thread, search->site->address, latest);
 }
 
 bool ipt_list_suspended(struct ipt_search *search)
@@ -39,6 +63,8 @@ bool ipt_list_suspended(struct ipt_search *search)
 									.wait = wait,
 									.level = wait->level };
 	}
+	if (groups && is_out_of_turn(search))
+		search->may_lack_stacks = true;
 	return groups > 0;
 }
 

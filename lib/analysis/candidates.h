@@ -12,7 +12,8 @@
  * @thread: the thread
  * @site: where it arrives
  * @may_lack_stacks: whether a suspended stack that is missing from @list could be the one
- * @next_tsc: the next value of its stream's clock, or 0 if that has not been found
+ * @has_next_tsc: whether @next_tsc has been looked for
+ * @next_tsc: the next value of its stream's clock, or 0 if none is in sight
  * @unlisted: the outermost of its own frames that @list does not hold, or IPT_NO_LEVEL
  * @is_by_function: whether its own frames are listed only because they run the same function
  * @count: the length of @list
@@ -22,6 +23,7 @@ struct ipt_search {
 	struct ipt_thread *thread;
 	const struct ipt_site *site;
 	bool may_lack_stacks;
+	bool has_next_tsc;
 	uint64_t next_tsc;
 	uint32_t unlisted;
 	bool is_by_function;

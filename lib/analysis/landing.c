@@ -208,23 +208,23 @@ static struct ipt_candidate merge_candidates(struct ipt_search *search)
 
 /*
  * Whether another thread may have run on @stack since it was last seen. That is usual for a
- * goroutine, and for a fibre that has changed threads. It is also so if the stack seems to be
- * suspended only later, and fits just because the thread's clock may lag.
+ * goroutine, and for a fibre that has changed threads.
  */
 static bool is_out_of_order(const struct ipt_thread *thread, const struct ipt_stack *stack)
 {
 	const struct ipt_flow_source *source = thread->tracker->feed.source;
 	const struct iptflow_thread *before = stack->top->thread;
 
-	if (ipt_is_surely_before(thread->tracker, thread->tsc, stack->off_since))
-		return true;
 	if (thread->stack->top->role != IPT_ROLE_GO_RESUME &&
 	    (!before || before->id == thread->who->id))
 		return false;
 	return source->lacks_threads || (thread->tracker->has_rival && !source->has_fine_time);
 }
 
-/* Whether taking @stack would move the thread's clock further than two clocks can differ. */
+/*
+ * Whether @stack seems to be suspended only after the thread arrives, and so fits just because the
+ * thread's clock may lag. Fine clocks may differ a little, but coarse ones get no such allowance.
+ */
 static bool is_suspended_later(const struct ipt_thread *thread, const struct ipt_stack *stack)
 {
 	if (!thread->tracker->feed.source->has_fine_time)
@@ -249,16 +249,19 @@ static void go_to_suspended(struct ipt_search *search)
 							  search->list[0];
 	const struct ipt_site *site = search->site;
 	struct ipt_stack *stack = chosen.stack;
-	bool is_unsure = search->may_lack_stacks || site->has_lost_stack ||
-			 is_out_of_order(thread, stack);
+	bool is_later = is_suspended_later(thread, stack);
+	bool is_unsure;
 
+	search->may_lack_stacks |= is_later;
+	is_unsure = search->may_lack_stacks || site->has_lost_stack ||
+		    is_out_of_order(thread, stack);
 	if (is_unsure || search->count > 1 || chosen.wait->group->is_mixed)
 		stack->unsure_serial = stack->serials;
 	learn_switch(thread);
 	if (thread->tsc > thread->tracker->resumed_tsc)
 		thread->tracker->resumed_tsc = thread->tsc;
 	ipt_suspended_remove(&thread->tracker->suspended, stack);
-	if (is_unsure && is_suspended_later(thread, stack)) {
+	if (is_later) {
 		replace_stack(thread, stack);
 	} else {
 		ipt_thread_switch(thread, stack);
@@ -362,12 +365,13 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	bool is_bare_jump = thread->arrival == IPT_BY_JUMP && !stack->top->role &&
 			    !ipt_thread_is_switching(thread);
 	struct ipt_search search;
+	enum ipt_landing landing;
 
 	/* No initializer, which would clear the whole list each time. */
 	search.thread = thread;
 	search.site = site;
 	search.may_lack_stacks = false;
-	search.next_tsc = 0;
+	search.has_next_tsc = false;
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;
@@ -376,7 +380,11 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	if (is_bare_jump && ipt_tracker_check(thread->tracker, ipt_stack_index(stack)) &&
 	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
 		split_fibres(thread);
-	return land(&search, ipt_thread_is_switching(thread));
+	landing = land(&search, ipt_thread_is_switching(thread));
+	/* After a guess, it is no longer known which stacks still wait here. */
+	if (landing != IPT_NOT_YET && search.may_lack_stacks)
+		ipt_thread_site(thread, site->address)->has_lost_stack = true;
+	return landing;
 }
 
 void ipt_thread_start_stack(struct ipt_thread *thread, const struct ipt_site *site)

@@ -230,3 +230,34 @@ uint64_t ipt_look_for_next_time(struct ipt_thread *thread)
 	}
 	return 0;
 }
+
+/* Whether a thread that waits for its turn to switch will then leave a stack at @address. */
+static bool is_leaving_at(const struct ipt_thread *thread, uint64_t address)
+{
+	const struct ipt_stack *stack = thread->stack;
+
+	return thread->turn == IPT_WAITS &&
+	       (stack->top->return_to == address ||
+		(stack->save_count && stack->saves[stack->save_count - 1].address == address));
+}
+
+bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64_t tsc)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+
+	for (const struct ipt_chunk *chunk = tracker->feed.first; chunk; chunk = chunk->next) {
+		const struct ipt_thread *other = ipt_tracker_thread_of(tracker, chunk);
+
+		if (other == thread || chunk->thread->program != thread->who->program)
+			continue;
+		if (other && other->tsc <= tsc && is_leaving_at(other, address))
+			return true;
+		/* A stack waits at the return address of a call, whichever way it is left. */
+		for (const struct iptflow_item *item = chunk->at;
+		     item < chunk->end && item->tsc <= tsc; item++)
+			if (--tracker->credit < 0 || (item->kind == IPTFLOW_RANGE &&
+						      item->last + item->last_size == address))
+				return true;
+	}
+	return false;
+}

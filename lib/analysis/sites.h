@@ -52,7 +52,7 @@ enum ipt_role {
  * @switches: the instruction here has been seen to switch stacks
  * @unwinds: the instruction here has been seen to leave several calls at once
  * @stays: the indirect jump here has been seen to leave no call
- * @has_lost_stack: a stack that waited here has been forgotten
+ * @has_lost_stack: a stack that waited here has been forgotten, or been chosen by a guess
  * @program: as in struct iptflow_thread
  * @caller: if there is no symbol and a call returns here, the function that made the call
  * @ticket: the sink's own. It is NULL at first, and whenever @code has changed.

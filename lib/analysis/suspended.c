@@ -92,8 +92,9 @@ static struct ipt_wait *find_older(const struct ipt_wait_group *group, uint64_t 
 static int add_wait(struct ipt_suspended *suspended, struct ipt_stack *stack, struct ipt_wait *wait,
 		    uint64_t address, uint32_t level)
 {
-	struct ipt_wait_group *group =
-		group_for(suspended, stack->program, address, ipt_stack_shape(stack, level));
+	uint64_t shape = ipt_stack_shape(stack, level) ^
+			 (stack->frames[level].flags & IPT_FRAME_DOUBT);
+	struct ipt_wait_group *group = group_for(suspended, stack->program, address, shape);
 	struct ipt_wait *older, **link;
 
 	if (!group)

@@ -17,7 +17,7 @@
  * @next: the next group in its hash chain
  * @link: the pointer that points to this one
  * @address: where they would go on
- * @shape: as from ipt_stack_shape()
+ * @shape: as from ipt_stack_shape(), but another number if their depth is unknown
  * @program: whose they are
  * @is_mixed: whether it has had several waits at once, which cannot be told apart
  * @oldest: the first wait. They are in the order of the times at which they began.

@@ -185,6 +185,20 @@ static inline bool ipt_is_surely_before(const struct ipt_tracker *tracker, uint6
 }
 
 /**
+ * ipt_tracker_thread_of() - Get the thread whose items a chunk has
+ * @tracker: the tracker
+ * @chunk: the chunk
+ *
+ * Return: The thread, or NULL if none of its items has been taken yet.
+ */
+static inline struct ipt_thread *ipt_tracker_thread_of(const struct ipt_tracker *tracker,
+						       const struct ipt_chunk *chunk)
+{
+	return chunk->thread->id < tracker->thread_room ? tracker->threads[chunk->thread->id] :
+							  NULL;
+}
+
+/**
  * ipt_thread_site() - Look up an address in a thread's program
  * @thread: the thread
  * @address: the address

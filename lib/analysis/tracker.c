@@ -425,13 +425,6 @@ static void take_chunk(struct ipt_thread *thread, struct ipt_chunk *chunk)
 	}
 }
 
-static struct ipt_thread *known_thread(const struct ipt_tracker *tracker,
-				       const struct ipt_chunk *chunk)
-{
-	return chunk->thread->id < tracker->thread_room ? tracker->threads[chunk->thread->id] :
-							  NULL;
-}
-
 static struct ipt_thread *new_thread(struct ipt_tracker *tracker, const struct iptflow_thread *who)
 {
 	struct ipt_thread *thread;
@@ -471,7 +464,7 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 
 	for (struct ipt_chunk *chunk = tracker->feed.first; chunk && chunk->number <= horizon;
 	     chunk = chunk->next) {
-		struct ipt_thread *thread = known_thread(tracker, chunk);
+		struct ipt_thread *thread = ipt_tracker_thread_of(tracker, chunk);
 		bool has_failed, has_best_failed;
 
 		if (!thread || thread->turn != IPT_WAITS)
@@ -480,7 +473,7 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 			continue;
 		if (!best)
 			horizon = thread->horizon;
-		if (!earliest || thread->tsc < known_thread(tracker, earliest)->tsc)
+		if (!earliest || thread->tsc < ipt_tracker_thread_of(tracker, earliest)->tsc)
 			earliest = chunk;
 		has_rival |= best && best->who->program == thread->who->program;
 		has_failed = thread->failed_at == tracker->switches;
@@ -493,9 +486,10 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 	}
 	if (!best)
 		return NULL;
-	if (ipt_is_surely_before(tracker, known_thread(tracker, earliest)->tsc, best->tsc)) {
+	if (ipt_is_surely_before(tracker, ipt_tracker_thread_of(tracker, earliest)->tsc,
+				 best->tsc)) {
 		chosen = earliest;
-		best = known_thread(tracker, earliest);
+		best = ipt_tracker_thread_of(tracker, earliest);
 	}
 	best->turn = best->failed_at == tracker->switches ? IPT_MUST_GO : IPT_MAY_TRY;
 	tracker->has_rival = has_rival;
@@ -521,7 +515,7 @@ int ipt_tracker_step(struct ipt_tracker *tracker)
 		return tracker->feed.error;
 	}
 	chunk = choose_chunk(tracker);
-	thread = known_thread(tracker, chunk) ?: new_thread(tracker, chunk->thread);
+	thread = ipt_tracker_thread_of(tracker, chunk) ?: new_thread(tracker, chunk->thread);
 	if (!thread)
 		return ipt_fail_memory();
 	latest = &tracker->latest[chunk->thread->stream];

@@ -72,6 +72,20 @@ TEST(fibres_that_are_alike_have_known_depths_and_unsure_ends)
 	CHECK_EQ(first_call(C)->marks, IPTFLOW_MARK_UNSURE_END);
 }
 
+/* The scheduler resumes a goroutine at @offset of b(). */
+static void resume_in_b(uint64_t offset)
+{
+	call(GOGO, 0x10);
+	jump(B, offset);
+}
+
+/* The goroutine will wait at @offset of its current function. */
+static void park(uint64_t offset)
+{
+	call(MCALL, offset);
+	call(SCHEDULE, 0x10);
+}
+
 /* Starts a goroutine that waits inside b(), with @depth calls of a() around that. */
 static void park_new_goroutine(int depth)
 {
@@ -81,8 +95,7 @@ static void park_new_goroutine(int depth)
 	while (--depth)
 		call(A, 0x20);
 	call(B, 0x10);
-	call(MCALL, 0x10);
-	call(SCHEDULE, 0x10);
+	park(0x10);
 }
 
 TEST(goroutine_is_found_although_its_new_thread_is_read_first)
@@ -90,8 +103,7 @@ TEST(goroutine_is_found_although_its_new_thread_is_read_first)
 	current = 1;
 	now = 500;
 	enable(AT(SCHEDULE, 0));
-	call(GOGO, 0x10);
-	jump(B, 0x10);
+	resume_in_b(0x10);
 	probe();
 	current = 0;
 	now = 100;
@@ -116,8 +128,7 @@ static const char *resume_before_another_parks(int own_depth, uint64_t next_tick
 		park_new_goroutine(own_depth);
 	else
 		enable(AT(SCHEDULE, 0));
-	call(GOGO, 0x10);
-	jump(B, 0x10);
+	resume_in_b(0x10);
 	now = next_tick;
 	probe();
 	return depths();
@@ -156,14 +167,11 @@ TEST(guess_at_a_goroutine_that_is_parked_later_does_not_move_the_clock)
 		current = 0;
 		now = 100;
 		enable(AT(SCHEDULE, 0));
-		call(GOGO, 0x10);
-		jump(B, 0x10);
+		resume_in_b(0x10);
 		now = 102;
 		call(PROBE, 0x800);
 		now = 2000000;
 		ret(B, 0x800);
-		/* Without fine times, it is a guess only if a thread may be missing. */
-		source.lacks_threads = !has_fine_time;
 		CHECK_STR(depths(), "?");
 		CHECK_EQ(first_call(PROBE)->start_tsc, 102);
 		CHECK_EQ(first_call(PROBE)->end_tsc, 2000000);
@@ -202,32 +210,176 @@ TEST(fibre_that_is_parked_later_leaves_a_doubt_if_no_time_follows)
 	CHECK_STR(depths(), "?");
 }
 
-TEST(goroutine_that_is_parked_later_leaves_a_doubt_if_it_may_have_waited_before)
+/* Starts a goroutine that waits at @offset of b(), inside c() and a(). */
+static void park_new_goroutine_under_c(uint64_t offset)
 {
-	current = 1;
-	park_new_goroutine(1);
 	call(GOGO, 0x10);
 	jump(A, 0);
 	call(C, 0x10);
 	call(B, 0x10);
-	call(MCALL, 0x10);
-	call(SCHEDULE, 0x10);
-	/* Its return shows that the first of the two goes on. It then waits as before. */
+	park(offset);
+}
+
+/*
+ * Thread 1 parks two goroutines at one address. Much later it resumes the first, and parks it at
+ * @offset. Thread 0 is only read after all that, although it runs in between.
+ */
+static void resume_one_of_two_too_early(uint64_t offset)
+{
+	start_afresh();
+	current = 1;
+	now = 1;
+	park_new_goroutine(1);
+	park_new_goroutine_under_c(0x10);
 	now = 900000;
-	call(GOGO, 0x10);
-	jump(B, 0x10);
+	resume_in_b(0x10);
 	ret(A, 0x10);
 	call(B, 0x10);
-	call(MCALL, 0x10);
-	call(SCHEDULE, 0x10);
+	park(offset);
 	run_far_ahead();
 	current = 0;
 	now = 100;
 	enable(AT(SCHEDULE, 0));
-	call(GOGO, 0x10);
-	jump(B, 0x10);
+}
+
+TEST(goroutine_that_a_later_run_has_taken_may_have_waited_before)
+{
+	for (uint64_t offset = 0x10; offset <= 0x20; offset += 0x10) {
+		context("parked again at %#x", (int)offset);
+		resume_one_of_two_too_early(offset);
+		resume_in_b(0x10);
+		probe();
+		CHECK_STR(depths(), "?");
+	}
+}
+
+/* Thread 0 may have run a goroutine that is older than the trace, so thread 1's may still wait. */
+TEST(goroutine_that_was_replaced_after_a_guess_may_still_wait)
+{
+	current = 1;
+	now = 1000000;
+	park_new_goroutine(1);
+	current = 0;
+	now = 100;
+	enable(AT(SCHEDULE, 0));
+	resume_in_b(0x10);
+	now = 2000000;
 	probe();
-	CHECK_STR(depths(), "?");
+	park(0x20);
+	park_new_goroutine(3);
+	now = 3000000;
+	resume_in_b(0x10);
+	probe();
+	CHECK_STR(depths(), "? ?");
+}
+
+/* If thread 0's clock lags, it takes thread 1's goroutine first, and its own goes on last. */
+TEST(goroutine_that_was_taken_by_a_guess_may_still_wait)
+{
+	current = 1;
+	now = 1000000;
+	park_new_goroutine(1);
+	current = 0;
+	now = 100;
+	park_new_goroutine(2);
+	resume_in_b(0x10);
+	/* No later time comes in sight. */
+	for (int n = 0; n < 3000; n++) {
+		now = 100;
+		branch(IPTFLOW_CONDITIONAL, 0x30, AT(B, 0x10));
+	}
+	now = 2000000;
+	probe();
+	park(0x20);
+	resume_in_b(0x10);
+	probe();
+	CHECK_STR(depths(), "? ?");
+}
+
+/*
+ * Thread 1 waits for its turn at tick 500,000, and goes on to park a goroutine where thread 0
+ * resumes one. The clock of thread 0 is near 100 then, and next moves on to @next_tick.
+ */
+static const char *resume_while_another_waits(uint64_t next_tick)
+{
+	start_afresh();
+	current = 1;
+	now = 500000;
+	enable(AT(SCHEDULE, 0));
+	call(GOGO, 0x10);
+	jump(A, 0);
+	call(B, 0x10);
+	park(0x20);
+	resume_in_b(0x20);
+	park(0x10);
+	current = 0;
+	now = 100;
+	park_new_goroutine(2);
+	resume_in_b(0x10);
+	now = next_tick;
+	probe();
+	return depths();
+}
+
+TEST(thread_whose_clock_may_lag_behind_a_waiting_one_has_no_known_depth)
+{
+	CHECK_STR(resume_while_another_waits(2000000), "?");
+	CHECK_STR(resume_while_another_waits(200000), "3");
+}
+
+/* Each thread waits for its turn inside swapcontext(), where thread 1 is about to leave a fibre. */
+static const char *switch_while_another_does(uint64_t next_tick)
+{
+	start_afresh();
+	current = 1;
+	now = 500000;
+	enable(AT(HANDLER, 0));
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	ret(A, 0);
+	call_leaf(B, 0x30);
+	current = 0;
+	now = 100;
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	ret(B, 0);
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	now = next_tick;
+	probe();
+	return depths();
+}
+
+TEST(thread_whose_clock_may_lag_behind_a_switch_of_fibres_has_no_known_depth)
+{
+	CHECK_STR(switch_while_another_does(2000000), "?");
+	CHECK_STR(switch_while_another_does(200000), "3");
+}
+
+/* Thread 1 is read too early, which puts the first probe's goroutine in doubt. It may run the second too. */
+TEST(goroutine_of_unknown_depth_does_not_hide_behind_one_that_is_alike)
+{
+	enable(AT(SCHEDULE, 0));
+	park_new_goroutine_under_c(0x10);
+	park_new_goroutine_under_c(0x20);
+	park_new_goroutine_under_c(0x30);
+	current = 1;
+	now = 1000000;
+	enable(AT(SCHEDULE, 0));
+	resume_in_b(0x30);
+	park(0x30);
+	run_far_ahead();
+	current = 0;
+	now = 100;
+	resume_in_b(0x20);
+	probe();
+	park(0x10);
+	now = 2000000;
+	resume_in_b(0x10);
+	probe();
+	CHECK_STR(depths(), "? ?");
 }
 
 TEST(goroutine_that_is_parked_later_keeps_its_depth_when_others_are_mixed_up)
@@ -237,19 +389,16 @@ TEST(goroutine_that_is_parked_later_keeps_its_depth_when_others_are_mixed_up)
 	current = 1;
 	now = 1000000;
 	park_new_goroutine(1);
-	call(GOGO, 0x10);
-	jump(B, 0x10);
+	resume_in_b(0x10);
 	ret(A, 0x10);
 	probe();
 	current = 0;
 	now = 100;
 	/* Both go on, and then wait at another address. */
 	for (int n = 0; n < 2; n++) {
-		call(GOGO, 0x10);
-		jump(B, 0x10);
+		resume_in_b(0x10);
 		probe();
-		call(MCALL, 0x20);
-		call(SCHEDULE, 0x10);
+		park(0x20);
 	}
 	CHECK_STR(depths(), "? ? 1");
 }
@@ -299,8 +448,7 @@ TEST(fibre_that_changes_threads_without_fine_times_is_right_or_unknown)
 TEST(goroutine_has_no_known_depth_if_only_some_threads_are_read)
 {
 	park_new_goroutine(1);
-	call(GOGO, 0x10);
-	jump(B, 0x10);
+	resume_in_b(0x10);
 	probe();
 	CHECK_STR(depths(), "2");
 	source.lacks_threads = true;
@@ -317,8 +465,7 @@ TEST(goroutine_that_is_preempted_as_its_stack_grows_goes_on_later)
 	call(C, 0x10);
 	call(SCHEDULE, 0x10);
 	probe();
-	call(GOGO, 0x10);
-	jump(B, 0x10);
+	resume_in_b(0x10);
 	probe();
 	CHECK_STR(depths(), "1 2");
 }
