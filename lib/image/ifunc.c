@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Decides whether a helper process would choose as the target does, and measures its choice. */
-#include <elfutils/libdw.h>
 #include <stdio.h>
 
 #include "lib/base/array.h"
 #include "ifunc.h"
 #include "resolver.h"
-#include "tables.h"
+#include "unwind.h"
 
 #define TUNABLES "GLIBC_TUNABLES="
 
@@ -52,36 +51,15 @@ int ipt_ifunc_check_process(pid_t pid)
 	return error;
 }
 
-/*
- * Returns the size that the unwind table gives the function at @address, or 0. Compilers for
- * x86-64 begin each entry with the function's relative address and its size, in 32 bits each.
- */
+/* Returns the size that the unwind table gives the function at @address, or 0. */
 static uint64_t unwind_size(Elf *elf, uint64_t address)
 {
-	const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
-	Elf_Scn *section = NULL;
-	Dwarf_CFI_Entry entry;
-	GElf_Shdr header;
-	const char *name;
-	Elf_Data *data;
+	struct ipt_unwind_table table = ipt_unwind_table_of(elf);
+	uint64_t start, size;
 
-	do
-		section = ipt_elf_next_section(elf, section, &header, &name);
-	while (section && strcmp(name, ".eh_frame") != 0);
-	data = elf_getdata(section, NULL);
-	if (!data || !data->d_buf)
-		return 0;
-	for (Dwarf_Off at = 0; !dwarf_next_cfi(ident, data, true, at, &at, &entry);) {
-		int32_t fields[2];
-
-		if (dwarf_cfi_cie_p(&entry) ||
-		    (size_t)(entry.fde.end - entry.fde.start) < sizeof(fields))
-			continue;
-		memcpy(fields, entry.fde.start, sizeof(fields));
-		if (header.sh_addr + (entry.fde.start - (uint8_t *)data->d_buf) + fields[0] ==
-		    address)
-			return fields[1] > 0 ? fields[1] : 0;
-	}
+	while (ipt_unwind_table_next(&table, &start, &size))
+		if (start == address)
+			return size;
 	return 0;
 }
 

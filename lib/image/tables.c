@@ -5,6 +5,7 @@
 #include "lib/base/array.h"
 #include "debug.h"
 #include "tables.h"
+#include "unwind.h"
 
 /* What makes a name less fit to show than its aliases. Each leading underscore adds 1. */
 #define RANK_UNSIZED 16
@@ -162,6 +163,18 @@ static int read_symbols(struct ipt_binary *binary)
 	return error ? error : ipt_binary_read_plt(binary);
 }
 
+/* A function without a size must not lend its name to those after it whose symbols are stripped. */
+static void end_guesses(struct ipt_binary *binary)
+{
+	struct ipt_unwind_table table = ipt_unwind_table_of(binary->elf);
+	uint64_t address, size;
+
+	while (ipt_unwind_table_next(&table, &address, &size)) {
+		ipt_symbols_end_guess(&binary->symbols, address);
+		ipt_symbols_end_guess(&binary->symbols, address + size);
+	}
+}
+
 struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary)
 {
 	if (binary->has_symbols || !binary->segment_count)
@@ -172,6 +185,7 @@ struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary)
 		return NULL;
 	}
 	ipt_symbols_sort(&binary->symbols);
+	end_guesses(binary);
 	binary->has_symbols = true;
 	return &binary->symbols;
 }

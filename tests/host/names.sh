@@ -352,6 +352,28 @@ test_best_alias_is_shown_and_a_name_ends_where_its_code_does() {
 	equal "$(names program | tr '\n' ' ')" 'read program _start program '
 }
 
+test_symbol_without_a_size_does_not_name_the_stripped_functions_after_it() {
+	assemble full <<-'END'
+		.globl described
+		_start:	push %rax
+			ret
+		hidden:	.cfi_startproc
+			push %rax
+			ret
+			.cfi_endproc
+		described: .cfi_startproc
+			push %rax
+			ret
+			.cfi_endproc
+		also_hidden: push %rax
+			ret
+	END
+	visit full
+	equal "$(names full | xargs)" '_start hidden described also_hidden'
+	strip --discard-all -o program full
+	equal "$(names program | xargs)" '_start program described program'
+}
+
 test_function_keeps_its_name_after_a_label_or_another_function_inside_it() {
 	assemble program <<-'END'
 		function _start
