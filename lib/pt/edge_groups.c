@@ -49,7 +49,7 @@ static inline void add_edge(struct ipt_edge_groups *all, uint32_t *slot, uint32_
 	uint32_t place = all->next_place++, group = place / GROUP_SUMS;
 
 	if (!(place % GROUP_SUMS)) {
-		all->sums[group] = (ipt_edge_sums){};
+		memset(&all->sums[group], 0, sizeof(*all->sums));
 		all->drafts[group].group = group;
 	}
 	all->hashes[place] = hash;
