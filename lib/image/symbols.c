@@ -148,19 +148,6 @@ struct ipt_symbol *ipt_symbols_find(const struct ipt_symbols *symbols, uint64_t 
 	return symbol;
 }
 
-void ipt_symbols_end_guess(struct ipt_symbols *symbols, uint64_t address)
-{
-	size_t count = count_before(symbols, address);
-
-	for (size_t n = count;
-	     n-- && symbols->list[n].address == symbols->list[count - 1].address;) {
-		struct ipt_symbol *alias = &symbols->list[n];
-
-		if (alias->is_unsized && holds(alias, address))
-			alias->function.size = address - alias->address;
-	}
-}
-
 uint64_t ipt_symbols_next_start(const struct ipt_symbols *symbols, uint64_t address)
 {
 	size_t count = count_before(symbols, address + 1);

@@ -71,13 +71,6 @@ struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary);
 struct ipt_symbol *ipt_symbols_find(const struct ipt_symbols *symbols, uint64_t address);
 
 /**
- * ipt_symbols_end_guess() - Let a function whose size is a guess reach no further than an address
- * @symbols: a sorted table
- * @address: where some function is known to begin or end
- */
-void ipt_symbols_end_guess(struct ipt_symbols *symbols, uint64_t address);
-
-/**
  * ipt_symbols_next_start() - Find where the first symbol after an address begins
  * @symbols: a sorted table
  * @address: as linked

@@ -3,6 +3,7 @@
 #include <elfutils/libdwfl.h>
 
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "debug.h"
 #include "tables.h"
 #include "unwind.h"
@@ -163,29 +164,78 @@ static int read_symbols(struct ipt_binary *binary)
 	return error ? error : ipt_binary_read_plt(binary);
 }
 
-/* A function without a size must not lend its name to those after it whose symbols are stripped. */
-static void end_guesses(struct ipt_binary *binary)
+/* Stripping removes the local names, and leaves the global ones that other files need. */
+static bool is_stripped_with_unsized(const struct ipt_symbols *symbols)
 {
-	struct ipt_unwind_table table = ipt_unwind_table_of(binary->elf);
+	bool has_unsized = false;
+
+	for (size_t n = 0; n < symbols->count; n++) {
+		if (!symbols->list[n].is_global && !symbols->list[n].is_stub)
+			return false;
+		has_unsized |= symbols->list[n].is_unsized;
+	}
+	return has_unsized;
+}
+
+static int compare_bounds(const void *left, const void *right)
+{
+	const uint64_t *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
+
+/* Lists where the unwind table begins or ends a function, in order. The caller frees @bounds. */
+static int list_bounds(Elf *elf, uint64_t **bounds, size_t *count)
+{
+	struct ipt_unwind_table table = ipt_unwind_table_of(elf);
 	uint64_t address, size;
 
 	while (ipt_unwind_table_next(&table, &address, &size)) {
-		ipt_symbols_end_guess(&binary->symbols, address);
-		ipt_symbols_end_guess(&binary->symbols, address + size);
+		for (int is_end = 0; is_end < 2; is_end++) {
+			uint64_t *bound = IPT_APPEND(*bounds, *count);
+
+			if (!bound)
+				return ipt_fail_memory();
+			*bound = is_end ? address + size : address;
+		}
 	}
+	if (*count)
+		qsort(*bounds, *count, sizeof(**bounds), compare_bounds);
+	return 0;
+}
+
+/* A function without a size must not lend its name to those after it whose symbols are stripped. */
+static int clip_unsized(struct ipt_binary *binary)
+{
+	uint64_t *bounds = NULL;
+	size_t count = 0;
+	int error = list_bounds(binary->elf, &bounds, &count);
+
+	for (size_t n = 0; !error && n < binary->symbols.count; n++) {
+		struct ipt_symbol *symbol = &binary->symbols.list[n];
+		size_t next;
+
+		if (!symbol->is_unsized)
+			continue;
+		next = IPT_COUNT_BEFORE(count, at, bounds[at] <= symbol->address);
+		if (next < count && bounds[next] - symbol->address < symbol->function.size)
+			symbol->function.size = bounds[next] - symbol->address;
+	}
+	free(bounds);
+	return error;
 }
 
 struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary)
 {
 	if (binary->has_symbols || !binary->segment_count)
 		return &binary->symbols;
-	if (read_symbols(binary)) {
+	if (read_symbols(binary) ||
+	    (is_stripped_with_unsized(&binary->symbols) && clip_unsized(binary))) {
 		binary->lacks_memory = true;
 		ipt_symbols_free(&binary->symbols);
 		return NULL;
 	}
 	ipt_symbols_sort(&binary->symbols);
-	end_guesses(binary);
 	binary->has_symbols = true;
 	return &binary->symbols;
 }
