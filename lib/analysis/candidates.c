@@ -23,19 +23,27 @@ bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *sta
 	return true;
 }
 
+/* Whether it is unknown which stacks waited at the address, or one was taken at a later time. */
+static bool has_doubtful_history(const struct ipt_search *search)
+{
+	const struct ipt_thread *thread = search->thread;
+	const struct ipt_wait_history *history = ipt_suspended_history(
+		&thread->tracker->suspended, thread->who->program, search->site->address);
+
+	return history && (history->is_unsure || ipt_is_surely_before(thread->tracker, thread->tsc,
+								      history->resumed_tsc));
+}
+
 /*
- * Whether the stacks that wait now may not be those that waited when the thread arrived. Another
- * thread may have been read too far, and have taken one of them at a later time. Or this thread's
- * clock may lag so far that a thread which waits for its turn has really left a stack here first.
+ * Whether the thread's clock may lag so far that a thread which waits for its turn has really left
+ * a stack at the address first.
  */
-static bool is_out_of_turn(struct ipt_search *search)
+static bool may_lag_behind_rival(struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;
 	const struct ipt_tracker *tracker = thread->tracker;
 	uint64_t latest;
 
-	if (ipt_is_surely_before(tracker, thread->tsc, tracker->resumed_tsc))
-		return true;
 	if (thread->turn == IPT_RUNS || !tracker->has_rival)
 		return false;
 	latest = next_time(search) ?: UINT64_MAX;
@@ -43,7 +51,7 @@ static bool is_out_of_turn(struct ipt_search *search)
 	       ipt_look_for_other_wait(thread, search->site->address, latest);
 }
 
-bool ipt_list_suspended(struct ipt_search *search)
+bool ipt_list_suspended(struct ipt_search *search, bool is_switching)
 {
 	const struct ipt_thread *thread = search->thread;
 	struct ipt_wait_group *group = NULL;
@@ -63,7 +71,8 @@ bool ipt_list_suspended(struct ipt_search *search)
 									.wait = wait,
 									.level = wait->level };
 	}
-	if (groups && is_out_of_turn(search))
+	if (has_doubtful_history(search) ||
+	    ((groups || is_switching) && may_lag_behind_rival(search)))
 		search->may_lack_stacks = true;
 	return groups > 0;
 }

@@ -44,13 +44,15 @@ bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *sta
 
 /**
  * ipt_list_suspended() - List one of each shape of the suspended stacks that wait at the address
- * @search: an empty search
+ * @search: an empty search. Its @may_lack_stacks is set if others may really wait there, as when
+ *	the order of two threads is a guess.
+ * @is_switching: whether the transfer is known to switch stacks
  *
  * Stacks that are only suspended later are left out.
  *
  * Return: Whether any stack waits there, listed or not.
  */
-bool ipt_list_suspended(struct ipt_search *search);
+bool ipt_list_suspended(struct ipt_search *search, bool is_switching);
 
 /**
  * ipt_list_own() - Add the frames of the thread's own stack that fit the address

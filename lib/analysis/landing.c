@@ -210,7 +210,7 @@ static struct ipt_candidate merge_candidates(struct ipt_search *search)
  * Whether another thread may have run on @stack since it was last seen. That is usual for a
  * goroutine, and for a fibre that has changed threads.
  */
-static bool is_out_of_order(const struct ipt_thread *thread, const struct ipt_stack *stack)
+static bool may_have_run_unseen(const struct ipt_thread *thread, const struct ipt_stack *stack)
 {
 	const struct ipt_flow_source *source = thread->tracker->feed.source;
 	const struct iptflow_thread *before = stack->top->thread;
@@ -253,14 +253,11 @@ static void go_to_suspended(struct ipt_search *search)
 	bool is_unsure;
 
 	search->may_lack_stacks |= is_later;
-	is_unsure = search->may_lack_stacks || site->has_lost_stack ||
-		    is_out_of_order(thread, stack);
+	is_unsure = search->may_lack_stacks || may_have_run_unseen(thread, stack);
 	if (is_unsure || search->count > 1 || chosen.wait->group->is_mixed)
 		stack->unsure_serial = stack->serials;
 	learn_switch(thread);
-	if (thread->tsc > thread->tracker->resumed_tsc)
-		thread->tracker->resumed_tsc = thread->tsc;
-	ipt_suspended_remove(&thread->tracker->suspended, stack);
+	ipt_tracker_take(thread->tracker, stack, thread->tsc, search->may_lack_stacks);
 	if (is_later) {
 		replace_stack(thread, stack);
 	} else {
@@ -286,9 +283,20 @@ static bool wait_for_turn(struct ipt_thread *thread, enum ipt_waiting needed)
 			;
 		thread->horizon = tracker->feed.chunks_read;
 	}
-	thread->failed_at = thread->turn == IPT_RUNS ? 0 : tracker->switches;
+	thread->next_turn = needed;
+	thread->asked_at = tracker->switches;
 	thread->turn = IPT_WAITS;
 	return true;
+}
+
+/* Whether another thread leaves a stack at the address, too soon after to be surely later. */
+static bool has_close_rival(const struct ipt_search *search)
+{
+	struct ipt_thread *thread = search->thread;
+
+	return thread->turn == IPT_MAY_YIELD && thread->tracker->has_rival &&
+	       thread->tracker->feed.source->has_fine_time &&
+	       ipt_look_for_other_wait(thread, search->site->address, thread->tsc);
 }
 
 /*
@@ -332,8 +340,9 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 	bool has_suspended = false;
 
 	if (is_switching || thread->stack->top->role != IPT_ROLE_GO_RESUME)
-		has_suspended = ipt_list_suspended(search);
-	if ((has_suspended || is_switching) && wait_for_turn(thread, IPT_MAY_TRY))
+		has_suspended = ipt_list_suspended(search, is_switching);
+	if ((has_suspended || is_switching) &&
+	    wait_for_turn(thread, has_close_rival(search) ? IPT_MAY_TRY : IPT_MAY_YIELD))
 		return IPT_NOT_YET;
 	ipt_list_own(search, is_switching);
 	count = search->count;
@@ -361,6 +370,7 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 
 enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_site *site)
 {
+	struct ipt_tracker *tracker = thread->tracker;
 	struct ipt_stack *stack = thread->stack;
 	bool is_bare_jump = thread->arrival == IPT_BY_JUMP && !stack->top->role &&
 			    !ipt_thread_is_switching(thread);
@@ -377,13 +387,15 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	search.count = 0;
 	if (is_bare_jump && !site->function && stack->top->flags & IPT_FRAME_HAS_CALLED)
 		return land_without_names(&search);
-	if (is_bare_jump && ipt_tracker_check(thread->tracker, ipt_stack_index(stack)) &&
+	if (is_bare_jump && ipt_tracker_check(tracker, ipt_stack_index(stack)) &&
 	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
 		split_fibres(thread);
 	landing = land(&search, ipt_thread_is_switching(thread));
 	/* After a guess, it is no longer known which stacks still wait here. */
 	if (landing != IPT_NOT_YET && search.may_lack_stacks)
-		ipt_thread_site(thread, site->address)->has_lost_stack = true;
+		ipt_tracker_check(tracker,
+				  ipt_suspended_note(&tracker->suspended, thread->who->program,
+						     site->address, 0, true));
 	return landing;
 }
 

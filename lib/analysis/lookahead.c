@@ -245,6 +245,8 @@ bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64
 {
 	struct ipt_tracker *tracker = thread->tracker;
 
+	if (__builtin_add_overflow(tsc, ipt_clock_slack(tracker), &tsc))
+		tsc = UINT64_MAX;
 	for (const struct ipt_chunk *chunk = tracker->feed.first; chunk; chunk = chunk->next) {
 		const struct ipt_thread *other = ipt_tracker_thread_of(tracker, chunk);
 

@@ -52,7 +52,6 @@ enum ipt_role {
  * @switches: the instruction here has been seen to switch stacks
  * @unwinds: the instruction here has been seen to leave several calls at once
  * @stays: the indirect jump here has been seen to leave no call
- * @has_lost_stack: a stack that waited here has been forgotten, or been chosen by a guess
  * @program: as in struct iptflow_thread
  * @caller: if there is no symbol and a call returns here, the function that made the call
  * @ticket: the sink's own. It is NULL at first, and whenever @code has changed.
@@ -69,7 +68,6 @@ struct ipt_site {
 	bool switches : 1;
 	bool unwinds : 1;
 	bool stays : 1;
-	bool has_lost_stack : 1;
 	uint32_t program;
 	uint64_t caller;
 	void *ticket;

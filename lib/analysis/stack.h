@@ -131,7 +131,6 @@ struct ipt_wait {
  * @index: finds frames by their return address and by their function
  * @waits: while it is suspended: by a return from its innermost call, and by its latest save
  * @program: while it is suspended, whose it is
- * @code: and what was mapped
  * @older: the stack that was suspended before it
  * @newer: the one after it
  */
@@ -156,7 +155,6 @@ struct ipt_stack {
 	struct ipt_stack_index *index;
 	struct ipt_wait waits[2];
 	uint32_t program;
-	const struct iptflow_code *code;
 	struct ipt_stack *older;
 	struct ipt_stack *newer;
 };

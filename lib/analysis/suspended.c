@@ -161,3 +161,34 @@ void ipt_suspended_remove(struct ipt_suspended *suspended, struct ipt_stack *sta
 	suspended->count--;
 	suspended->room -= stack->room;
 }
+
+struct ipt_wait_history *ipt_suspended_history(const struct ipt_suspended *suspended,
+					       uint32_t program, uint64_t address)
+{
+	return ipt_table_find(&suspended->histories, IPT_KEY(program, address));
+}
+
+int ipt_suspended_note(struct ipt_suspended *suspended, uint32_t program, uint64_t address,
+		       uint64_t resumed_tsc, bool is_unsure)
+{
+	struct ipt_wait_history *history =
+		ipt_table_get(&suspended->histories, IPT_KEY(program, address), sizeof(*history));
+
+	if (!history)
+		return ipt_fail_memory();
+	if (resumed_tsc > history->resumed_tsc)
+		history->resumed_tsc = resumed_tsc;
+	history->is_unsure |= is_unsure;
+	return 0;
+}
+
+void ipt_suspended_free(struct ipt_suspended *suspended)
+{
+	while (suspended->oldest) {
+		struct ipt_stack *stack = suspended->oldest;
+
+		ipt_suspended_remove(suspended, stack);
+		ipt_stack_free(stack);
+	}
+	ipt_table_free(&suspended->histories);
+}

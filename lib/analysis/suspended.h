@@ -9,6 +9,7 @@
 #define IPT_ANALYSIS_SUSPENDED_H
 
 #include "stack.h"
+#include "table.h"
 
 #define IPT_WAIT_BITS 12
 
@@ -35,11 +36,25 @@ struct ipt_wait_group {
 };
 
 /**
+ * struct ipt_wait_history - What has become of the stacks that waited at one address
+ * @key: the program and the address
+ * @resumed_tsc: the latest time at which a thread has taken one of them
+ * @is_unsure: whether the groups may differ from the stacks that really wait there. That is so
+ *	once a stack has been forgotten, or been chosen by a guess.
+ */
+struct ipt_wait_history {
+	struct ipt_key key;
+	uint64_t resumed_tsc;
+	bool is_unsure;
+};
+
+/**
  * struct ipt_suspended - The suspended stacks of all programs. Start with all zero.
  * @oldest: the one that has been suspended for the longest
  * @newest: the latest
  * @count: their number
  * @room: the frames that they have room for
+ * @histories: a struct ipt_wait_history for each address from which a stack has gone
  * @chains: the groups, by address
  */
 struct ipt_suspended {
@@ -47,6 +62,7 @@ struct ipt_suspended {
 	struct ipt_stack *newest;
 	size_t count;
 	size_t room;
+	struct ipt_table histories;
 	struct ipt_wait_group *chains[1 << IPT_WAIT_BITS];
 };
 
@@ -79,6 +95,36 @@ void ipt_suspended_remove(struct ipt_suspended *suspended, struct ipt_stack *sta
  */
 struct ipt_wait_group *ipt_suspended_find(const struct ipt_suspended *suspended, uint32_t program,
 					  uint64_t address, const struct ipt_wait_group *after);
+
+/**
+ * ipt_suspended_history() - Look up what has become of the stacks at an address
+ * @suspended: the set
+ * @program: the program
+ * @address: the address
+ *
+ * Return: The history, or NULL if no stack has gone from there.
+ */
+struct ipt_wait_history *ipt_suspended_history(const struct ipt_suspended *suspended,
+					       uint32_t program, uint64_t address);
+
+/**
+ * ipt_suspended_note() - Add to the history of an address
+ * @suspended: the set
+ * @program: the program
+ * @address: the address
+ * @resumed_tsc: the time at which a thread takes a stack from there, or 0
+ * @is_unsure: whether it is no longer known which stacks wait there
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int ipt_suspended_note(struct ipt_suspended *suspended, uint32_t program, uint64_t address,
+		       uint64_t resumed_tsc, bool is_unsure);
+
+/**
+ * ipt_suspended_free() - Free all stacks and histories, without ending any call
+ * @suspended: the set
+ */
+void ipt_suspended_free(struct ipt_suspended *suspended);
 
 /**
  * ipt_stack_can_go_on() - Tell whether a stack would have anywhere to wait

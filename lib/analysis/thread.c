@@ -100,15 +100,35 @@ void ipt_tracker_end_stack(struct ipt_tracker *tracker, struct ipt_stack *stack,
 	ipt_stack_free(stack);
 }
 
-void ipt_tracker_forget(struct ipt_tracker *tracker, struct ipt_stack *stack)
+void ipt_tracker_take(struct ipt_tracker *tracker, struct ipt_stack *stack, uint64_t resumed_tsc,
+		      bool is_unsure)
 {
 	for (int n = 0; n < 2; n++)
 		if (stack->waits[n].group)
-			ipt_sites_find(&tracker->sites, stack->program, stack->code,
-				       stack->waits[n].group->address)
-				->has_lost_stack = true;
+			ipt_tracker_check(tracker,
+					  ipt_suspended_note(&tracker->suspended, stack->program,
+							     stack->waits[n].group->address,
+							     resumed_tsc, is_unsure));
 	ipt_suspended_remove(&tracker->suspended, stack);
+}
+
+void ipt_tracker_forget(struct ipt_tracker *tracker, struct ipt_stack *stack)
+{
+	ipt_tracker_take(tracker, stack, 0, true);
 	ipt_tracker_end_stack(tracker, stack, tracker->unfinished);
+}
+
+/* A thread that was read too far may have taken this very stack, and not the one it was given. */
+static void check_late_wait(struct ipt_tracker *tracker, const struct ipt_wait *wait)
+{
+	struct ipt_wait_history *history;
+
+	if (!wait->group)
+		return;
+	history = ipt_suspended_history(&tracker->suspended, wait->group->program,
+					wait->group->address);
+	if (history && ipt_is_surely_before(tracker, wait->stack->off_since, history->resumed_tsc))
+		history->is_unsure = true;
 }
 
 void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
@@ -122,8 +142,9 @@ void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
 		return;
 	}
 	stack->program = thread->who->program;
-	stack->code = thread->code;
 	ipt_tracker_check(tracker, ipt_suspended_add(suspended, stack));
+	check_late_wait(tracker, &stack->waits[0]);
+	check_late_wait(tracker, &stack->waits[1]);
 	while (suspended->room > MOST_SUSPENDED_FRAMES && suspended->count > FEWEST_SUSPENDED)
 		ipt_tracker_forget(tracker, suspended->oldest);
 }

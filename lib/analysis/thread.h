@@ -28,11 +28,14 @@ enum ipt_arrival {
 /*
  * A stack can be suspended on one CPU and be taken up on another, and the streams are merged only
  * roughly. So a thread that looks for a suspended stack lets the other threads catch up first.
+ * It then gets up to three turns, each of which leaves it less choice than the one before.
  */
 enum ipt_waiting {
 	IPT_RUNS,
 	IPT_WAITS,
-	/* It may look for its stack, and waits again if none fits. */
+	/* It waits again if another thread leaves a stack there at nearly the same time. */
+	IPT_MAY_YIELD,
+	/* It waits again only if no stack fits. */
 	IPT_MAY_TRY,
 	/* No other thread can go on, so it must do with what there is. */
 	IPT_MUST_GO,
@@ -70,6 +73,7 @@ struct ipt_transaction {
  * @arrival: an enum ipt_arrival
  * @told: an enum ipt_told
  * @turn: an enum ipt_waiting
+ * @next_turn: while it waits, the enum ipt_waiting that it has asked for
  * @latest_branch: the enum iptflow_branch of its latest range
  * @is_aborting: whether its next interrupt only leads to a transaction's fallback
  * @has_left_by_jump: whether a jump turned tracing off
@@ -82,7 +86,7 @@ struct ipt_transaction {
  * @doubt_address: where the latest doubt about its depth arose, or 0
  * @gaps_seen: ipt_tracker.gap_count when it was last checked against the gaps
  * @horizon: while it waits, the last chunk for which it does so
- * @failed_at: ipt_tracker.switches when no stack fitted, or 0
+ * @asked_at: ipt_tracker.switches when it asked for @next_turn
  * @transaction: NULL before its first
  */
 struct ipt_thread {
@@ -94,6 +98,7 @@ struct ipt_thread {
 	uint8_t arrival;
 	uint8_t told;
 	uint8_t turn;
+	uint8_t next_turn;
 	uint8_t latest_branch;
 	bool is_aborting;
 	bool has_left_by_jump;
@@ -106,7 +111,7 @@ struct ipt_thread {
 	uint64_t doubt_address;
 	uint64_t gaps_seen;
 	uint64_t horizon;
-	uint64_t failed_at;
+	uint64_t asked_at;
 	struct ipt_transaction *transaction;
 };
 
@@ -123,7 +128,6 @@ struct ipt_thread {
  * @latest: for each stream, the thread that last ran on it
  * @has_rival: whether another thread of its program waited when the current one got its turn
  * @switches: counts from 1 the turns that have been used
- * @resumed_tsc: the latest time at which a thread has taken up a suspended stack
  * @stacks_made: the latest stack's number
  * @credit: how many steps looking ahead may still take. Each item that is taken adds to it.
  * @gap_count: the number of gaps so far
@@ -142,7 +146,6 @@ struct ipt_tracker {
 	struct ipt_thread **latest;
 	bool has_rival;
 	uint64_t switches;
-	uint64_t resumed_tsc;
 	uint32_t stacks_made;
 	int64_t credit;
 	uint64_t gap_count;
@@ -164,8 +167,16 @@ static inline bool ipt_is_resumed(uint64_t resumes_at, uint64_t address)
 	return resumes_at && (address == resumes_at || address == resumes_at - 2);
 }
 
-/* The clocks of two streams can differ by two MTC periods, and by this many ticks more. */
-#define IPT_CLOCK_SLACK 4096
+/**
+ * ipt_clock_slack() - Tell by how much the fine clocks of two streams can differ
+ * @tracker: the tracker
+ *
+ * Return: Two MTC periods and a little more, in ticks.
+ */
+static inline uint64_t ipt_clock_slack(const struct ipt_tracker *tracker)
+{
+	return 2 * tracker->feed.source->time_step + 4096;
+}
 
 /**
  * ipt_is_surely_before() - Compare two times that may come from different streams
@@ -178,10 +189,8 @@ static inline bool ipt_is_resumed(uint64_t resumes_at, uint64_t address)
 static inline bool ipt_is_surely_before(const struct ipt_tracker *tracker, uint64_t first,
 					uint64_t second)
 {
-	const struct ipt_flow_source *source = tracker->feed.source;
-
-	return source->has_fine_time && second > first &&
-	       second - first > 2 * source->time_step + IPT_CLOCK_SLACK;
+	return tracker->feed.source->has_fine_time && second > first &&
+	       second - first > ipt_clock_slack(tracker);
 }
 
 /**
@@ -407,6 +416,16 @@ void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack);
  */
 void ipt_tracker_end_stack(struct ipt_tracker *tracker, struct ipt_stack *stack,
 			   unsigned int marks);
+
+/**
+ * ipt_tracker_take() - Take a stack out of the suspended ones, and note that where it waited
+ * @tracker: the tracker
+ * @stack: the stack
+ * @resumed_tsc: the time at which a thread goes on with it, or 0
+ * @is_unsure: whether it may really go on waiting
+ */
+void ipt_tracker_take(struct ipt_tracker *tracker, struct ipt_stack *stack, uint64_t resumed_tsc,
+		      bool is_unsure);
 
 /**
  * ipt_tracker_forget() - End the calls of a suspended stack as unfinished, and free it

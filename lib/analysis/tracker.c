@@ -450,9 +450,33 @@ static struct ipt_thread *new_thread(struct ipt_tracker *tracker, const struct i
 	return thread;
 }
 
+/* Once another thread has switched, more stacks may fit, so the turns begin again. */
+static enum ipt_waiting turn_due_to(const struct ipt_thread *thread)
+{
+	return thread->asked_at == thread->tracker->switches ? thread->next_turn : IPT_MAY_YIELD;
+}
+
+static bool goes_before(const struct ipt_thread *a, const struct ipt_thread *b)
+{
+	if (turn_due_to(a) != turn_due_to(b))
+		return turn_due_to(a) < turn_due_to(b);
+	return a->tsc < b->tsc;
+}
+
+/* Whether another thread of the same program has a chunk up to @horizon. All of those wait. */
+static bool has_rival(const struct ipt_thread *thread, uint64_t horizon)
+{
+	for (const struct ipt_chunk *chunk = thread->tracker->feed.first;
+	     chunk && chunk->number <= horizon; chunk = chunk->next)
+		if (chunk->thread->id != thread->who->id &&
+		    chunk->thread->program == thread->who->program)
+			return true;
+	return false;
+}
+
 /*
  * While threads wait, those that do not come first. Then the one that has waited since the
- * earliest time gets its turn; but one for which no stack fitted, only after the turn of
+ * earliest time gets its turn; but one that has passed up a turn, only after the turn of
  * another that may really have come first.
  */
 static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
@@ -460,12 +484,10 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 	struct ipt_chunk *chosen = NULL, *earliest = NULL;
 	struct ipt_thread *best = NULL;
 	uint64_t horizon = UINT64_MAX;
-	bool has_rival = false;
 
 	for (struct ipt_chunk *chunk = tracker->feed.first; chunk && chunk->number <= horizon;
 	     chunk = chunk->next) {
 		struct ipt_thread *thread = ipt_tracker_thread_of(tracker, chunk);
-		bool has_failed, has_best_failed;
 
 		if (!thread || thread->turn != IPT_WAITS)
 			return chunk;
@@ -475,11 +497,7 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 			horizon = thread->horizon;
 		if (!earliest || thread->tsc < ipt_tracker_thread_of(tracker, earliest)->tsc)
 			earliest = chunk;
-		has_rival |= best && best->who->program == thread->who->program;
-		has_failed = thread->failed_at == tracker->switches;
-		has_best_failed = best && best->failed_at == tracker->switches;
-		if (!best ||
-		    (has_failed == has_best_failed ? thread->tsc < best->tsc : !has_failed)) {
+		if (!best || goes_before(thread, best)) {
 			best = thread;
 			chosen = chunk;
 		}
@@ -491,8 +509,8 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 		chosen = earliest;
 		best = ipt_tracker_thread_of(tracker, earliest);
 	}
-	best->turn = best->failed_at == tracker->switches ? IPT_MUST_GO : IPT_MAY_TRY;
-	tracker->has_rival = has_rival;
+	best->turn = turn_due_to(best);
+	tracker->has_rival = has_rival(best, horizon);
 	return chosen;
 }
 
@@ -556,12 +574,7 @@ void ipt_tracker_free(struct ipt_tracker *tracker)
 {
 	if (!tracker)
 		return;
-	while (tracker->suspended.oldest) {
-		struct ipt_stack *stack = tracker->suspended.oldest;
-
-		ipt_suspended_remove(&tracker->suspended, stack);
-		ipt_stack_free(stack);
-	}
+	ipt_suspended_free(&tracker->suspended);
 	for (size_t n = 0; n < tracker->thread_room; n++) {
 		if (!tracker->threads[n])
 			continue;

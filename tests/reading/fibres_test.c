@@ -254,8 +254,9 @@ TEST(goroutine_that_a_later_run_has_taken_may_have_waited_before)
 }
 
 /* Thread 0 may have run a goroutine that is older than the trace, so thread 1's may still wait. */
-TEST(goroutine_that_was_replaced_after_a_guess_may_still_wait)
+static const char *resume_again_after_a_guess(int calls_between)
 {
+	start_afresh();
 	current = 1;
 	now = 1000000;
 	park_new_goroutine(1);
@@ -265,12 +266,106 @@ TEST(goroutine_that_was_replaced_after_a_guess_may_still_wait)
 	resume_in_b(0x10);
 	now = 2000000;
 	probe();
+	for (int n = 0; n < calls_between; n++) {
+		branch(IPTFLOW_CALL, 0x30 - 5, AT(FUNCTIONS, 16 * n));
+		ret(B, 0x30);
+	}
 	park(0x20);
 	park_new_goroutine(3);
 	now = 3000000;
 	resume_in_b(0x10);
 	probe();
+	return depths();
+}
+
+TEST(goroutine_that_was_replaced_after_a_guess_may_still_wait)
+{
+	CHECK_STR(resume_again_after_a_guess(0), "? ?");
+	/* So many different addresses make the table of sites start afresh. */
+	CHECK_STR(resume_again_after_a_guess(270000), "? ?");
+}
+
+/* The second probe's own frame fits, but so does the fibre that thread 1 has left. */
+TEST(fibre_that_was_replaced_after_a_guess_puts_an_own_frame_in_doubt)
+{
+	current = 1;
+	now = 1000000;
+	enable(AT(HANDLER, 0));
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	ret(A, 0);
+	run_far_ahead();
+	current = 0;
+	now = 100;
+	enable(AT(MAIN, 0));
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	now = 2000000;
+	probe();
+	call(SWAP, 0x20);
+	ret(B, 0);
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	probe();
 	CHECK_STR(depths(), "? ?");
+}
+
+/* Thread 1 leaves a fibre inside c(), and takes it again only after thread 0 has switched there. */
+TEST(fibre_that_a_later_run_has_taken_puts_an_own_frame_in_doubt)
+{
+	current = 1;
+	enable(AT(HANDLER, 0));
+	call(SWAP, 0x10);
+	ret(B, 0);
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	ret(HANDLER, 0x10);
+	now = 900000;
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	run_far_ahead();
+	current = 0;
+	now = 100000;
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	call(C, 0x10);
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
+/* Thread 1 took its goroutine before thread 0's was seen to wait, so either may be the one left. */
+TEST(goroutine_that_is_parked_before_a_run_that_was_read_earlier_may_be_gone)
+{
+	current = 1;
+	now = 1000000;
+	park_new_goroutine(1);
+	resume_in_b(0x10);
+	run_far_ahead();
+	current = 0;
+	now = 100;
+	park_new_goroutine(2);
+	now = 2000000;
+	resume_in_b(0x10);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
+TEST(another_program_that_is_read_too_early_leaves_no_doubt)
+{
+	current = 2;
+	now = 1000000;
+	park_new_goroutine(2);
+	resume_in_b(0x10);
+	run_far_ahead();
+	current = 0;
+	now = 100;
+	park_new_goroutine(1);
+	resume_in_b(0x10);
+	probe();
+	CHECK_STR(depths(), "2");
 }
 
 /* If thread 0's clock lags, it takes thread 1's goroutine first, and its own goes on last. */
@@ -297,14 +392,13 @@ TEST(goroutine_that_was_taken_by_a_guess_may_still_wait)
 }
 
 /*
- * Thread 1 waits for its turn at tick 500,000, and goes on to park a goroutine where thread 0
+ * Thread 1 waits for its turn at @other_tick, and goes on to park a goroutine where thread 0
  * resumes one. The clock of thread 0 is near 100 then, and next moves on to @next_tick.
  */
-static const char *resume_while_another_waits(uint64_t next_tick)
+static const char *resume_while_another_waits(uint64_t other_tick, uint64_t next_tick)
 {
-	start_afresh();
 	current = 1;
-	now = 500000;
+	now = other_tick;
 	enable(AT(SCHEDULE, 0));
 	call(GOGO, 0x10);
 	jump(A, 0);
@@ -323,12 +417,51 @@ static const char *resume_while_another_waits(uint64_t next_tick)
 
 TEST(thread_whose_clock_may_lag_behind_a_waiting_one_has_no_known_depth)
 {
-	CHECK_STR(resume_while_another_waits(2000000), "?");
-	CHECK_STR(resume_while_another_waits(200000), "3");
+	CHECK_STR(resume_while_another_waits(500000, 2000000), "?");
+	start_afresh();
+	CHECK_STR(resume_while_another_waits(500000, 499000), "?");
+	start_afresh();
+	CHECK_STR(resume_while_another_waits(500000, 200000), "3");
 }
 
-/* Each thread waits for its turn inside swapcontext(), where thread 1 is about to leave a fibre. */
-static const char *switch_while_another_does(uint64_t next_tick)
+TEST(waiting_thread_is_noticed_although_another_program_waits_too)
+{
+	current = 2;
+	now = 400000;
+	park_new_goroutine(1);
+	resume_in_b(0x10);
+	call_leaf(C, 0x40);
+	CHECK_STR(resume_while_another_waits(500000, 2000000), "?");
+}
+
+TEST(goroutine_may_be_parked_first_if_the_clocks_are_close)
+{
+	CHECK_STR(resume_while_another_waits(200, 150), "?");
+}
+
+/* Each thread would let the other go first. Thread 1 then gets what thread 0 has parked. */
+TEST(threads_that_yield_to_each_other_go_in_the_order_of_their_clocks)
+{
+	current = 1;
+	now = 200;
+	enable(AT(SCHEDULE, 0));
+	resume_in_b(0x10);
+	probe();
+	park(0x10);
+	current = 0;
+	now = 100;
+	park_new_goroutine(1);
+	resume_in_b(0x10);
+	call(B, 0x20);
+	park(0x10);
+	CHECK_STR(depths(), "3");
+}
+
+/*
+ * Each thread waits for its turn inside swapcontext(), where thread 1 is about to leave a fibre.
+ * If @is_own_frame, no stack waits there yet, and thread 0 may just return to its own frame.
+ */
+static const char *switch_while_another_does(uint64_t next_tick, bool is_own_frame)
 {
 	start_afresh();
 	current = 1;
@@ -344,8 +477,10 @@ static const char *switch_while_another_does(uint64_t next_tick)
 	call(A, 0x10);
 	call(C, 0x10);
 	call(SWAP, 0x10);
-	ret(B, 0);
-	call(SWAP, 0x10);
+	if (!is_own_frame) {
+		ret(B, 0);
+		call(SWAP, 0x10);
+	}
 	ret(C, 0x10);
 	now = next_tick;
 	probe();
@@ -354,8 +489,11 @@ static const char *switch_while_another_does(uint64_t next_tick)
 
 TEST(thread_whose_clock_may_lag_behind_a_switch_of_fibres_has_no_known_depth)
 {
-	CHECK_STR(switch_while_another_does(2000000), "?");
-	CHECK_STR(switch_while_another_does(200000), "3");
+	for (int is_own_frame = 0; is_own_frame < 2; is_own_frame++) {
+		context("own frame %d", is_own_frame);
+		CHECK_STR(switch_while_another_does(2000000, is_own_frame), "?");
+		CHECK_STR(switch_while_another_does(200000, is_own_frame), "3");
+	}
 }
 
 /* Thread 1 is read too early, which puts the first probe's goroutine in doubt. It may run the second too. */
@@ -364,11 +502,11 @@ TEST(goroutine_of_unknown_depth_does_not_hide_behind_one_that_is_alike)
 	enable(AT(SCHEDULE, 0));
 	park_new_goroutine_under_c(0x10);
 	park_new_goroutine_under_c(0x20);
-	park_new_goroutine_under_c(0x30);
+	park_new_goroutine_under_c(0x20);
 	current = 1;
 	now = 1000000;
 	enable(AT(SCHEDULE, 0));
-	resume_in_b(0x30);
+	resume_in_b(0x20);
 	park(0x30);
 	run_far_ahead();
 	current = 0;

@@ -30,8 +30,11 @@ static const struct iptflow_function functions[NAMELESS] = {
 	[COLD] = NAMED("a.cold"),
 };
 
-static const struct iptflow_thread threads[] = { { .id = 0, .tid = 10, .stream = 0 },
-						 { .id = 1, .tid = 11, .stream = 1 } };
+static const struct iptflow_thread threads[] = {
+	{ .id = 0, .tid = 10, .stream = 0 },
+	{ .id = 1, .tid = 11, .stream = 1 },
+	{ .id = 2, .tid = 12, .stream = 2, .program = 1 },
+};
 
 struct entry {
 	struct iptflow_item item;
@@ -41,7 +44,7 @@ struct entry {
 static struct entry *entries;
 static size_t entry_count, entries_read;
 int current;
-uint64_t places[2], now = 1;
+uint64_t places[3], now = 1;
 
 static int read_batch(void *unused, struct iptflow_batch *batch)
 {
@@ -66,7 +69,7 @@ static struct iptflow_place locate(void *unused, const struct iptflow_code *code
 }
 
 struct ipt_flow_source source = {
-	.read = read_batch, .locate = locate, .stream_count = 2, .has_fine_time = true
+	.read = read_batch, .locate = locate, .stream_count = 3, .has_fine_time = true
 };
 
 void start_afresh(void)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Makes up the items of two threads, and runs the stack tracker on them. Function number N lies at
- * N * 0x1000. Each item is a batch, and takes one tick unless a test sets the clock.
+ * Makes up the items of up to three threads, and runs the stack tracker on them. Function number N
+ * lies at N * 0x1000. Each item is a batch, and takes one tick unless a test sets the clock.
  */
 #ifndef IPT_TESTS_MADE_FLOW_H
 #define IPT_TESTS_MADE_FLOW_H
@@ -14,12 +14,12 @@ enum { MORESTACK = GOGO + 1, SCHEDULE, RESOLVER, COLD, NAMELESS, FUNCTIONS = NAM
 
 #define AT(function, offset) ((uint64_t)(function)*0x1000 + (offset))
 
-/* What the tracker is told of the input. It begins with two streams and fine times. */
+/* What the tracker is told of the input. It begins with three streams and fine times. */
 extern struct ipt_flow_source source;
-/* The thread that gets the next item: 0 or 1. Each has a stream of its own. */
+/* The thread that gets the next item. Each has its own stream, and thread 2 its own program. */
 extern int current;
 /* Where each thread runs, and the time of the next item. */
-extern uint64_t places[2], now;
+extern uint64_t places[3], now;
 /* What the latest follow() has given. */
 extern struct iptflow_call *results;
 extern size_t result_count;
