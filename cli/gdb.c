@@ -225,6 +225,7 @@ static int run(int argc, char **argv)
 	listing_read_batches(take_history, &histories, false);
 	ipt_histories_finish(&histories, choose_thread(&histories, crash)->code);
 	replay.current = choose_thread(&histories, crash);
+	input_print_warnings();
 	warn_of_limits(&histories);
 
 	add_argument(text_of("gdb"));
