@@ -51,6 +51,17 @@ static bool may_lag_behind_rival(struct ipt_search *search)
 	       ipt_look_for_other_wait(thread, search->site->address, latest);
 }
 
+bool ipt_may_get_stack(struct ipt_search *search)
+{
+	struct ipt_thread *thread = search->thread;
+
+	/* Without a rival in sight, one may still be read while threads of other programs go. */
+	if (!thread->tracker->has_rival || !thread->tracker->feed.source->has_fine_time)
+		return true;
+	return ipt_look_for_other_wait(thread, search->site->address,
+				       next_time(search) ?: UINT64_MAX);
+}
+
 bool ipt_list_suspended(struct ipt_search *search, bool is_switching)
 {
 	const struct ipt_thread *thread = search->thread;

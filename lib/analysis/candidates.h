@@ -43,6 +43,14 @@ struct ipt_search {
 bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *stack);
 
 /**
+ * ipt_may_get_stack() - Tell whether another thread may still leave a stack at the address in time
+ * @search: the search
+ *
+ * Return: false if the thread would gain nothing by waiting for the others.
+ */
+bool ipt_may_get_stack(struct ipt_search *search);
+
+/**
  * ipt_list_suspended() - List one of each shape of the suspended stacks that wait at the address
  * @search: an empty search. Its @may_lack_stacks is set if others may really wait there, as when
  *	the order of two threads is a guess.

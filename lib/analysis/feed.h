@@ -33,6 +33,18 @@ struct ipt_flow_source {
 	bool lacks_threads;
 };
 
+#define IPT_BOOKMARKS 8
+
+/**
+ * struct ipt_bookmark - How far a chunk has been searched in vain for a call
+ * @address: the return address of that call, or 0 if the bookmark is free
+ * @unsearched: how many items at the chunk's end have not been searched
+ */
+struct ipt_bookmark {
+	uint64_t address;
+	size_t unsearched;
+};
+
 /**
  * struct ipt_chunk - What is left of a batch
  * @next: the chunk that was read after it
@@ -43,6 +55,7 @@ struct ipt_flow_source {
  * @number: counts chunks from 1 up
  * @copy: the items, once they are the chunk's own
  * @copied: how many those are
+ * @bookmarks: for ipt_look_for_other_wait(), which would else search the same items at each switch
  */
 struct ipt_chunk {
 	struct ipt_chunk *next;
@@ -53,6 +66,7 @@ struct ipt_chunk {
 	uint64_t number;
 	struct iptflow_item *copy;
 	size_t copied;
+	struct ipt_bookmark bookmarks[IPT_BOOKMARKS];
 };
 
 /**

@@ -289,6 +289,15 @@ static bool wait_for_turn(struct ipt_thread *thread, enum ipt_waiting needed)
 	return true;
 }
 
+/*
+ * Lets all other threads go first, but only if one may leave a stack at the address. Otherwise one
+ * of them could miss the stack that this thread is about to leave.
+ */
+static bool wait_for_stack(struct ipt_search *search)
+{
+	return ipt_may_get_stack(search) && wait_for_turn(search->thread, IPT_MUST_GO);
+}
+
 /* Whether another thread leaves a stack at the address, too soon after to be surely later. */
 static bool has_close_rival(const struct ipt_search *search)
 {
@@ -349,7 +358,7 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 	if (count > 1 || (count && (has_suspended || is_switching)))
 		count = ipt_look_ahead(thread, search->list, count);
 	if (!count && (has_suspended || is_switching))
-		return wait_for_turn(thread, IPT_MUST_GO) ? IPT_NOT_YET : IPT_NOWHERE;
+		return wait_for_stack(search) ? IPT_NOT_YET : IPT_NOWHERE;
 	if (!search->count)
 		return IPT_NOWHERE;
 	if (!count) {

@@ -241,13 +241,47 @@ static bool is_leaving_at(const struct ipt_thread *thread, uint64_t address)
 		(stack->save_count && stack->saves[stack->save_count - 1].address == address));
 }
 
+/* Once all bookmarks are in use, the last one is taken over. */
+static struct ipt_bookmark *bookmark_for(struct ipt_chunk *chunk, uint64_t address)
+{
+	struct ipt_bookmark *mark = chunk->bookmarks;
+
+	while (mark->address && mark->address != address &&
+	       mark < chunk->bookmarks + IPT_BOOKMARKS - 1)
+		mark++;
+	if (mark->address != address)
+		*mark = (struct ipt_bookmark){ address, SIZE_MAX };
+	return mark;
+}
+
+/* Whether the chunk has a call by @tsc that returns to @address. Without credit, it may. */
+static bool may_have_call(struct ipt_tracker *tracker, struct ipt_chunk *chunk, uint64_t address,
+			  uint64_t tsc)
+{
+	struct ipt_bookmark *mark = bookmark_for(chunk, address);
+	size_t untaken = chunk->end - chunk->at;
+
+	if (mark->unsearched > untaken)
+		mark->unsearched = untaken;
+	for (; mark->unsearched; mark->unsearched--) {
+		const struct iptflow_item *item = chunk->end - mark->unsearched;
+
+		if (item->tsc > tsc)
+			break;
+		if (--tracker->credit < 0 ||
+		    (item->kind == IPTFLOW_RANGE && item->last + item->last_size == address))
+			return true;
+	}
+	return false;
+}
+
 bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64_t tsc)
 {
 	struct ipt_tracker *tracker = thread->tracker;
 
 	if (__builtin_add_overflow(tsc, ipt_clock_slack(tracker), &tsc))
 		tsc = UINT64_MAX;
-	for (const struct ipt_chunk *chunk = tracker->feed.first; chunk; chunk = chunk->next) {
+	for (struct ipt_chunk *chunk = tracker->feed.first; chunk; chunk = chunk->next) {
 		const struct ipt_thread *other = ipt_tracker_thread_of(tracker, chunk);
 
 		if (other == thread || chunk->thread->program != thread->who->program)
@@ -255,11 +289,8 @@ bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64
 		if (other && other->tsc <= tsc && is_leaving_at(other, address))
 			return true;
 		/* A stack waits at the return address of a call, whichever way it is left. */
-		for (const struct iptflow_item *item = chunk->at;
-		     item < chunk->end && item->tsc <= tsc; item++)
-			if (--tracker->credit < 0 || (item->kind == IPTFLOW_RANGE &&
-						      item->last + item->last_size == address))
-				return true;
+		if (may_have_call(tracker, chunk, address, tsc))
+			return true;
 	}
 	return false;
 }

@@ -35,7 +35,7 @@ enum ipt_waiting {
 	IPT_WAITS,
 	/* It waits again if another thread leaves a stack there at nearly the same time. */
 	IPT_MAY_YIELD,
-	/* It waits again only if no stack fits. */
+	/* It waits again only if no stack fits, and another thread may yet leave one. */
 	IPT_MAY_TRY,
 	/* No other thread can go on, so it must do with what there is. */
 	IPT_MUST_GO,

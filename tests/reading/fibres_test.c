@@ -496,6 +496,77 @@ TEST(thread_whose_clock_may_lag_behind_a_switch_of_fibres_has_no_known_depth)
 	}
 }
 
+/* Thread 1 finds no stack at its target, and none comes. So it has no reason to go last. */
+TEST(thread_that_goes_to_an_unknown_fibre_leaves_its_own_first)
+{
+	static const struct {
+		int function;
+		uint64_t offset;
+	} targets[] = { { B, 0 }, { NAMELESS, 0 }, { B, 0x40 } };
+
+	for (size_t n = 0; n < sizeof(targets) / sizeof(*targets); n++) {
+		context("target %zu", n);
+		start_afresh();
+		current = 1;
+		now = 100;
+		enable(AT(HANDLER, 0));
+		call(C, 0x20);
+		call(SWAP, 0x10);
+		ret(targets[n].function, targets[n].offset);
+		call_leaf(A, 0x50);
+		current = 0;
+		now = 110;
+		enable(AT(MAIN, 0));
+		call(A, 0x10);
+		call(C, 0x20);
+		call(SWAP, 0x10);
+		ret(C, 0x10);
+		probe();
+		/* Thread 0 has gone to the fibre of thread 1. Its own frame would give 3. */
+		CHECK_STR(depths(), "2");
+	}
+}
+
+/* Each thread goes round three fibres of its own, which only their next return tells apart. */
+TEST(threads_that_switch_fibres_often_keep_their_depths)
+{
+	static const int yields[] = { B, C };
+	const int rounds = 6000;
+	int probes[2] = {};
+
+	for (current = 0; current < 2; current++) {
+		enable(AT(MAIN, 0));
+		call(SWAP, 0x10);
+		for (int fibre = 0; fibre < 3; fibre++) {
+			ret(A, 0);
+			for (int depth = 0; depth < fibre; depth++)
+				call(A, 0x20);
+			call(yields[current], 0x100 + 16 * fibre);
+			call(SWAP, 0x10);
+		}
+	}
+	for (int round = 0; round < rounds; round++) {
+		for (current = 0; current < 2; current++) {
+			ret(yields[current], 0x10);
+			ret(A, 0x100 + 16 * (round % 3));
+			probe();
+			for (int n = 0; n < 8; n++)
+				call_leaf(HANDLER, 0x400);
+			call(yields[current], 0x100 + 16 * (round % 3));
+			call(SWAP, 0x10);
+		}
+	}
+	follow(IPTFLOW_WHOLE_CALLS);
+	for (const struct iptflow_call *one = results; one < results + result_count; one++) {
+		if (one->kind >= IPTFLOW_REMARK_EVENT || one->address != AT(PROBE, 0))
+			continue;
+		CHECK(!(one->marks & IPTFLOW_MARK_UNKNOWN_DEPTH));
+		CHECK_EQ(one->depth, probes[one->thread->id]++ % 3 + 1);
+	}
+	CHECK_EQ(probes[0], rounds);
+	CHECK_EQ(probes[1], rounds);
+}
+
 /* Thread 1 is read too early, which puts the first probe's goroutine in doubt. It may run the second too. */
 TEST(goroutine_of_unknown_depth_does_not_hide_behind_one_that_is_alike)
 {
