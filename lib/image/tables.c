@@ -164,17 +164,12 @@ static int read_symbols(struct ipt_binary *binary)
 	return error ? error : ipt_binary_read_plt(binary);
 }
 
-/* Stripping removes the local names, and leaves the global ones that other files need. */
-static bool is_stripped_with_unsized(const struct ipt_symbols *symbols)
+static bool has_unsized(const struct ipt_symbols *symbols)
 {
-	bool has_unsized = false;
-
-	for (size_t n = 0; n < symbols->count; n++) {
-		if (!symbols->list[n].is_global && !symbols->list[n].is_stub)
-			return false;
-		has_unsized |= symbols->list[n].is_unsized;
-	}
-	return has_unsized;
+	for (size_t n = 0; n < symbols->count; n++)
+		if (symbols->list[n].is_unsized)
+			return true;
+	return false;
 }
 
 static int compare_bounds(const void *left, const void *right)
@@ -204,7 +199,10 @@ static int list_bounds(Elf *elf, uint64_t **bounds, size_t *count)
 	return 0;
 }
 
-/* A function without a size must not lend its name to those after it whose symbols are stripped. */
+/*
+ * A function without a size must not lend its name to those after it whose symbols are stripped.
+ * Any file can have such code, since it may be linked from a stripped object or archive.
+ */
 static int clip_unsized(struct ipt_binary *binary)
 {
 	uint64_t *bounds = NULL;
@@ -229,8 +227,7 @@ struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary)
 {
 	if (binary->has_symbols || !binary->segment_count)
 		return &binary->symbols;
-	if (read_symbols(binary) ||
-	    (is_stripped_with_unsized(&binary->symbols) && clip_unsized(binary))) {
+	if (read_symbols(binary) || (has_unsized(&binary->symbols) && clip_unsized(binary))) {
 		binary->lacks_memory = true;
 		ipt_symbols_free(&binary->symbols);
 		return NULL;

@@ -374,21 +374,22 @@ test_symbol_without_a_size_does_not_name_the_stripped_functions_after_it() {
 	equal "$(names program | xargs)" '_start program described program'
 }
 
-test_symbol_without_a_size_keeps_all_its_unwind_entries_unless_the_file_is_stripped() {
-	assemble program <<-'END'
-		_start:	push %rax
-			.cfi_startproc
+test_symbol_without_a_size_does_not_name_stripped_code_in_a_file_with_local_symbols() {
+	assemble full <<-'END'
+		_start:	.cfi_startproc
 			push %rax
+			ret
 			.cfi_endproc
-			.cfi_startproc
+		hidden:	.cfi_startproc
 			push %rax
 			ret
 			.cfi_endproc
 		helper:	push %rax
 			ret
 	END
-	visit program
-	equal "$(names program | xargs)" '_start _start _start helper'
+	visit full
+	strip --strip-symbol=hidden -o program full
+	equal "$(names program | xargs)" '_start program helper'
 }
 
 test_function_keeps_its_name_after_a_label_or_another_function_inside_it() {
