@@ -46,6 +46,9 @@ static bool may_lag_behind_rival(struct ipt_search *search)
 
 	if (thread->turn == IPT_RUNS || !tracker->has_rival)
 		return false;
+	/* Without credit, nothing could be checked, so the order of the threads is a guess. */
+	if (tracker->credit < 0)
+		return true;
 	latest = next_time(search) ?: UINT64_MAX;
 	return ipt_is_surely_before(tracker, thread->tsc, latest) &&
 	       ipt_look_for_other_wait(thread, search->site->address, latest);

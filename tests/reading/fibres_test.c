@@ -496,35 +496,42 @@ TEST(thread_whose_clock_may_lag_behind_a_switch_of_fibres_has_no_known_depth)
 	}
 }
 
-/* Thread 1 finds no stack at its target, and none comes. So it has no reason to go last. */
+/*
+ * Thread 1 goes to @offset of @function, where no stack waits. Just after that, thread 0 goes to the
+ * fibre that thread 1 has left, at depth 2. Its own frame fits too, and would give 3.
+ */
+static const char *take_fibre_that_is_just_left(int function, uint64_t offset)
+{
+	start_afresh();
+	current = 1;
+	now = 100;
+	enable(AT(HANDLER, 0));
+	call(C, 0x20);
+	call(SWAP, 0x10);
+	ret(function, offset);
+	call_leaf(A, 0x50);
+	current = 0;
+	now = 110;
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	call(C, 0x20);
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	probe();
+	return depths();
+}
+
 TEST(thread_that_goes_to_an_unknown_fibre_leaves_its_own_first)
 {
-	static const struct {
-		int function;
-		uint64_t offset;
-	} targets[] = { { B, 0 }, { NAMELESS, 0 }, { B, 0x40 } };
+	CHECK_STR(take_fibre_that_is_just_left(B, 0), "2");
+	CHECK_STR(take_fibre_that_is_just_left(NAMELESS, 0), "2");
+	CHECK_STR(take_fibre_that_is_just_left(B, 0x40), "2");
+}
 
-	for (size_t n = 0; n < sizeof(targets) / sizeof(*targets); n++) {
-		context("target %zu", n);
-		start_afresh();
-		current = 1;
-		now = 100;
-		enable(AT(HANDLER, 0));
-		call(C, 0x20);
-		call(SWAP, 0x10);
-		ret(targets[n].function, targets[n].offset);
-		call_leaf(A, 0x50);
-		current = 0;
-		now = 110;
-		enable(AT(MAIN, 0));
-		call(A, 0x10);
-		call(C, 0x20);
-		call(SWAP, 0x10);
-		ret(C, 0x10);
-		probe();
-		/* Thread 0 has gone to the fibre of thread 1. Its own frame would give 3. */
-		CHECK_STR(depths(), "2");
-	}
+TEST(order_of_two_switches_is_a_guess_without_credit)
+{
+	lacks_credit = true;
+	CHECK_STR(take_fibre_that_is_just_left(B, 0), "?");
 }
 
 /* Each thread goes round three fibres of its own, which only their next return tells apart. */

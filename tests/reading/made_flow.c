@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <stdio.h>
 
+#include "lib/analysis/thread.h"
 #include "lib/base/array.h"
 #include "made_flow.h"
 
@@ -137,6 +138,7 @@ void system_call(void)
 	add((struct iptflow_item){ .kind = IPTFLOW_DISABLE });
 }
 
+bool lacks_credit;
 struct iptflow_call *results;
 size_t result_count;
 
@@ -150,6 +152,8 @@ void follow(enum iptflow_call_order order)
 	entries_read = 0;
 	result_count = 0;
 	CHECK_EQ(ipt_call_queue_init(&queue, &source, &options), 0);
+	if (lacks_credit)
+		queue.tracker->credit = INT32_MIN;
 	while ((count = ipt_call_queue_read(&queue, &list)) > 0)
 		for (int n = 0; n < count; n++)
 			*IPT_APPEND(results, result_count) = list[n];

@@ -20,6 +20,8 @@ extern struct ipt_flow_source source;
 extern int current;
 /* Where each thread runs, and the time of the next item. */
 extern uint64_t places[3], now;
+/* Whether the tracker has used up its credit for looking ahead, before the first item. */
+extern bool lacks_credit;
 /* What the latest follow() has given. */
 extern struct iptflow_call *results;
 extern size_t result_count;
