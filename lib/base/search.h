@@ -4,6 +4,21 @@
 #define IPT_BASE_SEARCH_H
 
 #include <stddef.h>
+#include <stdint.h>
+
+/**
+ * ipt_order_u64() - Compare two elements that each begin with a uint64_t, for qsort() and bsearch()
+ * @left: one
+ * @right: the other
+ *
+ * Return: -1, 0 or 1, as the number at @left is less than, equal to or greater than that at @right.
+ */
+static inline int ipt_order_u64(const void *left, const void *right)
+{
+	const uint64_t *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
 
 /**
  * IPT_COUNT_BEFORE() - Count the elements at the start of a sequence for which a condition holds

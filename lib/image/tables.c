@@ -172,13 +172,6 @@ static bool has_unsized(const struct ipt_symbols *symbols)
 	return false;
 }
 
-static int compare_bounds(const void *left, const void *right)
-{
-	const uint64_t *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
-}
-
 /* Lists where the unwind table begins or ends a function, in order. The caller frees @bounds. */
 static int list_bounds(Elf *elf, uint64_t **bounds, size_t *count)
 {
@@ -195,7 +188,7 @@ static int list_bounds(Elf *elf, uint64_t **bounds, size_t *count)
 		}
 	}
 	if (*count)
-		qsort(*bounds, *count, sizeof(**bounds), compare_bounds);
+		qsort(*bounds, *count, sizeof(**bounds), ipt_order_u64);
 	return 0;
 }
 

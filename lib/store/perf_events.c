@@ -2,6 +2,7 @@
 /* linux/perf_event.h has the layouts, under PERF_RECORD_SAMPLE and struct sample_id. */
 #include "topa/types.h"
 #include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "perf_events.h"
 
 #define MOST_EVENTS 4096
@@ -92,16 +93,9 @@ int ipt_perf_add_id_index(struct perf_events *events, const union perf_record *r
 }
 
 /* Both tables have the id first. */
-static int compare_ids(const void *left, const void *right)
-{
-	const uint64_t *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
-}
-
 static void *find_id(uint64_t id, const void *table, size_t count, size_t size)
 {
-	return count ? bsearch(&id, table, count, size, compare_ids) : NULL;
+	return count ? bsearch(&id, table, count, size, ipt_order_u64) : NULL;
 }
 
 /* If the events' layouts differ, all have an identifier. Otherwise the first event's holds. */
@@ -251,9 +245,9 @@ int ipt_perf_find_origins(struct perf_events *events, struct perf_reader *reader
 	size_t damaged = 0;
 
 	if (events->id_count)
-		qsort(events->ids, events->id_count, sizeof(*events->ids), compare_ids);
+		qsort(events->ids, events->id_count, sizeof(*events->ids), ipt_order_u64);
 	if (events->place_count)
-		qsort(events->places, events->place_count, sizeof(*events->places), compare_ids);
+		qsort(events->places, events->place_count, sizeof(*events->places), ipt_order_u64);
 	for (size_t n = 0; n < reader->note_count; n++) {
 		struct perf_note *note = &reader->notes[n];
 		int error = ipt_perf_load_note(reader, note);

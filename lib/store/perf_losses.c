@@ -219,13 +219,6 @@ static int complain(struct ipt_capture *capture, enum loss_kind kind, const stru
 				    cpu);
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-	const uint64_t *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
-}
-
 /* Marks trace that was announced but is not in the file, and puts the seams in order. */
 static int finish_source(struct losses *losses, const struct perf_source *source)
 {
@@ -237,7 +230,7 @@ static int finish_source(struct losses *losses, const struct perf_source *source
 	    ipt_stream_add_seam(stream, stream->trace.size))
 		return -ENOMEM;
 	if (stream->seam_count)
-		qsort(stream->seams, stream->seam_count, sizeof(*stream->seams), compare_offsets);
+		qsort(stream->seams, stream->seam_count, sizeof(*stream->seams), ipt_order_u64);
 	for (size_t n = 0; n < stream->seam_count; n++) {
 		uint64_t seam = topa_min(stream->seams[n], stream->trace.size);
 
