@@ -392,6 +392,23 @@ test_symbol_without_a_size_does_not_name_stripped_code_in_a_file_with_local_symb
 	equal "$(names program | xargs)" '_start program helper'
 }
 
+test_symbol_without_a_size_names_nothing_beyond_the_next_unwind_entry() {
+	assemble program <<-'END'
+		_start:	push %rax
+			.cfi_startproc
+			push %rax
+			.cfi_endproc
+			.cfi_startproc
+			push %rax
+			ret
+			.cfi_endproc
+		helper:	push %rax
+			ret
+	END
+	visit program
+	equal "$(names program | xargs)" '_start program program helper'
+}
+
 test_function_keeps_its_name_after_a_label_or_another_function_inside_it() {
 	assemble program <<-'END'
 		function _start
