@@ -55,7 +55,7 @@ struct ipt_bookmark {
  * @number: counts chunks from 1 up
  * @copy: the items, once they are the chunk's own
  * @copied: how many those are
- * @bookmarks: for ipt_look_for_other_wait(), which would else search the same items at each switch
+ * @bookmarks: keep ipt_look_for_other_wait() from searching the same items at each switch
  */
 struct ipt_chunk {
 	struct ipt_chunk *next;

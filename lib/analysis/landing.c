@@ -290,15 +290,15 @@ static bool wait_for_turn(struct ipt_thread *thread, enum ipt_waiting needed)
 }
 
 /*
- * Lets all other threads go first, but only if one may leave a stack at the address. Otherwise one
- * of them could miss the stack that this thread is about to leave.
+ * No stack fits, so let the other threads go first if one of them may leave a stack at the address.
+ * Waiting without need does harm: they would miss the stack that this thread is about to leave.
  */
 static bool wait_for_stack(struct ipt_search *search)
 {
 	return ipt_may_get_stack(search) && wait_for_turn(search->thread, IPT_MUST_GO);
 }
 
-/* Whether another thread leaves a stack at the address, too soon after to be surely later. */
+/* Whether another thread leaves a stack at the address so soon that it may really be first. */
 static bool has_close_rival(const struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;

@@ -171,7 +171,7 @@ static inline bool ipt_is_resumed(uint64_t resumes_at, uint64_t address)
  * ipt_clock_slack() - Tell by how much the fine clocks of two streams can differ
  * @tracker: the tracker
  *
- * Return: Two MTC periods and a little more, in ticks.
+ * Return: The ticks of two MTC periods, and 4,096 more.
  */
 static inline uint64_t ipt_clock_slack(const struct ipt_tracker *tracker)
 {
