@@ -97,6 +97,12 @@ uint64_t first_seed(void)
 	return seed;
 }
 
+void start_round(uint64_t round)
+{
+	context("the round of seed %" PRIu64, seed + round);
+	seed_random((seed + round) * 0x9e3779b97f4a7c15 >> 16);
+}
+
 uint64_t random_below(uint64_t bound)
 {
 	uint64_t high = (uint32_t)jrand48(random_state);

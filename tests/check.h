@@ -59,6 +59,12 @@ uint64_t first_seed(void);
 /* Each thread has its own sequence, and a new one must be given a seed. */
 void seed_random(uint64_t value);
 
+/**
+ * start_round() - Seed random_below(), and name the seed in any failure
+ * @round: counts from 0. It is added to IPT_SEED, so that a failing round can be made the first.
+ */
+void start_round(uint64_t round);
+
 /* By a clock that never goes back. */
 double seconds_now(void);
 

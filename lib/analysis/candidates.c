@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "candidates.h"
+#include "rivals.h"
 
 /* Gives the next value of the clock on the thread's stream, or 0 if none is in sight. */
 static uint64_t next_time(struct ipt_search *search)
@@ -34,26 +35,6 @@ static bool has_doubtful_history(const struct ipt_search *search)
 								      history->resumed_tsc));
 }
 
-/*
- * Whether the thread's clock may lag so far that a thread which waits for its turn has really left
- * a stack at the address first.
- */
-static bool may_lag_behind_rival(struct ipt_search *search)
-{
-	struct ipt_thread *thread = search->thread;
-	const struct ipt_tracker *tracker = thread->tracker;
-	uint64_t latest;
-
-	if (thread->turn == IPT_RUNS || !tracker->has_rival)
-		return false;
-	/* Without credit, nothing could be checked, so the order of the threads is a guess. */
-	if (tracker->credit < 0)
-		return true;
-	latest = next_time(search) ?: UINT64_MAX;
-	return ipt_is_surely_before(tracker, thread->tsc, latest) &&
-	       ipt_look_for_other_wait(thread, search->site->address, latest);
-}
-
 bool ipt_may_get_stack(struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;
@@ -65,7 +46,17 @@ bool ipt_may_get_stack(struct ipt_search *search)
 				       next_time(search) ?: UINT64_MAX);
 }
 
-bool ipt_list_suspended(struct ipt_search *search, bool is_switching)
+bool ipt_may_take_from_rival(struct ipt_search *search, size_t count)
+{
+	struct ipt_thread *thread = search->thread;
+
+	/* A clock can lag, so all that is sure is that the thread arrives before its next value. */
+	return thread->turn != IPT_RUNS && thread->tracker->has_rival &&
+	       ipt_may_miss_stack(thread, search->site->address, next_time(search) ?: UINT64_MAX,
+				  search->list, count);
+}
+
+bool ipt_list_suspended(struct ipt_search *search)
 {
 	const struct ipt_thread *thread = search->thread;
 	struct ipt_wait_group *group = NULL;
@@ -85,8 +76,7 @@ bool ipt_list_suspended(struct ipt_search *search, bool is_switching)
 									.wait = wait,
 									.level = wait->level };
 	}
-	if (has_doubtful_history(search) ||
-	    ((groups || is_switching) && may_lag_behind_rival(search)))
+	if (has_doubtful_history(search))
 		search->may_lack_stacks = true;
 	return groups > 0;
 }

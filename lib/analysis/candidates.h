@@ -51,16 +51,24 @@ bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *sta
 bool ipt_may_get_stack(struct ipt_search *search);
 
 /**
+ * ipt_may_take_from_rival() - Tell whether the thread may be going to a stack that a rival still has
+ * @search: the search
+ * @count: how many frames at the start of its list fit what the thread does next
+ *
+ * Return: As ipt_may_miss_stack().
+ */
+bool ipt_may_take_from_rival(struct ipt_search *search, size_t count);
+
+/**
  * ipt_list_suspended() - List one of each shape of the suspended stacks that wait at the address
  * @search: an empty search. Its @may_lack_stacks is set if others may really wait there, as when
- *	the order of two threads is a guess.
- * @is_switching: whether the transfer is known to switch stacks
+ *	the order of two threads has been a guess.
  *
  * Stacks that are only suspended later are left out.
  *
  * Return: Whether any stack waits there, listed or not.
  */
-bool ipt_list_suspended(struct ipt_search *search, bool is_switching);
+bool ipt_list_suspended(struct ipt_search *search);
 
 /**
  * ipt_list_own() - Add the frames of the thread's own stack that fit the address

@@ -298,14 +298,13 @@ static bool wait_for_stack(struct ipt_search *search)
 	return ipt_may_get_stack(search) && wait_for_turn(search->thread, IPT_MUST_GO);
 }
 
-/* Whether another thread leaves a stack at the address so soon that it may really be first. */
-static bool has_close_rival(const struct ipt_search *search)
+/*
+ * A rival is about to leave a stack that fits too, so let it go first. Coarse clocks are too far
+ * from the true order for that to help.
+ */
+static bool yield_to_rival(struct ipt_thread *thread)
 {
-	struct ipt_thread *thread = search->thread;
-
-	return thread->turn == IPT_MAY_YIELD && thread->tracker->has_rival &&
-	       thread->tracker->feed.source->has_fine_time &&
-	       ipt_look_for_other_wait(thread, search->site->address, thread->tsc);
+	return thread->tracker->feed.source->has_fine_time && wait_for_turn(thread, IPT_MAY_TRY);
 }
 
 /*
@@ -349,9 +348,8 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 	bool has_suspended = false;
 
 	if (is_switching || thread->stack->top->role != IPT_ROLE_GO_RESUME)
-		has_suspended = ipt_list_suspended(search, is_switching);
-	if ((has_suspended || is_switching) &&
-	    wait_for_turn(thread, has_close_rival(search) ? IPT_MAY_TRY : IPT_MAY_YIELD))
+		has_suspended = ipt_list_suspended(search);
+	if ((has_suspended || is_switching) && wait_for_turn(thread, IPT_MAY_YIELD))
 		return IPT_NOT_YET;
 	ipt_list_own(search, is_switching);
 	count = search->count;
@@ -364,6 +362,11 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 	if (!count) {
 		search->unlisted = 0;
 		count = 1;
+	}
+	if (ipt_may_take_from_rival(search, count)) {
+		if (yield_to_rival(thread))
+			return IPT_NOT_YET;
+		search->may_lack_stacks = true;
 	}
 	while (suspended < count && search->list[suspended].wait)
 		suspended++;

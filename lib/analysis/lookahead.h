@@ -40,16 +40,4 @@ size_t ipt_look_ahead(struct ipt_thread *thread, struct ipt_candidate *candidate
  */
 uint64_t ipt_look_for_next_time(struct ipt_thread *thread);
 
-/**
- * ipt_look_for_other_wait() - Look for another thread that may suspend a stack by some time
- * @thread: a thread of the same program
- * @address: where that stack would wait
- * @tsc: the time on the clock of @thread. The other clock may be ahead by ipt_clock_slack().
- *
- * It looks only at the items that have been read and not yet taken.
- *
- * Return: true if there is one, or if the tracker's credit runs out.
- */
-bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64_t tsc);
-
 #endif

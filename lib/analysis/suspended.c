@@ -35,6 +35,25 @@ bool ipt_stack_can_go_on(struct ipt_stack *stack)
 	return can_return(stack) || near_save(stack);
 }
 
+static uint32_t caller_level(const struct ipt_stack *stack)
+{
+	return ipt_stack_real(stack, ipt_stack_level(stack)) - 1;
+}
+
+uint32_t ipt_stack_wait_level(struct ipt_stack *stack, uint64_t address)
+{
+	const struct ipt_save *save = near_save(stack);
+
+	if (can_return(stack) && stack->top->return_to == address)
+		return caller_level(stack);
+	return save && save->address == address ? save->level : IPT_NO_LEVEL;
+}
+
+uint64_t ipt_wait_shape(const struct ipt_stack *stack, uint32_t level)
+{
+	return ipt_stack_shape(stack, level) ^ (stack->frames[level].flags & IPT_FRAME_DOUBT);
+}
+
 struct ipt_wait_group *ipt_suspended_find(const struct ipt_suspended *suspended, uint32_t program,
 					  uint64_t address, const struct ipt_wait_group *after)
 {
@@ -92,9 +111,8 @@ static struct ipt_wait *find_older(const struct ipt_wait_group *group, uint64_t 
 static int add_wait(struct ipt_suspended *suspended, struct ipt_stack *stack, struct ipt_wait *wait,
 		    uint64_t address, uint32_t level)
 {
-	uint64_t shape = ipt_stack_shape(stack, level) ^
-			 (stack->frames[level].flags & IPT_FRAME_DOUBT);
-	struct ipt_wait_group *group = group_for(suspended, stack->program, address, shape);
+	struct ipt_wait_group *group =
+		group_for(suspended, stack->program, address, ipt_wait_shape(stack, level));
 	struct ipt_wait *older, **link;
 
 	if (!group)
@@ -121,12 +139,9 @@ int ipt_suspended_add(struct ipt_suspended *suspended, struct ipt_stack *stack)
 	suspended->newest = stack;
 	suspended->count++;
 	suspended->room += stack->room;
-	if (!error && can_return(stack)) {
-		uint32_t real = ipt_stack_real(stack, ipt_stack_level(stack));
-
+	if (!error && can_return(stack))
 		error = add_wait(suspended, stack, &stack->waits[0], stack->top->return_to,
-				 real - 1);
-	}
+				 caller_level(stack));
 	if (!error && save && !(stack->waits[0].group && save->address == stack->top->return_to))
 		error = add_wait(suspended, stack, &stack->waits[1], save->address, save->level);
 	return error;

@@ -18,7 +18,7 @@
  * @next: the next group in its hash chain
  * @link: the pointer that points to this one
  * @address: where they would go on
- * @shape: as from ipt_stack_shape(), but another number if their depth is unknown
+ * @shape: as from ipt_wait_shape()
  * @program: whose they are
  * @is_mixed: whether it has had several waits at once, which cannot be told apart
  * @oldest: the first wait. They are in the order of the times at which they began.
@@ -133,5 +133,23 @@ void ipt_suspended_free(struct ipt_suspended *suspended);
  * Return: true if its innermost call can return, or it has just saved its place.
  */
 bool ipt_stack_can_go_on(struct ipt_stack *stack);
+
+/**
+ * ipt_stack_wait_level() - Find the frame in which a stack would go on at an address
+ * @stack: a stack that its thread is leaving
+ * @address: the address
+ *
+ * Return: The frame's level, or IPT_NO_LEVEL if the stack would not wait there.
+ */
+uint32_t ipt_stack_wait_level(struct ipt_stack *stack, uint64_t address);
+
+/**
+ * ipt_wait_shape() - Hash what makes two waits at one address alike
+ * @stack: a stack whose index is up to date
+ * @level: the frame in which it would go on
+ *
+ * Return: As ipt_stack_shape(), but another number if the frame's depth is unknown.
+ */
+uint64_t ipt_wait_shape(const struct ipt_stack *stack, uint32_t level);
 
 #endif

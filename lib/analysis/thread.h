@@ -33,7 +33,7 @@ enum ipt_arrival {
 enum ipt_waiting {
 	IPT_RUNS,
 	IPT_WAITS,
-	/* It waits again if another thread leaves a stack there at nearly the same time. */
+	/* It waits again if another thread may leave a stack first that fits too. */
 	IPT_MAY_YIELD,
 	/* It waits again only if no stack fits, and another thread may yet leave one. */
 	IPT_MAY_TRY,

@@ -1,15 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <inttypes.h>
-
 #include "rounds.h"
-
-void start_round(uint64_t round)
-{
-	uint64_t seed = first_seed() + round;
-
-	context("the round of seed %" PRIu64, seed);
-	seed_random(seed * 0x9e3779b97f4a7c15 >> 16);
-}
 
 struct program_shape any_program(void)
 {

@@ -13,12 +13,6 @@
 	})
 
 /**
- * start_round() - Seed random_below(), and name the seed in any failure
- * @round: counts from 0. It is added to IPT_SEED, so that a failing round can be made the first.
- */
-void start_round(uint64_t round);
-
-/**
  * any_program() - Choose a kind of program
  *
  * Return: The choice.

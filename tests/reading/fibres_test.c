@@ -439,8 +439,11 @@ TEST(goroutine_may_be_parked_first_if_the_clocks_are_close)
 	CHECK_STR(resume_while_another_waits(200, 150), "?");
 }
 
-/* Each thread would let the other go first. Thread 1 then gets what thread 0 has parked. */
-TEST(threads_that_yield_to_each_other_go_in_the_order_of_their_clocks)
+/*
+ * By their clocks, thread 1 gets what thread 0 has parked, and probes at depth 3. But they are so
+ * close that it may have gone first, which would give 2.
+ */
+TEST(order_of_threads_that_may_take_each_others_goroutines_is_a_guess)
 {
 	current = 1;
 	now = 200;
@@ -454,7 +457,57 @@ TEST(threads_that_yield_to_each_other_go_in_the_order_of_their_clocks)
 	resume_in_b(0x10);
 	call(B, 0x20);
 	park(0x10);
-	CHECK_STR(depths(), "3");
+	CHECK_STR(depths(), "?");
+	CHECK_EQ(first_call(PROBE)->depth, 3);
+}
+
+/* The fibre begins in a(), which makes @depth calls of b(). The last of them is inside c(). */
+static void start_fibre(int depth, uint64_t offset)
+{
+	ret(A, 0);
+	while (depth--)
+		call(B, 0x20);
+	call(C, offset);
+	call(SWAP, 0x10);
+}
+
+/*
+ * A fibre waits inside c() at depth 2. Thread 1 is about to leave another there, as start_fibre()
+ * makes it, for its scheduler. Just then thread 0 leaves a scheduler that is alike, for one of the two.
+ */
+static const char *cross_at_schedulers(int depth, uint64_t offset)
+{
+	start_afresh();
+	current = 1;
+	now = 100;
+	enable(AT(MAIN, 0));
+	call(SWAP, 0x30);
+	start_fibre(1, 0x40);
+	ret(MAIN, 0x30);
+	call(SWAP, 0x30);
+	start_fibre(depth, offset);
+	now = 100010;
+	call_leaf(HANDLER, 0x50);
+	ret(MAIN, 0x30);
+	call_leaf(HANDLER, 0x50);
+	current = 0;
+	now = 100000;
+	enable(AT(MAIN, 0));
+	call(SWAP, 0x30);
+	ret(C, 0x10);
+	probe();
+	ret(B, 0x40);
+	call_leaf(HANDLER, 0x50);
+	return depths();
+}
+
+TEST(fibre_that_a_rival_is_leaving_causes_doubt_only_if_it_fits_and_differs)
+{
+	CHECK_STR(cross_at_schedulers(2, 0x40), "?");
+	CHECK_STR(cross_at_schedulers(2, 0x60), "3");
+	CHECK_EQ(first_call(C)->marks, 0);
+	CHECK_STR(cross_at_schedulers(1, 0x40), "3");
+	CHECK_EQ(first_call(C)->marks, IPTFLOW_MARK_UNSURE_END);
 }
 
 /*

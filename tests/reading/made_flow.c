@@ -31,7 +31,7 @@ static const struct iptflow_function functions[NAMELESS] = {
 	[COLD] = NAMED("a.cold"),
 };
 
-static const struct iptflow_thread threads[] = {
+struct iptflow_thread threads[THREADS] = {
 	{ .id = 0, .tid = 10, .stream = 0 },
 	{ .id = 1, .tid = 11, .stream = 1 },
 	{ .id = 2, .tid = 12, .stream = 2, .program = 1 },
@@ -45,7 +45,7 @@ struct entry {
 static struct entry *entries;
 static size_t entry_count, entries_read;
 int current;
-uint64_t places[3], now = 1;
+uint64_t places[THREADS], now = 1;
 
 static int read_batch(void *unused, struct iptflow_batch *batch)
 {
@@ -70,7 +70,7 @@ static struct iptflow_place locate(void *unused, const struct iptflow_code *code
 }
 
 struct ipt_flow_source source = {
-	.read = read_batch, .locate = locate, .stream_count = 3, .has_fine_time = true
+	.read = read_batch, .locate = locate, .stream_count = THREADS, .has_fine_time = true
 };
 
 void start_afresh(void)
@@ -136,6 +136,51 @@ void system_call(void)
 {
 	branch(IPTFLOW_FAR_CALL, 0x900 - 5, 0);
 	add((struct iptflow_item){ .kind = IPTFLOW_DISABLE });
+}
+
+void blur_clocks(uint64_t step, uint64_t skew)
+{
+	uint64_t leads[THREADS];
+
+	for (int n = 0; n < THREADS; n++)
+		leads[n] = random_below(skew + 1);
+	for (struct entry *entry = entries; entry < entries + entry_count; entry++)
+		entry->item.tsc += leads[entry->thread] - entry->item.tsc % step;
+	source.time_step = source.has_fine_time ? step : 0;
+}
+
+void stall_clocks(void)
+{
+	uint64_t stalled_at[THREADS] = {};
+
+	for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
+		uint64_t *tsc = &stalled_at[entry->thread];
+
+		if (!random_below(*tsc ? 8 : 40))
+			*tsc = *tsc ? 0 : entry->item.tsc;
+		entry->item.tsc = *tsc ?: entry->item.tsc;
+	}
+}
+
+void shuffle_streams(void)
+{
+	struct entry *shuffled = NULL;
+	size_t next[THREADS] = {}, count = 0;
+
+	while (count < entry_count) {
+		int thread = (int)random_below(THREADS);
+
+		for (uint64_t left = 1 + random_below(60); left && next[thread] < entry_count;) {
+			const struct entry *entry = &entries[next[thread]++];
+
+			if (entry->thread != thread)
+				continue;
+			*IPT_APPEND(shuffled, count) = *entry;
+			left--;
+		}
+	}
+	free(entries);
+	entries = shuffled;
 }
 
 bool lacks_credit;

@@ -12,14 +12,17 @@
 enum { MAIN = 1, A, B, C, PROBE, SWAP, SETJMP, LONGJMP, HANDLER, THROW, STEP, THUNK, MCALL, GOGO };
 enum { MORESTACK = GOGO + 1, SCHEDULE, RESOLVER, COLD, NAMELESS, FUNCTIONS = NAMELESS + 4 };
 
+#define THREADS 3
 #define AT(function, offset) ((uint64_t)(function)*0x1000 + (offset))
 
 /* What the tracker is told of the input. It begins with three streams and fine times. */
 extern struct ipt_flow_source source;
-/* The thread that gets the next item. Each has its own stream, and thread 2 its own program. */
+/* Each thread has its own stream. Thread 2 begins with its own program too. */
+extern struct iptflow_thread threads[THREADS];
+/* The thread that gets the next item. */
 extern int current;
 /* Where each thread runs, and the time of the next item. */
-extern uint64_t places[3], now;
+extern uint64_t places[THREADS], now;
 /* Whether the tracker has used up its credit for looking ahead, before the first item. */
 extern bool lacks_credit;
 /* What the latest follow() has given. */
@@ -45,6 +48,13 @@ void call_leaf(int function, uint64_t offset);
 void probe(void);
 /* Enters the kernel, which is not traced. It would return to offset 0x900. */
 void system_call(void);
+
+/* Rounds all times down to a multiple of @step. Each thread's then lead by up to @skew ticks. */
+void blur_clocks(uint64_t step, uint64_t skew);
+/* Stops each thread's clock for a few items now and then, as if MTC packets were dropped. */
+void stall_clocks(void);
+/* Lets the threads' items be read in random turns. Those of each thread keep their order. */
+void shuffle_streams(void);
 
 /* Runs the tracker on all items, and fills the results. */
 void follow(enum iptflow_call_order order);

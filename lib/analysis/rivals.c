@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "rivals.h"
+
+/* With more rivals than this at nearly the same time, a thread's stack counts as a guess. */
+#define MOST_RIVALS 256
+
+/* The threads that wait for their turn, and whose clocks allow that they switch first. */
+struct rivals {
+	size_t count;
+	struct ipt_thread *list[MOST_RIVALS];
+};
+
+/* Once all bookmarks are in use, the last one is taken over. */
+static struct ipt_bookmark *bookmark_for(struct ipt_chunk *chunk, uint64_t address)
+{
+	struct ipt_bookmark *mark = chunk->bookmarks;
+
+	while (mark->address && mark->address != address &&
+	       mark < chunk->bookmarks + IPT_BOOKMARKS - 1)
+		mark++;
+	if (mark->address != address)
+		*mark = (struct ipt_bookmark){ address, SIZE_MAX };
+	return mark;
+}
+
+/* Whether the chunk has a call by @tsc that returns to @address. Without credit, it may. */
+static bool may_have_call(struct ipt_tracker *tracker, struct ipt_chunk *chunk, uint64_t address,
+			  uint64_t tsc)
+{
+	struct ipt_bookmark *mark = bookmark_for(chunk, address);
+	size_t untaken = chunk->end - chunk->at;
+
+	if (mark->unsearched > untaken)
+		mark->unsearched = untaken;
+	for (; mark->unsearched; mark->unsearched--) {
+		const struct iptflow_item *item = chunk->end - mark->unsearched;
+
+		if (item->tsc > tsc)
+			break;
+		if (--tracker->credit < 0 ||
+		    (item->kind == IPTFLOW_RANGE && item->last + item->last_size == address))
+			return true;
+	}
+	return false;
+}
+
+static bool is_of_other_thread(const struct ipt_chunk *chunk, const struct ipt_thread *thread)
+{
+	return chunk->thread->id != thread->who->id &&
+	       chunk->thread->program == thread->who->program;
+}
+
+/* Returns false if the list is full. */
+static bool add_rival(struct rivals *rivals, struct ipt_thread *rival)
+{
+	for (size_t n = rivals->count; n--;)
+		if (rivals->list[n] == rival)
+			return true;
+	if (rivals->count == MOST_RIVALS)
+		return false;
+	rivals->list[rivals->count++] = rival;
+	return true;
+}
+
+/*
+ * Returns false if the stacks that the rivals run on may not be all that come to wait at @address
+ * by @tsc. Of a stack that a thread leaves only after its next switch, nothing is known yet.
+ */
+static bool list_rivals(struct rivals *rivals, struct ipt_thread *thread, uint64_t address,
+			uint64_t tsc)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+
+	if (__builtin_add_overflow(tsc, ipt_clock_slack(tracker), &tsc))
+		tsc = UINT64_MAX;
+	rivals->count = 0;
+	for (struct ipt_chunk *chunk = tracker->feed.first; chunk; chunk = chunk->next) {
+		struct ipt_thread *other = ipt_tracker_thread_of(tracker, chunk);
+
+		if (!is_of_other_thread(chunk, thread))
+			continue;
+		if (other && other->turn == IPT_WAITS && other->tsc <= tsc &&
+		    !add_rival(rivals, other))
+			return false;
+		/* A stack waits at the return address of a call, whichever way it is left. */
+		if (may_have_call(tracker, chunk, address, tsc))
+			return false;
+	}
+	return true;
+}
+
+bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64_t tsc)
+{
+	struct rivals rivals;
+
+	if (!list_rivals(&rivals, thread, address, tsc))
+		return true;
+	for (size_t n = 0; n < rivals.count; n++)
+		if (ipt_stack_wait_level(rivals.list[n]->stack, address) != IPT_NO_LEVEL)
+			return true;
+	return false;
+}
+
+/*
+ * Returns the group of a candidate that is alike to @leaving, or NULL. It must have a stack for
+ * each of @takers threads, since the others would miss the one that this thread takes.
+ */
+static struct ipt_wait_group *find_alike(const struct ipt_candidate *leaving, size_t takers,
+					 const struct ipt_candidate *candidates, size_t count)
+{
+	uint64_t shape = ipt_wait_shape(leaving->stack, leaving->level);
+
+	for (size_t n = 0; n < count; n++) {
+		const struct ipt_wait *wait = candidates[n].wait;
+
+		if (!wait || wait->group->shape != shape)
+			continue;
+		while (wait && --takers)
+			wait = wait->newer;
+		return wait ? wait->group : NULL;
+	}
+	return NULL;
+}
+
+bool ipt_may_miss_stack(struct ipt_thread *thread, uint64_t address, uint64_t tsc,
+			const struct ipt_candidate *candidates, size_t count)
+{
+	struct ipt_candidate leaving[MOST_RIVALS];
+	size_t leaving_count = 0, takers = 1;
+	struct rivals rivals;
+
+	if (!list_rivals(&rivals, thread, address, tsc))
+		return true;
+	for (size_t n = 0; n < rivals.count; n++) {
+		struct ipt_thread *rival = rivals.list[n];
+		uint32_t level = ipt_stack_wait_level(rival->stack, address);
+
+		takers += !rival->target || rival->target == address;
+		if (level != IPT_NO_LEVEL)
+			leaving[leaving_count++] =
+				(struct ipt_candidate){ .stack = rival->stack, .level = level };
+	}
+	if (leaving_count)
+		leaving_count = ipt_look_ahead(thread, leaving, leaving_count);
+	for (size_t n = 0; n < leaving_count; n++)
+		if (!ipt_tracker_check(thread->tracker, ipt_stack_index(leaving[n].stack)) ||
+		    !find_alike(&leaving[n], takers, candidates, count))
+			return true;
+	for (size_t n = 0; n < leaving_count; n++) {
+		find_alike(&leaving[n], takers, candidates, count)->is_mixed = true;
+		leaving[n].stack->unsure_serial = leaving[n].stack->serials;
+	}
+	return false;
+}

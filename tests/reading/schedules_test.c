@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The stack tracker, on random schedules in which threads hand fibres or goroutines to each other.
+ * A model runs each schedule on real stacks, and so knows the depth and times of every call.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "made_flow.h"
+
+#define STEPS 40
+#define MOST_DEPTH 8
+/* Each thread begins on a fibre, and each step starts one at most. */
+#define MOST_FIBRES (THREADS + STEPS)
+/* Every switch returns to this offset of the function that makes it. */
+#define SWITCH_OFFSET 0x10
+
+struct true_call {
+	int function;
+	uint32_t depth;
+	/* The end is 0 while the call is open. */
+	uint64_t start, end;
+	/* Where the function goes on once its latest call returns. */
+	uint64_t offset;
+};
+
+struct fibre {
+	uint32_t open_count;
+	struct true_call *open[MOST_DEPTH + 1];
+	bool is_running;
+};
+
+struct schedule {
+	/* Goroutines go through a scheduler, while fibres switch straight to each other. */
+	bool has_goroutines;
+	/* The fewer functions there are, the more stacks look alike. */
+	int function_count;
+	struct fibre fibres[MOST_FIBRES];
+	size_t fibre_count;
+	/* What each thread runs, or NULL while it is in the scheduler. */
+	struct fibre *running[THREADS];
+	/* The calls that each thread has begun, but for those that switch. */
+	struct true_call calls[THREADS][1 + 2 * STEPS];
+	size_t call_counts[THREADS];
+};
+
+/* How the times in the trace differ from the true ones: see blur_clocks() and stall_clocks(). */
+struct clocks {
+	uint64_t step, skew;
+	bool can_stall;
+};
+
+/* The number of calls, and of those whose depth is not marked as unknown. */
+struct tally {
+	uint64_t calls, known;
+};
+
+static int any_function(const struct schedule *schedule)
+{
+	return A + (int)random_below(schedule->function_count);
+}
+
+static struct true_call *innermost(const struct fibre *fibre)
+{
+	return fibre->open[fibre->open_count - 1];
+}
+
+static void begin_call(struct schedule *schedule, struct fibre *fibre, int function)
+{
+	struct true_call *begun = &schedule->calls[current][schedule->call_counts[current]++];
+
+	*begun = (struct true_call){ function, fibre->open_count, .start = now };
+	fibre->open[fibre->open_count++] = begun;
+}
+
+static struct fibre *new_fibre(struct schedule *schedule, int function)
+{
+	struct fibre *fibre = &schedule->fibres[schedule->fibre_count++];
+
+	fibre->is_running = true;
+	begin_call(schedule, fibre, function);
+	return fibre;
+}
+
+static void make_call(struct schedule *schedule, struct fibre *fibre, int function)
+{
+	innermost(fibre)->offset = 0x20 + 0x10 * random_below(2);
+	call(function, innermost(fibre)->offset);
+	begin_call(schedule, fibre, function);
+}
+
+static void make_return(struct fibre *fibre)
+{
+	innermost(fibre)->end = now;
+	fibre->open_count--;
+	ret(innermost(fibre)->function, innermost(fibre)->offset);
+}
+
+static void park(struct schedule *schedule)
+{
+	call(MCALL, SWITCH_OFFSET);
+	call(SCHEDULE, SWITCH_OFFSET);
+	schedule->running[current]->is_running = false;
+	schedule->running[current] = NULL;
+}
+
+/* Goes to a suspended fibre or to a new one. It does nothing if its choice is running. */
+static void switch_to_any(struct schedule *schedule)
+{
+	void (*go_to)(int, uint64_t) = schedule->has_goroutines ? jump : ret;
+	size_t choice = random_below(schedule->fibre_count + 1);
+	struct fibre *fibre = &schedule->fibres[choice];
+
+	if (fibre->is_running)
+		return;
+	call(schedule->has_goroutines ? GOGO : SWAP, SWITCH_OFFSET);
+	if (choice == schedule->fibre_count)
+		go_to(new_fibre(schedule, any_function(schedule))->open[0]->function, 0);
+	else
+		go_to(innermost(fibre)->function, SWITCH_OFFSET);
+	if (schedule->running[current])
+		schedule->running[current]->is_running = false;
+	schedule->running[current] = fibre;
+	fibre->is_running = true;
+}
+
+static void take_step(struct schedule *schedule)
+{
+	struct fibre *fibre = schedule->running[current];
+	uint64_t choice = random_below(5);
+
+	if (fibre && choice < 2 && fibre->open_count < MOST_DEPTH)
+		make_call(schedule, fibre, any_function(schedule));
+	else if (fibre && choice == 2 && fibre->open_count > 1)
+		make_return(fibre);
+	else if (fibre && schedule->has_goroutines)
+		park(schedule);
+	else
+		switch_to_any(schedule);
+	fibre = schedule->running[current];
+	if (!fibre)
+		return;
+	make_call(schedule, fibre, PROBE);
+	make_return(fibre);
+}
+
+/* Most steps follow each other at once, so that the clocks cannot tell their order. */
+static void run_schedule(struct schedule *schedule)
+{
+	int thread_count = 2 + (int)random_below(THREADS - 1);
+
+	start_afresh();
+	now = 1000000;
+	for (current = 0; current < thread_count; current++) {
+		enable(AT(schedule->has_goroutines ? SCHEDULE : MAIN, 0));
+		if (!schedule->has_goroutines)
+			schedule->running[current] = new_fibre(schedule, MAIN);
+	}
+	for (int step = 0; step < STEPS; step++) {
+		/* Each thread takes at least one step, so that its first call is in the trace. */
+		current = step < thread_count ? step : (int)random_below(thread_count);
+		if (!random_below(4))
+			now += random_below(random_below(2) ? 3000 : 20000);
+		take_step(schedule);
+	}
+}
+
+static void check_call(const struct iptflow_call *got, const struct true_call *truth,
+		       uint64_t tolerance)
+{
+	CHECK_EQ(got->address, AT(truth->function, 0));
+	CHECK(imaxabs((int64_t)(got->start_tsc - truth->start)) <= tolerance);
+	if (!(got->marks & IPTFLOW_MARK_UNKNOWN_DEPTH))
+		CHECK_EQ(got->depth, truth->depth);
+	if (!(got->marks & (IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_UNSURE_END)))
+		CHECK(imaxabs((int64_t)(got->end_tsc - truth->end)) <= tolerance);
+}
+
+/* A time may be off by @tolerance. */
+static void check_calls(const struct schedule *schedule, uint64_t tolerance, struct tally *tally)
+{
+	size_t seen[THREADS] = {};
+
+	follow(IPTFLOW_WHOLE_CALLS);
+	for (const struct iptflow_call *one = results; one < results + result_count; one++) {
+		uint32_t id = one->thread->id;
+
+		if (one->kind != IPTFLOW_CALL_WHOLE || one->address > AT(PROBE, 0))
+			continue;
+		CHECK(seen[id] < schedule->call_counts[id]);
+		check_call(one, &schedule->calls[id][seen[id]++], tolerance);
+		tally->calls++;
+		tally->known += !(one->marks & IPTFLOW_MARK_UNKNOWN_DEPTH);
+	}
+	CHECK(!memcmp(seen, schedule->call_counts, sizeof(seen)));
+}
+
+/* Fails on a wrong depth or time that has no mark. Returns the percentage of known depths. */
+static uint64_t check_schedules(const struct clocks *clocks, bool has_goroutines)
+{
+	/* A thread that takes a stack can have its clock moved forward: see docs/stacks.md. */
+	uint64_t tolerance = clocks->skew + 2 * clocks->step + 4096;
+	struct tally tally = {};
+
+	threads[2].program = 0;
+	for (uint64_t round = 0; round < scaled(200, 5000); round++) {
+		struct schedule schedule = { .has_goroutines = has_goroutines };
+
+		start_round(round);
+		schedule.function_count = 1 + (int)random_below(3);
+		run_schedule(&schedule);
+		blur_clocks(clocks->step, clocks->skew);
+		if (clocks->can_stall)
+			stall_clocks();
+		shuffle_streams();
+		check_calls(&schedule, clocks->can_stall ? UINT64_MAX : tolerance, &tally);
+	}
+	printf("# %" PRIu64 " of %" PRIu64 " depths are known\n", tally.known, tally.calls);
+	return 100 * tally.known / tally.calls;
+}
+
+/* To mark every depth would be no answer either, so at least @percentage must be known. */
+static void check_both_kinds(struct clocks clocks, uint64_t percentage)
+{
+	CHECK(check_schedules(&clocks, false) >= percentage);
+	CHECK(check_schedules(&clocks, true) >= percentage);
+}
+
+TEST(random_schedules_are_right_or_marked_with_exact_clocks)
+{
+	check_both_kinds((struct clocks){ .step = 1 }, 50);
+}
+
+TEST(random_schedules_are_right_or_marked_with_clocks_that_differ)
+{
+	check_both_kinds((struct clocks){ .step = 1024, .skew = 3000 }, 45);
+}
+
+TEST(random_schedules_are_right_or_marked_with_clocks_that_stall)
+{
+	check_both_kinds((struct clocks){ .step = 1024, .skew = 3000, .can_stall = true }, 40);
+}
+
+TEST(random_schedules_are_right_or_marked_without_fine_times)
+{
+	source.has_fine_time = false;
+	check_both_kinds((struct clocks){ .step = 50000, .skew = 3000 }, 35);
+}
