@@ -31,8 +31,9 @@ static bool has_doubtful_history(const struct ipt_search *search)
 	const struct ipt_wait_history *history = ipt_suspended_history(
 		&thread->tracker->suspended, thread->who->program, search->site->address);
 
-	return history && (history->is_unsure || ipt_is_surely_before(thread->tracker, thread->tsc,
-								      history->resumed_tsc));
+	return history && (history->is_unsure ||
+			   ipt_is_surely_before(thread->tracker, ipt_thread_own_time(thread),
+						history->resumed_tsc));
 }
 
 bool ipt_may_get_stack(struct ipt_search *search)

@@ -126,6 +126,7 @@ static void go_to_own_in_doubt(struct ipt_search *search)
 	struct ipt_thread *thread = search->thread;
 
 	thread->stack->unsure_serial = thread->stack->serials;
+	thread->stack->is_guess = true;
 	go_to_own(search);
 	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_AMBIGUOUS, search->site->address);
 }
@@ -229,7 +230,7 @@ static bool is_suspended_later(const struct ipt_thread *thread, const struct ipt
 {
 	if (!thread->tracker->feed.source->has_fine_time)
 		return stack->off_since > thread->tsc;
-	return ipt_is_surely_before(thread->tracker, thread->tsc, stack->off_since);
+	return ipt_is_surely_before(thread->tracker, ipt_thread_own_time(thread), stack->off_since);
 }
 
 /*
@@ -256,6 +257,7 @@ static void go_to_suspended(struct ipt_search *search)
 	is_unsure = search->may_lack_stacks || may_have_run_unseen(thread, stack);
 	if (is_unsure || search->count > 1 || chosen.wait->group->is_mixed)
 		stack->unsure_serial = stack->serials;
+	stack->is_guess |= is_unsure;
 	learn_switch(thread);
 	ipt_tracker_take(thread->tracker, stack, thread->tsc, search->may_lack_stacks);
 	if (is_later) {

@@ -79,7 +79,7 @@ static bool list_rivals(struct rivals *rivals, struct ipt_thread *thread, uint64
 
 		if (!is_of_other_thread(chunk, thread))
 			continue;
-		if (other && other->turn == IPT_WAITS && other->tsc <= tsc &&
+		if (other && other->turn == IPT_WAITS && ipt_thread_own_time(other) <= tsc &&
 		    !add_rival(rivals, other))
 			return false;
 		/* A stack waits at the return address of a call, whichever way it is left. */
@@ -136,9 +136,13 @@ bool ipt_may_miss_stack(struct ipt_thread *thread, uint64_t address, uint64_t ts
 		uint32_t level = ipt_stack_wait_level(rival->stack, address);
 
 		takers += !rival->target || rival->target == address;
-		if (level != IPT_NO_LEVEL)
-			leaving[leaving_count++] =
-				(struct ipt_candidate){ .stack = rival->stack, .level = level };
+		if (level == IPT_NO_LEVEL)
+			continue;
+		/* No return can rule out frames that are a guess. */
+		if (rival->stack->is_guess)
+			return true;
+		leaving[leaving_count++] =
+			(struct ipt_candidate){ .stack = rival->stack, .level = level };
 	}
 	if (leaving_count)
 		leaving_count = ipt_look_ahead(thread, leaving, leaving_count);

@@ -104,6 +104,7 @@ struct ipt_stack *ipt_stack_split(struct ipt_stack *stack, uint32_t level, uint3
 	upper->untraced_before_run = stack->untraced_before_run;
 	upper->run_start = stack->run_start;
 	upper->doubt = stack->doubt;
+	upper->is_guess = stack->is_guess;
 	make_root(upper, level);
 	if (upper->frames[1].kind == IPT_FRAME_TAIL)
 		upper->frames[1].kind = IPT_FRAME_ENTRY;

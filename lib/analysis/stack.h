@@ -123,6 +123,7 @@ struct ipt_wait {
  * @untraced_before_run: @untraced at that time
  * @doubt: an enum iptflow_doubt, for the frames with IPT_FRAME_DOUBT
  * @is_cut: whether its outermost frames were forgotten to save memory
+ * @is_guess: whether a thread has gone to it by a guess, so that its frames may be another's
  * @saves: the places that its frames have saved, outermost first. The last can be stale.
  * @save_count: their number
  * @unwinder: the level of the latest frame with IPT_ROLE_UNWINDER. It can be stale.
@@ -147,6 +148,7 @@ struct ipt_stack {
 	uint64_t untraced_before_run;
 	uint8_t doubt;
 	bool is_cut;
+	bool is_guess;
 	struct ipt_save *saves;
 	size_t save_count;
 	uint32_t unwinder;

@@ -90,6 +90,7 @@ void ipt_thread_clear(struct ipt_thread *thread, unsigned int marks)
 	ipt_thread_pop_to(thread, 0, marks);
 	*stack->top = (struct ipt_frame){ .flags = IPT_FRAME_HIDDEN, .serial = ++stack->serials };
 	stack->is_cut = false;
+	stack->is_guess = false;
 	if (thread->transaction)
 		thread->transaction->stack = NULL;
 }
@@ -118,17 +119,24 @@ void ipt_tracker_forget(struct ipt_tracker *tracker, struct ipt_stack *stack)
 	ipt_tracker_end_stack(tracker, stack, tracker->unfinished);
 }
 
-/* A thread that was read too far may have taken this very stack, and not the one it was given. */
-static void check_late_wait(struct ipt_tracker *tracker, const struct ipt_wait *wait)
+/*
+ * Notes whether a new wait makes it unsure which stacks wait at its address. A thread that was read
+ * too far may have taken this very stack, and not the one it was given. And if the frames of the
+ * stack are a guess, later returns cannot rule it out.
+ */
+static void check_new_wait(struct ipt_tracker *tracker, const struct ipt_wait *wait)
 {
-	struct ipt_wait_history *history;
+	const struct ipt_wait_group *group = wait->group;
+	const struct ipt_wait_history *history;
 
-	if (!wait->group)
+	if (!group)
 		return;
-	history = ipt_suspended_history(&tracker->suspended, wait->group->program,
-					wait->group->address);
-	if (history && ipt_is_surely_before(tracker, wait->stack->off_since, history->resumed_tsc))
-		history->is_unsure = true;
+	history = ipt_suspended_history(&tracker->suspended, group->program, group->address);
+	if (wait->stack->is_guess ||
+	    (history &&
+	     ipt_is_surely_before(tracker, wait->stack->off_since, history->resumed_tsc)))
+		ipt_tracker_check(tracker, ipt_suspended_note(&tracker->suspended, group->program,
+							      group->address, 0, true));
 }
 
 void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
@@ -143,8 +151,8 @@ void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
 	}
 	stack->program = thread->who->program;
 	ipt_tracker_check(tracker, ipt_suspended_add(suspended, stack));
-	check_late_wait(tracker, &stack->waits[0]);
-	check_late_wait(tracker, &stack->waits[1]);
+	check_new_wait(tracker, &stack->waits[0]);
+	check_new_wait(tracker, &stack->waits[1]);
 	while (suspended->room > MOST_SUSPENDED_FRAMES && suspended->count > FEWEST_SUSPENDED)
 		ipt_tracker_forget(tracker, suspended->oldest);
 }
@@ -161,8 +169,11 @@ void ipt_thread_switch(struct ipt_thread *thread, struct ipt_stack *stack)
 	if (thread->transaction)
 		thread->transaction->stack = NULL;
 	/* The clock of the CPU that it comes from can be a little ahead. */
-	if (stack->off_since > thread->tsc)
+	if (stack->off_since > thread->tsc) {
+		thread->moved_from = ipt_thread_own_time(thread);
+		thread->moved_to = stack->off_since;
 		thread->tsc = stack->off_since;
+	}
 	if (stack->off_since)
 		stack->untraced += thread->tsc - stack->off_since;
 	stack->off_since = 0;

@@ -70,6 +70,8 @@ struct ipt_transaction {
  * @code: what it has mapped
  * @stack: the stack that it runs on
  * @tsc: its latest time
+ * @moved_to: the latest time to which a stack that it took has moved @tsc forward, or 0
+ * @moved_from: the time on its own stream then
  * @arrival: an enum ipt_arrival
  * @told: an enum ipt_told
  * @turn: an enum ipt_waiting
@@ -95,6 +97,8 @@ struct ipt_thread {
 	const struct iptflow_code *code;
 	struct ipt_stack *stack;
 	uint64_t tsc;
+	uint64_t moved_to;
+	uint64_t moved_from;
 	uint8_t arrival;
 	uint8_t told;
 	uint8_t turn;
@@ -191,6 +195,17 @@ static inline bool ipt_is_surely_before(const struct ipt_tracker *tracker, uint6
 {
 	return tracker->feed.source->has_fine_time && second > first &&
 	       second - first > ipt_clock_slack(tracker);
+}
+
+/**
+ * ipt_thread_own_time() - Get a time of a thread that no other stream's clock has had a part in
+ * @thread: the thread
+ *
+ * Return: Its latest time. If a stack has moved the clock to that, an earlier one.
+ */
+static inline uint64_t ipt_thread_own_time(const struct ipt_thread *thread)
+{
+	return thread->tsc == thread->moved_to ? thread->moved_from : thread->tsc;
 }
 
 /**

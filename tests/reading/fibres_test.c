@@ -511,6 +511,58 @@ TEST(fibre_that_a_rival_is_leaving_causes_doubt_only_if_it_fits_and_differs)
 }
 
 /*
+ * Two goroutines come to wait at 0x20 of b(). One would return to 0x40 of a(), and the other to
+ * 0x50. But the second was taken by a guess, so it may really return to 0x40 as well, at any depth.
+ */
+TEST(return_does_not_rule_out_a_goroutine_whose_frames_are_a_guess)
+{
+	current = 1;
+	now = 1000000;
+	park_new_goroutine(1);
+	resume_in_b(0x10);
+	run_far_ahead();
+	current = 0;
+	now = 100;
+	enable(AT(SCHEDULE, 0));
+	for (uint64_t offset = 0x40; offset <= 0x50; offset += 0x10) {
+		call(GOGO, 0x10);
+		jump(A, 0);
+		call(B, offset);
+		park(offset == 0x40 ? 0x20 : 0x10);
+	}
+	resume_in_b(0x10);
+	park(0x20);
+	now = 2000000;
+	resume_in_b(0x20);
+	ret(A, 0x40);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
+/* Thread 0 is at tick 100. Each goroutine that it takes was parked 4,000 ticks after the last. */
+TEST(stacks_do_not_move_a_clock_further_and_further)
+{
+	current = 1;
+	for (uint64_t n = 1; n <= 3; n++) {
+		now = 4000 * n;
+		enable(AT(SCHEDULE, 0));
+		park_new_goroutine_under_c(0x100 * n);
+	}
+	current = 0;
+	now = 100;
+	enable(AT(SCHEDULE, 0));
+	for (uint64_t n = 1; n <= 3; n++) {
+		resume_in_b(0x100 * n);
+		park(0x20);
+	}
+	probe();
+	now = 20000;
+	call_leaf(C, 0x30);
+	follow(IPTFLOW_WHOLE_CALLS);
+	CHECK(first_call(PROBE)->start_tsc <= 100 + 4096);
+}
+
+/*
  * Each thread waits for its turn inside swapcontext(), where thread 1 is about to leave a fibre.
  * If @is_own_frame, no stack waits there yet, and thread 0 may just return to its own frame.
  */
