@@ -11,6 +11,11 @@ static uint64_t next_time(struct ipt_search *search)
 	return search->next_tsc;
 }
 
+uint64_t ipt_latest_arrival(struct ipt_search *search)
+{
+	return next_time(search) ?: UINT64_MAX;
+}
+
 bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *stack)
 {
 	const struct ipt_tracker *tracker = search->thread->tracker;
@@ -43,17 +48,15 @@ bool ipt_may_get_stack(struct ipt_search *search)
 	/* Without a rival in sight, one may still be read while threads of other programs go. */
 	if (!thread->tracker->has_rival || !thread->tracker->feed.source->has_fine_time)
 		return true;
-	return ipt_look_for_other_wait(thread, search->site->address,
-				       next_time(search) ?: UINT64_MAX);
+	return ipt_look_for_other_wait(thread, search->site->address, ipt_latest_arrival(search));
 }
 
 bool ipt_may_take_from_rival(struct ipt_search *search, size_t count)
 {
 	struct ipt_thread *thread = search->thread;
 
-	/* A clock can lag, so all that is sure is that the thread arrives before its next value. */
 	return thread->turn != IPT_RUNS && thread->tracker->has_rival &&
-	       ipt_may_miss_stack(thread, search->site->address, next_time(search) ?: UINT64_MAX,
+	       ipt_may_miss_stack(thread, search->site->address, ipt_latest_arrival(search),
 				  search->list, count);
 }
 
@@ -71,8 +74,13 @@ bool ipt_list_suspended(struct ipt_search *search)
 			search->may_lack_stacks = true;
 			break;
 		}
-		if (ipt_rule_out_by_time(search, wait->stack))
+		if (ipt_rule_out_by_time(search, wait->stack)) {
+			/* A thread that was given an older one may really have taken this one. */
+			if (!ipt_is_surely_before(thread->tracker, group->taken_until,
+						  wait->stack->off_since))
+				search->may_lack_stacks = true;
 			continue;
+		}
 		search->list[search->count++] = (struct ipt_candidate){ .stack = wait->stack,
 									.wait = wait,
 									.level = wait->level };

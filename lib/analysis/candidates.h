@@ -32,6 +32,16 @@ struct ipt_search {
 };
 
 /**
+ * ipt_latest_arrival() - Tell how late the thread may really arrive
+ * @search: the search
+ *
+ * A clock can lag, so all that is sure is that the thread arrives before the clock's next value.
+ *
+ * Return: That value, or UINT64_MAX if none is in sight.
+ */
+uint64_t ipt_latest_arrival(struct ipt_search *search);
+
+/**
  * ipt_rule_out_by_time() - Rule out a stack that is only suspended after the thread arrives
  * @search: the search. Its @may_lack_stacks is set if the stack is ruled out on a guess.
  * @stack: a suspended stack

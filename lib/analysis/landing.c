@@ -249,15 +249,18 @@ static void go_to_suspended(struct ipt_search *search)
 	struct ipt_candidate chosen = search->count > 1 ? merge_candidates(search) :
 							  search->list[0];
 	const struct ipt_site *site = search->site;
+	struct ipt_wait_group *group = chosen.wait->group;
 	struct ipt_stack *stack = chosen.stack;
 	bool is_later = is_suspended_later(thread, stack);
 	bool is_unsure;
 
 	search->may_lack_stacks |= is_later;
 	is_unsure = search->may_lack_stacks || may_have_run_unseen(thread, stack);
-	if (is_unsure || search->count > 1 || chosen.wait->group->is_mixed)
+	if (is_unsure || search->count > 1 || group->is_mixed)
 		stack->unsure_serial = stack->serials;
 	stack->is_guess |= is_unsure;
+	if (thread->tracker->has_rival && ipt_latest_arrival(search) > group->taken_until)
+		group->taken_until = ipt_latest_arrival(search);
 	learn_switch(thread);
 	ipt_tracker_take(thread->tracker, stack, thread->tsc, search->may_lack_stacks);
 	if (is_later) {

@@ -21,6 +21,7 @@
  * @shape: as from ipt_wait_shape()
  * @program: whose they are
  * @is_mixed: whether it has had several waits at once, which cannot be told apart
+ * @taken_until: the latest time at which a thread with a rival may have taken one of them, or 0
  * @oldest: the first wait. They are in the order of the times at which they began.
  * @last_added: the latest one to be added, or a neighbour of it once that is gone
  */
@@ -31,6 +32,7 @@ struct ipt_wait_group {
 	uint64_t shape;
 	uint32_t program;
 	bool is_mixed;
+	uint64_t taken_until;
 	struct ipt_wait *oldest;
 	struct ipt_wait *last_added;
 };

@@ -539,6 +539,34 @@ TEST(return_does_not_rule_out_a_goroutine_whose_frames_are_a_guess)
 	CHECK_STR(depths(), "?");
 }
 
+/*
+ * Thread 2 parks two goroutines that are alike, at ticks 10 and 50,000. Thread 1 takes one while its
+ * clock stands still, and parks it one call deeper. If that was the second, thread 0 takes the first.
+ */
+TEST(thread_whose_clock_lags_may_have_taken_the_later_of_two_goroutines)
+{
+	threads[2].program = 0;
+	current = 2;
+	park_new_goroutine(1);
+	now = 50000;
+	park_new_goroutine(1);
+	current = 1;
+	now = 20000;
+	enable(AT(SCHEDULE, 0));
+	resume_in_b(0x10);
+	call(B, 0x20);
+	park(0x10);
+	stop_clock(20000);
+	now = 60000;
+	call_leaf(C, 0x30);
+	current = 0;
+	now = 20100;
+	enable(AT(SCHEDULE, 0));
+	resume_in_b(0x10);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
 /* Thread 0 is at tick 100. Each goroutine that it takes was parked 4,000 ticks after the last. */
 TEST(stacks_do_not_move_a_clock_further_and_further)
 {

@@ -149,6 +149,13 @@ void blur_clocks(uint64_t step, uint64_t skew)
 	source.time_step = source.has_fine_time ? step : 0;
 }
 
+void stop_clock(uint64_t tsc)
+{
+	for (struct entry *entry = entries; entry < entries + entry_count; entry++)
+		if (entry->thread == current && entry->item.tsc > tsc)
+			entry->item.tsc = tsc;
+}
+
 void stall_clocks(void)
 {
 	uint64_t stalled_at[THREADS] = {};

@@ -51,6 +51,8 @@ void system_call(void);
 
 /* Rounds all times down to a multiple of @step. Each thread's then lead by up to @skew ticks. */
 void blur_clocks(uint64_t step, uint64_t skew);
+/* Makes the current thread's clock stand still from @tsc up to its latest item. */
+void stop_clock(uint64_t tsc);
 /* Stops each thread's clock for a few items now and then, as if MTC packets were dropped. */
 void stall_clocks(void);
 /* Lets the threads' items be read in random turns. Those of each thread keep their order. */
