@@ -138,6 +138,29 @@ void system_call(void)
 	add((struct iptflow_item){ .kind = IPTFLOW_DISABLE });
 }
 
+void resume_in_b(uint64_t offset)
+{
+	call(GOGO, 0x10);
+	jump(B, offset);
+}
+
+void park(uint64_t offset)
+{
+	call(MCALL, offset);
+	call(SCHEDULE, 0x10);
+}
+
+void park_new_goroutine(int depth)
+{
+	enable(AT(SCHEDULE, 0));
+	call(GOGO, 0x10);
+	jump(A, 0);
+	while (--depth)
+		call(A, 0x20);
+	call(B, 0x10);
+	park(0x10);
+}
+
 void blur_clocks(uint64_t step, uint64_t skew)
 {
 	uint64_t leads[THREADS];

@@ -49,6 +49,13 @@ void probe(void);
 /* Enters the kernel, which is not traced. It would return to offset 0x900. */
 void system_call(void);
 
+/* The scheduler resumes a goroutine at @offset of b(). */
+void resume_in_b(uint64_t offset);
+/* The goroutine will wait at @offset of its current function. */
+void park(uint64_t offset);
+/* Starts a goroutine that waits inside b(), with @depth calls of a() around that. */
+void park_new_goroutine(int depth);
+
 /* Rounds all times down to a multiple of @step. Each thread's then lead by up to @skew ticks. */
 void blur_clocks(uint64_t step, uint64_t skew);
 /* Makes the current thread's clock stand still from @tsc up to its latest item. */

@@ -96,10 +96,9 @@ static void make_return(struct fibre *fibre)
 	ret(innermost(fibre)->function, innermost(fibre)->offset);
 }
 
-static void park(struct schedule *schedule)
+static void park_running(struct schedule *schedule)
 {
-	call(MCALL, SWITCH_OFFSET);
-	call(SCHEDULE, SWITCH_OFFSET);
+	park(SWITCH_OFFSET);
 	schedule->running[current]->is_running = false;
 	schedule->running[current] = NULL;
 }
@@ -134,7 +133,7 @@ static void take_step(struct schedule *schedule)
 	else if (fibre && choice == 2 && fibre->open_count > 1)
 		make_return(fibre);
 	else if (fibre && schedule->has_goroutines)
-		park(schedule);
+		park_running(schedule);
 	else
 		switch_to_any(schedule);
 	fibre = schedule->running[current];
