@@ -108,11 +108,6 @@ static void unwind_all(struct ipt_thread *thread, const struct ipt_site *site)
 	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
 }
 
-static bool is_restoring(const struct ipt_frame *frame)
-{
-	return frame->role == IPT_ROLE_RESTORE || frame->role == IPT_ROLE_RESTORE_HELPER;
-}
-
 /* Deals with a transfer that fits no frame, if its function says what it must be. */
 static bool leave_by_role(struct ipt_thread *thread, const struct ipt_site *site)
 {
@@ -120,9 +115,9 @@ static bool leave_by_role(struct ipt_thread *thread, const struct ipt_site *site
 	bool may_start_fibre = site->begins_function || (!site->function && !site->caller) ||
 			       ipt_stack_can_go_on(thread->stack);
 
-	if (ipt_thread_is_switching(thread) || (is_restoring(top) && may_start_fibre))
+	if (ipt_thread_is_switching(thread) || (ipt_frame_is_restoring(top) && may_start_fibre))
 		ipt_thread_start_stack(thread, site);
-	else if (is_restoring(top) || top->role == IPT_ROLE_UNWINDER ||
+	else if (ipt_frame_is_restoring(top) || top->role == IPT_ROLE_UNWINDER ||
 		 top->role == IPT_ROLE_GO_RESUME)
 		unwind_all(thread, site);
 	else
@@ -239,7 +234,7 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 	/* For 32-bit code, the resolver does the same without the call. */
 	if (stack->top->role == IPT_ROLE_RESOLVER)
 		return by_jump(thread, site);
-	if (!is_switching && !is_restoring(stack->top)) {
+	if (!is_switching && !ipt_frame_is_restoring(stack->top)) {
 		if (kind == IPT_FRAME_ROOT)
 			leave_root(thread, site, is_traced);
 		else if (kind == IPT_FRAME_ENTRY)

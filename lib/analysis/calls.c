@@ -5,6 +5,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/sized.h"
+#include "lib/flow/reader.h"
 #include "calls.h"
 #include "details.h"
 
@@ -19,11 +20,14 @@ struct iptflow_calls {
 	char text[1024];
 };
 
-static int read_batch(void *context, struct iptflow_batch *batch)
+static int read_batch(void *context, struct iptflow_batch *batch, uint64_t *complete_until)
 {
 	const struct iptflow_calls *calls = context;
+	int result = iptflow_read(calls->reader, batch);
 
-	return iptflow_read(calls->reader, batch);
+	if (result > 0)
+		*complete_until = ipt_reader_complete_until(calls->reader, batch);
+	return result;
 }
 
 static struct iptflow_place locate(void *context, const struct iptflow_code *code, uint64_t address)

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "candidates.h"
-#include "rivals.h"
 
 /* Gives the next value of the clock on the thread's stream, or 0 if none is in sight. */
 static uint64_t next_time(struct ipt_search *search)
 {
-	if (!search->has_next_tsc)
-		search->next_tsc = ipt_look_for_next_time(search->thread);
-	search->has_next_tsc = true;
-	return search->next_tsc;
+	struct ipt_thread *thread = search->thread;
+
+	if (thread->next_tsc <= thread->tsc && !search->has_sought_time)
+		thread->next_tsc = ipt_look_for_next_time(thread);
+	search->has_sought_time = true;
+	return thread->next_tsc;
 }
 
 uint64_t ipt_latest_arrival(struct ipt_search *search)
@@ -39,25 +40,6 @@ static bool has_doubtful_history(const struct ipt_search *search)
 	return history && (history->is_unsure ||
 			   ipt_is_surely_before(thread->tracker, ipt_thread_own_time(thread),
 						history->resumed_tsc));
-}
-
-bool ipt_may_get_stack(struct ipt_search *search)
-{
-	struct ipt_thread *thread = search->thread;
-
-	/* Without a rival in sight, one may still be read while threads of other programs go. */
-	if (!thread->tracker->has_rival || !thread->tracker->feed.source->has_fine_time)
-		return true;
-	return ipt_look_for_other_wait(thread, search->site->address, ipt_latest_arrival(search));
-}
-
-bool ipt_may_take_from_rival(struct ipt_search *search, size_t count)
-{
-	struct ipt_thread *thread = search->thread;
-
-	return thread->turn != IPT_RUNS && thread->tracker->has_rival &&
-	       ipt_may_miss_stack(thread, search->site->address, ipt_latest_arrival(search),
-				  search->list, count);
 }
 
 bool ipt_list_suspended(struct ipt_search *search)

@@ -12,8 +12,7 @@
  * @thread: the thread
  * @site: where it arrives
  * @may_lack_stacks: whether a suspended stack that is missing from @list could be the one
- * @has_next_tsc: whether @next_tsc has been looked for
- * @next_tsc: the next value of its stream's clock, or 0 if none is in sight
+ * @has_sought_time: whether ipt_thread.next_tsc has been looked for
  * @unlisted: the outermost of its own frames that @list does not hold, or IPT_NO_LEVEL
  * @is_by_function: whether its own frames are listed only because they run the same function
  * @count: the length of @list
@@ -23,8 +22,7 @@ struct ipt_search {
 	struct ipt_thread *thread;
 	const struct ipt_site *site;
 	bool may_lack_stacks;
-	bool has_next_tsc;
-	uint64_t next_tsc;
+	bool has_sought_time;
 	uint32_t unlisted;
 	bool is_by_function;
 	size_t count;
@@ -51,23 +49,6 @@ uint64_t ipt_latest_arrival(struct ipt_search *search);
  * Return: Whether @stack is ruled out.
  */
 bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *stack);
-
-/**
- * ipt_may_get_stack() - Tell whether another thread may still leave a stack at the address in time
- * @search: the search
- *
- * Return: false if the thread would gain nothing by waiting for the others.
- */
-bool ipt_may_get_stack(struct ipt_search *search);
-
-/**
- * ipt_may_take_from_rival() - Tell whether the thread may be going to a stack that a rival still has
- * @search: the search
- * @count: how many frames at the start of its list fit what the thread does next
- *
- * Return: As ipt_may_miss_stack().
- */
-bool ipt_may_take_from_rival(struct ipt_search *search, size_t count);
 
 /**
  * ipt_list_suspended() - List one of each shape of the suspended stacks that wait at the address

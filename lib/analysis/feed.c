@@ -10,6 +10,7 @@
 static bool end_feed(struct ipt_feed *feed, int error)
 {
 	feed->has_ended = true;
+	feed->complete_until = UINT64_MAX;
 	feed->error = error;
 	return false;
 }
@@ -39,7 +40,7 @@ bool ipt_feed_extend(struct ipt_feed *feed)
 		return false;
 	if (feed->last && !feed->last->copy && !copy_items(feed, feed->last))
 		return end_feed(feed, ipt_fail_memory());
-	result = feed->source->read(feed->source->context, &batch);
+	result = feed->source->read(feed->source->context, &batch, &feed->complete_until);
 	if (result <= 0)
 		return end_feed(feed, result);
 	chunk = malloc(sizeof(*chunk));

@@ -12,7 +12,8 @@
 
 /**
  * struct ipt_flow_source - All that the stack tracker knows of an input
- * @read: as iptflow_read(), with any detail but IPTFLOW_COUNTS
+ * @read: as iptflow_read(), with any detail but IPTFLOW_COUNTS. With each batch, it gives a time
+ *	before which no later batch has an item.
  * @locate: as iptflow_locate()
  * @context: passed to both
  * @stream_count: as in struct iptflow_info
@@ -22,7 +23,7 @@
  * @lacks_threads: whether the selection leaves out other threads or CPUs
  */
 struct ipt_flow_source {
-	int (*read)(void *context, struct iptflow_batch *batch);
+	int (*read)(void *context, struct iptflow_batch *batch, uint64_t *complete_until);
 	struct iptflow_place (*locate)(void *context, const struct iptflow_code *code,
 				       uint64_t address);
 	void *context;
@@ -75,6 +76,7 @@ struct ipt_chunk {
  * @first: the oldest chunk
  * @last: the newest
  * @chunks_read: how many there have been
+ * @complete_until: a time before which the source has no more items
  * @load: the size of the window, in items
  * @has_ended: whether the source has no more
  * @error: the negative errno with which it ended, or 0
@@ -84,6 +86,7 @@ struct ipt_feed {
 	struct ipt_chunk *first;
 	struct ipt_chunk *last;
 	uint64_t chunks_read;
+	uint64_t complete_until;
 	size_t load;
 	bool has_ended;
 	int error;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
-#include "candidates.h"
 #include "landing.h"
+#include "turns.h"
 
 /* Of stacks that cannot be told apart, at most this many frames are kept. */
 #define MOST_SHARED_FRAMES 64
@@ -86,10 +86,7 @@ static bool is_plain_return(const struct ipt_search *search, uint32_t level)
 /* Whether a function that is known to leave frames is at work, or has called the one that is. */
 static bool is_unwinding(const struct ipt_stack *stack)
 {
-	uint8_t role = stack->top->role;
-
-	return role == IPT_ROLE_RESTORE || role == IPT_ROLE_RESTORE_HELPER ||
-	       role == IPT_ROLE_GO_RESUME ||
+	return ipt_frame_is_restoring(stack->top) || stack->top->role == IPT_ROLE_GO_RESUME ||
 	       (stack->unwinder <= ipt_stack_level(stack) &&
 		stack->frames[stack->unwinder].role == IPT_ROLE_UNWINDER);
 }
@@ -120,11 +117,14 @@ static void go_to_own(struct ipt_search *search)
 		ipt_thread_doubt(thread, outermost, IPTFLOW_DOUBT_AMBIGUOUS, address);
 }
 
-/* The thread may as well have gone to a suspended stack that is not listed. */
+/* The thread may as well have left its stack waiting, for a suspended one that is not listed. */
 static void go_to_own_in_doubt(struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;
 
+	ipt_tracker_check(thread->tracker,
+			  ipt_suspended_note_unseen(&thread->tracker->suspended,
+						    thread->who->program, thread->stack));
 	thread->stack->unsure_serial = thread->stack->serials;
 	thread->stack->is_guess = true;
 	go_to_own(search);
@@ -276,42 +276,6 @@ static void go_to_suspended(struct ipt_search *search)
 		ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_AMBIGUOUS, site->address);
 }
 
-/* Returns false if the thread has had its turn already. */
-static bool wait_for_turn(struct ipt_thread *thread, enum ipt_waiting needed)
-{
-	struct ipt_tracker *tracker = thread->tracker;
-
-	if (thread->turn >= needed || tracker->feed.source->stream_count < 2)
-		return false;
-	if (thread->turn == IPT_RUNS) {
-		while (ipt_feed_extend(&tracker->feed))
-			;
-		thread->horizon = tracker->feed.chunks_read;
-	}
-	thread->next_turn = needed;
-	thread->asked_at = tracker->switches;
-	thread->turn = IPT_WAITS;
-	return true;
-}
-
-/*
- * No stack fits, so let the other threads go first if one of them may leave a stack at the address.
- * Waiting without need does harm: they would miss the stack that this thread is about to leave.
- */
-static bool wait_for_stack(struct ipt_search *search)
-{
-	return ipt_may_get_stack(search) && wait_for_turn(search->thread, IPT_MUST_GO);
-}
-
-/*
- * A rival is about to leave a stack that fits too, so let it go first. Coarse clocks are too far
- * from the true order for that to help.
- */
-static bool yield_to_rival(struct ipt_thread *thread)
-{
-	return thread->tracker->feed.source->has_fine_time && wait_for_turn(thread, IPT_MAY_TRY);
-}
-
 /*
  * Without symbols, the jump of an unwinder looks like an indirect tail call, until the next
  * return. Where none comes in sight, go by this: compilers align a function to 16 bytes, and a
@@ -349,30 +313,36 @@ static enum ipt_landing land_without_names(struct ipt_search *search)
 static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 {
 	struct ipt_thread *thread = search->thread;
+	bool is_restoring = ipt_frame_is_restoring(thread->stack->top);
+	bool may_switch = is_switching;
 	size_t count, suspended = 0;
-	bool has_suspended = false;
 
+	if (is_switching)
+		ipt_tracker_check(thread->tracker,
+				  ipt_suspended_note_switcher(&thread->tracker->suspended,
+							      thread->who));
 	if (is_switching || thread->stack->top->role != IPT_ROLE_GO_RESUME)
-		has_suspended = ipt_list_suspended(search);
-	if ((has_suspended || is_switching) && wait_for_turn(thread, IPT_MAY_YIELD))
+		may_switch |= ipt_list_suspended(search);
+	if ((may_switch || is_restoring) && ipt_wait_for_earlier_trace(search))
 		return IPT_NOT_YET;
+	/* Most programs use longjmp() only to unwind, so first one must be seen to have fibres. */
+	if (is_restoring &&
+	    ipt_suspended_switchers(&thread->tracker->suspended, thread->who->program))
+		may_switch = true;
 	ipt_list_own(search, is_switching);
 	count = search->count;
-	if (count > 1 || (count && (has_suspended || is_switching)))
+	if (count > 1 || (count && may_switch))
 		count = ipt_look_ahead(thread, search->list, count);
-	if (!count && (has_suspended || is_switching))
-		return wait_for_stack(search) ? IPT_NOT_YET : IPT_NOWHERE;
+	if (!count && may_switch)
+		return ipt_wait_for_stack(search) ? IPT_NOT_YET : IPT_NOWHERE;
 	if (!search->count)
 		return IPT_NOWHERE;
 	if (!count) {
 		search->unlisted = 0;
 		count = 1;
 	}
-	if (ipt_may_take_from_rival(search, count)) {
-		if (yield_to_rival(thread))
-			return IPT_NOT_YET;
-		search->may_lack_stacks = true;
-	}
+	if (ipt_yield_to_rival(search, count, may_switch))
+		return IPT_NOT_YET;
 	while (suspended < count && search->list[suspended].wait)
 		suspended++;
 	search->count = suspended ?: count;
@@ -398,7 +368,7 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	search.thread = thread;
 	search.site = site;
 	search.may_lack_stacks = false;
-	search.has_next_tsc = false;
+	search.has_sought_time = false;
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;

@@ -53,9 +53,9 @@ static bool is_of_other_thread(const struct ipt_chunk *chunk, const struct ipt_t
 /* Returns false if the list is full. */
 static bool add_rival(struct rivals *rivals, struct ipt_thread *rival)
 {
-	for (size_t n = rivals->count; n--;)
-		if (rivals->list[n] == rival)
-			return true;
+	if (rival->listed_in == rival->tracker->rival_lists)
+		return true;
+	rival->listed_in = rival->tracker->rival_lists;
 	if (rivals->count == MOST_RIVALS)
 		return false;
 	rivals->list[rivals->count++] = rival;
@@ -74,6 +74,7 @@ static bool list_rivals(struct rivals *rivals, struct ipt_thread *thread, uint64
 	if (__builtin_add_overflow(tsc, ipt_clock_slack(tracker), &tsc))
 		tsc = UINT64_MAX;
 	rivals->count = 0;
+	tracker->rival_lists++;
 	for (struct ipt_chunk *chunk = tracker->feed.first; chunk; chunk = chunk->next) {
 		struct ipt_thread *other = ipt_tracker_thread_of(tracker, chunk);
 

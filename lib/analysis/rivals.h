@@ -3,7 +3,7 @@
  * Tells which stacks the other threads of a program may leave before a thread takes one.
  *
  * The clocks of two streams differ a little, so they cannot tell the order of two switches that
- * are close in time. These functions look only at the items that have been read and not yet taken.
+ * are close in time. Of the other threads, only the items in the feed are looked at.
  */
 #ifndef IPT_ANALYSIS_RIVALS_H
 #define IPT_ANALYSIS_RIVALS_H
@@ -16,7 +16,7 @@
  * @address: where that stack would wait
  * @tsc: the time on the clock of @thread. The other clock may be ahead by ipt_clock_slack().
  *
- * Return: true if there is one, or if the tracker's credit runs out.
+ * Return: true if there is one. So too if the tracker's credit runs out, or with over 256 rivals.
  */
 bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64_t tsc);
 
@@ -31,7 +31,8 @@ bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64
  * A rival's stack does no harm if it does not fit, or if it is alike to a candidate. Stacks that are
  * alike get unsure ends, so the thread must go on if this returns false.
  *
- * Return: true if the depth that @candidates give may be wrong.
+ * Return: true if the depth that @candidates give may be wrong. That is always so if another
+ * thread leaves a stack there after a further switch, or with over 256 rivals.
  */
 bool ipt_may_miss_stack(struct ipt_thread *thread, uint64_t address, uint64_t tsc,
 			const struct ipt_candidate *candidates, size_t count);

@@ -197,6 +197,37 @@ int ipt_suspended_note(struct ipt_suspended *suspended, uint32_t program, uint64
 	return 0;
 }
 
+int ipt_suspended_note_unseen(struct ipt_suspended *suspended, uint32_t program,
+			      struct ipt_stack *stack)
+{
+	const struct ipt_save *save = near_save(stack);
+	int error = save ? ipt_suspended_note(suspended, program, save->address, 0, true) : 0;
+
+	if (error || !can_return(stack))
+		return error;
+	return ipt_suspended_note(suspended, program, stack->top->return_to, 0, true);
+}
+
+int ipt_suspended_note_switcher(struct ipt_suspended *suspended, const struct iptflow_thread *who)
+{
+	struct ipt_switchers *switchers =
+		ipt_table_get(&suspended->switchers, IPT_KEY(who->program), sizeof(*switchers));
+
+	if (!switchers)
+		return ipt_fail_memory();
+	if (!switchers->count)
+		*switchers = (struct ipt_switchers){ switchers->key, who->id, 1 };
+	else if (switchers->first != who->id)
+		switchers->count = 2;
+	return 0;
+}
+
+const struct ipt_switchers *ipt_suspended_switchers(const struct ipt_suspended *suspended,
+						    uint32_t program)
+{
+	return ipt_table_find(&suspended->switchers, IPT_KEY(program));
+}
+
 void ipt_suspended_free(struct ipt_suspended *suspended)
 {
 	while (suspended->oldest) {
@@ -206,4 +237,5 @@ void ipt_suspended_free(struct ipt_suspended *suspended)
 		ipt_stack_free(stack);
 	}
 	ipt_table_free(&suspended->histories);
+	ipt_table_free(&suspended->switchers);
 }

@@ -51,12 +51,25 @@ struct ipt_wait_history {
 };
 
 /**
+ * struct ipt_switchers - The threads of one program that have switched stacks
+ * @key: the program
+ * @first: the id of the first of them
+ * @count: their number, but at most 2
+ */
+struct ipt_switchers {
+	struct ipt_key key;
+	uint32_t first;
+	uint32_t count;
+};
+
+/**
  * struct ipt_suspended - The suspended stacks of all programs. Start with all zero.
  * @oldest: the one that has been suspended for the longest
  * @newest: the latest
  * @count: their number
  * @room: the frames that they have room for
  * @histories: a struct ipt_wait_history for each address from which a stack has gone
+ * @switchers: a struct ipt_switchers for each program that has any
  * @chains: the groups, by address
  */
 struct ipt_suspended {
@@ -65,6 +78,7 @@ struct ipt_suspended {
 	size_t count;
 	size_t room;
 	struct ipt_table histories;
+	struct ipt_table switchers;
 	struct ipt_wait_group *chains[1 << IPT_WAIT_BITS];
 };
 
@@ -123,7 +137,37 @@ int ipt_suspended_note(struct ipt_suspended *suspended, uint32_t program, uint64
 		       uint64_t resumed_tsc, bool is_unsure);
 
 /**
- * ipt_suspended_free() - Free all stacks and histories, without ending any call
+ * ipt_suspended_note_unseen() - Note that a stack may come to wait without being added
+ * @suspended: the set
+ * @program: the program
+ * @stack: a stack that its thread may be leaving
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int ipt_suspended_note_unseen(struct ipt_suspended *suspended, uint32_t program,
+			      struct ipt_stack *stack);
+
+/**
+ * ipt_suspended_note_switcher() - Note that a thread switches stacks
+ * @suspended: the set
+ * @who: the thread
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int ipt_suspended_note_switcher(struct ipt_suspended *suspended, const struct iptflow_thread *who);
+
+/**
+ * ipt_suspended_switchers() - Look up which threads of a program have switched stacks
+ * @suspended: the set
+ * @program: the program
+ *
+ * Return: The threads, or NULL if none has.
+ */
+const struct ipt_switchers *ipt_suspended_switchers(const struct ipt_suspended *suspended,
+						    uint32_t program);
+
+/**
+ * ipt_suspended_free() - Free all stacks and what is noted of them, without ending any call
  * @suspended: the set
  */
 void ipt_suspended_free(struct ipt_suspended *suspended);

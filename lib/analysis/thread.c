@@ -151,6 +151,7 @@ void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
 	}
 	stack->program = thread->who->program;
 	ipt_tracker_check(tracker, ipt_suspended_add(suspended, stack));
+	ipt_tracker_check(tracker, ipt_suspended_note_switcher(suspended, thread->who));
 	check_new_wait(tracker, &stack->waits[0]);
 	check_new_wait(tracker, &stack->waits[1]);
 	while (suspended->room > MOST_SUSPENDED_FRAMES && suspended->count > FEWEST_SUSPENDED)

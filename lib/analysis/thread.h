@@ -70,6 +70,7 @@ struct ipt_transaction {
  * @code: what it has mapped
  * @stack: the stack that it runs on
  * @tsc: its latest time
+ * @next_tsc: if it is later than @tsc, the next value of the clock on its stream
  * @moved_to: the latest time to which a stack that it took has moved @tsc forward, or 0
  * @moved_from: the time on its own stream then
  * @arrival: an enum ipt_arrival
@@ -87,8 +88,8 @@ struct ipt_transaction {
  * @resumes_at: while tracing is off, where the thread should go on; or 0
  * @doubt_address: where the latest doubt about its depth arose, or 0
  * @gaps_seen: ipt_tracker.gap_count when it was last checked against the gaps
- * @horizon: while it waits, the last chunk for which it does so
  * @asked_at: ipt_tracker.switches when it asked for @next_turn
+ * @listed_in: the number of the latest list of rivals that it is in
  * @transaction: NULL before its first
  */
 struct ipt_thread {
@@ -97,6 +98,7 @@ struct ipt_thread {
 	const struct iptflow_code *code;
 	struct ipt_stack *stack;
 	uint64_t tsc;
+	uint64_t next_tsc;
 	uint64_t moved_to;
 	uint64_t moved_from;
 	uint8_t arrival;
@@ -114,8 +116,8 @@ struct ipt_thread {
 	uint64_t resumes_at;
 	uint64_t doubt_address;
 	uint64_t gaps_seen;
-	uint64_t horizon;
 	uint64_t asked_at;
+	uint64_t listed_in;
 	struct ipt_transaction *transaction;
 };
 
@@ -130,8 +132,11 @@ struct ipt_thread {
  * @threads: by iptflow_thread.id, or NULL
  * @thread_room: the length of that array
  * @latest: for each stream, the thread that last ran on it
+ * @horizon: the last chunk that is taken before a thread that waits gets its turn
+ * @horizon_time: a time before which no later chunk has an item
  * @has_rival: whether another thread of its program waited when the current one got its turn
  * @switches: counts from 1 the turns that have been used
+ * @rival_lists: counts the lists of rivals that have been made
  * @stacks_made: the latest stack's number
  * @credit: how many steps looking ahead may still take. Each item that is taken adds to it.
  * @gap_count: the number of gaps so far
@@ -148,8 +153,11 @@ struct ipt_tracker {
 	struct ipt_thread **threads;
 	size_t thread_room;
 	struct ipt_thread **latest;
+	uint64_t horizon;
+	uint64_t horizon_time;
 	bool has_rival;
 	uint64_t switches;
+	uint64_t rival_lists;
 	uint32_t stacks_made;
 	int64_t credit;
 	uint64_t gap_count;
@@ -232,6 +240,17 @@ static inline struct ipt_thread *ipt_tracker_thread_of(const struct ipt_tracker 
 static inline struct ipt_site *ipt_thread_site(const struct ipt_thread *thread, uint64_t address)
 {
 	return ipt_sites_find(&thread->tracker->sites, thread->who->program, thread->code, address);
+}
+
+/**
+ * ipt_frame_is_restoring() - Tell whether a frame runs longjmp(), setcontext() or a helper of theirs
+ * @frame: the frame
+ *
+ * Return: true if it does.
+ */
+static inline bool ipt_frame_is_restoring(const struct ipt_frame *frame)
+{
+	return frame->role == IPT_ROLE_RESTORE || frame->role == IPT_ROLE_RESTORE_HELPER;
 }
 
 /**

@@ -463,11 +463,11 @@ static bool goes_before(const struct ipt_thread *a, const struct ipt_thread *b)
 	return a->tsc < b->tsc;
 }
 
-/* Whether another thread of the same program has a chunk up to @horizon. All of those wait. */
-static bool has_rival(const struct ipt_thread *thread, uint64_t horizon)
+/* Whether another thread of the same program has a chunk up to the horizon. All of those wait. */
+static bool has_rival(const struct ipt_thread *thread)
 {
 	for (const struct ipt_chunk *chunk = thread->tracker->feed.first;
-	     chunk && chunk->number <= horizon; chunk = chunk->next)
+	     chunk && chunk->number <= thread->tracker->horizon; chunk = chunk->next)
 		if (chunk->thread->id != thread->who->id &&
 		    chunk->thread->program == thread->who->program)
 			return true;
@@ -483,18 +483,15 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 {
 	struct ipt_chunk *chosen = NULL, *earliest = NULL;
 	struct ipt_thread *best = NULL;
-	uint64_t horizon = UINT64_MAX;
 
-	for (struct ipt_chunk *chunk = tracker->feed.first; chunk && chunk->number <= horizon;
-	     chunk = chunk->next) {
+	for (struct ipt_chunk *chunk = tracker->feed.first;
+	     chunk && (!best || chunk->number <= tracker->horizon); chunk = chunk->next) {
 		struct ipt_thread *thread = ipt_tracker_thread_of(tracker, chunk);
 
 		if (!thread || thread->turn != IPT_WAITS)
 			return chunk;
 		if (thread == best)
 			continue;
-		if (!best)
-			horizon = thread->horizon;
 		if (!earliest || thread->tsc < ipt_tracker_thread_of(tracker, earliest)->tsc)
 			earliest = chunk;
 		if (!best || goes_before(thread, best)) {
@@ -510,7 +507,7 @@ static struct ipt_chunk *choose_chunk(struct ipt_tracker *tracker)
 		best = ipt_tracker_thread_of(tracker, earliest);
 	}
 	best->turn = turn_due_to(best);
-	tracker->has_rival = has_rival(best, horizon);
+	tracker->has_rival = has_rival(best);
 	return chosen;
 }
 
@@ -541,6 +538,8 @@ int ipt_tracker_step(struct ipt_tracker *tracker)
 	if (thread->turn == IPT_RUNS && (*latest != thread || thread->who != chunk->thread))
 		check_gaps(thread, chunk->at->tsc);
 	*latest = thread;
+	if (thread->who != chunk->thread)
+		thread->next_tsc = 0;
 	thread->who = chunk->thread;
 	thread->code = chunk->code;
 	tracker->chunk = chunk;

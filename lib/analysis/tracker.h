@@ -6,8 +6,9 @@
  * tracker.c takes the items in turn, and deals at once with plain calls, returns and jumps. Any
  * other transfer becomes the thread's pending arrival, which arrival.c settles at the thread's
  * next item. If that may lead to another frame or stack, candidates.c lists those that fit,
- * lookahead.c narrows them down by the returns that follow, rivals.c checks for stacks that other
- * threads may leave first, and landing.c goes there. thread.c has what they all do to a thread.
+ * lookahead.c narrows them down by the returns that follow, and landing.c goes there. Before that,
+ * turns.c can make the thread wait for the stacks that rivals.c expects other threads to leave.
+ * thread.c has what they all do to a thread.
  */
 #ifndef IPT_ANALYSIS_TRACKER_H
 #define IPT_ANALYSIS_TRACKER_H

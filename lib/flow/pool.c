@@ -298,6 +298,11 @@ int ipt_pool_next(struct ipt_pool *pool, const struct ipt_parcel **parcel)
 	return pool->error;
 }
 
+uint64_t ipt_pool_job_time(struct ipt_pool *pool)
+{
+	return job_at(pool, pool->consumed)->pieces->tsc;
+}
+
 int ipt_pool_open(struct ipt_pool **pool, const struct ipt_pool_client *client)
 {
 	size_t cores = ipt_count_cores(), job_room = JOBS_PER_WORKER * cores;

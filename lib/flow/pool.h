@@ -53,6 +53,14 @@ int ipt_pool_open(struct ipt_pool **pool, const struct ipt_pool_client *client);
 int ipt_pool_next(struct ipt_pool *pool, const struct ipt_parcel **parcel);
 
 /**
+ * ipt_pool_job_time() - Tell when the job of the latest parcel begins
+ * @pool: ipt_pool_next() has just returned 1
+ *
+ * Return: The time of the job's first piece. All earlier pieces have been given out whole.
+ */
+uint64_t ipt_pool_job_time(struct ipt_pool *pool);
+
+/**
  * ipt_pool_close() - End the threads once they have finished their pieces, and free all
  * @pool: may be NULL
  */

@@ -6,6 +6,7 @@
 #include "lib/base/array.h"
 #include "lib/pt/errata.h"
 #include "pool.h"
+#include "reader.h"
 #include "topa/types.h"
 
 /* Counting is so fast that smaller pieces would spend their time on handing over. */
@@ -185,6 +186,14 @@ int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch)
 		return ipt_fail(-EIO, "%s could not be searched for the trace of guests",
 				reader->flow->info.name);
 	return result;
+}
+
+uint64_t ipt_reader_complete_until(const struct iptflow_reader *reader,
+				   const struct iptflow_batch *batch)
+{
+	if (reader->etm)
+		return batch->items->tsc ?: UINT64_MAX;
+	return ipt_pool_job_time(reader->pool);
 }
 
 void iptflow_reader_close(struct iptflow_reader *reader)

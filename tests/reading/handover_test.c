@@ -578,6 +578,8 @@ TEST(threads_that_switch_fibres_often_keep_their_depths)
 	const int rounds = 6000;
 	int probes[2] = {};
 
+	/* The feed has to hold all items within the clocks' slack. */
+	batch_size = MOST_BATCH_SIZE;
 	for (current = 0; current < 2; current++) {
 		enable(AT(MAIN, 0));
 		call(SWAP, 0x10);
@@ -706,4 +708,95 @@ TEST(goroutine_has_no_known_depth_if_only_some_threads_are_read)
 	CHECK_STR(depths(), "2");
 	source.lacks_threads = true;
 	CHECK_STR(depths(), "?");
+}
+
+static void switch_by_longjmp(int function, uint64_t offset)
+{
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x60);
+	jump(function, offset);
+}
+
+/* Thread 0's own frame in c() fits too, and would give 4. */
+TEST(longjmp_goes_to_a_fibre_that_a_thread_which_is_read_later_has_left)
+{
+	now = 1000000;
+	enable(AT(MAIN, 0));
+	call(A, 0x40);
+	call(B, 0x40);
+	call(C, 0x20);
+	switch_by_longjmp(C, 0x10);
+	probe();
+	current = 1;
+	now = 100;
+	enable(AT(HANDLER, 0));
+	call(C, 0x20);
+	switch_by_longjmp(A, 0);
+	call_leaf(B, 0x30);
+	CHECK_STR(depths(), "2");
+}
+
+TEST(threads_that_only_unwind_by_longjmp_at_the_same_time_keep_their_depths)
+{
+	for (current = 0; current < 2; current++) {
+		now = 100;
+		enable(AT(MAIN, 0));
+		if (current)
+			call(A, 0x40);
+		call(C, 0x20);
+		for (int n = 0; n < 3; n++) {
+			call_leaf(SETJMP, 0x10);
+			call(B, 0x30);
+			call(LONGJMP, 0x60);
+			jump(C, 0x10);
+			probe();
+		}
+	}
+	follow(IPTFLOW_WHOLE_CALLS);
+	for (const struct iptflow_call *one = results; one < results + result_count; one++) {
+		if (one->kind != IPTFLOW_CALL_WHOLE || one->address != AT(PROBE, 0))
+			continue;
+		CHECK_EQ(one->marks, 0);
+		CHECK_EQ(one->depth, 2 + one->thread->id);
+	}
+	CHECK_EQ(count_of(IPTFLOW_REMARK_UNWIND), 6);
+}
+
+/*
+ * Thread 0 waits with so many items that the feed has hardly room for thread 1's switch. That goes
+ * to the fibre which thread 0 leaves just before. Its own frame fits too, and would give 4.
+ */
+TEST(thread_at_the_end_of_a_full_feed_waits_for_what_is_read_later)
+{
+	for (int items = 2010; items < 2040; items++) {
+		context("%d items", items);
+		start_afresh();
+		current = 0;
+		now = 100;
+		enable(AT(MAIN, 0));
+		call(SWAP, 0x10);
+		ret(A, 0);
+		for (int n = 0; n < items; n++) {
+			now += 100;
+			branch(IPTFLOW_CONDITIONAL, 0x30, AT(A, 0x10));
+		}
+		current = 1;
+		now += 100;
+		enable(AT(HANDLER, 0));
+		call(A, 0x40);
+		call(B, 0x40);
+		call(C, 0x20);
+		call(SWAP, 0x10);
+		ret(C, 0x10);
+		probe();
+		for (int n = 0; n < 5; n++)
+			call_leaf(B, 0x30);
+		current = 0;
+		now -= 100;
+		call(C, 0x20);
+		call(SWAP, 0x10);
+		ret(B, 0);
+		call_leaf(A, 0x50);
+		CHECK_STR(depths(), "2");
+	}
 }

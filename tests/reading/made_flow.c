@@ -4,6 +4,7 @@
 #include "lib/analysis/thread.h"
 #include "lib/base/array.h"
 #include "made_flow.h"
+#include "topa/types.h"
 
 #define NAMED(name)                \
 	{                          \
@@ -40,23 +41,31 @@ struct iptflow_thread threads[THREADS] = {
 struct entry {
 	struct iptflow_item item;
 	int thread;
+	/* The earliest time of this item and all after it. */
+	uint64_t complete_until;
 };
 
 static struct entry *entries;
-static size_t entry_count, entries_read;
+static size_t entry_count, entries_read, entries_in_order;
+size_t batch_size = 1;
 int current;
 uint64_t places[THREADS], now = 1;
 
-static int read_batch(void *unused, struct iptflow_batch *batch)
+static int read_batch(void *unused, struct iptflow_batch *batch, uint64_t *complete_until)
 {
 	/* As with a real reader, a batch lasts only up to the next. */
-	static struct iptflow_item item;
+	static struct iptflow_item items[MOST_BATCH_SIZE];
+	const struct entry *first = &entries[entries_read];
+	size_t count = 0;
 
 	if (entries_read == entry_count)
 		return 0;
-	item = entries[entries_read].item;
-	*batch = (struct iptflow_batch){ &threads[entries[entries_read++].thread],
-					 (const void *)functions, &item, 1 };
+	while (count < batch_size && entries_read < entry_count &&
+	       entries[entries_read].thread == first->thread)
+		items[count++] = entries[entries_read++].item;
+	*batch = (struct iptflow_batch){ &threads[first->thread], (const void *)functions, items,
+					 count };
+	*complete_until = first->complete_until;
 	return 1;
 }
 
@@ -76,6 +85,7 @@ struct ipt_flow_source source = {
 void start_afresh(void)
 {
 	entry_count = 0;
+	entries_in_order = 0;
 }
 
 void add(struct iptflow_item item)
@@ -83,7 +93,7 @@ void add(struct iptflow_item item)
 	struct entry *entry = IPT_APPEND(entries, entry_count);
 
 	item.tsc = item.tsc ?: now++;
-	*entry = (struct entry){ item, current };
+	*entry = (struct entry){ .item = item, .thread = current };
 }
 
 void branch(enum iptflow_branch kind, uint64_t offset, uint64_t target)
@@ -192,15 +202,25 @@ void stall_clocks(void)
 	}
 }
 
-void shuffle_streams(void)
+void keep_order(void)
+{
+	entries_in_order = entry_count;
+}
+
+void shuffle_streams(uint64_t longest_turn)
 {
 	struct entry *shuffled = NULL;
-	size_t next[THREADS] = {}, count = 0;
+	size_t next[THREADS], count = 0;
 
+	for (size_t n = 0; n < entries_in_order; n++)
+		*IPT_APPEND(shuffled, count) = entries[n];
+	for (int n = 0; n < THREADS; n++)
+		next[n] = entries_in_order;
 	while (count < entry_count) {
 		int thread = (int)random_below(THREADS);
 
-		for (uint64_t left = 1 + random_below(60); left && next[thread] < entry_count;) {
+		for (uint64_t left = 1 + random_below(longest_turn);
+		     left && next[thread] < entry_count;) {
 			const struct entry *entry = &entries[next[thread]++];
 
 			if (entry->thread != thread)
@@ -221,9 +241,14 @@ void follow(enum iptflow_call_order order)
 {
 	const struct iptflow_call_options options = { .order = order };
 	const struct iptflow_call *list;
+	uint64_t earliest = UINT64_MAX;
 	struct ipt_call_queue queue;
 	int count;
 
+	for (size_t n = entry_count; n--;) {
+		earliest = topa_min(earliest, entries[n].item.tsc);
+		entries[n].complete_until = earliest;
+	}
 	entries_read = 0;
 	result_count = 0;
 	CHECK_EQ(ipt_call_queue_init(&queue, &source, &options), 0);

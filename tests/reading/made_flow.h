@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Makes up the items of up to three threads, and runs the stack tracker on them. Function number N
- * lies at N * 0x1000. Each item is a batch, and takes one tick unless a test sets the clock.
+ * lies at N * 0x1000. Each item takes one tick unless a test sets the clock.
  */
 #ifndef IPT_TESTS_MADE_FLOW_H
 #define IPT_TESTS_MADE_FLOW_H
@@ -13,12 +13,15 @@ enum { MAIN = 1, A, B, C, PROBE, SWAP, SETJMP, LONGJMP, HANDLER, THROW, STEP, TH
 enum { MORESTACK = GOGO + 1, SCHEDULE, RESOLVER, COLD, NAMELESS, FUNCTIONS = NAMELESS + 4 };
 
 #define THREADS 3
+#define MOST_BATCH_SIZE 64
 #define AT(function, offset) ((uint64_t)(function)*0x1000 + (offset))
 
 /* What the tracker is told of the input. It begins with three streams and fine times. */
 extern struct ipt_flow_source source;
 /* Each thread has its own stream. Thread 2 begins with its own program too. */
 extern struct iptflow_thread threads[THREADS];
+/* How many items a batch may have. It begins as 1, so that about 2,000 fill the feed. */
+extern size_t batch_size;
 /* The thread that gets the next item. */
 extern int current;
 /* Where each thread runs, and the time of the next item. */
@@ -62,8 +65,10 @@ void blur_clocks(uint64_t step, uint64_t skew);
 void stop_clock(uint64_t tsc);
 /* Stops each thread's clock for a few items now and then, as if MTC packets were dropped. */
 void stall_clocks(void);
-/* Lets the threads' items be read in random turns. Those of each thread keep their order. */
-void shuffle_streams(void);
+/* Makes shuffle_streams() leave alone the items that have been added so far. */
+void keep_order(void);
+/* Lets the threads' items be read in turns of random length. Each thread's keep their order. */
+void shuffle_streams(uint64_t longest_turn);
 
 /* Runs the tracker on all items, and fills the results. */
 void follow(enum iptflow_call_order order);

@@ -83,10 +83,11 @@ struct iptflow_place __wrap_iptflow_locate(struct iptflow *flow, const struct ip
 	return flow ? __real_iptflow_locate(flow, code, address) : locate(NULL, code, address);
 }
 
-static int read_batch(void *unused, struct iptflow_batch *batch)
+static int read_batch(void *unused, struct iptflow_batch *batch, uint64_t *complete_until)
 {
 	if (items_read == ITEMS)
 		return 0;
+	*complete_until = items[items_read].tsc;
 	*batch = (struct iptflow_batch){ &threads[items_read / BATCH_ITEMS % 2],
 					 (const void *)&codes[items_read >= ITEMS / 2],
 					 items + items_read, BATCH_ITEMS };

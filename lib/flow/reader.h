@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What a reader tells the stack tracker, beyond its public interface. */
+#ifndef IPT_FLOW_READER_H
+#define IPT_FLOW_READER_H
+
+#include <iptflow.h>
+
+/**
+ * ipt_reader_complete_until() - Tell up to which time all streams have been read
+ * @reader: iptflow_read() has just returned 1
+ * @batch: what it has given
+ *
+ * Return: A time before which no later batch has an item. It is UINT64_MAX if the batches are
+ * not merged by time.
+ */
+uint64_t ipt_reader_complete_until(const struct iptflow_reader *reader,
+				   const struct iptflow_batch *batch);
+
+#endif
