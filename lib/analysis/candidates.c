@@ -1,20 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "candidates.h"
 
-/* Gives the next value of the clock on the thread's stream, or 0 if none is in sight. */
-static uint64_t next_time(struct ipt_search *search)
-{
-	struct ipt_thread *thread = search->thread;
-
-	if (thread->next_tsc <= thread->tsc && !search->has_sought_time)
-		thread->next_tsc = ipt_look_for_next_time(thread);
-	search->has_sought_time = true;
-	return thread->next_tsc;
-}
-
 uint64_t ipt_latest_arrival(struct ipt_search *search)
 {
-	return next_time(search) ?: UINT64_MAX;
+	struct ipt_thread *thread = search->thread;
+	bool is_stale = thread->sought_at != thread->tsc || !thread->next_tsc;
+
+	/* A fine time soon comes in sight. To look for a coarse one again would use up the credit. */
+	if (thread->next_tsc == UINT64_MAX && thread->tracker->feed.source->has_fine_time)
+		is_stale = !search->has_sought_time;
+	if (is_stale)
+		thread->next_tsc = ipt_look_for_next_time(thread) ?: UINT64_MAX;
+	thread->sought_at = thread->tsc;
+	search->has_sought_time = true;
+	return thread->next_tsc;
 }
 
 bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *stack)
@@ -24,8 +23,8 @@ bool ipt_rule_out_by_time(struct ipt_search *search, const struct ipt_stack *sta
 	if (!ipt_is_surely_before(tracker, search->thread->tsc, stack->off_since))
 		return false;
 	/* A clock lags if MTC packets are dropped or timestamps are rare, so take its next value. */
-	if (next_time(search))
-		return ipt_is_surely_before(tracker, next_time(search), stack->off_since);
+	if (ipt_latest_arrival(search) != UINT64_MAX)
+		return ipt_is_surely_before(tracker, ipt_latest_arrival(search), stack->off_since);
 	search->may_lack_stacks = true;
 	return true;
 }

@@ -70,7 +70,8 @@ struct ipt_transaction {
  * @code: what it has mapped
  * @stack: the stack that it runs on
  * @tsc: its latest time
- * @next_tsc: if it is later than @tsc, the next value of the clock on its stream
+ * @next_tsc: the latest result of ipt_latest_arrival() on its stream, or 0
+ * @sought_at: @tsc at that time
  * @moved_to: the latest time to which a stack that it took has moved @tsc forward, or 0
  * @moved_from: the time on its own stream then
  * @arrival: an enum ipt_arrival
@@ -99,6 +100,7 @@ struct ipt_thread {
 	struct ipt_stack *stack;
 	uint64_t tsc;
 	uint64_t next_tsc;
+	uint64_t sought_at;
 	uint64_t moved_to;
 	uint64_t moved_from;
 	uint8_t arrival;

@@ -800,3 +800,37 @@ TEST(thread_at_the_end_of_a_full_feed_waits_for_what_is_read_later)
 		CHECK_STR(depths(), "2");
 	}
 }
+
+/* The search for the clock's next value must leave the credit to telling the fibres apart. */
+TEST(thread_that_switches_fibres_alone_keeps_its_depths_without_times)
+{
+	int probes = 0;
+
+	source.has_fine_time = false;
+	enable(AT(MAIN, 0));
+	call(SWAP, 0x10);
+	for (int round = 0; round < 6000; round++) {
+		int fibre = round % 3;
+
+		if (round == fibre) {
+			ret(A, 0);
+			for (int depth = 0; depth < fibre; depth++)
+				call(A, 0x20);
+		} else {
+			ret(B, 0x10);
+			ret(A, 0x100 + 16 * fibre);
+		}
+		probe();
+		call(B, 0x100 + 16 * fibre);
+		call(SWAP, 0x10);
+	}
+	stop_clock(1);
+	follow(IPTFLOW_WHOLE_CALLS);
+	for (const struct iptflow_call *one = results; one < results + result_count; one++) {
+		if (one->kind != IPTFLOW_CALL_WHOLE || one->address != AT(PROBE, 0))
+			continue;
+		CHECK_EQ(one->marks, 0);
+		CHECK_EQ(one->depth, probes++ % 3 + 1);
+	}
+	CHECK_EQ(probes, 6000);
+}
