@@ -102,11 +102,30 @@ bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64
 	return false;
 }
 
-/*
- * Returns the group of a candidate that is alike to @leaving, or NULL. It must have a stack for
- * each of @takers threads, since the others would miss the one that this thread takes.
- */
-static struct ipt_wait_group *find_alike(const struct ipt_candidate *leaving, size_t takers,
+/* Whether the rivals that go to the same address would each find a stack alike, after @taken. */
+static bool leaves_enough(const struct ipt_wait *taken, const struct rivals *rivals)
+{
+	const struct ipt_wait *last = taken;
+	const struct ipt_thread *earliest = NULL;
+
+	for (size_t n = 0; n < rivals->count && last; n++) {
+		const struct ipt_thread *rival = rivals->list[n];
+
+		if (rival->target && rival->target != taken->group->address)
+			continue;
+		last = last->newer;
+		if (!earliest || ipt_thread_own_time(rival) < ipt_thread_own_time(earliest))
+			earliest = rival;
+	}
+	if (!last || !earliest)
+		return last;
+	return !ipt_is_surely_before(earliest->tracker, ipt_thread_own_time(earliest),
+				     last->stack->off_since);
+}
+
+/* Returns the group of a candidate that can stand in for @leaving, or NULL. */
+static struct ipt_wait_group *find_alike(const struct ipt_candidate *leaving,
+					 const struct rivals *rivals,
 					 const struct ipt_candidate *candidates, size_t count)
 {
 	uint64_t shape = ipt_wait_shape(leaving->stack, leaving->level);
@@ -114,11 +133,8 @@ static struct ipt_wait_group *find_alike(const struct ipt_candidate *leaving, si
 	for (size_t n = 0; n < count; n++) {
 		const struct ipt_wait *wait = candidates[n].wait;
 
-		if (!wait || wait->group->shape != shape)
-			continue;
-		while (wait && --takers)
-			wait = wait->newer;
-		return wait ? wait->group : NULL;
+		if (wait && wait->group->shape == shape)
+			return leaves_enough(wait, rivals) ? wait->group : NULL;
 	}
 	return NULL;
 }
@@ -127,7 +143,7 @@ bool ipt_may_miss_stack(struct ipt_thread *thread, uint64_t address, uint64_t ts
 			const struct ipt_candidate *candidates, size_t count)
 {
 	struct ipt_candidate leaving[MOST_RIVALS];
-	size_t leaving_count = 0, takers = 1;
+	size_t leaving_count = 0;
 	struct rivals rivals;
 
 	if (!list_rivals(&rivals, thread, address, tsc))
@@ -136,7 +152,6 @@ bool ipt_may_miss_stack(struct ipt_thread *thread, uint64_t address, uint64_t ts
 		struct ipt_thread *rival = rivals.list[n];
 		uint32_t level = ipt_stack_wait_level(rival->stack, address);
 
-		takers += !rival->target || rival->target == address;
 		if (level == IPT_NO_LEVEL)
 			continue;
 		/* No return can rule out frames that are a guess. */
@@ -149,10 +164,10 @@ bool ipt_may_miss_stack(struct ipt_thread *thread, uint64_t address, uint64_t ts
 		leaving_count = ipt_look_ahead(thread, leaving, leaving_count);
 	for (size_t n = 0; n < leaving_count; n++)
 		if (!ipt_tracker_check(thread->tracker, ipt_stack_index(leaving[n].stack)) ||
-		    !find_alike(&leaving[n], takers, candidates, count))
+		    !find_alike(&leaving[n], &rivals, candidates, count))
 			return true;
 	for (size_t n = 0; n < leaving_count; n++) {
-		find_alike(&leaving[n], takers, candidates, count)->is_mixed = true;
+		find_alike(&leaving[n], &rivals, candidates, count)->is_mixed = true;
 		leaving[n].stack->unsure_serial = leaving[n].stack->serials;
 	}
 	return false;

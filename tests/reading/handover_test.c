@@ -834,3 +834,33 @@ TEST(thread_that_switches_fibres_alone_keeps_its_depths_without_times)
 	}
 	CHECK_EQ(probes, 6000);
 }
+
+/*
+ * Thread 1 leaves a fibre for one that is alike. Then thread 0 takes the one just left, and leaves
+ * it one call deeper. A third fibre alike only comes to wait much later, so it is of no use to them.
+ */
+TEST(fibre_that_waits_only_later_does_not_stand_in_for_a_rivals)
+{
+	threads[2].program = 0;
+	current = 2;
+	now = 900000;
+	enable(AT(MAIN, 0));
+	for (int n = 0; n < 2; n++)
+		switch_by_longjmp(A, 0);
+	call_leaf(B, 0x30);
+	current = 1;
+	now = 100;
+	enable(AT(MAIN, 0));
+	for (int n = 0; n < 2; n++)
+		switch_by_longjmp(A, 0);
+	switch_by_longjmp(A, 0x10);
+	probe();
+	current = 0;
+	now = 200;
+	enable(AT(HANDLER, 0));
+	switch_by_longjmp(A, 0x10);
+	call(A, 0x20);
+	switch_by_longjmp(B, 0);
+	call_leaf(C, 0x30);
+	CHECK(!strcmp(depths(), "1") || !strcmp(depths(), "?"));
+}
