@@ -10,7 +10,6 @@
 static bool end_feed(struct ipt_feed *feed, int error)
 {
 	feed->has_ended = true;
-	feed->complete_until = UINT64_MAX;
 	feed->error = error;
 	return false;
 }
@@ -34,13 +33,14 @@ bool ipt_feed_extend(struct ipt_feed *feed)
 {
 	struct iptflow_batch batch;
 	struct ipt_chunk *chunk;
+	uint64_t complete_until;
 	int result;
 
 	if (feed->has_ended || feed->load >= WINDOW_ITEMS)
 		return false;
 	if (feed->last && !feed->last->copy && !copy_items(feed, feed->last))
 		return end_feed(feed, ipt_fail_memory());
-	result = feed->source->read(feed->source->context, &batch, &feed->complete_until);
+	result = feed->source->read(feed->source->context, &batch, &complete_until);
 	if (result <= 0)
 		return end_feed(feed, result);
 	chunk = malloc(sizeof(*chunk));
@@ -50,11 +50,33 @@ bool ipt_feed_extend(struct ipt_feed *feed)
 				     .code = batch.code,
 				     .at = batch.items,
 				     .end = batch.items + batch.count,
-				     .number = ++feed->chunks_read };
+				     .number = ++feed->chunks_read,
+				     .complete_until = complete_until };
 	*(feed->last ? &feed->last->next : &feed->first) = chunk;
 	feed->last = chunk;
 	feed->load += CHUNK_LOAD;
 	return true;
+}
+
+static bool has_gap(struct ipt_chunk *chunk)
+{
+	for (const struct iptflow_item *item = chunk->at; !chunk->is_searched && item < chunk->end;
+	     item++)
+		if (item->kind == IPTFLOW_GAP)
+			chunk->gap_from_end = chunk->end - item;
+	chunk->is_searched = true;
+	return chunk->gap_from_end && chunk->gap_from_end <= (size_t)(chunk->end - chunk->at);
+}
+
+const struct ipt_chunk *ipt_feed_last_unordered(struct ipt_feed *feed)
+{
+	struct ipt_chunk *chunk = feed->first;
+
+	if (has_gap(chunk))
+		return chunk;
+	while (chunk->next && !has_gap(chunk->next))
+		chunk = chunk->next;
+	return chunk;
 }
 
 void ipt_feed_drop(struct ipt_feed *feed, struct ipt_chunk *chunk)

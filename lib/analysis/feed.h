@@ -13,7 +13,7 @@
 /**
  * struct ipt_flow_source - All that the stack tracker knows of an input
  * @read: as iptflow_read(), with any detail but IPTFLOW_COUNTS. With each batch, it gives a time
- *	before which no later batch has an item.
+ *	before which no later batch has a range.
  * @locate: as iptflow_locate()
  * @context: passed to both
  * @stream_count: as in struct iptflow_info
@@ -54,6 +54,9 @@ struct ipt_bookmark {
  * @at: the first item that has not been taken
  * @end: the end of the items
  * @number: counts chunks from 1 up
+ * @complete_until: a time before which no later chunk has a range
+ * @is_searched: whether @gap_from_end has been worked out
+ * @gap_from_end: how many items its last gap and those after it are, or 0 without a gap
  * @copy: the items, once they are the chunk's own
  * @copied: how many those are
  * @bookmarks: keep ipt_look_for_other_wait() from searching the same items at each switch
@@ -65,6 +68,9 @@ struct ipt_chunk {
 	const struct iptflow_item *at;
 	const struct iptflow_item *end;
 	uint64_t number;
+	uint64_t complete_until;
+	bool is_searched;
+	size_t gap_from_end;
 	struct iptflow_item *copy;
 	size_t copied;
 	struct ipt_bookmark bookmarks[IPT_BOOKMARKS];
@@ -76,7 +82,6 @@ struct ipt_chunk {
  * @first: the oldest chunk
  * @last: the newest
  * @chunks_read: how many there have been
- * @complete_until: a time before which the source has no more items
  * @load: the size of the window, in items
  * @has_ended: whether the source has no more
  * @error: the negative errno with which it ended, or 0
@@ -86,7 +91,6 @@ struct ipt_feed {
 	struct ipt_chunk *first;
 	struct ipt_chunk *last;
 	uint64_t chunks_read;
-	uint64_t complete_until;
 	size_t load;
 	bool has_ended;
 	int error;
@@ -101,6 +105,17 @@ struct ipt_feed {
  * Return: false if the window is full or the source has ended.
  */
 bool ipt_feed_extend(struct ipt_feed *feed);
+
+/**
+ * ipt_feed_last_unordered() - Find how far the chunks may be taken in any order of their threads
+ * @feed: a feed with a chunk
+ *
+ * A gap ends calls of other threads too, so it must keep its place among the chunks of all.
+ *
+ * Return: The chunk before the first with a gap that has not been taken, or that one itself if it
+ * is the oldest. Without a gap, the newest.
+ */
+const struct ipt_chunk *ipt_feed_last_unordered(struct ipt_feed *feed);
 
 /**
  * ipt_feed_drop() - Free a chunk

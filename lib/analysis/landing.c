@@ -323,12 +323,16 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 							      thread->who));
 	if (is_switching || thread->stack->top->role != IPT_ROLE_GO_RESUME)
 		may_switch |= ipt_list_suspended(search);
-	if ((may_switch || is_restoring) && ipt_wait_for_earlier_trace(search))
-		return IPT_NOT_YET;
-	/* Most programs use longjmp() only to unwind, so first one must be seen to have fibres. */
+	/*
+	 * Most programs use longjmp() only to unwind. So until one is seen to have fibres, each thread
+	 * waits only at its first longjmp(), in which time the others can show that it has.
+	 */
 	if (is_restoring &&
 	    ipt_suspended_switchers(&thread->tracker->suspended, thread->who->program))
 		may_switch = true;
+	if ((may_switch || (is_restoring && !thread->has_restored)) &&
+	    ipt_wait_for_earlier_trace(search))
+		return IPT_NOT_YET;
 	ipt_list_own(search, is_switching);
 	count = search->count;
 	if (count > 1 || (count && may_switch))
@@ -361,6 +365,7 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	struct ipt_stack *stack = thread->stack;
 	bool is_bare_jump = thread->arrival == IPT_BY_JUMP && !stack->top->role &&
 			    !ipt_thread_is_switching(thread);
+	bool is_restoring = ipt_frame_is_restoring(stack->top);
 	struct ipt_search search;
 	enum ipt_landing landing;
 
@@ -378,6 +383,7 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
 		split_fibres(thread);
 	landing = land(&search, ipt_thread_is_switching(thread));
+	thread->has_restored |= is_restoring && landing != IPT_NOT_YET;
 	/* After a guess, it is no longer known which stacks still wait here. */
 	if (landing != IPT_NOT_YET && search.may_lack_stacks)
 		ipt_tracker_check(tracker,

@@ -28,7 +28,8 @@ enum ipt_arrival {
 /*
  * A stack can be suspended on one CPU and be taken up on another, and the streams are merged only
  * roughly. So a thread that looks for a suspended stack lets the other threads catch up first.
- * It then gets up to three turns, each of which leaves it less choice than the one before.
+ * It then gets up to three turns, each of which leaves it less choice than the one before. They
+ * begin again when another thread has switched, or when more trace has had to be read.
  */
 enum ipt_waiting {
 	IPT_RUNS,
@@ -70,8 +71,9 @@ struct ipt_transaction {
  * @code: what it has mapped
  * @stack: the stack that it runs on
  * @tsc: its latest time
- * @next_tsc: the latest result of ipt_latest_arrival() on its stream, or 0
- * @sought_at: @tsc at that time
+ * @next_tsc: the next value of its stream's clock; UINT64_MAX if none was in sight, or 0 if it has
+ *	not been looked for on this stream
+ * @sought_at: @tsc when that was looked for
  * @moved_to: the latest time to which a stack that it took has moved @tsc forward, or 0
  * @moved_from: the time on its own stream then
  * @arrival: an enum ipt_arrival
@@ -82,6 +84,7 @@ struct ipt_transaction {
  * @is_aborting: whether its next interrupt only leads to a transaction's fallback
  * @has_left_by_jump: whether a jump turned tracing off
  * @has_lost: whether it has ever lost its stack
+ * @has_restored: whether it has ever finished a longjmp() or the like
  * @left_for: where the branch that turned tracing off went, or 0
  * @from: the branch of the pending arrival
  * @after: the address after that branch
@@ -111,6 +114,7 @@ struct ipt_thread {
 	bool is_aborting;
 	bool has_left_by_jump;
 	bool has_lost;
+	bool has_restored;
 	uint64_t left_for;
 	uint64_t from;
 	uint64_t after;
@@ -135,7 +139,7 @@ struct ipt_thread {
  * @thread_room: the length of that array
  * @latest: for each stream, the thread that last ran on it
  * @horizon: the last chunk that is taken before a thread that waits gets its turn
- * @horizon_time: a time before which no later chunk has an item
+ * @horizon_time: a time before which no later chunk has a range
  * @has_rival: whether another thread of its program waited when the current one got its turn
  * @switches: counts from 1 the turns that have been used
  * @rival_lists: counts the lists of rivals that have been made

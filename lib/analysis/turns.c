@@ -5,13 +5,16 @@
 /* Fills the feed's window. Returns whether that gives the other threads more to catch up on. */
 static bool move_horizon(struct ipt_tracker *tracker)
 {
+	struct ipt_feed *feed = &tracker->feed;
 	uint64_t before = tracker->horizon;
+	const struct ipt_chunk *last;
 
-	while (ipt_feed_extend(&tracker->feed))
+	while (ipt_feed_extend(feed))
 		;
-	tracker->horizon = tracker->feed.chunks_read;
-	tracker->horizon_time = tracker->feed.complete_until;
-	return tracker->horizon != before;
+	last = ipt_feed_last_unordered(feed);
+	tracker->horizon = last->number;
+	tracker->horizon_time = !last->next && feed->has_ended ? UINT64_MAX : last->complete_until;
+	return tracker->horizon > before;
 }
 
 static bool wait_for(struct ipt_thread *thread, enum ipt_waiting turn)
@@ -90,8 +93,8 @@ bool ipt_yield_to_rival(struct ipt_search *search, size_t count, bool may_switch
 				search->list, count))
 		return false;
 	/*
-	 * Coarse clocks are too far from the true order for waiting to help. But the rival may still
-	 * show that the program has fibres.
+	 * With coarse clocks, to let the rival go first only makes the guess worse. But if this looks
+	 * like a plain longjmp, the rival's own switch may yet show that the program has fibres.
 	 */
 	if (thread->turn == IPT_MAY_YIELD && (tracker->feed.source->has_fine_time || !may_switch))
 		return wait_for(thread, IPT_MAY_TRY);

@@ -13,8 +13,11 @@
 
 /**
  * ipt_wait_for_earlier_trace() - Wait until all that may come before the arrival has been read
- * @search: the search. Its @may_lack_stacks is set if the feed cannot hold that much, and another
- *	thread of the program switches stacks.
+ * @search: the search
+ *
+ * With several streams, the first call for an arrival always waits. Later ones give up at a gap, at
+ * a full feed, or if no later time of the thread is in sight. They then set @may_lack_stacks of
+ * @search, if another thread of the program has switched stacks.
  *
  * Return: Whether the thread waits.
  */

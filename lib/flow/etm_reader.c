@@ -26,6 +26,8 @@ struct ipt_etm_reader {
 	/* How much trace is still to be left out, for the selection's last_bytes. */
 	uint64_t early_bytes;
 	uint64_t instructions;
+	/* The place of the latest batch in the merge, as from order_of(). */
+	uint64_t order;
 	/* The items of the batch that is being given. */
 	struct iptflow_item *items;
 	size_t item_count;
@@ -210,6 +212,7 @@ int ipt_etm_read(struct ipt_etm_reader *reader, struct iptflow_batch *batch)
 
 		if (error || !source)
 			return error;
+		reader->order = order_of(reader, source);
 		take_batch(reader, source);
 		if (reader->lacks_memory)
 			return ipt_fail_memory();
@@ -217,6 +220,11 @@ int ipt_etm_read(struct ipt_etm_reader *reader, struct iptflow_batch *batch)
 	*batch = (struct iptflow_batch){ source->thread, source->next.batch.code, reader->items,
 					 reader->item_count };
 	return 1;
+}
+
+uint64_t ipt_etm_complete_until(const struct ipt_etm_reader *reader)
+{
+	return reader->flow->survey.is_timed ? reader->order : UINT64_MAX;
 }
 
 void ipt_etm_reader_close(struct ipt_etm_reader *reader)

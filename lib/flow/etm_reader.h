@@ -29,6 +29,14 @@ int ipt_etm_reader_open(struct ipt_etm_reader **reader, struct iptflow *flow,
 int ipt_etm_read(struct ipt_etm_reader *reader, struct iptflow_batch *batch);
 
 /**
+ * ipt_etm_complete_until() - Do the work of ipt_reader_complete_until()
+ * @reader: the reader
+ *
+ * Return: As ipt_reader_complete_until().
+ */
+uint64_t ipt_etm_complete_until(const struct ipt_etm_reader *reader);
+
+/**
  * ipt_etm_reader_close() - Free a reader
  * @reader: may be NULL
  */

@@ -20,6 +20,8 @@ struct job {
 	struct ipt_piece pieces[JOB_PIECES];
 	size_t piece_count;
 	uint64_t bytes;
+	/* For the calling thread: how many pieces are known to have been given out whole. */
+	size_t pieces_passed;
 	/* Under the lock: the parcels that the caller has not taken, and whether more will come. */
 	struct ipt_parcel *first, **last;
 	size_t parcel_count;
@@ -237,6 +239,7 @@ static void empty_job(struct job *job)
 		free(job->pieces[--job->piece_count].turns);
 	free(job->message);
 	job->message = NULL;
+	job->pieces_passed = 0;
 }
 
 /* Gives the lent parcel back, and lends the oldest job's next, unless that job is done. */
@@ -298,9 +301,33 @@ int ipt_pool_next(struct ipt_pool *pool, const struct ipt_parcel **parcel)
 	return pool->error;
 }
 
-uint64_t ipt_pool_job_time(struct ipt_pool *pool)
+/* Returns when the first piece after number @n of the oldest job begins that is not @thread's. */
+static uint64_t next_other_start(struct ipt_pool *pool, size_t n,
+				 const struct iptflow_thread *thread)
 {
-	return job_at(pool, pool->consumed)->pieces->tsc;
+	const struct job *job = job_at(pool, pool->consumed);
+
+	while (++n < job->piece_count)
+		if (job->pieces[n].thread != thread)
+			return job->pieces[n].tsc;
+	if (pool->consumed + 1 < pool->planned)
+		return job_at(pool, pool->consumed + 1)->pieces->tsc;
+	return pool->is_planned ? UINT64_MAX : 0;
+}
+
+/* The batch is of its thread's first piece that has not been passed, or of a later one. */
+uint64_t ipt_pool_complete_until(struct ipt_pool *pool, const struct iptflow_batch *batch)
+{
+	struct job *job = job_at(pool, pool->consumed);
+	size_t n = job->pieces_passed;
+
+	while (n < job->piece_count && job->pieces[n].thread != batch->thread)
+		n++;
+	if (n == job->piece_count)
+		return job->pieces->tsc;
+	job->pieces_passed = n;
+	return topa_max(job->pieces[n].tsc,
+			topa_min(batch->items->tsc, next_other_start(pool, n, batch->thread)));
 }
 
 int ipt_pool_open(struct ipt_pool **pool, const struct ipt_pool_client *client)

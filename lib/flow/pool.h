@@ -53,12 +53,13 @@ int ipt_pool_open(struct ipt_pool **pool, const struct ipt_pool_client *client);
 int ipt_pool_next(struct ipt_pool *pool, const struct ipt_parcel **parcel);
 
 /**
- * ipt_pool_job_time() - Tell when the job of the latest parcel begins
+ * ipt_pool_complete_until() - Tell up to which time the pieces have been given out
  * @pool: ipt_pool_next() has just returned 1
+ * @batch: one of that parcel's batches. Ask for them in their order.
  *
- * Return: The time of the job's first piece. All earlier pieces have been given out whole.
+ * Return: A time before which no later batch has a range, or 0 if the pieces have no times.
  */
-uint64_t ipt_pool_job_time(struct ipt_pool *pool);
+uint64_t ipt_pool_complete_until(struct ipt_pool *pool, const struct iptflow_batch *batch);
 
 /**
  * ipt_pool_close() - End the threads once they have finished their pieces, and free all

@@ -191,9 +191,8 @@ int iptflow_read(struct iptflow_reader *reader, struct iptflow_batch *batch)
 uint64_t ipt_reader_complete_until(const struct iptflow_reader *reader,
 				   const struct iptflow_batch *batch)
 {
-	if (reader->etm)
-		return batch->items->tsc ?: UINT64_MAX;
-	return ipt_pool_job_time(reader->pool);
+	return reader->etm ? ipt_etm_complete_until(reader->etm) :
+			     ipt_pool_complete_until(reader->pool, batch);
 }
 
 void iptflow_reader_close(struct iptflow_reader *reader)

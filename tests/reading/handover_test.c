@@ -864,3 +864,53 @@ TEST(fibre_that_waits_only_later_does_not_stand_in_for_a_rivals)
 	call_leaf(C, 0x30);
 	CHECK(!strcmp(depths(), "1") || !strcmp(depths(), "?"));
 }
+
+/* From its next item on, the current thread has to let the others catch up. */
+static void start_fibre_and_wait(uint64_t tsc)
+{
+	now = tsc;
+	enable(AT(MAIN, 0));
+	call(SWAP, 0x10);
+	ret(A, 0);
+	call_leaf(B, 0x30);
+}
+
+/* Thread 1 is in the kernel during a gap on thread 0's CPU, so it may have run there. */
+TEST(gap_of_a_thread_that_waits_ends_the_calls_of_another)
+{
+	current = 1;
+	now = 100000;
+	enable(AT(MAIN, 0));
+	call(C, 0x10);
+	system_call();
+	current = 0;
+	start_fibre_and_wait(200000);
+	add((struct iptflow_item){ .kind = IPTFLOW_GAP, .tsc = 300000, .end_tsc = 400000 });
+	current = 1;
+	now = 500000;
+	enable(AT(C, 0x900));
+	probe();
+	ret(MAIN, 0x10);
+	CHECK_STR(depths(), "?");
+	CHECK(first_call(C)->marks & IPTFLOW_MARK_UNFINISHED);
+}
+
+/* Thread 0 enters the kernel once before the gap, and once during it. */
+TEST(gap_of_another_thread_does_not_overtake_a_thread_that_waits)
+{
+	start_fibre_and_wait(100000);
+	system_call();
+	now = 150000;
+	enable(AT(A, 0x900));
+	probe();
+	system_call();
+	current = 1;
+	now = 200000;
+	enable(AT(MAIN, 0));
+	add((struct iptflow_item){ .kind = IPTFLOW_GAP, .tsc = 300000 });
+	current = 0;
+	now = 500000;
+	enable(AT(A, 0x900));
+	probe();
+	CHECK_STR(depths(), "1 ?");
+}
