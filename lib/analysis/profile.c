@@ -30,6 +30,16 @@ struct ipt_row *ipt_profile_row(struct ipt_profile *profile, const struct ipt_fu
 	return row;
 }
 
+void ipt_profile_add_outside(struct ipt_profile *profile, struct ipt_row *row, uint64_t stack,
+			     uint64_t ticks)
+{
+	if ((row->owner_calls && row->owner == stack) ||
+	    (row->other_stacks && ipt_table_find(&profile->recursions, IPT_KEY(row, stack))))
+		return;
+	row->total += ticks;
+	row->is_total_unsure = true;
+}
+
 uint64_t ipt_profile_enter_other_stack(struct ipt_profile *profile, struct ipt_row *row,
 				       uint64_t stack)
 {
@@ -91,8 +101,9 @@ int ipt_profile_take(struct ipt_profile *profile, const struct iptflow_call *ent
 	ipt_cost_add(&row->self, &charge.cost);
 	call->instructions += charge.cost.instructions;
 	if (unlikely(charge.is_outside_call))
-		ipt_row_add_outside(row, ipt_profile_stack(entry->thread, entry->stack),
-				    charge.cost.ticks);
+		ipt_profile_add_outside(profile, row,
+					ipt_profile_stack(entry->thread, entry->stack),
+					charge.cost.ticks);
 	return 0;
 }
 

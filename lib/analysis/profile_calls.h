@@ -48,18 +48,15 @@ struct ipt_row *ipt_profile_row(struct ipt_profile *profile, const struct ipt_fu
 				const struct iptflow_thread *thread);
 
 /**
- * ipt_row_add_outside() - Add to a row's total for code that has run in another function's call
+ * ipt_profile_add_outside() - Add to a row's total for code that has run in another function's call
+ * @profile: the profile
  * @row: that of the code
- * @stack: from ipt_profile_stack()
+ * @stack: from ipt_profile_stack(). If the code's function has an open call there, that call's time
+ *	has the code's already, and nothing is added.
  * @ticks: the code's own. It can have callees, whose time is then missing from the total.
  */
-static inline void ipt_row_add_outside(struct ipt_row *row, uint64_t stack, uint64_t ticks)
-{
-	if (row->owner_calls && row->owner == stack)
-		return;
-	row->total += ticks;
-	row->is_total_unsure = true;
-}
+void ipt_profile_add_outside(struct ipt_profile *profile, struct ipt_row *row, uint64_t stack,
+			     uint64_t ticks);
 
 /**
  * ipt_row_can_count() - Tell whether a row itself has the count of a stack's open calls

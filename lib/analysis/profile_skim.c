@@ -163,7 +163,7 @@ static __attribute__((noinline)) struct ipt_row *charge_elsewhere(struct skim *s
 	}
 	ticks = pass_time(skim, row, range);
 	if (function != metered.function)
-		ipt_row_add_outside(row, skim->stack, ticks);
+		ipt_profile_add_outside(profile, row, skim->stack, ticks);
 	return row;
 }
 

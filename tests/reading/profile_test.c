@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "lib/analysis/profile.h"
+#include "lib/analysis/profile_calls.h"
 #include "lib/analysis/queue.h"
 #include "lib/analysis/tracker.h"
 #include "tests/check.h"
@@ -302,4 +302,21 @@ TEST(short_cuts_of_a_profile_change_no_figure_and_no_remark)
 		ipt_profile_free(&quick.profile);
 		ipt_functions_free(&functions);
 	}
+}
+
+TEST(code_that_runs_under_an_open_call_of_its_function_is_not_added_to_its_total_again)
+{
+	struct ipt_profiled_call calls[2];
+	struct ipt_profile profile = {};
+	struct ipt_row row = {};
+
+	for (uint64_t stack = 1; stack <= 2; stack++)
+		CHECK_EQ(ipt_profile_begin_call(&profile, &calls[stack - 1], &row, stack), 0);
+	for (uint64_t stack = 1; stack <= 2; stack++)
+		ipt_profile_add_outside(&profile, &row, stack, 100);
+	CHECK_EQ(row.total, 0);
+	CHECK(!row.is_total_unsure);
+	ipt_profile_add_outside(&profile, &row, 3, 100);
+	CHECK_EQ(row.total, 100);
+	ipt_profile_free(&profile);
 }
