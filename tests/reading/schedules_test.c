@@ -250,6 +250,7 @@ static uint64_t check_schedules(const struct conditions *conditions, enum kind k
 		check_calls(&schedule, conditions->can_stall ? UINT64_MAX : tolerance, &tally);
 	}
 	printf("# %" PRIu64 " of %" PRIu64 " depths are known\n", tally.known, tally.calls);
+	CHECK(tally.calls);
 	return 100 * tally.known / tally.calls;
 }
 
