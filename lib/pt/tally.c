@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A packet's first two bytes nearly always give its type and size, through one table. But each
- * look-up has to wait for the one before it. So the trace is cut at PSBs into spans, and several
- * "lanes" each walk one span, taking turns packet by packet, which the CPU can overlap. The lanes
- * count in vector registers, since with counters in memory they wait for each other's stores.
+ * A packet's first two bytes nearly always give its type and size, through one table. If it has only
+ * one byte, they often give those of the next packet too. But each look-up has to wait for the one
+ * before it. So the trace is cut at PSBs into spans, and several "lanes" each walk one span, taking
+ * turns step by step, which the CPU can overlap. The lanes count in vector registers, since with
+ * counters in memory they wait for each other's stores.
  */
 #include <pthread.h>
 #include <string.h>
@@ -12,9 +13,9 @@
 #include "errata.h"
 #include "tally.h"
 
-#define LANES 8
+#define LANES 10
 #define SPANS 64
-/* The packets that each lane takes between two checks. Their counts have to fit in 8 bits. */
+/* The look-ups that each lane makes between two checks. Their counts have to fit in 8 bits. */
 #define STEPS 20
 #define LONGEST_IN_TABLE 10
 
@@ -30,14 +31,17 @@ static const enum ipt_packet_type counted[] = {
 };
 
 #define COUNTED (sizeof(counted) / sizeof(*counted))
+/* Packets that count alike are of one kind. Kind 0 is no packet, and each length of TNT has one. */
+#define KINDS (1 + COUNTED + 7)
 
 static pthread_once_t table_once = PTHREAD_ONCE_INIT;
 /*
- * By a packet's first two bytes: its index in increments[] times 16, plus its size. The entry is 0
- * for a packet that needs the packet reader. Both tables are constant once they are filled.
+ * By the next two bytes: an index in increments[] times 16, plus the size of the one or two packets
+ * that it counts. The entry is 0 for a packet that needs the packet reader. Both tables are constant
+ * once they are filled.
  */
 static uint16_t table[1 << 16];
-static counts8 increments[1 + COUNTED + 7];
+static counts8 increments[KINDS * KINDS];
 
 struct span {
 	struct ipt_packet_reader reader;
@@ -57,18 +61,54 @@ struct walk {
 	counts32 total[4];
 };
 
-static uint16_t make_entry(const struct ipt_packet *packet)
+/* Returns the packet's kind, which is also the index of what it counts alone; or 0. */
+static size_t add_kind(const struct ipt_packet *packet)
 {
 	for (size_t n = 0; n < COUNTED; n++) {
-		size_t number = 1 + (packet->type == PACKET_TNT_8 ? COUNTED + packet->count : n);
+		size_t kind = 1 + (packet->type == PACKET_TNT_8 ? COUNTED + packet->count : n);
 
 		if (counted[n] != packet->type)
 			continue;
-		increments[number][n] = 1;
-		increments[number][COUNTED] = packet->type == PACKET_TNT_8 ? packet->count : 0;
-		return number * sizeof(*increments) + packet->size;
+		increments[kind][n] = 1;
+		increments[kind][COUNTED] = packet->type == PACKET_TNT_8 ? packet->count : 0;
+		return kind;
 	}
 	return 0;
+}
+
+/* Whether a packet is valid and has this type and size, whatever comes after its first byte. */
+static bool is_known_by_first_byte(const struct ipt_packet *packet)
+{
+	switch (packet->type) {
+	case PACKET_PAD:
+	case PACKET_TNT_8:
+	case PACKET_TIP:
+	case PACKET_TIP_PGE:
+	case PACKET_TIP_PGD:
+	case PACKET_FUP:
+	case PACKET_MTC:
+		return true;
+	default:
+		return packet->type == PACKET_CYC && packet->size == 1;
+	}
+}
+
+/* Makes the entry for @first, which @reader has just read. */
+static uint16_t make_entry(struct ipt_packet_reader *reader, const struct ipt_packet *first)
+{
+	size_t index = add_kind(first), size = first->size;
+	struct ipt_packet second;
+
+	if (!index)
+		return 0;
+	if (size == 1 && ipt_packet_next(reader, &second) > 0 && is_known_by_first_byte(&second)) {
+		size_t first_kind = index, second_kind = add_kind(&second);
+
+		index += KINDS * second_kind;
+		increments[index] = increments[first_kind] + increments[second_kind];
+		size += second.size;
+	}
+	return index * sizeof(*increments) + size;
 }
 
 static void fill_table(void)
@@ -85,7 +125,7 @@ static void fill_table(void)
 		/* By erratum SKD007, an OVF can begin at the second byte of a CYC. */
 		if (ipt_packet_next(&reader, &packet) > 0 &&
 		    (packet.type != PACKET_CYC || packet.size == 1 || bytes[1] != EXTENDED_OPCODE))
-			table[start] = make_entry(&packet);
+			table[start] = make_entry(&reader, &packet);
 	}
 }
 
@@ -159,25 +199,24 @@ static bool refill_lane(struct walk *walk, size_t lane)
 
 static void step_lanes(struct walk *walk)
 {
-	counts8 sums[LANES / 2] = {};
+	counts8 sums[LANES] = {};
 	counts16 even = {}, odd = {};
 	const uint8_t *at[LANES];
 
 	memcpy(at, walk->at, sizeof(at));
 	for (int step = 0; step < STEPS; step++) {
-#pragma GCC unroll 8
+#pragma GCC unroll 10
 		for (int lane = 0; lane < LANES; lane++) {
 			size_t entry = entry_at(at[lane]);
 			size_t size = entry % sizeof(*increments);
 
 			at[lane] += size;
-			sums[lane / 2] +=
-				*(const counts8 *)((const char *)increments + (entry - size));
+			sums[lane] += *(const counts8 *)((const char *)increments + (entry - size));
 		}
 	}
 	memcpy(walk->at, at, sizeof(at));
-#pragma GCC unroll 4
-	for (int n = 0; n < LANES / 2; n++) {
+#pragma GCC unroll 10
+	for (int n = 0; n < LANES; n++) {
 		even += (counts16)sums[n] & 0xff;
 		odd += (counts16)sums[n] >> 8;
 	}

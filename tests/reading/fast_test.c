@@ -4,6 +4,7 @@
 
 #include "lib/base/crc.h"
 #include "lib/store/file.h"
+#include "lib/pt/errata.h"
 #include "lib/pt/tally.h"
 #include "../check.h"
 
@@ -137,6 +138,45 @@ TEST(counting_by_table_equals_reading_each_packet_and_gives_up_at_an_ovf)
 			      sizeof(fast)));
 		free(data);
 	}
+}
+
+static void check_tally_of(const uint8_t *data, size_t size)
+{
+	struct ipt_packet_reader reader = { .data = data, .size = size, .errata = ERRATUM_SKD007 };
+	struct ipt_tally plain = {}, fast = {};
+	struct ipt_packet packet;
+	bool is_clean;
+	int result;
+
+	while ((result = ipt_packet_next(&reader, &packet)) > 0)
+		ipt_tally_packet(&plain, &packet);
+	is_clean = !result && !plain.packets[PACKET_OVF];
+	CHECK_EQ(ipt_tally_blocks(&fast, data, size), is_clean);
+	CHECK(!is_clean || !memcmp(&fast, &plain, sizeof(fast)));
+}
+
+/* The table is made with one filling after the two bytes, so try it with others. */
+TEST(counting_by_table_is_right_for_any_two_bytes)
+{
+	uint8_t data[256] = PSB_BYTES;
+
+	for (unsigned int start = 0; start < 1 << 16; start++) {
+		context("bytes %04x", start);
+		data[PSB_SIZE] = start;
+		data[PSB_SIZE + 1] = start >> 8;
+		data[PSB_SIZE + 2] = random_below(2) ? 0 : random_below(256);
+		check_tally_of(data, sizeof(data));
+	}
+}
+
+TEST(counting_by_table_loses_no_result_of_full_tnts)
+{
+	uint8_t data[1 << 16];
+
+	memset(data, 0xfe, sizeof(data));
+	for (size_t offset = 0; offset < sizeof(data); offset += 1024)
+		memcpy(data + offset, PSB_BYTES, PSB_SIZE);
+	check_tally_of(data, sizeof(data));
 }
 
 TEST(search_for_an_ovf_finds_each_packet_and_no_payload)
