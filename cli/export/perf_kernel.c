@@ -20,9 +20,35 @@ static void write_symbols(FILE *out, struct ipt_binary *kernel)
 			symbols->list[n].function.symbol);
 }
 
+/* Puts what @image has in @range into @bytes, which are a copy of the kernel's file. */
+static void patch(uint8_t *bytes, const struct ipt_binary *kernel, const struct ipt_image *image,
+		  const struct ipt_mapping *range)
+{
+	const struct ipt_segment *segment = ipt_binary_segment_from(kernel, range->start);
+	struct ipt_visible visible;
+
+	for (uint64_t at = range->start; segment && at < range->end; at++) {
+		uint64_t inside = at - segment->address, offset = segment->offset + inside;
+
+		if (inside >= segment->size || offset >= kernel->size ||
+		    !ipt_image_find(image, at, &visible) || !visible.region->bytes ||
+		    at - visible.region->start >= visible.region->size)
+			return;
+		bytes[offset] = visible.region->bytes[at - visible.region->start];
+	}
+}
+
+/* The kernel can be patched between its copy and the trace. perf gets it as the trace begins. */
 static void write_code(FILE *out, struct ipt_binary *kernel)
 {
-	fwrite(kernel->bytes, 1, kernel->size, out);
+	struct ipt_image image = ipt_programs_kernel_at(input->programs, input->info.first_tsc);
+	uint8_t *bytes = memcpy(must(malloc(kernel->size)), kernel->bytes, kernel->size);
+
+	for (size_t n = 0; n < input->capture.record_count; n++)
+		if (input->capture.records[n].type == RECORD_KERNEL_PATCH)
+			patch(bytes, kernel, &image, &input->capture.records[n].mapping);
+	fwrite(bytes, 1, kernel->size, out);
+	free(bytes);
 }
 
 static void write_member(const char *folder, const char *name,

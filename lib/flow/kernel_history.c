@@ -321,6 +321,13 @@ static struct pair *add_pair(struct ipt_kernel_history *history, const struct pa
 	return NULL;
 }
 
+struct ipt_image ipt_kernel_history_image(const struct ipt_kernel_history *history, uint64_t tsc)
+{
+	return (struct ipt_image){
+		.overlay = history ? history->states[state_at(history, tsc)].overlay : NULL
+	};
+}
+
 const struct iptflow_code *ipt_kernel_history_code(struct ipt_kernel_history *history,
 						   const struct iptflow_code *code, uint64_t tsc)
 {

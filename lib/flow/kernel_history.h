@@ -25,6 +25,15 @@ int ipt_kernel_history_load(struct ipt_kernel_history **history, struct ipt_code
 			    struct ipt_image_pool *pool, const struct ipt_image *first);
 
 /**
+ * ipt_kernel_history_image() - Get the kernel's code of some time, without any program's
+ * @history: may be NULL
+ * @tsc: the time, by the trace's clock
+ *
+ * Return: An image that lasts as long as @history. Without one, it is empty.
+ */
+struct ipt_image ipt_kernel_history_image(const struct ipt_kernel_history *history, uint64_t tsc);
+
+/**
  * ipt_kernel_history_code() - Combine a program's generation with the kernel's code of some time
  * @history: may be NULL
  * @code: the generation

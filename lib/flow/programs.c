@@ -343,6 +343,11 @@ const char *ipt_programs_next_warning(struct ipt_programs *programs)
 	return NULL;
 }
 
+struct ipt_image ipt_programs_kernel_at(const struct ipt_programs *programs, uint64_t tsc)
+{
+	return ipt_kernel_history_image(programs->history, tsc);
+}
+
 struct ipt_binary *ipt_programs_kernel(const struct ipt_programs *programs)
 {
 	return programs->files.kernel;

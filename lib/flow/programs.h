@@ -156,6 +156,15 @@ void ipt_programs_find_original(const struct ipt_programs *programs, struct ipt_
 const char *ipt_programs_next_warning(struct ipt_programs *programs);
 
 /**
+ * ipt_programs_kernel_at() - Get the kernel's code with the changes up to some time
+ * @programs: loaded
+ * @tsc: the time
+ *
+ * Return: An image that lasts as long as @programs. It is empty if the kernel never changed.
+ */
+struct ipt_image ipt_programs_kernel_at(const struct ipt_programs *programs, uint64_t tsc);
+
+/**
  * ipt_programs_kernel() - Get the kernel's code that the input holds
  * @programs: loaded
  *

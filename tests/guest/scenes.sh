@@ -42,7 +42,9 @@ test_alone_stalls_are_recorded() {
 	keep spin* calls*
 }
 
-test_together_the_kernel_is_recorded_with_its_text() {
+# By its name, this runs before perf does. A second after perf ends, the kernel patches its scheduler,
+# and an export cannot hold a patch that falls inside the trace.
+test_together_a_kernel_is_recorded_with_its_text() {
 	exits 0 ipt record -o "$IPT_TOP/$IPT_OUT/kernel" --kernel --ring 32M --mtc 9 -- actor 'parent*7' marker
 }
 

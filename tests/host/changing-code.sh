@@ -87,6 +87,23 @@ test_code_without_a_copy_is_an_error() {
 	contains err 'its copy in the capture has been cut short'
 }
 
+# The kernel's first five bytes get the bytes of a real patch, long before the trace or long after it.
+test_perf_export_has_the_patches_of_the_kernel_from_before_the_trace() {
+	local offset start from tsc
+
+	read -r _ offset start _ < <(readelf -lW "$kept/patched/kernel.elf" | grep -m 1 LOAD)
+	from=$(jq -r 'select(.type == "kernel_patch").offset' "$kept/patched/mappings.jsonl" | sed -n 1p)
+	od -An -tx1 -j "$((from))" -N 5 "$kept/patched/binaries/memory" >0x1
+	od -An -tx1 -j "$((offset))" -N 5 "$kept/patched/kernel.elf" >0x7fffffffffffff
+	[ "$(<0x1)" != "$(<0x7fffffffffffff)" ] || fail 'the patch changes nothing'
+	for tsc in 0x1 0x7fffffffffffff; do
+		edited patched "if .type == \"kernel_patch\" and .offset == \"$from\" then
+			. + {tsc: \"$tsc\", start: \"$start\", end: \"$(printf %#x $((start + 5)))\"} else . end"
+		exits 1 ipt export --format perf -o "exported-$tsc" "${patcher[@]}" edited
+		equal "$(od -An -tx1 -j "$((offset))" -N 5 "exported-$tsc/kcore_dir/kcore")" "$(<"$tsc")"
+	done
+}
+
 test_kernel_decodes_across_a_module_static_keys_and_bpf() {
 	local mark="($doubted)?"
 

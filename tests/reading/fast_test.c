@@ -171,11 +171,12 @@ TEST(counting_by_table_is_right_for_any_two_bytes)
 
 TEST(counting_by_table_loses_no_result_of_full_tnts)
 {
+	static const uint8_t psb[PSB_SIZE] = PSB_BYTES;
 	uint8_t data[1 << 16];
 
 	memset(data, 0xfe, sizeof(data));
 	for (size_t offset = 0; offset < sizeof(data); offset += 1024)
-		memcpy(data + offset, PSB_BYTES, PSB_SIZE);
+		memcpy(data + offset, psb, sizeof(psb));
 	check_tally_of(data, sizeof(data));
 }
 
