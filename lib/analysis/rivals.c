@@ -44,12 +44,6 @@ static bool may_have_call(struct ipt_tracker *tracker, struct ipt_chunk *chunk, 
 	return false;
 }
 
-static bool is_of_other_thread(const struct ipt_chunk *chunk, const struct ipt_thread *thread)
-{
-	return chunk->thread->id != thread->who->id &&
-	       chunk->thread->program == thread->who->program;
-}
-
 /* Returns false if the list is full. */
 static bool add_rival(struct rivals *rivals, struct ipt_thread *rival)
 {
@@ -78,7 +72,7 @@ static bool list_rivals(struct rivals *rivals, struct ipt_thread *thread, uint64
 	for (struct ipt_chunk *chunk = tracker->feed.first; chunk; chunk = chunk->next) {
 		struct ipt_thread *other = ipt_tracker_thread_of(tracker, chunk);
 
-		if (!is_of_other_thread(chunk, thread))
+		if (!ipt_chunk_is_of_sibling(chunk, thread))
 			continue;
 		if (other && other->turn == IPT_WAITS && ipt_thread_own_time(other) <= tsc &&
 		    !add_rival(rivals, other))

@@ -237,6 +237,20 @@ static inline struct ipt_thread *ipt_tracker_thread_of(const struct ipt_tracker 
 }
 
 /**
+ * ipt_chunk_is_of_sibling() - Tell whether a chunk has the items of another thread of one program
+ * @chunk: the chunk
+ * @thread: a thread of that program
+ *
+ * Return: true if it has.
+ */
+static inline bool ipt_chunk_is_of_sibling(const struct ipt_chunk *chunk,
+					   const struct ipt_thread *thread)
+{
+	return chunk->thread->id != thread->who->id &&
+	       chunk->thread->program == thread->who->program;
+}
+
+/**
  * ipt_thread_site() - Look up an address in a thread's program
  * @thread: the thread
  * @address: the address

@@ -468,8 +468,7 @@ static bool has_rival(const struct ipt_thread *thread)
 {
 	for (const struct ipt_chunk *chunk = thread->tracker->feed.first;
 	     chunk && chunk->number <= thread->tracker->horizon; chunk = chunk->next)
-		if (chunk->thread->id != thread->who->id &&
-		    chunk->thread->program == thread->who->program)
+		if (ipt_chunk_is_of_sibling(chunk, thread))
 			return true;
 	return false;
 }
