@@ -148,6 +148,13 @@ void system_call(void)
 	add((struct iptflow_item){ .kind = IPTFLOW_DISABLE });
 }
 
+void switch_by_longjmp(int function, uint64_t offset)
+{
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x60);
+	jump(function, offset);
+}
+
 void resume_in_b(uint64_t offset)
 {
 	call(GOGO, 0x10);

@@ -52,6 +52,8 @@ void probe(void);
 /* Enters the kernel, which is not traced. It would return to offset 0x900. */
 void system_call(void);
 
+/* Saves offset 0x10 of the current function with setjmp(), and goes to @offset of @function. */
+void switch_by_longjmp(int function, uint64_t offset);
 /* The scheduler resumes a goroutine at @offset of b(). */
 void resume_in_b(uint64_t offset);
 /* The goroutine will wait at @offset of its current function. */
