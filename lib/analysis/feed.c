@@ -58,23 +58,30 @@ bool ipt_feed_extend(struct ipt_feed *feed)
 	return true;
 }
 
-static bool has_gap(struct ipt_chunk *chunk)
+/* Whether the tracker forgets suspended stacks at @item, as trace is missing there. */
+static bool is_loss(const struct iptflow_item *item)
+{
+	return item->kind == IPTFLOW_GAP || item->kind == IPTFLOW_MIGRATION ||
+	       (item->kind == IPTFLOW_ERROR && item->cause != IPTFLOW_ERROR_NO_CODE);
+}
+
+static bool has_loss(struct ipt_chunk *chunk)
 {
 	for (const struct iptflow_item *item = chunk->at; !chunk->is_searched && item < chunk->end;
 	     item++)
-		if (item->kind == IPTFLOW_GAP)
-			chunk->gap_from_end = chunk->end - item;
+		if (is_loss(item))
+			chunk->loss_from_end = chunk->end - item;
 	chunk->is_searched = true;
-	return chunk->gap_from_end && chunk->gap_from_end <= (size_t)(chunk->end - chunk->at);
+	return chunk->loss_from_end && chunk->loss_from_end <= (size_t)(chunk->end - chunk->at);
 }
 
-const struct ipt_chunk *ipt_feed_last_unordered(struct ipt_feed *feed)
+const struct ipt_chunk *ipt_feed_last_before_loss(struct ipt_feed *feed)
 {
 	struct ipt_chunk *chunk = feed->first;
 
-	if (has_gap(chunk))
+	if (has_loss(chunk))
 		return chunk;
-	while (chunk->next && !has_gap(chunk->next))
+	while (chunk->next && !has_loss(chunk->next))
 		chunk = chunk->next;
 	return chunk;
 }

@@ -55,8 +55,8 @@ struct ipt_bookmark {
  * @end: the end of the items
  * @number: counts chunks from 1 up
  * @complete_until: a time before which no later chunk has a range
- * @is_searched: whether @gap_from_end has been worked out
- * @gap_from_end: how many items its last gap and those after it are, or 0 without a gap
+ * @is_searched: whether @loss_from_end has been worked out
+ * @loss_from_end: the number of items from its last loss of trace to its end, or 0 without one
  * @copy: the items, once they are the chunk's own
  * @copied: how many those are
  * @bookmarks: keep ipt_look_for_other_wait() from searching the same items at each switch
@@ -70,7 +70,7 @@ struct ipt_chunk {
 	uint64_t number;
 	uint64_t complete_until;
 	bool is_searched;
-	size_t gap_from_end;
+	size_t loss_from_end;
 	struct iptflow_item *copy;
 	size_t copied;
 	struct ipt_bookmark bookmarks[IPT_BOOKMARKS];
@@ -107,15 +107,16 @@ struct ipt_feed {
 bool ipt_feed_extend(struct ipt_feed *feed);
 
 /**
- * ipt_feed_last_unordered() - Find how far the chunks may be taken in any order of their threads
+ * ipt_feed_last_before_loss() - Find how far the chunks may be taken in any order of their threads
  * @feed: a feed with a chunk
  *
- * A gap ends calls of other threads too, so it must keep its place among the chunks of all.
+ * A gap, a decoding error or a move to a CPU that is left out is a loss of trace. It ends calls of
+ * other threads too, so it must keep its place among the chunks of all.
  *
- * Return: The chunk before the first with a gap that has not been taken, or that one itself if it
- * is the oldest. Without a gap, the newest.
+ * Return: The chunk before the first with a loss that has not been taken, or that one itself if it
+ * is the oldest. Without a loss, the newest.
  */
-const struct ipt_chunk *ipt_feed_last_unordered(struct ipt_feed *feed);
+const struct ipt_chunk *ipt_feed_last_before_loss(struct ipt_feed *feed);
 
 /**
  * ipt_feed_drop() - Free a chunk

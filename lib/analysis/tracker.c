@@ -190,6 +190,7 @@ static void take_exec(struct ipt_thread *thread, const struct iptflow_item *exec
 	thread->stack->number = 0;
 	thread->told = IPT_TOLD_KNOWN;
 	thread->has_lost = false;
+	thread->has_restored = false;
 	remark_event(thread, exec);
 }
 

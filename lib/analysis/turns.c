@@ -11,9 +11,14 @@ static bool move_horizon(struct ipt_tracker *tracker)
 
 	while (ipt_feed_extend(feed))
 		;
-	last = ipt_feed_last_unordered(feed);
-	tracker->horizon = last->number;
-	tracker->horizon_time = !last->next && feed->has_ended ? UINT64_MAX : last->complete_until;
+	last = ipt_feed_last_before_loss(feed);
+	/* Later chunks may have been taken and dropped, and the horizon stays after those. */
+	if (last->number > before) {
+		tracker->horizon = last->number;
+		tracker->horizon_time = last->complete_until;
+	}
+	if (!last->next && feed->has_ended)
+		tracker->horizon_time = UINT64_MAX;
 	return tracker->horizon > before;
 }
 
@@ -60,7 +65,9 @@ bool ipt_wait_for_earlier_trace(struct ipt_search *search)
 	/* Without a later time in sight, the thread could wait for the whole input. */
 	if (ipt_latest_arrival(search) != UINT64_MAX && move_horizon(tracker))
 		return wait_for(thread, IPT_MAY_YIELD);
-	if (!is_before_horizon(search) && has_other_switcher(thread))
+	if (!is_before_horizon(search) &&
+	    (has_other_switcher(thread) ||
+	     ipt_look_for_other_wait(thread, search->site->address, ipt_latest_arrival(search))))
 		search->may_lack_stacks = true;
 	return false;
 }

@@ -15,9 +15,10 @@
  * ipt_wait_for_earlier_trace() - Wait until all that may come before the arrival has been read
  * @search: the search
  *
- * With several streams, the first call for an arrival always waits. Later ones give up at a gap, at
- * a full feed, or if no later time of the thread is in sight. They then set @may_lack_stacks of
- * @search, if another thread of the program has switched stacks.
+ * With several streams, the first call for an arrival always waits. Later ones give up at a loss of
+ * trace, at a full feed, or if no later time of the thread is in sight. They then set
+ * @may_lack_stacks of @search, if another thread of the program has switched stacks, or if the feed
+ * shows that one may leave a stack at the address.
  *
  * Return: Whether the thread waits.
  */

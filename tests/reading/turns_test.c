@@ -3,7 +3,7 @@
 #include "made_flow.h"
 
 /* Thread 0's own frame in c() fits too, and would give 4. */
-TEST(longjmp_goes_to_a_fibre_that_a_thread_which_is_read_later_has_left)
+static void longjmp_to_a_fibre_that_is_read_later(void)
 {
 	now = 1000000;
 	enable(AT(MAIN, 0));
@@ -13,11 +13,31 @@ TEST(longjmp_goes_to_a_fibre_that_a_thread_which_is_read_later_has_left)
 	switch_by_longjmp(C, 0x10);
 	probe();
 	current = 1;
-	now = 100;
+	now = 900000;
 	enable(AT(HANDLER, 0));
 	call(C, 0x20);
 	switch_by_longjmp(A, 0);
 	call_leaf(B, 0x30);
+}
+
+TEST(longjmp_goes_to_a_fibre_that_a_thread_which_is_read_later_has_left)
+{
+	longjmp_to_a_fibre_that_is_read_later();
+	CHECK_STR(depths(), "2");
+}
+
+TEST(first_longjmp_after_an_exec_waits_like_the_first_of_all)
+{
+	enable(AT(MAIN, 0));
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x60);
+	jump(MAIN, 0x10);
+	/* These calls fill the feed, so that the other thread is not read meanwhile. */
+	for (int n = 0; n < 1500; n++)
+		call_leaf(B, 0x30);
+	system_call();
+	add((struct iptflow_item){ .kind = IPTFLOW_EXEC });
+	longjmp_to_a_fibre_that_is_read_later();
 	CHECK_STR(depths(), "2");
 }
 
@@ -168,4 +188,79 @@ TEST(gap_of_another_thread_does_not_overtake_a_thread_that_waits)
 	enable(AT(A, 0x900));
 	probe();
 	CHECK_STR(depths(), "1 ?");
+}
+
+/* Thread 1 leaves its fibre first, but is read after the gap. Thread 0's own frame would give 4. */
+TEST(thread_that_cannot_wait_past_a_gap_has_no_known_depth)
+{
+	now = 1000000;
+	enable(AT(MAIN, 0));
+	call(A, 0x40);
+	call(B, 0x40);
+	call(C, 0x20);
+	call(SWAP, 0x10);
+	ret(C, 0x10);
+	probe();
+	add((struct iptflow_item){ .kind = IPTFLOW_GAP, .tsc = 9000000, .end_tsc = 9000100 });
+	current = 1;
+	now = 100;
+	enable(AT(HANDLER, 0));
+	call(C, 0x20);
+	call(SWAP, 0x10);
+	ret(A, 0);
+	call_leaf(B, 0x30);
+	CHECK_STR(depths(), "?");
+}
+
+/* Thread 1 may run on the stack that thread 0 has left, in the trace that is missing. */
+TEST(no_loss_of_trace_overtakes_a_thread_that_waits_to_leave_its_stack)
+{
+	static const struct iptflow_item losses[] = {
+		{ .kind = IPTFLOW_GAP },
+		{ .kind = IPTFLOW_ERROR, .cause = IPTFLOW_ERROR_NO_START },
+		{ .kind = IPTFLOW_MIGRATION },
+	};
+
+	for (size_t n = 0; n < sizeof(losses) / sizeof(*losses); n++) {
+		context("loss %zu", n);
+		start_afresh();
+		current = 0;
+		start_fibre_and_wait(100000);
+		current = 1;
+		now = 200000;
+		enable(AT(HANDLER, 0));
+		call_leaf(B, 0x30);
+		add(losses[n]);
+		current = 0;
+		now = 500000;
+		call(SWAP, 0x10);
+		ret(MAIN, 0x10);
+		probe();
+		CHECK_STR(depths(), "?");
+	}
+}
+
+TEST(gap_long_after_the_switches_costs_no_depth)
+{
+	batch_size = 64;
+	current = 1;
+	start_fibre_and_wait(100);
+	current = 0;
+	now = 100000;
+	enable(AT(HANDLER, 0));
+	call(SWAP, 0x10);
+	ret(C, 0);
+	for (int n = 0; n < 4; n++) {
+		now += 100000;
+		call(SWAP, 0x10);
+		ret(n % 2 ? C : HANDLER, 0x10);
+		probe();
+	}
+	current = 2;
+	now = 50000000;
+	enable(AT(MAIN, 0));
+	current = 1;
+	now = 90000000;
+	add((struct iptflow_item){ .kind = IPTFLOW_GAP });
+	CHECK_STR(depths(), "1 1 1 1");
 }
