@@ -9,6 +9,7 @@
 #include "cli/input/packets.h"
 #include "export.h"
 #include "lib/image/binary.h"
+#include "topa/types.h"
 
 static void write_symbols(FILE *out, struct ipt_binary *kernel)
 {
@@ -20,22 +21,25 @@ static void write_symbols(FILE *out, struct ipt_binary *kernel)
 			symbols->list[n].function.symbol);
 }
 
-/* Puts what @image has in @range into @bytes, which are a copy of the kernel's file. */
-static void patch(uint8_t *bytes, const struct ipt_binary *kernel, const struct ipt_image *image,
-		  const struct ipt_mapping *range)
+/* Puts what @image has in @segment into @bytes, its copy. Returns false if some bytes are missing. */
+static bool patch(uint8_t *bytes, const struct ipt_segment *segment, const struct ipt_image *image)
 {
-	const struct ipt_segment *segment = ipt_binary_segment_from(kernel, range->start);
-	struct ipt_visible visible;
+	uint64_t end = segment->address + segment->size;
+	struct ipt_visible part;
+	bool is_whole = true;
 
-	for (uint64_t at = range->start; segment && at < range->end; at++) {
-		uint64_t inside = at - segment->address, offset = segment->offset + inside;
+	for (uint64_t at = segment->address;
+	     at < end && ipt_image_next(image, at, &part) && part.start < end; at = part.end) {
+		uint64_t start = topa_max(at, part.start), size = topa_min(part.end, end) - start;
+		size_t at_hand;
+		const uint8_t *code = ipt_image_bytes(image, start, &at_hand);
 
-		if (inside >= segment->size || offset >= kernel->size ||
-		    !ipt_image_find(image, at, &visible) || !visible.region->bytes ||
-		    at - visible.region->start >= visible.region->size)
-			return;
-		bytes[offset] = visible.region->bytes[at - visible.region->start];
+		if (code && at_hand >= size)
+			memcpy(bytes + (start - segment->address), code, size);
+		else
+			is_whole = false;
 	}
+	return is_whole;
 }
 
 /* The kernel can be patched between its copy and the trace. perf gets it as the trace begins. */
@@ -43,10 +47,17 @@ static void write_code(FILE *out, struct ipt_binary *kernel)
 {
 	struct ipt_image image = ipt_programs_kernel_at(input->programs, input->info.first_tsc);
 	uint8_t *bytes = memcpy(must(malloc(kernel->size)), kernel->bytes, kernel->size);
+	bool is_whole = true;
 
-	for (size_t n = 0; n < input->capture.record_count; n++)
-		if (input->capture.records[n].type == RECORD_KERNEL_PATCH)
-			patch(bytes, kernel, &image, &input->capture.records[n].mapping);
+	for (size_t n = 0; n < kernel->segment_count; n++) {
+		const struct ipt_segment *segment = &kernel->segments[n];
+
+		is_whole &= segment->offset <= kernel->size &&
+			    segment->size <= kernel->size - segment->offset &&
+			    patch(bytes + segment->offset, segment, &image);
+	}
+	if (!is_whole)
+		warn("the capture lacks some of the kernel's code or patches; what perf decodes there is uncertain");
 	fwrite(bytes, 1, kernel->size, out);
 	free(bytes);
 }

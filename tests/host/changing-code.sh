@@ -104,6 +104,18 @@ test_perf_export_has_the_patches_of_the_kernel_from_before_the_trace() {
 	done
 }
 
+test_perf_export_warns_of_an_early_patch_whose_bytes_are_missing() {
+	local start
+
+	read -r _ _ start _ < <(readelf -lW "$kept/patched/kernel.elf" | grep -m 1 LOAD)
+	exits 0 ipt export --format perf -o whole "${patcher[@]}" "$kept/patched"
+	equal "$(grep -c 'the capture lacks some' err)" 0
+	edited patched "if .type == \"kernel_patch\" then . + {tsc: \"0x1\", offset: \"0x10000000\",
+		start: \"$start\", end: \"$(printf %#x $((start + 5)))\"} else . end"
+	exits 1 ipt export --format perf -o lacking "${patcher[@]}" edited
+	contains err "the capture lacks some of the kernel's code or patches"
+}
+
 test_kernel_decodes_across_a_module_static_keys_and_bpf() {
 	local mark="($doubted)?"
 
