@@ -96,7 +96,10 @@ bool ipt_look_for_other_wait(struct ipt_thread *thread, uint64_t address, uint64
 	return false;
 }
 
-/* Whether the rivals that go to the same address would each find a stack alike, after @taken. */
+/*
+ * Whether the rivals that go to the same address would each find a stack alike, after @taken. The
+ * waits are in order of time, so all have begun early enough if the last of them has.
+ */
 static bool leaves_enough(const struct ipt_wait *taken, const struct rivals *rivals)
 {
 	const struct ipt_wait *last = taken;
@@ -111,10 +114,10 @@ static bool leaves_enough(const struct ipt_wait *taken, const struct rivals *riv
 		if (!earliest || ipt_thread_own_time(rival) < ipt_thread_own_time(earliest))
 			earliest = rival;
 	}
-	if (!last || !earliest)
-		return last;
-	return !ipt_is_surely_before(earliest->tracker, ipt_thread_own_time(earliest),
-				     last->stack->off_since);
+	if (!last)
+		return false;
+	return !earliest || !ipt_is_surely_before(earliest->tracker, ipt_thread_own_time(earliest),
+						  last->stack->off_since);
 }
 
 /* Returns the group of a candidate that can stand in for @leaving, or NULL. */

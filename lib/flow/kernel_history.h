@@ -29,7 +29,8 @@ int ipt_kernel_history_load(struct ipt_kernel_history **history, struct ipt_code
  * @history: may be NULL
  * @tsc: the time, by the trace's clock
  *
- * Return: An image that lasts as long as @history. Without one, it is empty.
+ * Return: An image that lasts as long as @history. It is empty without a history, and for a time
+ * before the first change.
  */
 struct ipt_image ipt_kernel_history_image(const struct ipt_kernel_history *history, uint64_t tsc);
 

@@ -315,7 +315,11 @@ static uint64_t next_other_start(struct ipt_pool *pool, size_t n,
 	return pool->is_planned ? UINT64_MAX : 0;
 }
 
-/* The batch is of its thread's first piece that has not been passed, or of a later one. */
+/*
+ * Pieces begin in order of time. The batch is of its thread's first piece that has not been passed,
+ * or of a later one, so no later batch lies before that piece's start. Nor does one lie before both
+ * this batch and the next piece of another thread.
+ */
 uint64_t ipt_pool_complete_until(struct ipt_pool *pool, const struct iptflow_batch *batch)
 {
 	struct job *job = job_at(pool, pool->consumed);

@@ -160,7 +160,8 @@ const char *ipt_programs_next_warning(struct ipt_programs *programs);
  * @programs: loaded
  * @tsc: the time
  *
- * Return: An image that lasts as long as @programs. It is empty if the kernel never changed.
+ * Return: An image that lasts as long as @programs. It is empty if the kernel had not changed by
+ * then.
  */
 struct ipt_image ipt_programs_kernel_at(const struct ipt_programs *programs, uint64_t tsc);
 

@@ -15,7 +15,10 @@
 
 #define LANES 10
 #define SPANS 64
-/* The look-ups that each lane makes between two checks. Their counts have to fit in 8 bits. */
+/*
+ * The look-ups that each lane makes between two checks. Each can count two TNTs of 6 results, and
+ * the sum has to fit in 8 bits, so this can be 21 at most.
+ */
 #define STEPS 20
 #define LONGEST_IN_TABLE 10
 
@@ -61,7 +64,7 @@ struct walk {
 	counts32 total[4];
 };
 
-/* Returns the packet's kind, which is also the index of what it counts alone; or 0. */
+/* Returns the packet's kind, and puts what it counts alone at that index of increments[]; or 0. */
 static size_t add_kind(const struct ipt_packet *packet)
 {
 	for (size_t n = 0; n < COUNTED; n++) {
