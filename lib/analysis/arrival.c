@@ -112,7 +112,7 @@ static void unwind_all(struct ipt_thread *thread, const struct ipt_site *site)
 static bool leave_by_role(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	const struct ipt_frame *top = thread->stack->top;
-	bool may_start_fibre = site->begins_function || (!site->function && !site->caller) ||
+	bool may_start_fibre = ipt_site_may_begin_function(site) ||
 			       ipt_stack_can_go_on(thread->stack);
 
 	if (ipt_thread_is_switching(thread) || (ipt_frame_is_restoring(top) && may_start_fibre))
@@ -139,6 +139,11 @@ static bool by_jump(struct ipt_thread *thread, const struct ipt_site *site)
 		ipt_thread_pop_to(thread, ipt_stack_level(stack) - 1, 0);
 	if (role == IPT_ROLE_RESOLVER || site->address - stack->top->low < stack->top->size) {
 		ipt_thread_jump(thread, site);
+		return true;
+	}
+	/* With musl, siglongjmp() ends inside sigsetjmp(), which then returns to the saved place. */
+	if (ipt_frame_is_restoring(stack->top) && site->role == IPT_ROLE_SAVE && site->offset) {
+		ipt_frame_move(stack->top, site);
 		return true;
 	}
 	if (!site->begins_function)
@@ -222,6 +227,12 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 	bool is_switching = ipt_thread_is_switching(thread);
 	enum ipt_landing landing;
 
+	if (real->role == IPT_ROLE_COPYING_SWITCH) {
+		ipt_thread_clear(thread, IPTFLOW_MARK_UNFINISHED);
+		ipt_frame_move(stack->top, site);
+		ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
+		return true;
+	}
 	if (!is_switching && !(stack->top->role == IPT_ROLE_UNWINDER && stack->steps > 1) &&
 	    return_cleanly(thread, site->address))
 		return true;
@@ -325,7 +336,7 @@ static bool by_enable(struct ipt_thread *thread, const struct ipt_site *site)
 		return landing == IPT_LANDED;
 	if (is_switching)
 		ipt_thread_start_stack(thread, site);
-	else if (!site->function && !site->caller && stack->top->role != IPT_ROLE_UNWINDER)
+	else if (ipt_site_may_begin_function(site) && stack->top->role != IPT_ROLE_UNWINDER)
 		enter_from_outside(thread, site);
 	else if (stack->top->kind == IPT_FRAME_ROOT)
 		ipt_frame_move(stack->top, site);

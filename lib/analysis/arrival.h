@@ -40,11 +40,21 @@ static inline bool ipt_thread_may_leave(const struct ipt_thread *thread,
 					const struct ipt_site *site)
 {
 	uint64_t distance = site->address > from ? site->address - from : from - site->address;
+	uint64_t start = ipt_site_unwind_start(site);
 
 	if (top->role)
 		return true;
 	if (site->function)
 		return !site->begins_function && site->function != top->function;
+	/* The middle of another function is a cold part of its own, or a place to unwind to. */
+	if (start) {
+		const struct ipt_site *jump;
+
+		if (start == site->address || (start <= from && from < site->address))
+			return false;
+		jump = ipt_thread_site(thread, from);
+		return ipt_site_unwind_start(jump) != start && !jump->stays;
+	}
 	/* An unwinder has made calls, and lies far from the code that it unwinds. */
 	if (top->flags & IPT_FRAME_HAS_CALLED)
 		return !top->size && distance > IPT_FAR_BYTES &&

@@ -5,6 +5,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/sized.h"
+#include "lib/flow/input.h"
 #include "lib/flow/reader.h"
 #include "calls.h"
 #include "details.h"
@@ -35,6 +36,13 @@ static struct iptflow_place locate(void *context, const struct iptflow_code *cod
 	const struct iptflow_calls *calls = context;
 
 	return iptflow_locate(calls->flow, code, address);
+}
+
+static uint32_t unwind_offset(void *context, const struct iptflow_code *code, uint64_t address)
+{
+	const struct iptflow_calls *calls = context;
+
+	return ipt_names_unwind_offset(&calls->flow->names, code, address);
 }
 
 static int check_options(const struct iptflow_call_options *wanted,
@@ -109,6 +117,7 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 	calls->source = (struct ipt_flow_source){
 		.read = read_batch,
 		.locate = locate,
+		.unwind_offset = unwind_offset,
 		.context = calls,
 		.stream_count = info->stream_count,
 		.has_fine_time = info->has_fine_time,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "candidates.h"
+#include "unwinder.h"
 
 uint64_t ipt_latest_arrival(struct ipt_search *search)
 {
@@ -106,21 +107,11 @@ static void list_saves(struct ipt_search *search)
 	}
 }
 
-/* Each of the unwinder's steps has passed one activation, and the last is the landing pad's. */
 static void list_unwound(struct ipt_search *search)
 {
-	const struct ipt_stack *stack = search->thread->stack;
-	uint32_t level = ipt_stack_level(stack);
-	uint64_t function = search->site->function;
+	uint32_t level = ipt_unwinder_landing(search->thread->stack, search->site);
 
-	if (stack->top->role != IPT_ROLE_UNWINDER || stack->unwinder != level || stack->steps < 2)
-		return;
-	for (uint32_t n = 0; n < stack->steps; n++) {
-		level = ipt_stack_real(stack, level);
-		if (!level--)
-			return;
-	}
-	if (!function || !stack->frames[level].size || stack->frames[level].function == function)
+	if (level != IPT_NO_LEVEL)
 		add_own(search, level);
 }
 
@@ -162,18 +153,24 @@ void ipt_list_own(struct ipt_search *search, bool is_switching)
 	if (search->count || is_switching ||
 	    !ipt_tracker_check(search->thread->tracker, ipt_stack_index(stack)))
 		return;
-	if (stack->top->role != IPT_ROLE_UNWINDER)
+	/*
+	 * A landing pad after such a call serves all calls of its function, and not only the one that
+	 * throws. Without symbols, any transfer can be an unwinder's.
+	 */
+	if (!ipt_unwinder_is_at_work(stack) && stack->top->role != IPT_ROLE_UNWINDER &&
+	    (site->function || !site->caller))
 		list_found(search, IPT_KEY_RETURN, site->address);
-	if (search->count || site->begins_function)
+	if (search->count || site->begins_function || !site->unwind_offset)
 		return;
 	search->is_by_function = true;
-	list_found(search, IPT_KEY_FUNCTION, site->function ?: site->caller);
+	list_found(search, IPT_KEY_FUNCTION, ipt_site_function(site));
 }
 
 bool ipt_list_owners(struct ipt_search *search)
 {
 	const struct ipt_stack *stack = search->thread->stack;
 	uint64_t target = search->site->address, from = search->thread->from, owner = 0;
+	uint64_t start_by_table = ipt_site_unwind_start(search->site);
 	uint32_t top = ipt_stack_level(stack);
 	uint32_t bottom = top > IPT_MOST_CANDIDATES ? top - IPT_MOST_CANDIDATES : 0;
 	bool has_left = false;
@@ -184,6 +181,11 @@ bool ipt_list_owners(struct ipt_search *search)
 		if (start <= target && start > owner)
 			owner = start;
 		has_left |= (start <= target) != (start <= from);
+	}
+	/* A function that was reached by a tail call, or a cold part, is the start of no frame. */
+	if (start_by_table) {
+		has_left = true;
+		owner = owner == start_by_table ? owner : 0;
 	}
 	add_own(search, top);
 	if (!has_left || owner == target)

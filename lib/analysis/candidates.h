@@ -72,8 +72,9 @@ void ipt_list_own(struct ipt_search *search, bool is_switching);
  * ipt_list_owners() - List the innermost frame, and those in whose function the address may lie
  * @search: an empty search, for a jump in code without symbols
  *
- * That function is the one that starts nearest before the address. If the jump may as well stay
- * in its own function, only the innermost frame is listed.
+ * The unwind table tells where that function starts. Without an entry there, it is the one that
+ * starts nearest before the address; and if the jump may as well stay in its own function, only the
+ * innermost frame is listed.
  *
  * Return: false if no such function stands out.
  */

@@ -15,7 +15,8 @@
  * @read: as iptflow_read(), with any detail but IPTFLOW_COUNTS. With each batch, it gives a time
  *	before which no later batch has a range.
  * @locate: as iptflow_locate()
- * @context: passed to both
+ * @unwind_offset: as ipt_names_unwind_offset()
+ * @context: passed to all three
  * @stream_count: as in struct iptflow_info
  * @has_fine_time: whether the items' times tell the order of events on different streams
  * @may_hide_returns: whether a return out of unknown code can pass unseen
@@ -26,6 +27,7 @@ struct ipt_flow_source {
 	int (*read)(void *context, struct iptflow_batch *batch, uint64_t *complete_until);
 	struct iptflow_place (*locate)(void *context, const struct iptflow_code *code,
 				       uint64_t address);
+	uint32_t (*unwind_offset)(void *context, const struct iptflow_code *code, uint64_t address);
 	void *context;
 	uint32_t stream_count;
 	bool has_fine_time;

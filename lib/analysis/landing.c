@@ -2,6 +2,7 @@
 #include "lib/base/array.h"
 #include "landing.h"
 #include "turns.h"
+#include "unwinder.h"
 
 /* Of stacks that cannot be told apart, at most this many frames are kept. */
 #define MOST_SHARED_FRAMES 64
@@ -13,6 +14,8 @@ bool ipt_thread_is_switching(const struct ipt_thread *thread)
 	if (role == IPT_ROLE_GO_RESUME)
 		return !ipt_thread_find_role(thread, IPT_ROLE_GO_RECOVER) &&
 		       !ipt_thread_find_role(thread, IPT_ROLE_GO_GROW);
+	if (role == IPT_ROLE_ON_TOP)
+		return thread->arrival == IPT_BY_RETURN;
 	return role == IPT_ROLE_SWITCH || (thread->arrival != IPT_BY_ENABLE &&
 					   ipt_thread_site(thread, thread->from)->switches);
 }
@@ -87,8 +90,7 @@ static bool is_plain_return(const struct ipt_search *search, uint32_t level)
 static bool is_unwinding(const struct ipt_stack *stack)
 {
 	return ipt_frame_is_restoring(stack->top) || stack->top->role == IPT_ROLE_GO_RESUME ||
-	       (stack->unwinder <= ipt_stack_level(stack) &&
-		stack->frames[stack->unwinder].role == IPT_ROLE_UNWINDER);
+	       ipt_unwinder_is_at_work(stack);
 }
 
 static void go_to_own(struct ipt_search *search)
@@ -97,6 +99,9 @@ static void go_to_own(struct ipt_search *search)
 	uint32_t level = search->list[0].level, outermost = search->list[search->count - 1].level;
 	uint64_t address = search->site->address;
 	bool is_stray = thread->arrival == IPT_BY_RETURN && !is_unwinding(thread->stack);
+	/* Only assembly skips frames on purpose. Other code shows that the stack has changed unseen. */
+	bool is_other_stack = is_stray && thread->stack->top->size &&
+			      thread->stack->top->flags & IPT_FRAME_HAS_CALLED;
 	uint32_t left;
 
 	if (is_plain_return(search, level)) {
@@ -113,7 +118,9 @@ static void go_to_own(struct ipt_search *search)
 		ipt_thread_remark(thread, IPTFLOW_REMARK_UNWIND, address, left);
 	if (search->unlisted != IPT_NO_LEVEL)
 		outermost = search->unlisted;
-	if (outermost < level || (is_stray && search->is_by_function))
+	if (is_other_stack)
+		outermost = 0;
+	if (outermost < level || is_other_stack || (is_stray && search->is_by_function))
 		ipt_thread_doubt(thread, outermost, IPTFLOW_DOUBT_AMBIGUOUS, address);
 }
 
@@ -278,8 +285,8 @@ static void go_to_suspended(struct ipt_search *search)
 
 /*
  * Without symbols, the jump of an unwinder looks like an indirect tail call, until the next
- * return. Where none comes in sight, go by this: compilers align a function to 16 bytes, and a
- * landing pad only by chance. The depth is unknown then.
+ * return. Where none comes in sight and the unwind table says nothing, go by this: compilers align
+ * a function to 16 bytes, and a landing pad only by chance. The depth is unknown then.
  */
 static enum ipt_landing land_without_names(struct ipt_search *search)
 {
@@ -296,7 +303,8 @@ static enum ipt_landing land_without_names(struct ipt_search *search)
 		ipt_thread_site(thread, thread->from)->stays = true;
 		return IPT_NOWHERE;
 	}
-	if (may_stay && !(address % 16) && !ipt_thread_site(thread, thread->from)->unwinds)
+	if (may_stay && !ipt_site_unwind_start(search->site) && !(address % 16) &&
+	    !ipt_thread_site(thread, thread->from)->unwinds)
 		return IPT_NOWHERE;
 	if (!count || (may_stay && !has_owner)) {
 		ipt_thread_doubt(thread, top, IPTFLOW_DOUBT_AMBIGUOUS, address);
@@ -359,6 +367,26 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 	return IPT_LANDED;
 }
 
+/*
+ * Boost destroys a fibre by throwing from a function on top of it. The trace does not show which
+ * fibre that is, but the stack that made the switch waits as after any other.
+ */
+static bool unwind_other_stack(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	struct ipt_stack *stack = thread->stack;
+	uint32_t level;
+
+	if (!ipt_unwinder_is_at_work(stack))
+		return false;
+	level = ipt_stack_find_role(stack, stack->unwinder, IPT_ROLE_ON_TOP);
+	if (!level)
+		return false;
+	ipt_thread_pop_to(thread, level, IPTFLOW_MARK_UNWOUND);
+	ipt_thread_start_stack(thread, site);
+	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
+	return true;
+}
+
 enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	struct ipt_tracker *tracker = thread->tracker;
@@ -369,6 +397,8 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	struct ipt_search search;
 	enum ipt_landing landing;
 
+	if (unwind_other_stack(thread, site))
+		return IPT_LANDED;
 	/* No initializer, which would clear the whole list each time. */
 	search.thread = thread;
 	search.site = site;
@@ -377,7 +407,8 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;
-	if (is_bare_jump && !site->function && stack->top->flags & IPT_FRAME_HAS_CALLED)
+	if (is_bare_jump && !site->function && ipt_unwinder_landing(stack, site) == IPT_NO_LEVEL &&
+	    (stack->top->flags & IPT_FRAME_HAS_CALLED || !site->caller))
 		return land_without_names(&search);
 	if (is_bare_jump && ipt_tracker_check(tracker, ipt_stack_index(stack)) &&
 	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
@@ -397,8 +428,7 @@ void ipt_thread_start_stack(struct ipt_thread *thread, const struct ipt_site *si
 	learn_switch(thread);
 	ipt_thread_switch(thread, ipt_stack_new(++thread->tracker->stacks_made));
 	ipt_thread_remark(thread, IPTFLOW_REMARK_SWITCH, site->address, 0);
-	/* Without a symbol, only a call from there would show that it is no function's start. */
-	if (site->begins_function || (!site->function && !site->caller)) {
+	if (ipt_site_may_begin_function(site)) {
 		ipt_thread_push(thread, site, IPT_FRAME_ENTRY, 0, 0, 0);
 		return;
 	}

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "lib/base/array.h"
+#include "lib/image/spelling.h"
 #include "line_counts.h"
 #include "topa/types.h"
 
@@ -104,7 +105,8 @@ static int add_function(struct reading *reading, const struct iptflow_line *line
 {
 	struct counted_instruction first = counts_at(reading, line->address);
 
-	if (line->address == reading->latest_function || strstr(function->symbol, ".cold"))
+	if (line->address == reading->latest_function ||
+	    function->symbol[ipt_length_without_piece(function->symbol)])
 		return 0;
 	reading->latest_function = line->address;
 	return add_count(reading, line,

@@ -81,6 +81,8 @@ static bool may_leave_frames(const struct scout *scout, const struct iptflow_ite
 	case IPT_ROLE_RESTORE:
 	case IPT_ROLE_SWITCH:
 	case IPT_ROLE_TASK_SWITCH:
+	case IPT_ROLE_ON_TOP:
+	case IPT_ROLE_COPYING_SWITCH:
 	case IPT_ROLE_UNWINDER:
 	case IPT_ROLE_GO_LEAVE:
 	case IPT_ROLE_GO_SCHEDULE:

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
+#include "lib/image/spelling.h"
 #include "sites.h"
 #include "table.h"
 
@@ -39,6 +40,12 @@ static const struct {
 	{ "swapcontext", IPT_ROLE_SWITCH },
 	{ "__swapcontext", IPT_ROLE_SWITCH },
 	{ "jump_fcontext", IPT_ROLE_SWITCH },
+	{ "ontop_fcontext", IPT_ROLE_ON_TOP },
+	{ "make_fcontext", IPT_ROLE_FIBRE_START },
+	/* These are Python's greenlet, in which only the last may have a symbol. */
+	{ "slp_switch", IPT_ROLE_COPYING_SWITCH },
+	{ "_ZL10slp_switchv", IPT_ROLE_COPYING_SWITCH },
+	{ "_ZN8greenlet8Greenlet13g_switchstackEv", IPT_ROLE_COPYING_SWITCH },
 	{ "__switch_to", IPT_ROLE_TASK_SWITCH },
 	{ "vmx_vmexit", IPT_ROLE_VM_EXIT },
 	{ "__cxa_throw", IPT_ROLE_UNWINDER },
@@ -48,6 +55,12 @@ static const struct {
 	{ "_Unwind_Resume_or_Rethrow", IPT_ROLE_UNWINDER },
 	{ "_Unwind_ForcedUnwind", IPT_ROLE_UNWINDER },
 	{ "_Unwind_Find_FDE", IPT_ROLE_UNWIND_STEP },
+	{ "unw_init_local", IPT_ROLE_CURSOR_START },
+	{ "__unw_init_local", IPT_ROLE_CURSOR_START },
+	{ "_ULx86_64_init_local", IPT_ROLE_CURSOR_START },
+	{ "unw_get_proc_info", IPT_ROLE_CURSOR_STEP },
+	{ "__unw_get_proc_info", IPT_ROLE_CURSOR_STEP },
+	{ "_ULx86_64_get_proc_info", IPT_ROLE_CURSOR_STEP },
 	{ "runtime.mcall", IPT_ROLE_GO_LEAVE },
 	{ "runtime.morestack", IPT_ROLE_GO_GROW },
 	{ "runtime.morestack.abi0", IPT_ROLE_GO_GROW },
@@ -74,15 +87,6 @@ static enum ipt_role role_of(const char *symbol)
 	return IPT_ROLE_NONE;
 }
 
-/* Compilers move a function's rare paths to a symbol "NAME.cold" or "NAME.cold.N". */
-static size_t length_without_cold(const char *symbol)
-{
-	for (const char *at = symbol; (at = strstr(at, ".cold")); at++)
-		if (!at[5] || (at[5] == '.' && at[6] >= '0' && at[6] <= '9'))
-			return at - symbol;
-	return strlen(symbol);
-}
-
 static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 {
 	struct iptflow_place place =
@@ -95,7 +99,7 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	site->begins_function = false;
 	if (place.function && place.function_offset < UINT32_MAX) {
 		const char *symbol = place.function->symbol, *file = place.file ?: "";
-		size_t length = length_without_cold(symbol);
+		size_t length = ipt_length_without_piece(symbol);
 		uint64_t size = place.function->size;
 
 		function = ipt_hash_text(ipt_hash_text(1, file, strlen(file)), symbol, length) ?: 1;
@@ -103,6 +107,9 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 		site->size = size > site->offset && size <= UINT32_MAX ? size : site->offset + 1;
 		site->begins_function = !site->offset && !symbol[length];
 	}
+	site->unwind_offset = function ? UINT32_MAX :
+					 sites->source->unwind_offset(sites->source->context,
+								      site->code, site->address);
 	/* What has been learnt holds for as long as the same function lies here. */
 	if (function == site->function)
 		return;
@@ -144,12 +151,23 @@ static bool resize(struct ipt_sites *sites, unsigned int bits)
 	return true;
 }
 
+/* Symbols can be looked up again, but a switch of stacks may show itself only once. */
 static void make_room(struct ipt_sites *sites)
 {
+	size_t count = sites->count;
+
 	if (sites->bits < MOST_BITS && resize(sites, sites->bits + 1))
 		return;
 	memset(sites->slots, 0, sizeof(*sites->slots) << sites->bits);
 	sites->count = 1;
+	for (size_t n = 1; n < count && sites->count < count / 2; n++) {
+		struct ipt_site site = sites->list[n];
+
+		if (!site.switches && site.role != IPT_ROLE_WATCHED)
+			continue;
+		*slot_of(sites, site.program, site.address) = sites->count;
+		sites->list[sites->count++] = site;
+	}
 }
 
 int ipt_sites_init(struct ipt_sites *sites, const struct ipt_flow_source *source)

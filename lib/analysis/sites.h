@@ -14,20 +14,29 @@ enum ipt_role {
 	IPT_ROLE_RESOLVER,
 	/* Saves its caller's place, as setjmp() does. */
 	IPT_ROLE_SAVE,
-	/* Goes to a saved place, as longjmp() does; and a function that such a one calls. */
+	/* Goes to a saved place, as longjmp() does; and a nameless function that such a one calls. */
 	IPT_ROLE_RESTORE,
 	IPT_ROLE_RESTORE_HELPER,
 	/* Can return on another stack, as swapcontext() does. */
 	IPT_ROLE_SWITCH,
 	/* The same in the kernel. It matters only where the input does not tell threads apart. */
 	IPT_ROLE_TASK_SWITCH,
+	/* Jumps to a function on top of another stack, which that returns to or unwinds. */
+	IPT_ROLE_ON_TOP,
+	/* Copies stacks in and out, and returns to its caller on a stack that may be any of them. */
+	IPT_ROLE_COPYING_SWITCH,
+	/* Has, in its middle, the place at which each new fibre starts. */
+	IPT_ROLE_FIBRE_START,
 	/* Where KVM goes on after a VM exit, on the stack that it had at the VM entry. */
 	IPT_ROLE_VM_EXIT,
 	/* Has an instruction that has been seen to switch stacks. */
 	IPT_ROLE_WATCHED,
-	/* Goes to an exception's landing pad; and what that one calls once for each frame. */
+	/* Goes to an exception's landing pad; and what libgcc's calls once for each frame. */
 	IPT_ROLE_UNWINDER,
 	IPT_ROLE_UNWIND_STEP,
+	/* What other unwinders call to begin a walk over the frames, and once for each of them. */
+	IPT_ROLE_CURSOR_START,
+	IPT_ROLE_CURSOR_STEP,
 	/* Go's runtime: leaves a goroutine for the scheduler, and goes on with one. */
 	IPT_ROLE_GO_LEAVE,
 	IPT_ROLE_GO_RESUME,
@@ -42,11 +51,13 @@ enum ipt_role {
 /**
  * struct ipt_site - An address in one program
  * @address: the address
- * @code: the code from which the next six fields were taken
+ * @code: the code from which the next seven fields were taken
  * @function: identifies the function, together with its cold parts. 0 without a symbol.
  * @offset: how far the address lies inside its symbol
  * @size: the symbol's size, or 0 without one
  * @nameless_size: as in struct iptflow_place
+ * @unwind_offset: without a symbol, how far the address lies inside its entry of the unwind table.
+ *	It is UINT32_MAX with a symbol, or without an entry.
  * @role: the function's enum ipt_role
  * @begins_function: whether a function begins here. A cold part is none.
  * @switches: the instruction here has been seen to switch stacks
@@ -63,6 +74,7 @@ struct ipt_site {
 	uint32_t offset;
 	uint32_t size;
 	uint32_t nameless_size;
+	uint32_t unwind_offset;
 	uint8_t role;
 	bool begins_function;
 	bool switches : 1;
@@ -74,7 +86,42 @@ struct ipt_site {
 };
 
 /**
- * struct ipt_sites - A hash table of sites, which starts afresh when it reaches its bound
+ * ipt_site_unwind_start() - Tell where the function of a site without a symbol begins
+ * @site: the site
+ *
+ * Return: The start of its entry of the unwind table, or 0 with a symbol or without an entry.
+ */
+static inline uint64_t ipt_site_unwind_start(const struct ipt_site *site)
+{
+	return site->unwind_offset == UINT32_MAX ? 0 : site->address - site->unwind_offset;
+}
+
+/**
+ * ipt_site_function() - Tell in which function a site lies, with or without a symbol
+ * @site: the site
+ *
+ * Return: The function as struct ipt_frame has it, or 0 if it is not known.
+ */
+static inline uint64_t ipt_site_function(const struct ipt_site *site)
+{
+	return site->function ?: site->caller ?: ipt_site_unwind_start(site);
+}
+
+/**
+ * ipt_site_may_begin_function() - Tell whether a function or a new fibre can begin at a site
+ * @site: the site
+ *
+ * Return: false if a symbol, the unwind table or a call from there shows that none does.
+ */
+static inline bool ipt_site_may_begin_function(const struct ipt_site *site)
+{
+	if (site->function)
+		return site->begins_function || site->role == IPT_ROLE_FIBRE_START;
+	return ipt_site_unwind_start(site) ? !site->unwind_offset : !site->caller;
+}
+
+/**
+ * struct ipt_sites - A hash table of sites. At its bound, it keeps only those that switch stacks.
  * @source: gives the symbols
  * @list: the sites from 1 up, in the order of their first use, which keeps hot ones together
  * @count: the length of @list

@@ -6,6 +6,7 @@
 #define FIRST_ROOM 16
 #define MOST_FRAMES (1 << 19)
 #define KEYS 2
+#define NEAR_FRAMES 8
 
 /* What the index knows of the frame at one level. A value of 0 is in no chain. */
 struct entry {
@@ -72,6 +73,14 @@ uint32_t ipt_stack_pop_to(struct ipt_stack *stack, struct ipt_call_sink *sink, u
 		ipt_stack_pop(stack, sink, tsc, marks);
 	}
 	return shown;
+}
+
+uint32_t ipt_stack_find_role(const struct ipt_stack *stack, uint32_t level, uint8_t role)
+{
+	for (int n = 0; n < NEAR_FRAMES && level; n++, level--)
+		if (stack->frames[level].role == role)
+			return level;
+	return 0;
 }
 
 /* Finishes the move of the frames from @level up to the start of @stack. */

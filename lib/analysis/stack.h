@@ -127,8 +127,9 @@ struct ipt_wait {
  * @saves: the places that its frames have saved, outermost first. The last can be stale.
  * @save_count: their number
  * @unwinder: the level of the latest frame with IPT_ROLE_UNWINDER. It can be stale.
- * @steps: how many steps that unwinder has made inside its latest callee that made any
- * @stepper: that callee's serial
+ * @steps: how many steps that unwinder has made in its latest walk. See unwinder.h.
+ * @walker: the serial of the frame that makes that walk
+ * @has_cursor: whether the walk began by setting up a cursor
  * @index: finds frames by their return address and by their function
  * @waits: while it is suspended: by a return from its innermost call, and by its latest save
  * @program: while it is suspended, whose it is
@@ -153,7 +154,8 @@ struct ipt_stack {
 	size_t save_count;
 	uint32_t unwinder;
 	uint32_t steps;
-	uint64_t stepper;
+	uint64_t walker;
+	bool has_cursor;
 	struct ipt_stack_index *index;
 	struct ipt_wait waits[2];
 	uint32_t program;
@@ -215,6 +217,16 @@ static inline uint32_t ipt_stack_real(const struct ipt_stack *stack, uint32_t le
 		level--;
 	return level;
 }
+
+/**
+ * ipt_stack_find_role() - Look for a function in a frame and the few under it
+ * @stack: the stack
+ * @level: the frame's
+ * @role: the function's enum ipt_role
+ *
+ * Return: The level of the innermost of them that has @role, or 0.
+ */
+uint32_t ipt_stack_find_role(const struct ipt_stack *stack, uint32_t level, uint8_t role);
 
 /**
  * ipt_stack_end_run() - Charge the time since the latest call or return to the innermost call

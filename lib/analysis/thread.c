@@ -1,24 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
 #include "thread.h"
+#include "unwinder.h"
 
 /* Suspended stacks may take about 50 MiB. A few are kept whatever their size. */
 #define MOST_SUSPENDED_FRAMES (1 << 18)
 #define FEWEST_SUSPENDED 8
-#define NEAR_FRAMES 8
-
-/* libgcc's unwinder looks up each frame once in the callee that walks to the landing pad. */
-static void count_unwind_step(struct ipt_stack *stack)
-{
-	const struct ipt_frame *unwinder = &stack->frames[stack->unwinder];
-
-	if (unwinder >= stack->top || unwinder->role != IPT_ROLE_UNWINDER)
-		return;
-	if (stack->stepper != unwinder[1].serial)
-		stack->steps = 0;
-	stack->stepper = unwinder[1].serial;
-	stack->steps++;
-}
 
 void ipt_thread_prepare_push(struct ipt_thread *thread)
 {
@@ -26,20 +13,18 @@ void ipt_thread_prepare_push(struct ipt_thread *thread)
 	struct ipt_frame *frame = stack->top;
 	uint8_t outer = frame[-1].role;
 
+	ipt_unwinder_note_call(stack);
 	if (frame->role == IPT_ROLE_SAVE) {
 		ipt_tracker_check(thread->tracker, ipt_stack_save(stack));
-	} else if (frame->role == IPT_ROLE_UNWINDER) {
-		stack->unwinder = ipt_stack_level(stack);
-		stack->steps = 0;
-	} else if (frame->role == IPT_ROLE_UNWIND_STEP) {
-		count_unwind_step(stack);
 	} else if (frame->role == IPT_ROLE_TASK_SWITCH) {
 		frame->role = thread->who->tid ? IPT_ROLE_NONE : IPT_ROLE_SWITCH;
 	} else if (!frame->role && frame->kind == IPT_FRAME_TAIL) {
-		if (outer == IPT_ROLE_RESTORE || outer == IPT_ROLE_GO_RESUME)
+		if (outer == IPT_ROLE_RESTORE || outer == IPT_ROLE_GO_RESUME ||
+		    outer == IPT_ROLE_ON_TOP)
 			frame->role = outer;
 	} else if (!frame->role && frame->kind == IPT_FRAME_CALL && outer == IPT_ROLE_RESTORE) {
-		frame->role = IPT_ROLE_RESTORE_HELPER;
+		/* A helper that has a symbol has its role by that. Other callees, such as stubs, return. */
+		frame->role = frame->size ? IPT_ROLE_NONE : IPT_ROLE_RESTORE_HELPER;
 	}
 }
 
@@ -181,16 +166,6 @@ void ipt_thread_switch(struct ipt_thread *thread, struct ipt_stack *stack)
 	thread->doubt_address = 0;
 	if (thread->told == IPT_TOLD_UNKNOWN)
 		thread->told = IPT_TOLD_STALE;
-}
-
-uint32_t ipt_thread_find_role(const struct ipt_thread *thread, enum ipt_role role)
-{
-	uint32_t level = ipt_stack_level(thread->stack);
-
-	for (int n = 0; n < NEAR_FRAMES && level; n++, level--)
-		if (thread->stack->frames[level].role == role)
-			return level;
-	return 0;
 }
 
 /*

@@ -403,7 +403,10 @@ uint32_t ipt_thread_pop_to(struct ipt_thread *thread, uint32_t level, unsigned i
  *
  * Return: The frame's level, or 0.
  */
-uint32_t ipt_thread_find_role(const struct ipt_thread *thread, enum ipt_role role);
+static inline uint32_t ipt_thread_find_role(const struct ipt_thread *thread, enum ipt_role role)
+{
+	return ipt_stack_find_role(thread->stack, ipt_stack_level(thread->stack), role);
+}
 
 /**
  * ipt_thread_call() - Follow a call instruction

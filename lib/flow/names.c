@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/image/binary.h"
+#include "lib/image/unwind.h"
 #include "names.h"
 #include "topa/types.h"
 
@@ -153,6 +154,20 @@ struct ipt_binary *ipt_code_binary(const struct iptflow_code *code, uint64_t *ad
 	if (!code || !ipt_image_find(&code->image, *address, &visible))
 		return NULL;
 	return link_address(visible.region, *address, address) ? visible.region->binary : NULL;
+}
+
+uint32_t ipt_names_unwind_offset(struct ipt_names *names, const struct iptflow_code *code,
+				 uint64_t address)
+{
+	struct ipt_binary *binary = ipt_code_binary(code, &address);
+	uint32_t offset;
+
+	if (!binary)
+		return UINT32_MAX;
+	pthread_mutex_lock(&names->lock);
+	offset = ipt_binary_unwind_offset(binary, address);
+	ipt_names_unlock(names, binary);
+	return offset;
 }
 
 void ipt_names_free(struct ipt_names *names)

@@ -45,6 +45,17 @@ struct iptflow_place ipt_names_look_up(struct ipt_names *names, const struct ipt
 				       uint64_t address);
 
 /**
+ * ipt_names_unwind_offset() - Tell how far an address lies inside a function, without symbols
+ * @names: has the lock
+ * @code: what was mapped
+ * @address: the address
+ *
+ * Return: As ipt_binary_unwind_offset(), and UINT32_MAX if no file's code lies there.
+ */
+uint32_t ipt_names_unwind_offset(struct ipt_names *names, const struct iptflow_code *code,
+				 uint64_t address);
+
+/**
  * ipt_names_unlock() - Release the lock after a question to a binary, and note any lack of memory
  * @names: has the lock
  * @binary: the one that was asked, or NULL

@@ -143,6 +143,7 @@ void ipt_binary_close(struct ipt_binary *binary)
 	if (!binary)
 		return;
 	ipt_symbols_free(&binary->symbols);
+	free(binary->unwind_entries);
 	ipt_lines_free(binary->lines);
 	ipt_debug_free(binary->debug);
 	elf_end(binary->elf);

@@ -48,6 +48,9 @@ struct ipt_segment {
  * @segments_by_offset: @segments in order of offset
  * @symbols: see ipt_binary_symbols()
  * @has_symbols: whether @symbols has been read
+ * @unwind_entries: see ipt_binary_unwind_offset()
+ * @unwind_entry_count: their number
+ * @has_unwind_entries: whether they have been read
  * @debug: what debug.c has found out so far, or NULL
  * @lines: the same for lines.c
  */
@@ -70,6 +73,9 @@ struct ipt_binary {
 	struct ipt_segment *segments_by_offset;
 	struct ipt_symbols symbols;
 	bool has_symbols;
+	struct ipt_unwind_entry *unwind_entries;
+	size_t unwind_entry_count;
+	bool has_unwind_entries;
 	struct ipt_debug *debug;
 	struct ipt_lines *lines;
 };

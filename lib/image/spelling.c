@@ -355,3 +355,20 @@ int ipt_spelling_fit(const char *typed, const char *symbol)
 	free(original);
 	return fit;
 }
+
+size_t ipt_length_without_piece(const char *symbol)
+{
+	static const char *const suffixes[] = { ".cold", ".warm", ".eh", ".__part" };
+
+	for (const char *at = symbol; (at = strchr(at, '.')); at++) {
+		for (size_t n = 0; n < sizeof(suffixes) / sizeof(*suffixes); n++) {
+			size_t length = strlen(suffixes[n]);
+
+			if (strncmp(at, suffixes[n], length) != 0)
+				continue;
+			if (!at[length] || (at[length] == '.' && isdigit((uint8_t)at[length + 1])))
+				return at - symbol;
+		}
+	}
+	return strlen(symbol);
+}

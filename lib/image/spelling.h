@@ -63,4 +63,15 @@ char *ipt_spelling_normalize(const char *name);
  */
 int ipt_spelling_fit(const char *typed, const char *symbol);
 
+/**
+ * ipt_length_without_piece() - Find the function of which a symbol names a piece that is jumped to
+ * @symbol: a linker's name
+ *
+ * Compilers move rare paths to NAME.cold. With clang's basic block sections, other blocks go to
+ * NAME.__part.N and NAME.eh, and BOLT has NAME.warm. gcc's NAME.part.N is a function of its own.
+ *
+ * Return: The length of NAME, which is that of @symbol if it names no such piece.
+ */
+size_t ipt_length_without_piece(const char *symbol);
+
 #endif

@@ -1,8 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
+#include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "tables.h"
 #include "unwind.h"
+
+struct ipt_unwind_entry {
+	uint64_t address;
+	uint64_t size;
+};
 
 struct ipt_unwind_table ipt_unwind_table_of(Elf *elf)
 {
@@ -44,4 +51,38 @@ bool ipt_unwind_table_next(struct ipt_unwind_table *table, uint64_t *address, ui
 		return true;
 	}
 	return false;
+}
+
+static void read_entries(struct ipt_binary *binary)
+{
+	struct ipt_unwind_table table = ipt_unwind_table_of(binary->elf);
+	struct ipt_unwind_entry entry, *added;
+
+	while (ipt_unwind_table_next(&table, &entry.address, &entry.size)) {
+		added = IPT_APPEND(binary->unwind_entries, binary->unwind_entry_count);
+		if (!added) {
+			binary->lacks_memory = true;
+			break;
+		}
+		*added = entry;
+	}
+	if (binary->unwind_entry_count)
+		qsort(binary->unwind_entries, binary->unwind_entry_count, sizeof(entry),
+		      ipt_order_u64);
+	binary->has_unwind_entries = true;
+}
+
+uint32_t ipt_binary_unwind_offset(struct ipt_binary *binary, uint64_t address)
+{
+	const struct ipt_unwind_entry *entry;
+	size_t count;
+
+	if (!binary->has_unwind_entries)
+		read_entries(binary);
+	count = IPT_COUNT_BEFORE(binary->unwind_entry_count, n,
+				 binary->unwind_entries[n].address <= address);
+	if (!count)
+		return UINT32_MAX;
+	entry = &binary->unwind_entries[count - 1];
+	return address - entry->address < entry->size ? address - entry->address : UINT32_MAX;
 }

@@ -5,6 +5,8 @@
 
 #include <elfutils/libdw.h>
 
+#include "binary.h"
+
 /**
  * struct ipt_unwind_table - A reader of the table. Start with ipt_unwind_table_of().
  * @ident: the file's first bytes, which give its word size and byte order
@@ -36,5 +38,16 @@ struct ipt_unwind_table ipt_unwind_table_of(Elf *elf);
  * Return: false after the last.
  */
 bool ipt_unwind_table_next(struct ipt_unwind_table *table, uint64_t *address, uint64_t *size);
+
+/**
+ * ipt_binary_unwind_offset() - Tell how far an address lies inside its function, by the table
+ * @binary: the file, whose table is read at the first call. A lack of memory is noted in it.
+ * @address: as linked
+ *
+ * A cold part has an entry of its own, and so counts as a function.
+ *
+ * Return: The distance from the start of the entry that holds @address, or UINT32_MAX without one.
+ */
+uint32_t ipt_binary_unwind_offset(struct ipt_binary *binary, uint64_t address);
 
 #endif

@@ -32,6 +32,15 @@ test_programs_that_leave_their_functions_in_odd_ways_are_recorded() {
 	record deep --mtc off -- deep-static 300000 500
 }
 
+test_programs_of_other_compilers_and_runtimes_are_recorded() {
+	local name
+
+	for name in builtin-fast jumps-asan signals-musl {jumps,exceptions}-sections \
+		exceptions-{llvm,libunwind} boost-context; do
+		ASAN_OPTIONS=detect_leaks=0 record "$name" --mtc 9 -- "$name"
+	done
+}
+
 test_goroutines_are_recorded_on_one_thread_and_on_several() {
 	GOMAXPROCS=1 record go-1 -- goroutines
 	GOMAXPROCS=4 record go-4 -- goroutines

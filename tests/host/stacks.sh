@@ -72,6 +72,28 @@ test_depth_is_right_in_the_cleanups_and_handlers_of_exceptions() {
 	contains <(nm "$programs/exceptions-fast") .cold
 }
 
+test_depth_is_right_with_the_unwinders_of_llvm_and_libunwind() {
+	is_exact exceptions-llvm
+	contains out unw_resume
+	is_exact exceptions-libunwind
+	contains out _ULx86_64_step
+}
+
+test_depth_is_right_after_the_longjmp_of_a_compiler_of_musl_and_of_a_sanitizer() {
+	is_exact builtin-fast
+	is_exact signals-musl
+	contains out __sigsetjmp_tail
+	is_exact jumps-asan
+	contains out __asan_handle_no_return
+	equal "$(remarks 'switch to stack')" 0
+}
+
+test_basic_block_sections_belong_to_their_function() {
+	is_exact jumps-sections
+	is_exact exceptions-sections
+	contains <(nm "$programs/exceptions-sections") .__part.
+}
+
 test_depth_is_right_through_rust_panics() {
 	is_exact panics-0
 	is_exact panics-2
@@ -92,6 +114,12 @@ test_each_fibre_goes_on_at_its_own_depth() {
 	equal "$(remarks 'switch to stack') $(remarks unexpected)" '29 0'
 	is_exact_when_built_each_way return
 	is_exact_when_built_each_way jump
+}
+
+test_fibres_of_boost_have_known_depths_until_they_are_destroyed() {
+	judge boost-context
+	# Each of the three has one cleanup, on a stack that the trace does not name.
+	equal "$verdict, $(remarks unexpected) unexpected" '0 wrong, 3 unknown, 0 unexpected'
 }
 
 test_each_fibre_has_a_track_of_its_own_in_the_timeline() {
@@ -136,6 +164,20 @@ test_programs_without_symbols_have_right_depths_or_say_that_they_do_not() {
 				($verdict == '0 wrong, '* && $way == static) ]] ||
 				fail "$name-$way: $verdict"
 		done
+	done
+}
+
+# These programs leave their calls from a function that makes none, as a tail call could too.
+test_stripped_programs_keep_their_depths_through_bare_jumps() {
+	local name
+
+	for name in builtin-fast exceptions-llvm exceptions-libunwind; do
+		objcopy --strip-all --keep-symbol probe "$programs/$name" stripped
+		judge "$name" --elf stripped
+		equal "$(calls_of main)" 0
+		# gcc puts some landing pads into cold parts, which have lost their function's name.
+		[[ $verdict == '0 wrong, 0 unknown' ||
+			($verdict == '0 wrong, '* && $name == *libunwind) ]] || fail "$name: $verdict"
 	done
 }
 

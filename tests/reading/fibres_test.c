@@ -86,3 +86,46 @@ TEST(goroutine_that_is_preempted_as_its_stack_grows_goes_on_later)
 	probe();
 	CHECK_STR(depths(), "1 2");
 }
+
+TEST(switch_of_greenlet_leaves_the_depth_and_the_open_calls_unknown)
+{
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	probe();
+	call_leaf(GREENLET, 0x20);
+	probe();
+	CHECK_STR(depths(), "2 ?");
+	CHECK(first_call(A)->marks & IPTFLOW_MARK_UNFINISHED);
+}
+
+/* The switch in c() looks like a plain call. The fibre that it goes to runs b() right under a(). */
+TEST(compiled_function_that_skips_frames_shows_that_the_stack_is_another)
+{
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	call(B, 0x20);
+	call(B, 0x30);
+	call_leaf(C, 0x40);
+	ret(A, 0x20);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
+TEST(switch_function_stays_known_when_the_table_of_sites_is_full)
+{
+	enable(AT(MAIN, 0));
+	call(B, 0x10);
+	call(C, 0x10);
+	ret(A, 0);
+	for (int n = 0; n < 300000; n++) {
+		branch(IPTFLOW_CALL, 0x20 - 5, AT(FUNCTIONS, 16 * n));
+		ret(A, 0x20);
+	}
+	call(A, 0x30);
+	call(B, 0x40);
+	call(C, 0x10);
+	ret(B, 0x10);
+	probe();
+	ret(MAIN, 0x10);
+	CHECK_STR(depths(), "2");
+}

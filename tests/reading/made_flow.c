@@ -30,6 +30,7 @@ static const struct iptflow_function functions[NAMELESS] = {
 	[SCHEDULE] = NAMED("runtime.schedule"),
 	[RESOLVER] = NAMED("_dl_runtime_resolve"),
 	[COLD] = NAMED("a.cold"),
+	[GREENLET] = NAMED("slp_switch"),
 };
 
 struct iptflow_thread threads[THREADS] = {
@@ -48,6 +49,7 @@ struct entry {
 static struct entry *entries;
 static size_t entry_count, entries_read, entries_in_order;
 size_t batch_size = 1;
+bool has_unwind_table;
 int current;
 uint64_t places[THREADS], now = 1;
 
@@ -78,9 +80,16 @@ static struct iptflow_place locate(void *unused, const struct iptflow_code *code
 				       .file = "program" };
 }
 
-struct ipt_flow_source source = {
-	.read = read_batch, .locate = locate, .stream_count = THREADS, .has_fine_time = true
-};
+static uint32_t unwind_offset(void *unused, const struct iptflow_code *code, uint64_t address)
+{
+	return has_unwind_table ? address % 0x1000 : UINT32_MAX;
+}
+
+struct ipt_flow_source source = { .read = read_batch,
+				  .locate = locate,
+				  .unwind_offset = unwind_offset,
+				  .stream_count = THREADS,
+				  .has_fine_time = true };
 
 void start_afresh(void)
 {

@@ -10,7 +10,8 @@
 #include "tests/check.h"
 
 enum { MAIN = 1, A, B, C, PROBE, SWAP, SETJMP, LONGJMP, HANDLER, THROW, STEP, THUNK, MCALL, GOGO };
-enum { MORESTACK = GOGO + 1, SCHEDULE, RESOLVER, COLD, NAMELESS, FUNCTIONS = NAMELESS + 4 };
+enum { MORESTACK = GOGO + 1, SCHEDULE, RESOLVER, COLD, GREENLET, NAMELESS };
+enum { FUNCTIONS = NAMELESS + 4 };
 
 #define THREADS 3
 #define MOST_BATCH_SIZE 64
@@ -22,6 +23,8 @@ extern struct ipt_flow_source source;
 extern struct iptflow_thread threads[THREADS];
 /* How many items a batch may have. It begins as 1, so that about 2,000 fill the feed. */
 extern size_t batch_size;
+/* Whether each function without a name has an entry in the unwind table. */
+extern bool has_unwind_table;
 /* The thread that gets the next item. */
 extern int current;
 /* Where each thread runs, and the time of the next item. */

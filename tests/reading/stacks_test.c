@@ -76,6 +76,66 @@ TEST(unwinder_that_ends_in_a_return_lands_in_the_frame_that_it_has_counted)
 	CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
 }
 
+TEST(signal_handler_that_walks_the_stack_adds_no_step_to_the_unwinder)
+{
+	enable(AT(MAIN, 0));
+	for (int n = 0; n < 4; n++)
+		call(A, 0x10);
+	call(THROW, 0x20);
+	call(B, 0x10);
+	for (int n = 0; n < 3; n++)
+		call_leaf(STEP, 0x10);
+	system_call();
+	enable(AT(HANDLER, 0));
+	call_leaf(STEP, 0x10);
+	ret(C, 0);
+	system_call();
+	enable(AT(B, 0x900));
+	ret(THROW, 0x10);
+	jump(A, 0x40);
+	probe();
+	CHECK_STR(depths(), "3");
+}
+
+/* The pad lies after the call that throws. It may serve that call, or one of the recursion. */
+TEST(landing_pad_at_a_return_address_fits_every_call_of_its_function)
+{
+	enable(AT(MAIN, 0));
+	for (int n = 0; n < 3; n++)
+		call(A, 0x10);
+	call(THROW, 0x20);
+	call(B, 0x10);
+	jump(A, 0x20);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
+TEST(jump_without_names_unwinds_only_if_the_table_has_it_enter_the_middle_of_a_function)
+{
+	static const struct {
+		int function;
+		uint64_t offset;
+		const char *depths;
+	} cases[] = { { NAMELESS, 0x40, "2 1" },
+		      { NAMELESS + 1, 0x40, "3 2" },
+		      { NAMELESS + 2, 0, "3 2" } };
+
+	has_unwind_table = true;
+	for (size_t n = 0; n < sizeof(cases) / sizeof(*cases); n++) {
+		context("case %zu", n);
+		start_afresh();
+		enable(AT(MAIN, 0));
+		call(NAMELESS, 0x10);
+		call(NAMELESS + 1, 0x10);
+		jump(cases[n].function, cases[n].offset);
+		probe();
+		ret(n ? NAMELESS : MAIN, 0x10);
+		probe();
+		CHECK_STR(depths(), cases[n].depths);
+		CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
+	}
+}
+
 TEST(return_out_of_the_outermost_call_makes_the_depth_unknown)
 {
 	enable(AT(A, 0x10));
