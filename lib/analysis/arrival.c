@@ -141,7 +141,7 @@ static bool by_jump(struct ipt_thread *thread, const struct ipt_site *site)
 		ipt_thread_jump(thread, site);
 		return true;
 	}
-	/* With musl, siglongjmp() ends inside sigsetjmp(), which then returns to the saved place. */
+	/* musl's siglongjmp() ends inside sigsetjmp(), which returns to the saved place. */
 	if (ipt_frame_is_restoring(stack->top) && site->role == IPT_ROLE_SAVE && site->offset) {
 		ipt_frame_move(stack->top, site);
 		return true;

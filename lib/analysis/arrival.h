@@ -4,9 +4,7 @@
 #define IPT_ANALYSIS_ARRIVAL_H
 
 #include "thread.h"
-
-/* A jump that goes no further than this is taken to stay in its function or its library. */
-#define IPT_FAR_BYTES 4096
+#include "unwinder.h"
 
 /**
  * ipt_thread_arrive() - Settle a thread's pending arrival
@@ -39,25 +37,27 @@ static inline bool ipt_thread_may_leave(const struct ipt_thread *thread,
 					const struct ipt_frame *top, uint64_t from,
 					const struct ipt_site *site)
 {
-	uint64_t distance = site->address > from ? site->address - from : from - site->address;
 	uint64_t start = ipt_site_unwind_start(site);
 
 	if (top->role)
 		return true;
 	if (site->function)
 		return !site->begins_function && site->function != top->function;
-	/* The middle of another function is a cold part of its own, or a place to unwind to. */
+	/*
+	 * By the unwind table, a jump to a function's start is a tail call, and one within a function is
+	 * a switch statement. Any other goes to or from a cold part, or leaves calls.
+	 */
 	if (start) {
 		const struct ipt_site *jump;
 
-		if (start == site->address || (start <= from && from < site->address))
+		if (start == site->address || start == top->function || site->is_case ||
+		    (start <= from && from < site->address))
 			return false;
 		jump = ipt_thread_site(thread, from);
 		return ipt_site_unwind_start(jump) != start && !jump->stays;
 	}
-	/* An unwinder has made calls, and lies far from the code that it unwinds. */
 	if (top->flags & IPT_FRAME_HAS_CALLED)
-		return !top->size && distance > IPT_FAR_BYTES &&
+		return ipt_looks_like_unwinder(top, from, site->address) &&
 		       !ipt_thread_site(thread, from)->stays;
 	/*
 	 * Without symbols, a case of a switch statement can be a return address too. But longjmp()

@@ -45,6 +45,14 @@ static uint32_t unwind_offset(void *context, const struct iptflow_code *code, ui
 	return ipt_names_unwind_offset(&calls->flow->names, code, address);
 }
 
+static size_t function_length(void *context, const struct iptflow_code *code, uint64_t address,
+			      const char *symbol)
+{
+	const struct iptflow_calls *calls = context;
+
+	return ipt_names_function_length(&calls->flow->names, code, address, symbol);
+}
+
 static int check_options(const struct iptflow_call_options *wanted,
 			 const struct iptflow_selection *part)
 {
@@ -118,6 +126,7 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 		.read = read_batch,
 		.locate = locate,
 		.unwind_offset = unwind_offset,
+		.function_length = function_length,
 		.context = calls,
 		.stream_count = info->stream_count,
 		.has_fine_time = info->has_fine_time,

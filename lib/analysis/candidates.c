@@ -107,12 +107,94 @@ static void list_saves(struct ipt_search *search)
 	}
 }
 
+/*
+ * Whether a frame runs in the function of the site. Without symbols, a frame keeps the function that
+ * was called even after a tail call, but the call that it has made shows where it is.
+ */
+static bool runs_there(const struct ipt_search *search, uint32_t level)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+	const struct ipt_frame *frame = &stack->frames[level];
+	uint64_t start = ipt_site_unwind_start(search->site);
+
+	if (!start)
+		return frame->function && frame->function == ipt_site_function(search->site);
+	if (frame->function == start)
+		return true;
+	return frame < stack->top && frame[1].kind == IPT_FRAME_CALL &&
+	       ipt_site_unwind_start(ipt_thread_site(search->thread, frame[1].return_to - 1)) ==
+		       start;
+}
+
+uint32_t ipt_find_unwound(const struct ipt_search *search)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+	uint32_t level = ipt_unwinder_reached(stack);
+
+	if (level == IPT_NO_LEVEL || runs_there(search, level))
+		return level;
+	/* libgcc jumps nowhere else, so only names can overrule its count. A helper can jump anywhere. */
+	if (!stack->has_cursor && !(search->site->function && stack->frames[level].size))
+		return level;
+	return IPT_NO_LEVEL;
+}
+
 static void list_unwound(struct ipt_search *search)
 {
-	uint32_t level = ipt_unwinder_landing(search->thread->stack, search->site);
+	uint32_t level = ipt_find_unwound(search);
 
 	if (level != IPT_NO_LEVEL)
 		add_own(search, level);
+}
+
+static uint32_t lowest_searched(const struct ipt_stack *stack)
+{
+	uint32_t top = ipt_stack_level(stack);
+
+	return top > IPT_MOST_CANDIDATES ? top - IPT_MOST_CANDIDATES : 0;
+}
+
+/*
+ * Returns the function of the innermost frame that runs in the site's function, which has no symbol.
+ * Without one in sight, it is the site's own.
+ */
+static uint64_t find_owner(const struct ipt_search *search)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+
+	for (uint32_t level = ipt_stack_level(stack) + 1; level-- > lowest_searched(stack);)
+		if (runs_there(search, level))
+			return stack->frames[level].function;
+	return ipt_site_function(search->site);
+}
+
+/* Lists the frames of @owner, and others that the unwind table shows to run in the same code. */
+static void list_by_table(struct ipt_search *search, uint64_t owner)
+{
+	const struct ipt_stack *stack = search->thread->stack;
+	uint32_t lowest = lowest_searched(stack), level;
+
+	for (level = ipt_stack_level(stack) + 1; level-- > lowest;)
+		if ((owner && stack->frames[level].function == owner) || runs_there(search, level))
+			add_own(search, level);
+	level = IPT_NO_LEVEL;
+	while (lowest && owner &&
+	       (level = ipt_stack_find(stack, IPT_KEY_FUNCTION, owner, level)) != IPT_NO_LEVEL)
+		if (level < lowest && !add_own(search, level))
+			break;
+}
+
+/*
+ * A landing pad can lie at the return address of a call that throws. It then serves all calls of its
+ * function, and not only the one that made that call. Without symbols, no unwinder can be ruled out.
+ */
+static bool may_be_landing_pad(const struct ipt_search *search)
+{
+	const struct ipt_thread *thread = search->thread;
+
+	if (ipt_unwinder_is_at_work(thread->stack) || thread->stack->top->role == IPT_ROLE_UNWINDER)
+		return true;
+	return search->site->caller && !search->site->function && thread->arrival != IPT_BY_ENABLE;
 }
 
 static void list_found(struct ipt_search *search, enum ipt_stack_key key, uint64_t value)
@@ -143,7 +225,7 @@ void ipt_list_own(struct ipt_search *search, bool is_switching)
 		add_own(search, ipt_stack_real(stack, grower) - 1);
 		return;
 	}
-	/* A landing pad can lie just after the call that throws, which never returns. */
+	/* An unwinder's call never returns, even if a landing pad lies at its return address. */
 	if (stack->top->return_to == site->address && stack->top->role != IPT_ROLE_UNWINDER)
 		add_own(search, ipt_stack_real(stack, ipt_stack_level(stack)) - 1);
 	else
@@ -153,26 +235,22 @@ void ipt_list_own(struct ipt_search *search, bool is_switching)
 	if (search->count || is_switching ||
 	    !ipt_tracker_check(search->thread->tracker, ipt_stack_index(stack)))
 		return;
-	/*
-	 * A landing pad after such a call serves all calls of its function, and not only the one that
-	 * throws. Without symbols, any transfer can be an unwinder's.
-	 */
-	if (!ipt_unwinder_is_at_work(stack) && stack->top->role != IPT_ROLE_UNWINDER &&
-	    (site->function || !site->caller))
+	if (!may_be_landing_pad(search))
 		list_found(search, IPT_KEY_RETURN, site->address);
-	if (search->count || site->begins_function || !site->unwind_offset)
+	if (search->count || site->begins_function || ipt_site_begins_unwind_entry(site))
 		return;
 	search->is_by_function = true;
-	list_found(search, IPT_KEY_FUNCTION, ipt_site_function(site));
+	if (ipt_site_unwind_start(site))
+		list_by_table(search, find_owner(search));
+	else
+		list_found(search, IPT_KEY_FUNCTION, ipt_site_function(site));
 }
 
-bool ipt_list_owners(struct ipt_search *search)
+static bool list_nearest_owners(struct ipt_search *search)
 {
 	const struct ipt_stack *stack = search->thread->stack;
 	uint64_t target = search->site->address, from = search->thread->from, owner = 0;
-	uint64_t start_by_table = ipt_site_unwind_start(search->site);
-	uint32_t top = ipt_stack_level(stack);
-	uint32_t bottom = top > IPT_MOST_CANDIDATES ? top - IPT_MOST_CANDIDATES : 0;
+	uint32_t top = ipt_stack_level(stack), bottom = lowest_searched(stack);
 	bool has_left = false;
 
 	for (uint32_t level = top; level > bottom; level--) {
@@ -182,12 +260,11 @@ bool ipt_list_owners(struct ipt_search *search)
 			owner = start;
 		has_left |= (start <= target) != (start <= from);
 	}
-	/* A function that was reached by a tail call, or a cold part, is the start of no frame. */
-	if (start_by_table) {
-		has_left = true;
-		owner = owner == start_by_table ? owner : 0;
+	/* The table has shown that the place lies in no frame's function, but maybe in a cold part. */
+	if (ipt_site_unwind_start(search->site)) {
+		has_left |= ipt_unwinder_is_at_work(stack);
+		owner = 0;
 	}
-	add_own(search, top);
 	if (!has_left || owner == target)
 		return false;
 	for (uint32_t level = top; level-- > bottom;)
@@ -196,4 +273,27 @@ bool ipt_list_owners(struct ipt_search *search)
 	if (bottom)
 		search->unlisted = bottom;
 	return owner;
+}
+
+enum ipt_owner ipt_list_owners(struct ipt_search *search)
+{
+	struct ipt_thread *thread = search->thread;
+	struct ipt_stack *stack = thread->stack;
+
+	add_own(search, ipt_stack_level(stack));
+	if (ipt_site_unwind_start(search->site)) {
+		uint64_t owner = find_owner(search);
+
+		if (owner == stack->top->function ||
+		    (lowest_searched(stack) &&
+		     !ipt_tracker_check(thread->tracker, ipt_stack_index(stack))))
+			return IPT_OWNER_IS_JUMPER;
+		list_by_table(search, owner);
+		if (search->count > 1)
+			return IPT_OWNER_BY_TABLE;
+		if (!ipt_looks_like_unwinder(stack->top, thread->from, search->site->address) &&
+		    !ipt_unwinder_is_at_work(stack))
+			return IPT_OWNER_IS_JUMPER;
+	}
+	return list_nearest_owners(search) ? IPT_OWNER_BY_NEAREST_START : IPT_OWNER_UNKNOWN;
 }

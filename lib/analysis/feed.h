@@ -16,7 +16,8 @@
  *	before which no later batch has a range.
  * @locate: as iptflow_locate()
  * @unwind_offset: as ipt_names_unwind_offset()
- * @context: passed to all three
+ * @function_length: as ipt_names_function_length()
+ * @context: passed to each of them
  * @stream_count: as in struct iptflow_info
  * @has_fine_time: whether the items' times tell the order of events on different streams
  * @may_hide_returns: whether a return out of unknown code can pass unseen
@@ -28,6 +29,8 @@ struct ipt_flow_source {
 	struct iptflow_place (*locate)(void *context, const struct iptflow_code *code,
 				       uint64_t address);
 	uint32_t (*unwind_offset)(void *context, const struct iptflow_code *code, uint64_t address);
+	size_t (*function_length)(void *context, const struct iptflow_code *code, uint64_t address,
+				  const char *symbol);
 	void *context;
 	uint32_t stream_count;
 	bool has_fine_time;

@@ -284,29 +284,37 @@ static void go_to_suspended(struct ipt_search *search)
 }
 
 /*
- * Without symbols, the jump of an unwinder looks like an indirect tail call, until the next
- * return. Where none comes in sight and the unwind table says nothing, go by this: compilers align
- * a function to 16 bytes, and a landing pad only by chance. The depth is unknown then.
+ * Without symbols, a jump that leaves calls looks like an indirect tail call or a switch statement,
+ * until the next return. Where none comes in sight, the depth is unknown. There is one exception if
+ * the unwind table names no owner: compilers align a function to 16 bytes, and a landing pad only by
+ * chance, so a jump to such an address is taken to stay.
  */
 static enum ipt_landing land_without_names(struct ipt_search *search)
 {
 	struct ipt_thread *thread = search->thread;
 	uint32_t top = ipt_stack_level(thread->stack);
 	uint64_t address = search->site->address;
-	bool has_owner = ipt_list_owners(search), may_stay;
+	enum ipt_owner owner = ipt_list_owners(search);
 	size_t count = search->count;
+	bool may_stay;
 
+	if (owner == IPT_OWNER_IS_JUMPER) {
+		ipt_thread_site(thread, address)->is_case = true;
+		return IPT_NOWHERE;
+	}
 	if (count > 1)
 		count = ipt_look_ahead(thread, search->list, count);
 	may_stay = count && search->list[0].level == top;
-	if (may_stay && (count == 1 || search->list[0].cursor != top)) {
+	if (may_stay &&
+	    (count == 1 || (search->list[0].cursor != top && owner != IPT_OWNER_BY_TABLE))) {
 		ipt_thread_site(thread, thread->from)->stays = true;
 		return IPT_NOWHERE;
 	}
-	if (may_stay && !ipt_site_unwind_start(search->site) && !(address % 16) &&
+	if (may_stay && owner != IPT_OWNER_BY_TABLE && !(address % 16) &&
+	    !ipt_unwinder_is_at_work(thread->stack) &&
 	    !ipt_thread_site(thread, thread->from)->unwinds)
 		return IPT_NOWHERE;
-	if (!count || (may_stay && !has_owner)) {
+	if (!count || (may_stay && owner == IPT_OWNER_UNKNOWN)) {
 		ipt_thread_doubt(thread, top, IPTFLOW_DOUBT_AMBIGUOUS, address);
 		return IPT_NOWHERE;
 	}
@@ -407,7 +415,7 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;
-	if (is_bare_jump && !site->function && ipt_unwinder_landing(stack, site) == IPT_NO_LEVEL &&
+	if (is_bare_jump && !site->function && ipt_find_unwound(&search) == IPT_NO_LEVEL &&
 	    (stack->top->flags & IPT_FRAME_HAS_CALLED || !site->caller))
 		return land_without_names(&search);
 	if (is_bare_jump && ipt_tracker_check(tracker, ipt_stack_index(stack)) &&

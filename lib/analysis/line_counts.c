@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "lib/base/array.h"
-#include "lib/image/spelling.h"
+#include "lib/flow/input.h"
 #include "line_counts.h"
 #include "topa/types.h"
 
@@ -104,9 +104,10 @@ static int add_function(struct reading *reading, const struct iptflow_line *line
 			const struct iptflow_function *function)
 {
 	struct counted_instruction first = counts_at(reading, line->address);
+	size_t length = ipt_names_function_length(&reading->flow->names, reading->file->code,
+						  line->address, function->symbol);
 
-	if (line->address == reading->latest_function ||
-	    function->symbol[ipt_length_without_piece(function->symbol)])
+	if (line->address == reading->latest_function || function->symbol[length])
 		return 0;
 	reading->latest_function = line->address;
 	return add_count(reading, line,

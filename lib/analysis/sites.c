@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
-#include "lib/image/spelling.h"
 #include "sites.h"
 #include "table.h"
 
@@ -89,8 +88,8 @@ static enum ipt_role role_of(const char *symbol)
 
 static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 {
-	struct iptflow_place place =
-		sites->source->locate(sites->source->context, site->code, site->address);
+	const struct ipt_flow_source *source = sites->source;
+	struct iptflow_place place = source->locate(source->context, site->code, site->address);
 	uint64_t function = 0;
 
 	site->offset = 0;
@@ -99,7 +98,8 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	site->begins_function = false;
 	if (place.function && place.function_offset < UINT32_MAX) {
 		const char *symbol = place.function->symbol, *file = place.file ?: "";
-		size_t length = ipt_length_without_piece(symbol);
+		size_t length =
+			source->function_length(source->context, site->code, site->address, symbol);
 		uint64_t size = place.function->size;
 
 		function = ipt_hash_text(ipt_hash_text(1, file, strlen(file)), symbol, length) ?: 1;
@@ -107,9 +107,9 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 		site->size = size > site->offset && size <= UINT32_MAX ? size : site->offset + 1;
 		site->begins_function = !site->offset && !symbol[length];
 	}
-	site->unwind_offset = function ? UINT32_MAX :
-					 sites->source->unwind_offset(sites->source->context,
-								      site->code, site->address);
+	site->unwind_offset =
+		function ? UINT32_MAX :
+			   source->unwind_offset(source->context, site->code, site->address);
 	/* What has been learnt holds for as long as the same function lies here. */
 	if (function == site->function)
 		return;
@@ -118,6 +118,7 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	site->switches = false;
 	site->unwinds = false;
 	site->stays = false;
+	site->is_case = false;
 	site->caller = 0;
 }
 

@@ -63,6 +63,7 @@ enum ipt_role {
  * @switches: the instruction here has been seen to switch stacks
  * @unwinds: the instruction here has been seen to leave several calls at once
  * @stays: the indirect jump here has been seen to leave no call
+ * @is_case: an indirect jump to here has been found to stay in its function, as to a cold case
  * @program: as in struct iptflow_thread
  * @caller: if there is no symbol and a call returns here, the function that made the call
  * @ticket: the sink's own. It is NULL at first, and whenever @code has changed.
@@ -80,6 +81,7 @@ struct ipt_site {
 	bool switches : 1;
 	bool unwinds : 1;
 	bool stays : 1;
+	bool is_case : 1;
 	uint32_t program;
 	uint64_t caller;
 	void *ticket;
@@ -94,6 +96,17 @@ struct ipt_site {
 static inline uint64_t ipt_site_unwind_start(const struct ipt_site *site)
 {
 	return site->unwind_offset == UINT32_MAX ? 0 : site->address - site->unwind_offset;
+}
+
+/**
+ * ipt_site_begins_unwind_entry() - Tell whether a function without a symbol begins at a site
+ * @site: the site
+ *
+ * Return: true if the unwind table says so. It does for a cold part too.
+ */
+static inline bool ipt_site_begins_unwind_entry(const struct ipt_site *site)
+{
+	return !site->unwind_offset;
 }
 
 /**
@@ -117,7 +130,7 @@ static inline bool ipt_site_may_begin_function(const struct ipt_site *site)
 {
 	if (site->function)
 		return site->begins_function || site->role == IPT_ROLE_FIBRE_START;
-	return ipt_site_unwind_start(site) ? !site->unwind_offset : !site->caller;
+	return ipt_site_unwind_start(site) ? ipt_site_begins_unwind_entry(site) : !site->caller;
 }
 
 /**

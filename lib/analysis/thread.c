@@ -23,7 +23,7 @@ void ipt_thread_prepare_push(struct ipt_thread *thread)
 		    outer == IPT_ROLE_ON_TOP)
 			frame->role = outer;
 	} else if (!frame->role && frame->kind == IPT_FRAME_CALL && outer == IPT_ROLE_RESTORE) {
-		/* A helper that has a symbol has its role by that. Other callees, such as stubs, return. */
+		/* A helper with a symbol has its own role. A PLT stub must get none. */
 		frame->role = frame->size ? IPT_ROLE_NONE : IPT_ROLE_RESTORE_HELPER;
 	}
 }

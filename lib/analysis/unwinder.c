@@ -80,10 +80,9 @@ static bool has_walked(const struct ipt_stack *stack)
 	       stack->unwinder == ipt_stack_level(stack);
 }
 
-uint32_t ipt_unwinder_landing(const struct ipt_stack *stack, const struct ipt_site *site)
+uint32_t ipt_unwinder_reached(const struct ipt_stack *stack)
 {
 	uint32_t level = stack->unwinder;
-	const struct ipt_frame *frame;
 
 	if (!has_walked(stack))
 		return IPT_NO_LEVEL;
@@ -93,10 +92,5 @@ uint32_t ipt_unwinder_landing(const struct ipt_stack *stack, const struct ipt_si
 		if (!level--)
 			return IPT_NO_LEVEL;
 	}
-	frame = &stack->frames[level];
-	/* Any helper can jump, so only the right function shows that this is the landing pad. */
-	if (stack->has_cursor)
-		return frame->function == ipt_site_function(site) ? level : IPT_NO_LEVEL;
-	return !site->function || !frame->size || frame->function == site->function ? level :
-										      IPT_NO_LEVEL;
+	return level;
 }

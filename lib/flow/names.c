@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/image/binary.h"
+#include "lib/image/spelling.h"
 #include "lib/image/unwind.h"
 #include "names.h"
 #include "topa/types.h"
@@ -168,6 +169,23 @@ uint32_t ipt_names_unwind_offset(struct ipt_names *names, const struct iptflow_c
 	offset = ipt_binary_unwind_offset(binary, address);
 	ipt_names_unlock(names, binary);
 	return offset;
+}
+
+size_t ipt_names_function_length(struct ipt_names *names, const struct iptflow_code *code,
+				 uint64_t address, const char *symbol)
+{
+	size_t length = ipt_length_without_piece(symbol);
+	struct ipt_binary *binary = symbol[length] ? ipt_code_binary(code, &address) : NULL;
+	const struct ipt_symbols *symbols;
+	const struct ipt_symbol *found;
+
+	if (!binary)
+		return length;
+	pthread_mutex_lock(&names->lock);
+	symbols = ipt_binary_symbols(binary);
+	found = symbols ? ipt_symbols_find(symbols, address) : NULL;
+	ipt_names_unlock(names, binary);
+	return found && found->is_global ? strlen(symbol) : length;
 }
 
 void ipt_names_free(struct ipt_names *names)

@@ -56,6 +56,20 @@ uint32_t ipt_names_unwind_offset(struct ipt_names *names, const struct iptflow_c
 				 uint64_t address);
 
 /**
+ * ipt_names_function_length() - Tell how much of a symbol names the function that it belongs to
+ * @names: has the lock
+ * @code: what was mapped
+ * @address: an address in the symbol
+ * @symbol: its linker's name
+ *
+ * A piece of a function, such as NAME.cold, is a local symbol. Go's function main.cold is not.
+ *
+ * Return: The length of NAME for a piece, and otherwise that of @symbol.
+ */
+size_t ipt_names_function_length(struct ipt_names *names, const struct iptflow_code *code,
+				 uint64_t address, const char *symbol);
+
+/**
  * ipt_names_unlock() - Release the lock after a question to a binary, and note any lack of memory
  * @names: has the lock
  * @binary: the one that was asked, or NULL

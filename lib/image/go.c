@@ -70,7 +70,7 @@ static int read_table(struct ipt_binary *binary, const Elf_Data *table)
 		return 0;
 	for (uint64_t n = 0; !error && n < header.function_count; n++) {
 		struct description description;
-		struct ipt_symbol symbol = {};
+		struct ipt_symbol symbol = { .is_global = true };
 		struct index_entry entries[2];
 
 		if (!fetch(table, header.index_offset + n * sizeof(*entries), entries,

@@ -358,7 +358,7 @@ int ipt_spelling_fit(const char *typed, const char *symbol)
 
 size_t ipt_length_without_piece(const char *symbol)
 {
-	static const char *const suffixes[] = { ".cold", ".warm", ".eh", ".__part" };
+	static const char *const suffixes[] = { ".cold", ".eh", ".__part" };
 
 	for (const char *at = symbol; (at = strchr(at, '.')); at++) {
 		for (size_t n = 0; n < sizeof(suffixes) / sizeof(*suffixes); n++) {

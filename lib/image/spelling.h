@@ -68,7 +68,8 @@ int ipt_spelling_fit(const char *typed, const char *symbol);
  * @symbol: a linker's name
  *
  * Compilers move rare paths to NAME.cold. With clang's basic block sections, other blocks go to
- * NAME.__part.N and NAME.eh, and BOLT has NAME.warm. gcc's NAME.part.N is a function of its own.
+ * NAME.__part.N and NAME.eh. gcc's NAME.part.N is a function of its own. This goes by the name
+ * alone: see ipt_names_function_length().
  *
  * Return: The length of NAME, which is that of @symbol if it names no such piece.
  */

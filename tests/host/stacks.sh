@@ -173,11 +173,8 @@ test_stripped_programs_keep_their_depths_through_bare_jumps() {
 
 	for name in builtin-fast exceptions-llvm exceptions-libunwind; do
 		objcopy --strip-all --keep-symbol probe "$programs/$name" stripped
-		judge "$name" --elf stripped
+		is_exact "$name" --elf stripped
 		equal "$(calls_of main)" 0
-		# gcc puts some landing pads into cold parts, which have lost their function's name.
-		[[ $verdict == '0 wrong, 0 unknown' ||
-			($verdict == '0 wrong, '* && $name == *libunwind) ]] || fail "$name: $verdict"
 	done
 }
 
@@ -268,6 +265,20 @@ test_labels_inside_a_function_are_no_calls() {
 	exits 0 ipt calls --elf program trace
 	equal "$(tree)" \
 		'0:_start 1:locked [transaction aborts] 2:leaf 1:jumper 2:looper 3:leaf 3:leaf'
+}
+
+# Go's functions have global symbols such as main.cold.
+test_only_a_local_symbol_is_a_piece_of_another_function() {
+	assemble program <<-'EOF'
+		.globl main.eh
+		function _start; call main; syscall; end _start
+		function main; jmp main.cold; end main
+		function main.cold; jmp main.eh; end main.cold
+		function main.eh; ret; end main.eh
+	EOF
+	raw_trace program pge:_start tnt:T pgd >trace
+	exits 0 ipt calls --elf program trace
+	equal "$(tree)" '0:_start 1:main 2:main.eh'
 }
 
 test_return_that_no_call_expects_is_shown_as_that() {

@@ -3,6 +3,7 @@
 
 #include "lib/analysis/thread.h"
 #include "lib/base/array.h"
+#include "lib/image/spelling.h"
 #include "made_flow.h"
 #include "topa/types.h"
 
@@ -85,9 +86,16 @@ static uint32_t unwind_offset(void *unused, const struct iptflow_code *code, uin
 	return has_unwind_table ? address % 0x1000 : UINT32_MAX;
 }
 
+static size_t function_length(void *unused, const struct iptflow_code *code, uint64_t address,
+			      const char *symbol)
+{
+	return ipt_length_without_piece(symbol);
+}
+
 struct ipt_flow_source source = { .read = read_batch,
 				  .locate = locate,
 				  .unwind_offset = unwind_offset,
+				  .function_length = function_length,
 				  .stream_count = THREADS,
 				  .has_fine_time = true };
 

@@ -79,6 +79,12 @@ static uint32_t unwind_offset(void *unused, const struct iptflow_code *code, uin
 	return address / FUNCTION_SIZE % 4 ? address % FUNCTION_SIZE : UINT32_MAX;
 }
 
+static size_t function_length(void *unused, const struct iptflow_code *code, uint64_t address,
+			      const char *symbol)
+{
+	return strcspn(symbol, ".");
+}
+
 /* The linker sends a profile's questions here. Only this file asks without an input. */
 typeof(iptflow_locate) __real_iptflow_locate, __wrap_iptflow_locate;
 
@@ -235,6 +241,7 @@ static void run_pass(struct pass *pass, bool takes_short_cuts)
 	const struct ipt_flow_source source = { .read = read_batch,
 						.locate = locate,
 						.unwind_offset = unwind_offset,
+						.function_length = function_length,
 						.stream_count = ARRAY_SIZE(threads),
 						.has_fine_time = pass->profile.is_timed };
 	struct ipt_call_sink *sink = &pass->sink;

@@ -110,32 +110,6 @@ TEST(landing_pad_at_a_return_address_fits_every_call_of_its_function)
 	CHECK_STR(depths(), "?");
 }
 
-TEST(jump_without_names_unwinds_only_if_the_table_has_it_enter_the_middle_of_a_function)
-{
-	static const struct {
-		int function;
-		uint64_t offset;
-		const char *depths;
-	} cases[] = { { NAMELESS, 0x40, "2 1" },
-		      { NAMELESS + 1, 0x40, "3 2" },
-		      { NAMELESS + 2, 0, "3 2" } };
-
-	has_unwind_table = true;
-	for (size_t n = 0; n < sizeof(cases) / sizeof(*cases); n++) {
-		context("case %zu", n);
-		start_afresh();
-		enable(AT(MAIN, 0));
-		call(NAMELESS, 0x10);
-		call(NAMELESS + 1, 0x10);
-		jump(cases[n].function, cases[n].offset);
-		probe();
-		ret(n ? NAMELESS : MAIN, 0x10);
-		probe();
-		CHECK_STR(depths(), cases[n].depths);
-		CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
-	}
-}
-
 TEST(return_out_of_the_outermost_call_makes_the_depth_unknown)
 {
 	enable(AT(A, 0x10));

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The stack tracker, on indirect jumps in code that has an unwind table but no symbols. */
+#include "made_flow.h"
+
+/* A jump from the first to the second is too short to look like an unwinder's. */
+enum { HOT = NAMELESS, COLD_PART, WRAPPER, JUMPER };
+
+static void begin_program(void)
+{
+	has_unwind_table = true;
+	enable(AT(MAIN, 0));
+}
+
+TEST(jump_without_names_unwinds_only_if_the_table_has_it_enter_the_middle_of_a_function)
+{
+	static const struct {
+		int function;
+		uint64_t offset;
+		const char *depths;
+	} cases[] = { { HOT, 0x40, "2 1" }, { JUMPER, 0x40, "3 2" }, { WRAPPER, 0, "3 2" } };
+
+	for (size_t n = 0; n < sizeof(cases) / sizeof(*cases); n++) {
+		context("case %zu", n);
+		start_afresh();
+		begin_program();
+		call(HOT, 0x10);
+		call(JUMPER, 0x10);
+		jump(cases[n].function, cases[n].offset);
+		probe();
+		ret(n ? HOT : MAIN, 0x10);
+		probe();
+		CHECK_STR(depths(), cases[n].depths);
+		CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
+	}
+}
+
+TEST(switch_to_a_cold_part_and_back_leaves_no_call_of_a_recursion)
+{
+	begin_program();
+	for (int n = 0; n < 3; n++) {
+		call(HOT, 0x10);
+		probe();
+		jump(COLD_PART, 0x41);
+		probe();
+		jump(HOT, 0x41);
+		jump(COLD_PART, 0x41);
+	}
+	CHECK_STR(depths(), "2 2 3 3 4 4");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_UNWIND), 0);
+}
+
+/* With indirect branch tracking, all stubs that are not bound yet go to one entry of the table. */
+TEST(stub_that_jumps_to_the_middle_of_the_nameless_plt_keeps_its_depth)
+{
+	begin_program();
+	call(A, 0x10);
+	jump(HOT, 0x41);
+	probe();
+	CHECK_STR(depths(), "2");
+}
+
+TEST(jump_unwinds_to_a_function_that_was_reached_by_a_tail_call)
+{
+	begin_program();
+	call(HOT, 0x10);
+	call(WRAPPER, 0x20);
+	branch(IPTFLOW_JUMP, 0x10, AT(HOT, 0));
+	call(JUMPER, 0x30);
+	jump(HOT, 0x41);
+	probe();
+	ret(HOT, 0x20);
+	probe();
+	CHECK_STR(depths(), "3 2");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
+}
+
+/* One dispatcher calls both functions, so the next return fits either. */
+TEST(jump_is_not_taken_to_stay_if_the_call_that_owns_its_target_fits_too)
+{
+	begin_program();
+	call(A, 0x10);
+	call(HOT, 0x20);
+	call(A, 0x30);
+	call(JUMPER, 0x20);
+	jump(HOT, 0x40);
+	probe();
+	ret(A, 0x20);
+	CHECK_STR(depths(), "?");
+}
