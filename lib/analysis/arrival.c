@@ -218,6 +218,18 @@ static void leave_unseen(struct ipt_thread *thread, const struct ipt_site *site)
 	enter_unseen(thread, site);
 }
 
+/*
+ * A retpoline calls itself, puts its target in place of the return address, and returns. Without a
+ * symbol, it is known by that one store, which takes 3 or 4 bytes.
+ */
+static bool is_retpoline(const struct ipt_thread *thread, const struct ipt_frame *frame)
+{
+	uint64_t length = thread->from - frame->address;
+
+	return frame->kind == IPT_FRAME_CALL &&
+	       (frame->flags & IPT_FRAME_LOCAL || (!frame->size && (length == 3 || length == 4)));
+}
+
 static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bool is_traced)
 {
 	struct ipt_stack *stack = thread->stack;
@@ -236,8 +248,7 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 	if (!is_switching && !(stack->top->role == IPT_ROLE_UNWINDER && stack->steps > 1) &&
 	    return_cleanly(thread, site->address))
 		return true;
-	/* A retpoline calls itself, puts its target in place of the return address, and returns. */
-	if (real->flags & IPT_FRAME_LOCAL && kind == IPT_FRAME_CALL) {
+	if (is_retpoline(thread, real)) {
 		ipt_thread_return(thread);
 		thread->arrival = IPT_BY_JUMP;
 		return by_jump(thread, site);

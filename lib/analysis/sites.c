@@ -19,6 +19,8 @@ static const struct {
 	{ "its_return_thunk*", IPT_ROLE_THUNK },
 	{ "srso_*", IPT_ROLE_THUNK },
 	{ "retbleed_return_thunk*", IPT_ROLE_THUNK },
+	/* mold gives this name to the code that leads from each stub to the resolver. */
+	{ "_PROCEDURE_LINKAGE_TABLE_", IPT_ROLE_THUNK },
 	{ "_dl_runtime_resolve*", IPT_ROLE_RESOLVER },
 	{ "setjmp", IPT_ROLE_SAVE },
 	{ "_setjmp", IPT_ROLE_SAVE },

@@ -267,6 +267,18 @@ test_labels_inside_a_function_are_no_calls() {
 		'0:_start 1:locked [transaction aborts] 2:leaf 1:jumper 2:looper 3:leaf 3:leaf'
 }
 
+test_head_of_the_plt_that_mold_names_adds_no_depth() {
+	assemble program <<-'EOF'
+		function _start; call stub; syscall; end _start
+		function stub; jmp _PROCEDURE_LINKAGE_TABLE_; end stub
+		function _PROCEDURE_LINKAGE_TABLE_; jmp *%rax; end _PROCEDURE_LINKAGE_TABLE_
+		function bound; ret; end bound
+	EOF
+	raw_trace program pge:_start tip:bound tnt:T pgd >trace
+	exits 0 ipt calls --elf program trace
+	equal "$(tree)" '0:_start 1:stub 2:bound'
+}
+
 # Go's functions have global symbols such as main.cold.
 test_only_a_local_symbol_is_a_piece_of_another_function() {
 	assemble program <<-'EOF'

@@ -87,3 +87,17 @@ TEST(jump_is_not_taken_to_stay_if_the_call_that_owns_its_target_fits_too)
 	ret(A, 0x20);
 	CHECK_STR(depths(), "?");
 }
+
+/* This is how each stub of lld's -z retpolineplt leads to its function. */
+TEST(retpoline_without_a_name_is_a_jump_and_starts_no_fibre)
+{
+	begin_program();
+	call(WRAPPER, 0x10);
+	call(JUMPER, 0x10);
+	branch(IPTFLOW_RETURN, 4, AT(A, 0));
+	probe();
+	ret(MAIN, 0x10);
+	probe();
+	CHECK_STR(depths(), "3 1");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
+}
