@@ -62,8 +62,8 @@ enum iptflow_kind {
 	/* One was rolled back. If tracing is on, an IPTFLOW_INTERRUPT leads to its fallback. */
 	IPTFLOW_TRANSACTION_ABORT,
 	/*
-	 * The hardware tells of something that does not change the flow, such as a power state,
-	 * at address if that is not 0. iptflow_describe() interprets cause and value.
+	 * Something that does not change the flow, such as a power state, at address if that is
+	 * not 0. iptflow_describe() interprets cause and value. See also IPTFLOW_NOTE_SILENT_LOOP.
 	 */
 	IPTFLOW_NOTE,
 	/* The same for a new address space or instruction set. Only IPTFLOW_RANGES gives this. */
@@ -101,7 +101,7 @@ enum iptflow_kind {
 	IPTFLOW_SWITCH_OUT,
 };
 
-/* Why there is a gap or an error. */
+/* Why there is a gap, an error or a note. */
 enum iptflow_cause {
 	/* Gaps: the CPU could not write fast enough; perf or a console dropped trace. */
 	IPTFLOW_GAP_OVERFLOW = 0x1000,
@@ -129,6 +129,11 @@ enum iptflow_cause {
 	IPTFLOW_ERROR_NO_PATH,
 	/* The code at address was replaced at about this time, and either may have run. */
 	IPTFLOW_ERROR_REPLACED_CODE,
+	/*
+	 * A note: the interrupt that follows came in an endless loop which writes no trace, so any
+	 * number of its laps may be missing. value is 1 if the loop is a recursion, and otherwise 0.
+	 */
+	IPTFLOW_NOTE_SILENT_LOOP = 0x3000,
 };
 
 /* The instruction that ends a range. */

@@ -108,6 +108,7 @@ static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_mome
 	steps->recent[steps->recent_count++ % IPT_RECENT_RANGES] =
 		(struct ipt_moment){ .item = now->item, .code = now->code };
 	steps->has_left_trace = false;
+	steps->recurses_silently = false;
 	crashed->may_go_on = false;
 }
 
@@ -131,6 +132,9 @@ static void take_item(struct ipt_crashed_thread *crashed, const struct ipt_momen
 		break;
 	case IPTFLOW_DISABLE:
 		steps->has_left_trace |= !steps->interrupt.code;
+		break;
+	case IPTFLOW_NOTE:
+		steps->recurses_silently |= item->cause == IPTFLOW_NOTE_SILENT_LOOP && item->value;
 		break;
 	case IPTFLOW_EXEC:
 		forget_steps(steps);

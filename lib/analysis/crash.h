@@ -45,6 +45,7 @@ enum ipt_ending {
  * @interrupt: the interrupt or fault after that, if there is one
  * @stray: the latest return that no call expected, if the stack has been unknown since
  * @has_left_trace: whether @latest turned tracing off
+ * @recurses_silently: whether it ends in a recursion whose calls the trace does not count
  * @calls_panic: whether @latest has called the kernel's panic()
  * @recent: its latest ranges, each at its number modulo the size. They have no stacks.
  * @recent_count: how many there have been since its flow last broke
@@ -54,6 +55,7 @@ struct ipt_last_steps {
 	struct ipt_moment interrupt;
 	struct ipt_moment stray;
 	bool has_left_trace;
+	bool recurses_silently;
 	bool calls_panic;
 	struct ipt_moment recent[IPT_RECENT_RANGES];
 	uint64_t recent_count;

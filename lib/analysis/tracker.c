@@ -357,6 +357,11 @@ static void take_event(struct ipt_thread *thread, const struct iptflow_item *ite
 	case IPTFLOW_GUEST_EXIT:
 		leave_guest(thread, item);
 		break;
+	case IPTFLOW_NOTE:
+		if (item->cause == IPTFLOW_NOTE_SILENT_LOOP && item->value)
+			ipt_thread_doubt(thread, ipt_stack_level(thread->stack), IPTFLOW_DOUBT_LOSS,
+					 item->address);
+		break;
 	case IPTFLOW_VALUE:
 	case IPTFLOW_SKIP:
 	case IPTFLOW_TRIGGER:

@@ -298,6 +298,8 @@ static int decode(struct job *job)
 	}
 	if (run_turns(job) || job->lacks_memory)
 		return ipt_fail_memory();
+	if (walker->state.has_silent_loop)
+		*decoder->has_silent_loop = true;
 	/* The answer is for ipt_guests_may_be_hidden(). */
 	if (walker->state.vmcs && !walker->state.vmx_seen)
 		ipt_census_has_guests(decoder->capture->clock.census);

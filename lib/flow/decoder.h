@@ -15,6 +15,7 @@
  * @capture: the input, of which only what never changes is read
  * @names: its names
  * @outbox: takes the items
+ * @has_silent_loop: a flag that it sets at an IPTFLOW_NOTE_SILENT_LOOP, whatever the detail is
  * @joiner: keeps ranges inside their functions, for IPTFLOW_FUNCTION_RANGES
  * @function: the function that it has last asked about
  * @function_start: where that begins
@@ -28,6 +29,7 @@ struct ipt_decoder {
 	const struct ipt_capture *capture;
 	struct ipt_names *names;
 	struct ipt_outbox *outbox;
+	atomic_bool *has_silent_loop;
 	struct ipt_range_joiner joiner;
 	const struct iptflow_function *function;
 	uint64_t function_start;
@@ -40,7 +42,7 @@ struct ipt_decoder {
 
 /**
  * ipt_decoder_init() - Prepare a decoder
- * @decoder: all zero. It must not move afterwards.
+ * @decoder: all zero but its @has_silent_loop. It must not move afterwards.
  * @capture: the input
  * @names: its names
  * @outbox: has the reader's selection and detail

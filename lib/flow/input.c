@@ -47,6 +47,10 @@ const char *iptflow_next_warning(struct iptflow *flow)
 		flow->has_warned_of_memory = true;
 		return "memory has run out, so some names, source lines or inlined functions are missing";
 	}
+	if (flow->has_silent_loop && !flow->has_warned_of_loop) {
+		flow->has_warned_of_loop = true;
+		return "an endless loop or recursion ran whose laps the trace does not count, so counts can be too low";
+	}
 	if (flow->warnings_taken < flow->warning_count)
 		return flow->warnings[flow->warnings_taken++];
 	return ipt_programs_next_warning(flow->programs);

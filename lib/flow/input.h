@@ -29,6 +29,8 @@
  * @has_given_items: whether a reader has found anything in it
  * @has_warned_of_guests: whether the caller has been told that it may have some unseen
  * @has_warned_of_memory: whether the caller has been told that names may be missing
+ * @has_silent_loop: is set by any decoder that meets an IPTFLOW_NOTE_SILENT_LOOP
+ * @has_warned_of_loop: whether the caller has been told of that
  * @names: the cache of names
  * @threads: those that readers have met
  * @warnings: doubts for the caller
@@ -49,6 +51,8 @@ struct iptflow {
 	bool has_given_items;
 	bool has_warned_of_guests;
 	bool has_warned_of_memory;
+	atomic_bool has_silent_loop;
+	bool has_warned_of_loop;
 	struct ipt_names names;
 	struct ipt_threads threads;
 	char **warnings;

@@ -181,6 +181,7 @@ static int start_worker(struct ipt_pool *pool)
 	worker->outbox.exchange = exchange;
 	worker->outbox.selection = pool->client.selection;
 	worker->outbox.detail = pool->client.detail;
+	worker->decoder.has_silent_loop = pool->client.has_silent_loop;
 	ipt_decoder_init(&worker->decoder, pool->client.capture, pool->client.names,
 			 &worker->outbox, pool->cache_bytes);
 	error = ipt_start_thread(&worker->thread, work, worker);

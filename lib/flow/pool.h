@@ -16,6 +16,7 @@
  * struct ipt_pool_client - What a pool is to decode
  * @capture: the input
  * @names: its names, for IPTFLOW_FUNCTION_RANGES
+ * @has_silent_loop: as in struct ipt_decoder
  * @selection: its window applies to the items, and its progress function is told of each job
  * @detail: what the items are to tell
  * @job_size: a job takes pieces until it has this many bytes
@@ -25,6 +26,7 @@
 struct ipt_pool_client {
 	const struct ipt_capture *capture;
 	struct ipt_names *names;
+	atomic_bool *has_silent_loop;
 	const struct iptflow_selection *selection;
 	enum iptflow_detail detail;
 	uint64_t job_size;

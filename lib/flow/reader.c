@@ -97,6 +97,7 @@ static int start(struct iptflow_reader *reader, struct iptflow *flow, enum iptfl
 	const struct ipt_pool_client client = {
 		.capture = &flow->capture,
 		.names = &flow->names,
+		.has_silent_loop = &flow->has_silent_loop,
 		.selection = selection,
 		.detail = detail,
 		.job_size = detail == IPTFLOW_COUNTS ? COUNTED_PIECE_SIZE : USUAL_PIECE_SIZE,

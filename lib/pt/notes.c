@@ -86,6 +86,10 @@ void ipt_note_describe(const struct iptflow_item *item, char *text, size_t size)
 	case NOTE_EXSTOP:
 		snprintf(text, size, "execution stops");
 		break;
+	case IPTFLOW_NOTE_SILENT_LOOP:
+		snprintf(text, size, "endless %s: the trace does not count its laps",
+			 value ? "recursion" : "loop");
+		break;
 	case NOTE_CFE:
 		describe_event(value, text, size);
 		break;

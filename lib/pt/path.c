@@ -562,6 +562,28 @@ bool ipt_path_can_reach(struct ipt_path *path, uint64_t address)
 	return false;
 }
 
+enum ipt_silent_loop ipt_path_find_silent_loop(struct ipt_path *path)
+{
+	const struct ipt_graph *graph = &path->slot->graph;
+	uint64_t address = ipt_path_address(path);
+	enum ipt_silent_loop found = SILENT_LOOP;
+	struct stretch stretch = {};
+	const struct ipt_node *node;
+
+	for (uint32_t number = path->node, steps = 0;; number = node->next[1], steps++) {
+		enum ipt_move move = visit(path, number, &stretch, &node);
+
+		if (steps && holds(graph, number, address))
+			return found;
+		/* An instruction with a role, such as PTWRITE, can write a packet in each lap. */
+		if (move || !is_direct(node) || node->role != ROLE_NONE ||
+		    !is_traced(&path->filters, graph->layouts[number].start))
+			return NO_SILENT_LOOP;
+		if (node->branch == IPTFLOW_CALL)
+			found = SILENT_RECURSION;
+	}
+}
+
 uint64_t ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role)
 {
 	const struct ipt_graph *graph = &path->slot->graph;

@@ -226,6 +226,17 @@ enum ipt_move ipt_path_leave(struct ipt_path *path, uint64_t target);
  */
 enum ipt_move ipt_path_reach(struct ipt_path *path, uint64_t address);
 
+/* A loop of only direct jumps and calls writes no trace, however many laps it makes. */
+enum ipt_silent_loop { NO_SILENT_LOOP, SILENT_LOOP, SILENT_RECURSION };
+
+/**
+ * ipt_path_find_silent_loop() - Tell whether the next instruction lies in a loop without trace
+ * @path: has a node, and does not move
+ *
+ * Return: The kind of that loop.
+ */
+enum ipt_silent_loop ipt_path_find_silent_loop(struct ipt_path *path);
+
 /**
  * ipt_path_can_reach() - Try ipt_path_reach() without moving
  * @path: has a node

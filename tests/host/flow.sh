@@ -215,6 +215,21 @@ test_endless_loop_before_an_error_is_counted_as_it_is_listed() {
 	done
 }
 
+test_interrupt_in_a_loop_that_writes_no_trace_says_that_laps_are_missing() {
+	local place
+
+	assemble program <<<'_start: nop; a: nop; b: nop; jmp a; c: nop; d: nop; jz c; e: ptwrite %eax; f: jmp e'
+	decodes 0 pge:_start fup:b pgd
+	contains out 'endless loop: the trace does not count its laps'
+	contains err 'counts can be too low'
+	counts 0 2
+	contains err 'counts can be too low'
+	for place in _start d f; do
+		decodes 0 "pge:$place" "fup:$place" pgd
+		equal "$(cat out err | grep -c endless)" 0
+	done
+}
+
 test_xbegin_takes_no_tnt_bit() {
 	assemble program <<<'_start: a: xbegin e; b: jz d; c: nop; d: xend; e: syscall'
 	decodes 0 pge:a tsx:begin fup:a tnt:N tsx:commit fup:d pgd

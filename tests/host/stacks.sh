@@ -279,6 +279,18 @@ test_head_of_the_plt_that_mold_names_adds_no_depth() {
 	equal "$(tree)" '0:_start 1:stub 2:bound'
 }
 
+test_recursion_that_writes_no_trace_has_no_known_depth_and_its_crash_says_so() {
+	assemble program <<-'EOF'
+		function _start; call dive; end _start
+		function dive; stores: push %rax; calls: call dive; end dive
+	EOF
+	raw_trace program pge:_start fup:calls pgd pge:calls fup:stores pgd >trace
+	exits 0 ipt calls --elf program trace
+	[[ $(tree) == '0:_start 1:dive [depth unknown from dive+0x1: '*'] 2:dive' ]] || fail "$(tree)"
+	exits 0 ipt crash --elf program trace
+	contains out 'It was in an endless recursion.'
+}
+
 # Go's functions have global symbols such as main.cold.
 test_only_a_local_symbol_is_a_piece_of_another_function() {
 	assemble program <<-'EOF'
