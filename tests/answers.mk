@@ -8,9 +8,10 @@ ANSWER_SOURCES := tests/programs/answers
 answer_flags_plain := -O0
 answer_flags_fast := -O2 -Wl,--emit-relocs
 answer_flags_static := -O2 -static
+answer_flags_split := -O2 -gsplit-dwarf
 
 test-programs: $(addprefix $(ANSWERS)/,words-plain words-fast words-static crasher-fast waiter-fast \
-	inlines sift)
+	words-split inlines sift)
 
 $(ANSWERS)/inlines: build/obj/$(ANSWER_SOURCES)/inlines.o $(ARCHIVES)
 $(ANSWERS)/sift: build/obj/$(ANSWER_SOURCES)/sift.o build/obj/cli/record/round.o $(ARCHIVES)
@@ -23,4 +24,4 @@ $(ANSWERS)/%-$(1): $(ANSWER_SOURCES)/%.c
 	$$(call say,CC)
 	@CCACHE_DISABLE=1 $(CC) $(answer_flags_$(1)) -g -D_GNU_SOURCE $(WARNINGS) -pthread -o $$@ $$(abspath $$<)
 endef
-$(foreach way,plain fast static,$(eval $(call answer_rules,$(way))))
+$(foreach way,plain fast static split,$(eval $(call answer_rules,$(way))))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <dwarf.h>
+#include <sys/stat.h>
 
 #include "lib/base/array.h"
 #include "lib/base/search.h"
@@ -151,16 +152,43 @@ static bool flatten(struct ipt_inlined_table *table, struct span *spans, size_t 
 	return true;
 }
 
+/* libdw opens the recorded path of a .dwo file, and would wait for ever at a FIFO there. */
+static bool is_dwo_special(struct ipt_dwarf_names *names, Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	const char *name =
+		dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute) ?:
+					 dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
+	struct stat status;
+
+	return name && !stat(ipt_dwarf_path(names, unit, name), &status) &&
+	       !S_ISREG(status.st_mode);
+}
+
+/* With -gsplit-dwarf, the unit is only a skeleton, and its functions are in a .dwo file. */
+static Dwarf_Die whole_unit(struct ipt_dwarf_names *names, Dwarf_Die *unit)
+{
+	Dwarf_Die split;
+	uint8_t type;
+
+	if (is_dwo_special(names, unit) ||
+	    dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) ||
+	    type != DW_UT_skeleton || !split.addr)
+		return *unit;
+	return split;
+}
+
 bool ipt_inlined_read(struct ipt_inlined_table *table, Dwarf_Die *unit,
 		      struct ipt_dwarf_names *names)
 {
 	struct reading reading = { .table = table, .unit = unit, .names = names };
+	Dwarf_Die functions = whole_unit(names, unit);
 	bool is_whole;
 
 	errno = 0;
 	if (dwarf_getsrcfiles(unit, &reading.files, NULL) && errno == ENOMEM)
 		return false;
-	is_whole = read_children(&reading, unit, NULL, 0);
+	is_whole = read_children(&reading, &functions, NULL, 0);
 	if (is_whole && reading.span_count)
 		qsort(reading.spans, reading.span_count, sizeof(*reading.spans), compare_spans);
 	is_whole = is_whole && flatten(table, reading.spans, reading.span_count);

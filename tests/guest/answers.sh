@@ -72,7 +72,7 @@ test_together_recorder_that_falls_behind_says_so_and_keeps_the_gap() {
 test_together_words_are_recorded() {
 	local name
 
-	for name in plain fast static; do
+	for name in plain fast static split; do
 		PADDING=x record "$name" 0 -- "words-$name" banana
 	done
 	record other 0 -- words-plain 'ban!na'

@@ -95,6 +95,14 @@ test_inlined_calls_that_are_open_at_each_instruction_are_those_of_addr2line() {
 	sed 's/ [^ ]*:/ /g' ours | diff - theirs
 }
 
+# addr2line reads no .dwo file, but the two builds have the same code.
+test_inlined_calls_are_found_in_the_dwo_file_of_split_debugging_information() {
+	contains <(readelf -wiN "$programs/words-split") DW_AT_dwo_name
+	"$programs/inlines" "$kept/split" "$programs/words-split" | sort -u >ours
+	contains ours ' mix:'
+	cut -d' ' -f1 ours | inlines_by_addr2line "$programs/words-fast" | diff ours -
+}
+
 test_calls_show_inlined_functions_and_call_sites_only_on_request() {
 	exits 0 ipt calls --inline --no-durations "$kept/fast"
 	contains out "hash_text [inlined]  from $sources/words.c:$(line_of "$sources/words.c" 'sum += hash_text')"
