@@ -202,7 +202,7 @@ static bool print_thread_end(const struct ipt_crashed_thread *crashed)
 		puts("Trace is missing after what follows, so the crash may have come later and elsewhere.");
 	end = print_ending(crashed, &address);
 	if (crashed->steps.recurses_silently)
-		puts("It was in an endless recursion. The trace does not count its calls, so the stack lacks most of them.");
+		puts("It was in an endless recursion. The trace does not count its calls, so the stack can lack most of them.");
 	if (!is_brief)
 		puts("\nStack, from the trace:");
 	print_stack(end->code, address, end->stack, is_brief ? BRIEF_FRAMES : MOST_FRAMES);

@@ -130,8 +130,8 @@ enum iptflow_cause {
 	/* The code at address was replaced at about this time, and either may have run. */
 	IPTFLOW_ERROR_REPLACED_CODE,
 	/*
-	 * A note: the interrupt that follows came in an endless loop which writes no trace, so any
-	 * number of its laps may be missing. value is 1 if the loop is a recursion, and otherwise 0.
+	 * A note: the thread is at address in an endless loop which writes no trace, so any number
+	 * of its laps may be missing. value is 1 if the loop is a recursion, and otherwise 0.
 	 */
 	IPTFLOW_NOTE_SILENT_LOOP = 0x3000,
 };

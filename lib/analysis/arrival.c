@@ -8,6 +8,8 @@
 #define MOST_HIDDEN_FRAMES 128
 /* No instruction is longer, and neither is the trampoline to which a signal handler returns. */
 #define NEARBY 16
+/* This is mov %reg, (%rsp). */
+#define RETPOLINE_STORE_SIZE 4
 
 void ipt_thread_lose(struct ipt_thread *thread)
 {
@@ -220,14 +222,15 @@ static void leave_unseen(struct ipt_thread *thread, const struct ipt_site *site)
 
 /*
  * A retpoline calls itself, puts its target in place of the return address, and returns. Without a
- * symbol, it is known by that one store, which takes 3 or 4 bytes.
+ * symbol, it is known by the length of that one store, and by a target that no call returns to.
  */
-static bool is_retpoline(const struct ipt_thread *thread, const struct ipt_frame *frame)
+static bool is_retpoline(struct ipt_thread *thread, const struct ipt_frame *frame, uint64_t target)
 {
-	uint64_t length = thread->from - frame->address;
-
-	return frame->kind == IPT_FRAME_CALL &&
-	       (frame->flags & IPT_FRAME_LOCAL || (!frame->size && (length == 3 || length == 4)));
+	if (frame->kind != IPT_FRAME_CALL)
+		return false;
+	return frame->flags & IPT_FRAME_LOCAL ||
+	       (!frame->size && thread->from - frame->address == RETPOLINE_STORE_SIZE &&
+		find_return(thread, target) == IPT_NO_LEVEL);
 }
 
 static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bool is_traced)
@@ -248,7 +251,7 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 	if (!is_switching && !(stack->top->role == IPT_ROLE_UNWINDER && stack->steps > 1) &&
 	    return_cleanly(thread, site->address))
 		return true;
-	if (is_retpoline(thread, real)) {
+	if (is_retpoline(thread, real, site->address)) {
 		ipt_thread_return(thread);
 		thread->arrival = IPT_BY_JUMP;
 		return by_jump(thread, site);

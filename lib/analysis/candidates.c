@@ -260,9 +260,9 @@ static bool list_nearest_owners(struct ipt_search *search)
 			owner = start;
 		has_left |= (start <= target) != (start <= from);
 	}
-	/* The table has shown that the place lies in no frame's function, but maybe in a cold part. */
+	/* By the table, no frame in sight runs there. It may be a cold part, or a deeper frame's. */
 	if (ipt_site_unwind_start(search->site)) {
-		has_left |= ipt_unwinder_is_at_work(stack);
+		has_left |= ipt_unwinder_is_at_work(stack) || bottom;
 		owner = 0;
 	}
 	if (!has_left || owner == target)
@@ -292,7 +292,7 @@ enum ipt_owner ipt_list_owners(struct ipt_search *search)
 		if (search->count > 1)
 			return IPT_OWNER_BY_TABLE;
 		if (!ipt_looks_like_unwinder(stack->top, thread->from, search->site->address) &&
-		    !ipt_unwinder_is_at_work(stack))
+		    !ipt_unwinder_is_at_work(stack) && !lowest_searched(stack))
 			return IPT_OWNER_IS_JUMPER;
 	}
 	return list_nearest_owners(search) ? IPT_OWNER_BY_NEAREST_START : IPT_OWNER_UNKNOWN;

@@ -6,6 +6,9 @@
 #include "path.h"
 #include "topa/types.h"
 
+/* The search for a silent loop, which each interrupt makes, gives up after so many nodes. */
+#define LONGEST_SILENT_LOOP 256
+
 struct ipt_filters ipt_filters_of(const struct ipt_range *ranges, size_t count)
 {
 	struct ipt_filters filters = {};
@@ -562,26 +565,65 @@ bool ipt_path_can_reach(struct ipt_path *path, uint64_t address)
 	return false;
 }
 
-enum ipt_silent_loop ipt_path_find_silent_loop(struct ipt_path *path)
+/* Whether node @number has a HLT, UD0, UD1 or UD2, which only an interrupt or a fault gets past. */
+static bool has_stop(const struct ipt_path *path, uint32_t number)
+{
+	const struct ipt_node_layout *layout = &path->slot->graph.layouts[number];
+
+	for (uint64_t offsets = layout->offsets | 1; offsets; offsets &= offsets - 1) {
+		uint8_t bytes[3] = {};
+		const uint8_t *opcode = bytes;
+
+		ipt_image_copy(&path->image, layout->start + __builtin_ctzll(offsets), bytes,
+			       sizeof(bytes));
+		/* clang's traps for undefined behaviour have an address-size prefix. */
+		opcode += *opcode == 0x67;
+		if (*opcode == 0xf4 ||
+		    (*opcode == 0x0f &&
+		     (opcode[1] == 0x0b || opcode[1] == 0xb9 || opcode[1] == 0xff)))
+			return true;
+	}
+	return false;
+}
+
+/* Returns how many nodes lie on the direct way from the path's address back to it, or 0. */
+static unsigned int measure_loop(struct ipt_path *path)
 {
 	const struct ipt_graph *graph = &path->slot->graph;
 	uint64_t address = ipt_path_address(path);
-	enum ipt_silent_loop found = SILENT_LOOP;
+	uint32_t number = path->node;
 	struct stretch stretch = {};
 	const struct ipt_node *node;
 
-	for (uint32_t number = path->node, steps = 0;; number = node->next[1], steps++) {
+	for (unsigned int steps = 0; steps <= LONGEST_SILENT_LOOP;
+	     steps++, number = node->next[1]) {
 		enum ipt_move move = visit(path, number, &stretch, &node);
 
 		if (steps && holds(graph, number, address))
-			return found;
+			return steps + 1;
 		/* An instruction with a role, such as PTWRITE, can write a packet in each lap. */
 		if (move || !is_direct(node) || node->role != ROLE_NONE ||
 		    !is_traced(&path->filters, graph->layouts[number].start))
+			break;
+	}
+	return 0;
+}
+
+enum ipt_silent_loop ipt_path_find_silent_loop(struct ipt_path *path)
+{
+	unsigned int count = measure_loop(path);
+	enum ipt_silent_loop found = count ? SILENT_LOOP : NO_SILENT_LOOP;
+
+	for (uint32_t number = path->node; count--;) {
+		const struct ipt_node *node = &path->slot->graph.nodes[number];
+
+		if (has_stop(path, number))
 			return NO_SILENT_LOOP;
 		if (node->branch == IPTFLOW_CALL)
 			found = SILENT_RECURSION;
+		number = node->next[1];
 	}
+	return found;
 }
 
 uint64_t ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role)

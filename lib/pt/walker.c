@@ -249,7 +249,7 @@ static bool reach_interrupt(struct ipt_walker *walker)
 	return reach(walker, state->interrupted_at);
 }
 
-/* The path has stopped at its first visit to the interrupt's place, which may not be the true one. */
+/* The path has stopped at its first visit to the place of a FUP, which may not be the true one. */
 static void note_silent_loop(struct ipt_walker *walker)
 {
 	struct ipt_path *path = &walker->path;
@@ -449,10 +449,12 @@ static void arrive_at_psb(struct ipt_walker *walker, const struct ipt_psb_state 
 	}
 	if (!path->node)
 		return;
-	if (psb->is_enabled)
-		ipt_events_check_move(walker, ipt_path_reach(path, psb->ip));
-	else if (ipt_next_flow_packet(&walker->reader) != PACKET_OVF)
+	if (psb->is_enabled) {
+		if (ipt_events_check_move(walker, ipt_path_reach(path, psb->ip)))
+			note_silent_loop(walker);
+	} else if (ipt_next_flow_packet(&walker->reader) != PACKET_OVF) {
 		report(walker, IPTFLOW_ERROR_MISMATCH);
+	}
 	ipt_path_end_range(path);
 	ipt_events_emit_notes(walker, 0);
 }

@@ -84,7 +84,7 @@ struct ipt_walker_settings {
  * @note_count: the number of notes that wait for their place
  * @has_stopped: whether an error or a gap has stopped the walker
  * @gaps: the number of OVFs
- * @has_silent_loop: whether an interrupt has come in a loop whose laps the trace does not count
+ * @has_silent_loop: whether an interrupt or a PSB has come in a loop whose laps the trace does not count
  * @guest: whether a virtual machine's guest runs
  * @is_guest_traced: if so, whether tracing is on, so that its exit will have a TIP or a TIP.PGD
  * @guest_tsc: when its IPTFLOW_GUEST_ENTRY was last emitted

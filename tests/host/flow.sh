@@ -218,13 +218,16 @@ test_endless_loop_before_an_error_is_counted_as_it_is_listed() {
 test_interrupt_in_a_loop_that_writes_no_trace_says_that_laps_are_missing() {
 	local place
 
-	assemble program <<<'_start: nop; a: nop; b: nop; jmp a; c: nop; d: nop; jz c; e: ptwrite %eax; f: jmp e'
+	assemble program <<<'_start: nop; a: nop; b: nop; jmp a; c: nop; d: nop; jz c; e: ptwrite %eax; f: jmp e
+		g: hlt; h: jmp g; i: ud2; call i'
 	decodes 0 pge:_start fup:b pgd
 	contains out 'endless loop: the trace does not count its laps'
 	contains err 'counts can be too low'
 	counts 0 2
 	contains err 'counts can be too low'
-	for place in _start d f; do
+	decodes 0 pge:_start psb mode:64 fup:b psbend
+	contains out 'endless loop'
+	for place in _start d f h i; do
 		decodes 0 "pge:$place" "fup:$place" pgd
 		equal "$(cat out err | grep -c endless)" 0
 	done

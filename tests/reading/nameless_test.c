@@ -101,3 +101,26 @@ TEST(retpoline_without_a_name_is_a_jump_and_starts_no_fibre)
 	CHECK_STR(depths(), "3 1");
 	CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
 }
+
+TEST(short_function_that_skips_a_frame_is_no_retpoline)
+{
+	begin_program();
+	call(WRAPPER, 0x10);
+	call(JUMPER, 0x10);
+	branch(IPTFLOW_RETURN, 4, AT(MAIN, 0x10));
+	probe();
+	CHECK_STR(depths(), "1");
+}
+
+TEST(jump_to_a_function_that_may_lie_beyond_the_searched_frames_has_no_known_depth)
+{
+	begin_program();
+	call(WRAPPER, 0x20);
+	branch(IPTFLOW_JUMP, 0x10, AT(HOT, 0));
+	for (int n = 0; n < 300; n++)
+		call(A, 0x30);
+	call(JUMPER, 0x30);
+	jump(HOT, 0x41);
+	probe();
+	CHECK_STR(depths(), "?");
+}
