@@ -152,8 +152,9 @@ static bool by_jump(struct ipt_thread *thread, const struct ipt_site *site)
 		landing = ipt_thread_land(thread, site);
 	if (landing != IPT_NOWHERE)
 		return landing == IPT_LANDED;
-	/* A wrapper of longjmp() or of the unwinder can reach the real one by a tail call. */
-	is_wrapper = site->begins_function && (site->role || role == IPT_ROLE_UNWINDER);
+	/* A wrapper of longjmp() or of the unwinder can reach the real one by tail calls and stubs. */
+	is_wrapper = site->begins_function && (site->role || role == IPT_ROLE_UNWINDER ||
+					       ipt_thread_site(thread, thread->from)->is_stub);
 	if (is_wrapper || !leave_by_role(thread, site))
 		ipt_thread_jump(thread, site);
 	return true;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/array.h"
+#include "addresses.h"
 #include "sites.h"
 #include "table.h"
 
@@ -98,6 +99,7 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	site->size = 0;
 	site->nameless_size = place.nameless_size;
 	site->begins_function = false;
+	site->is_stub = ipt_is_stub(place.function);
 	if (place.function && place.function_offset < UINT32_MAX) {
 		const char *symbol = place.function->symbol, *file = place.file ?: "";
 		size_t length =

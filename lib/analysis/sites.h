@@ -51,7 +51,7 @@ enum ipt_role {
 /**
  * struct ipt_site - An address in one program
  * @address: the address
- * @code: the code from which the next seven fields were taken
+ * @code: the code from which the next eight fields were taken
  * @function: identifies the function, together with its cold parts. 0 without a symbol.
  * @offset: how far the address lies inside its symbol
  * @size: the symbol's size, or 0 without one
@@ -60,6 +60,7 @@ enum ipt_role {
  *	It is UINT32_MAX with a symbol, or without an entry.
  * @role: the function's enum ipt_role
  * @begins_function: whether a function begins here. A cold part is none.
+ * @is_stub: whether the symbol is a stub of the PLT
  * @switches: the instruction here has been seen to switch stacks
  * @unwinds: the instruction here has been seen to leave several calls at once
  * @stays: the indirect jump here has been seen to leave no call
@@ -78,6 +79,7 @@ struct ipt_site {
 	uint32_t unwind_offset;
 	uint8_t role;
 	bool begins_function;
+	bool is_stub : 1;
 	bool switches : 1;
 	bool unwinds : 1;
 	bool stays : 1;

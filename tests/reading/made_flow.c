@@ -32,6 +32,7 @@ static const struct iptflow_function functions[NAMELESS] = {
 	[RESOLVER] = NAMED("_dl_runtime_resolve"),
 	[COLD] = NAMED("a.cold"),
 	[GREENLET] = NAMED("slp_switch"),
+	[STUB] = NAMED("b@plt"),
 };
 
 struct iptflow_thread threads[THREADS] = {

@@ -39,6 +39,21 @@ TEST(longjmp_ends_the_calls_that_it_leaves_at_its_own_time)
 	CHECK_EQ(first_call(A)->marks, IPTFLOW_MARK_UNWOUND);
 }
 
+/* This is how gcc 14's ASan wraps it. */
+TEST(longjmp_that_jumps_to_a_wrapper_through_a_stub_starts_no_fibre)
+{
+	enable(AT(MAIN, 0));
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x20);
+	branch(IPTFLOW_JUMP, 0, AT(STUB, 0));
+	jump(B, 0);
+	call(LONGJMP, 0x20);
+	jump(MAIN, 0x10);
+	probe();
+	CHECK_STR(depths(), "1");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_SWITCH), 0);
+}
+
 TEST(longjmp_into_a_recursion_is_unknown_until_the_recursion_is_left)
 {
 	enable(AT(MAIN, 0));
