@@ -83,8 +83,8 @@ struct ipt_walker_settings {
  * @event_data: a bit for each type of EVD since the last CFE
  * @note_count: the number of notes that wait for their place
  * @has_stopped: whether an error or a gap has stopped the walker
- * @gaps: the number of OVFs
  * @has_silent_loop: whether an interrupt or a PSB has come in a loop whose laps the trace does not count
+ * @gaps: the number of OVFs
  * @guest: whether a virtual machine's guest runs
  * @is_guest_traced: if so, whether tracing is on, so that its exit will have a TIP or a TIP.PGD
  * @guest_tsc: when its IPTFLOW_GUEST_ENTRY was last emitted
@@ -107,8 +107,8 @@ struct ipt_walker_state {
 	unsigned int event_data;
 	unsigned int note_count;
 	bool has_stopped;
-	uint64_t gaps;
 	bool has_silent_loop;
+	uint64_t gaps;
 	enum ipt_guest guest;
 	bool is_guest_traced;
 	uint64_t guest_tsc;
