@@ -64,8 +64,6 @@ int ipt_etm_reader_open(struct ipt_etm_reader **reader, struct iptflow *flow,
 
 static uint64_t order_of(const struct ipt_etm_reader *reader, const struct source *source)
 {
-	if (reader->flow->is_timed_by_instructions)
-		return (reader->instructions + 1) * TICKS_PER_INSTRUCTION;
 	return reader->flow->survey.is_timed ? source->next.batch.items->tsc : source->next.moment;
 }
 
@@ -226,6 +224,8 @@ int ipt_etm_read(struct ipt_etm_reader *reader, struct iptflow_batch *batch)
 
 uint64_t ipt_etm_complete_until(const struct ipt_etm_reader *reader)
 {
+	if (reader->flow->is_timed_by_instructions)
+		return (reader->instructions + 1) * TICKS_PER_INSTRUCTION;
 	return reader->flow->survey.is_timed ? reader->order : UINT64_MAX;
 }
 

@@ -177,6 +177,19 @@ test_timeline_without_timestamps_says_that_it_counts_instructions() {
 	contains err 'cs_etm/timestamp/'
 }
 
+test_timeline_without_timestamps_has_the_buffers_of_two_cpus_in_the_order_of_their_records() {
+	make_program
+	{
+		etm_begin 16 18 && perf_exec 10 program
+		cpu=1 etm_buffer 20 0 0 sync on:_start atoms:EE
+		etm_buffer 30 0 0 sync on:handler atoms:E
+	} >data
+	exits 0 ipt export --format perfetto -o - data
+	contains err 'counts instructions'
+	equal "$(jq -r '.traceEvents | map(select(.name == "outer" or .name == "handler")) |
+		sort_by(.ts)[].name' out | xargs)" 'outer handler'
+}
+
 test_context_id_chooses_the_process_and_its_code() {
 	make_program
 	assemble_arm other <<<'function _start; nop; nop; nop; nop; nop; ret; end _start'
