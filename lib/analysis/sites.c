@@ -73,11 +73,9 @@ static const struct {
 	{ "runtime.gogo.abi0", IPT_ROLE_GO_RESUME },
 };
 
+/* An '@' begins the symbol's version. */
 static enum ipt_role role_of(const char *symbol)
 {
-	/* A stub only leads to the function. Any other '@' begins a symbol's version. */
-	if (strstr(symbol, "@plt"))
-		return IPT_ROLE_NONE;
 	for (size_t n = 0; n < sizeof(roles) / sizeof(*roles); n++) {
 		const char *want = roles[n].symbol, *got = symbol;
 
@@ -118,7 +116,8 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	if (function == site->function)
 		return;
 	site->function = function;
-	site->role = function ? role_of(place.function->symbol) : IPT_ROLE_NONE;
+	/* A stub only leads to the function that has the role. */
+	site->role = function && !site->is_stub ? role_of(place.function->symbol) : IPT_ROLE_NONE;
 	site->switches = false;
 	site->unwinds = false;
 	site->stays = false;

@@ -63,6 +63,23 @@ static void emit_notes_if_off(struct ipt_walker *walker)
 		ipt_events_emit_notes(walker, 0);
 }
 
+void ipt_events_note_silent_loop(struct ipt_walker *walker)
+{
+	struct ipt_path *path = &walker->path;
+	enum ipt_silent_loop loop;
+
+	if (path->output == OUTPUT_EDGES || !path->node)
+		return;
+	loop = ipt_path_find_silent_loop(path);
+	if (loop == NO_SILENT_LOOP)
+		return;
+	walker->state.has_silent_loop = true;
+	ipt_events_emit(walker, (struct iptflow_item){ .kind = IPTFLOW_NOTE,
+						       .cause = IPTFLOW_NOTE_SILENT_LOOP,
+						       .address = ipt_path_address(path),
+						       .value = loop == SILENT_RECURSION });
+}
+
 void ipt_events_note_lost_results(struct ipt_walker *walker)
 {
 	size_t offset = walker->packet_offset;

@@ -50,6 +50,14 @@ static inline void ipt_events_turn_off(struct ipt_walker *walker)
 }
 
 /**
+ * ipt_events_note_silent_loop() - Emit a note if the path stands in a loop that writes no trace
+ * @walker: has just run up to the address of a FUP
+ *
+ * The path stops in the first lap that reaches the address, and the CPU may have run many more.
+ */
+void ipt_events_note_silent_loop(struct ipt_walker *walker);
+
+/**
  * ipt_events_note_lost_results() - Remember what kind of packet a lost walker's results are from
  * @walker: is using that packet
  */

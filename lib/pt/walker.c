@@ -249,31 +249,13 @@ static bool reach_interrupt(struct ipt_walker *walker)
 	return reach(walker, state->interrupted_at);
 }
 
-/* The path has stopped at its first visit to the place of a FUP, which may not be the true one. */
-static void note_silent_loop(struct ipt_walker *walker)
-{
-	struct ipt_path *path = &walker->path;
-	enum ipt_silent_loop loop;
-
-	if (path->output == OUTPUT_EDGES || !path->node)
-		return;
-	loop = ipt_path_find_silent_loop(path);
-	if (loop == NO_SILENT_LOOP)
-		return;
-	walker->state.has_silent_loop = true;
-	ipt_events_emit(walker, (struct iptflow_item){ .kind = IPTFLOW_NOTE,
-						       .cause = IPTFLOW_NOTE_SILENT_LOOP,
-						       .address = ipt_path_address(path),
-						       .value = loop == SILENT_RECURSION });
-}
-
 /* Emits the interrupt, after the notes that tell its cause and before those of its effects. */
 static void emit_interrupt(struct ipt_walker *walker, uint64_t handler)
 {
 	struct ipt_walker_state *state = &walker->state;
 	unsigned int later = 0;
 
-	note_silent_loop(walker);
+	ipt_events_note_silent_loop(walker);
 	for (unsigned int n = 0; n < state->note_count; n++) {
 		walker->notes[n].address = state->interrupted_at;
 		if (walker->notes[n].kind == IPTFLOW_STATE)
@@ -451,7 +433,7 @@ static void arrive_at_psb(struct ipt_walker *walker, const struct ipt_psb_state 
 		return;
 	if (psb->is_enabled) {
 		if (ipt_events_check_move(walker, ipt_path_reach(path, psb->ip)))
-			note_silent_loop(walker);
+			ipt_events_note_silent_loop(walker);
 	} else if (ipt_next_flow_packet(&walker->reader) != PACKET_OVF) {
 		report(walker, IPTFLOW_ERROR_MISMATCH);
 	}
