@@ -8,8 +8,9 @@
 #define MOST_HIDDEN_FRAMES 128
 /* No instruction is longer, and neither is the trampoline to which a signal handler returns. */
 #define NEARBY 16
-/* This is mov %reg, (%rsp). */
-#define RETPOLINE_STORE_SIZE 4
+/* These are mov %reg, (%esp) and mov %reg, (%rsp). */
+#define RETPOLINE_STORE_SIZE_32 3
+#define RETPOLINE_STORE_SIZE_64 4
 
 void ipt_thread_lose(struct ipt_thread *thread)
 {
@@ -47,6 +48,7 @@ static void enter_unseen(struct ipt_thread *thread, const struct ipt_site *site)
 static void from_nowhere(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	thread->doubt_address = site->address;
+	thread->tracker->has_seen_start |= thread->target && ipt_site_is_start(site);
 	if (site->begins_function)
 		ipt_thread_push(thread, site, IPT_FRAME_ENTRY, 0, 0, IPTFLOW_MARK_ENTRY);
 	else
@@ -110,6 +112,14 @@ static void unwind_all(struct ipt_thread *thread, const struct ipt_site *site)
 	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
 }
 
+/* The thread goes on in a frame that may be older than its calls, or on another stack. */
+static void go_to_unseen_frame(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	ipt_thread_clear(thread, IPTFLOW_MARK_UNFINISHED);
+	ipt_frame_move(thread->stack->top, site);
+	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
+}
+
 /* Deals with a transfer that fits no frame, if its function says what it must be. */
 static bool leave_by_role(struct ipt_thread *thread, const struct ipt_site *site)
 {
@@ -118,13 +128,29 @@ static bool leave_by_role(struct ipt_thread *thread, const struct ipt_site *site
 			       ipt_stack_can_go_on(thread->stack);
 
 	if (ipt_thread_is_switching(thread) || (ipt_frame_is_restoring(top) && may_start_fibre))
-		ipt_thread_start_stack(thread, site);
+		ipt_thread_start_stack(thread, site, true);
 	else if (ipt_frame_is_restoring(top) || top->role == IPT_ROLE_UNWINDER ||
 		 top->role == IPT_ROLE_GO_RESUME)
 		unwind_all(thread, site);
 	else
 		return false;
 	return true;
+}
+
+/* Follows a jump that fits no frame and has no role. With a new stack pointer, it is no plain one. */
+static void jump_to_no_frame(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	bool is_plain = ipt_site_is_start(site) || !ipt_thread_jumps_off_frame(thread);
+
+	if (!is_plain && !site->caller) {
+		go_to_unseen_frame(thread, site);
+		return;
+	}
+	ipt_thread_jump(thread, site);
+	/* The target's call has been seen, and has ended. So its return may show where this is. */
+	if (!is_plain)
+		ipt_thread_doubt(thread, ipt_stack_level(thread->stack), IPTFLOW_DOUBT_AMBIGUOUS,
+				 site->address);
 }
 
 /* These return false if the thread must wait for its turn. */
@@ -139,7 +165,8 @@ static bool by_jump(struct ipt_thread *thread, const struct ipt_site *site)
 	if ((role == IPT_ROLE_RESOLVER || role == IPT_ROLE_THUNK) &&
 	    stack->top->kind == IPT_FRAME_TAIL)
 		ipt_thread_pop_to(thread, ipt_stack_level(stack) - 1, 0);
-	if (role == IPT_ROLE_RESOLVER || site->address - stack->top->low < stack->top->size) {
+	if (role == IPT_ROLE_RESOLVER || (site->address - stack->top->low < stack->top->size &&
+					  !ipt_thread_jumps_off_frame(thread))) {
 		ipt_thread_jump(thread, site);
 		return true;
 	}
@@ -152,11 +179,10 @@ static bool by_jump(struct ipt_thread *thread, const struct ipt_site *site)
 		landing = ipt_thread_land(thread, site);
 	if (landing != IPT_NOWHERE)
 		return landing == IPT_LANDED;
-	/* A wrapper of longjmp() or of the unwinder can reach the real one by tail calls and stubs. */
-	is_wrapper = site->begins_function && (site->role || role == IPT_ROLE_UNWINDER ||
-					       ipt_thread_site(thread, thread->from)->is_stub);
+	/* A wrapper of longjmp() or of the unwinder can reach the real one by a tail call. */
+	is_wrapper = site->begins_function && (site->role || role == IPT_ROLE_UNWINDER);
 	if (is_wrapper || !leave_by_role(thread, site))
-		ipt_thread_jump(thread, site);
+		jump_to_no_frame(thread, site);
 	return true;
 }
 
@@ -225,13 +251,38 @@ static void leave_unseen(struct ipt_thread *thread, const struct ipt_site *site)
  * A retpoline calls itself, puts its target in place of the return address, and returns. Without a
  * symbol, it is known by the length of that one store, and by a target that no call returns to.
  */
-static bool is_retpoline(struct ipt_thread *thread, const struct ipt_frame *frame, uint64_t target)
+static bool is_retpoline(struct ipt_thread *thread, const struct ipt_frame *frame,
+			 const struct ipt_site *site)
 {
+	uint64_t store_size = thread->from - frame->address;
+
 	if (frame->kind != IPT_FRAME_CALL)
 		return false;
-	return frame->flags & IPT_FRAME_LOCAL ||
-	       (!frame->size && thread->from - frame->address == RETPOLINE_STORE_SIZE &&
-		find_return(thread, target) == IPT_NO_LEVEL);
+	if (frame->flags & IPT_FRAME_LOCAL)
+		return true;
+	if (frame->size ||
+	    (store_size != RETPOLINE_STORE_SIZE_32 && store_size != RETPOLINE_STORE_SIZE_64) ||
+	    ipt_thread_loads_stack_at(thread, thread->from, thread->isa))
+		return false;
+	/* A function can begin right after a call that never returns. */
+	return ipt_site_is_start(site) || find_return(thread, site->address) == IPT_NO_LEVEL;
+}
+
+static void return_to_no_frame(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	/* An ordinary function switches no stacks, so an unseen switch has mixed up this one. */
+	bool is_mixed_up = thread->stack->top->flags & IPT_FRAME_HAS_CALLED &&
+			   !ipt_site_is_start(site);
+
+	ipt_thread_remark(thread, IPTFLOW_REMARK_STRAY_RETURN, site->address, 0);
+	/* A thread has one stack in the kernel. Elsewhere this may well be a fibre's start. */
+	if (ipt_is_kernel(site->address) && thread->who->tid) {
+		enter_unseen(thread, site);
+		return;
+	}
+	if (is_mixed_up)
+		ipt_stack_doubt(thread->stack, 0, IPTFLOW_DOUBT_AMBIGUOUS);
+	ipt_thread_start_stack(thread, site, !is_mixed_up);
 }
 
 static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bool is_traced)
@@ -244,15 +295,13 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 	enum ipt_landing landing;
 
 	if (real->role == IPT_ROLE_COPYING_SWITCH) {
-		ipt_thread_clear(thread, IPTFLOW_MARK_UNFINISHED);
-		ipt_frame_move(stack->top, site);
-		ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
+		go_to_unseen_frame(thread, site);
 		return true;
 	}
 	if (!is_switching && !(stack->top->role == IPT_ROLE_UNWINDER && stack->steps > 1) &&
 	    return_cleanly(thread, site->address))
 		return true;
-	if (is_retpoline(thread, real, site->address)) {
+	if (is_retpoline(thread, real, site)) {
 		ipt_thread_return(thread);
 		thread->arrival = IPT_BY_JUMP;
 		return by_jump(thread, site);
@@ -273,12 +322,7 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 	landing = ipt_thread_land(thread, site);
 	if (landing != IPT_NOWHERE || leave_by_role(thread, site))
 		return landing != IPT_NOT_YET;
-	ipt_thread_remark(thread, IPTFLOW_REMARK_STRAY_RETURN, site->address, 0);
-	/* A thread has one stack in the kernel. Elsewhere this may well be a fibre's start. */
-	if (ipt_is_kernel(site->address) && thread->who->tid)
-		enter_unseen(thread, site);
-	else
-		ipt_thread_start_stack(thread, site);
+	return_to_no_frame(thread, site);
 	return true;
 }
 
@@ -332,7 +376,7 @@ static bool by_enable(struct ipt_thread *thread, const struct ipt_site *site)
 		return true;
 	if (site->begins_function) {
 		if (is_switching)
-			ipt_thread_start_stack(thread, site);
+			ipt_thread_start_stack(thread, site, true);
 		else
 			enter_from_outside(thread, site);
 		return true;
@@ -350,7 +394,7 @@ static bool by_enable(struct ipt_thread *thread, const struct ipt_site *site)
 	if (landing != IPT_NOWHERE)
 		return landing == IPT_LANDED;
 	if (is_switching)
-		ipt_thread_start_stack(thread, site);
+		ipt_thread_start_stack(thread, site, true);
 	else if (ipt_site_may_begin_function(site) && stack->top->role != IPT_ROLE_UNWINDER)
 		enter_from_outside(thread, site);
 	else if (stack->top->kind == IPT_FRAME_ROOT)
@@ -437,7 +481,8 @@ static bool arrive(struct ipt_thread *thread, const struct ipt_site *site, bool 
 		ipt_thread_push(thread, site, IPT_FRAME_FAR, thread->after, 0, 0);
 		return true;
 	case IPT_BY_JUMP:
-		if (ipt_thread_may_leave(thread, thread->stack->top, thread->from, site))
+		if (ipt_thread_may_leave(thread, thread->stack->top, thread->from, thread->isa,
+					 site))
 			return by_jump(thread, site);
 		ipt_thread_jump(thread, site);
 		return true;

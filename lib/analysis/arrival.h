@@ -4,7 +4,6 @@
 #define IPT_ANALYSIS_ARRIVAL_H
 
 #include "thread.h"
-#include "unwinder.h"
 
 /**
  * ipt_thread_arrive() - Settle a thread's pending arrival
@@ -25,47 +24,49 @@ bool ipt_thread_arrive(struct ipt_thread *thread, uint64_t address, bool is_trac
 void ipt_thread_lose(struct ipt_thread *thread);
 
 /**
+ * ipt_thread_stays_in_symbol() - Tell whether a jump leaves the innermost frame just as it is
+ * @thread: the thread
+ * @jump: a range that ends in a jump
+ * @low: the start of the symbol in which that frame runs
+ * @size: the symbol's size, or 0 without one
+ *
+ * Return: true if it stays in the symbol, and cannot go to an outer call of the same function.
+ */
+static inline bool ipt_thread_stays_in_symbol(const struct ipt_thread *thread,
+					      const struct iptflow_item *jump, uint64_t low,
+					      uint32_t size)
+{
+	return jump->next - low < size &&
+	       (jump->branch == IPTFLOW_JUMP ||
+		!ipt_thread_loads_stack_at(thread, jump->last, jump->isa));
+}
+
+/**
  * ipt_thread_may_leave() - Tell whether an indirect jump needs ipt_thread_arrive()
  * @thread: the thread
- * @top: its innermost frame. Only the role, the function, the size and the flags count.
+ * @top: its innermost frame. Only the role, the function and the return address count.
  * @from: the jump
- * @site: a copy of the place that it leads to, which is not in its own symbol
+ * @isa: its instruction set
+ * @site: a copy of the place that it leads to
  *
  * Return: false if ipt_thread_jump() will do.
  */
 static inline bool ipt_thread_may_leave(const struct ipt_thread *thread,
 					const struct ipt_frame *top, uint64_t from,
-					const struct ipt_site *site)
+					unsigned int isa, const struct ipt_site *site)
 {
-	uint64_t start = ipt_site_unwind_start(site);
-
 	if (top->role)
 		return true;
-	if (site->function)
-		return !site->begins_function && site->function != top->function;
-	/*
-	 * By the unwind table, a jump to a function's start is a tail call, and one within a function is
-	 * a switch statement. Any other goes to or from a cold part, or leaves calls.
-	 */
-	if (start) {
-		const struct ipt_site *jump;
-
-		if (start == site->address || start == top->function || site->is_case ||
-		    (start <= from && from < site->address))
-			return false;
-		jump = ipt_thread_site(thread, from);
-		return ipt_site_unwind_start(jump) != start && !jump->stays;
-	}
-	if (top->flags & IPT_FRAME_HAS_CALLED)
-		return ipt_looks_like_unwinder(top, from, site->address) &&
-		       !ipt_thread_site(thread, from)->stays;
-	/*
-	 * Without symbols, a case of a switch statement can be a return address too. But longjmp()
-	 * makes no call before it jumps, and it lies outside the function that it goes to.
-	 */
-	return site->caller && site->caller != top->function &&
-	       !(site->caller <= from && from <= site->address) &&
-	       !(site->caller < top->function && top->function <= site->address);
+	if (ipt_site_is_start(site))
+		return false;
+	if (site->function && site->function != top->function)
+		return true;
+	/* A jump can serve as a return. But in a recursion, a case can lie at the return address too. */
+	if (!site->function && site->address == top->return_to && site->caller != top->function &&
+	    (!ipt_site_unwind_start(site) ||
+	     ipt_site_unwind_start(site) != ipt_site_unwind_start(ipt_thread_site(thread, from))))
+		return true;
+	return ipt_thread_loads_stack_at(thread, from, isa);
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include "lib/base/sized.h"
 #include "lib/flow/input.h"
 #include "lib/flow/reader.h"
+#include "lib/flow/stack_loads.h"
 #include "calls.h"
 #include "details.h"
 
@@ -128,6 +129,7 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 		.unwind_offset = unwind_offset,
 		.function_length = function_length,
 		.context = calls,
+		.follows_stack_load = ipt_follows_stack_load,
 		.stream_count = info->stream_count,
 		.has_fine_time = info->has_fine_time,
 		.may_hide_returns = !info->has_return_addresses,

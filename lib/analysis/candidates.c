@@ -126,24 +126,16 @@ static bool runs_there(const struct ipt_search *search, uint32_t level)
 		       start;
 }
 
-uint32_t ipt_find_unwound(const struct ipt_search *search)
+static void list_unwound(struct ipt_search *search)
 {
 	const struct ipt_stack *stack = search->thread->stack;
 	uint32_t level = ipt_unwinder_reached(stack);
 
-	if (level == IPT_NO_LEVEL || runs_there(search, level))
-		return level;
+	if (level == IPT_NO_LEVEL)
+		return;
 	/* libgcc jumps nowhere else, so only names can overrule its count. A helper can jump anywhere. */
-	if (!stack->has_cursor && !(search->site->function && stack->frames[level].size))
-		return level;
-	return IPT_NO_LEVEL;
-}
-
-static void list_unwound(struct ipt_search *search)
-{
-	uint32_t level = ipt_find_unwound(search);
-
-	if (level != IPT_NO_LEVEL)
+	if (runs_there(search, level) ||
+	    (!stack->has_cursor && !(search->site->function && stack->frames[level].size)))
 		add_own(search, level);
 }
 
@@ -214,86 +206,80 @@ static void list_found(struct ipt_search *search, enum ipt_stack_key key, uint64
 	}
 }
 
-/* The surer kinds of evidence come first, and rule out the others. */
-void ipt_list_own(struct ipt_search *search, bool is_switching)
+/* The target is in a cold part, or in code without an unwind table, so it may be any function's. */
+static void list_all(struct ipt_search *search)
 {
-	struct ipt_stack *stack = search->thread->stack;
-	const struct ipt_site *site = search->site;
-	uint32_t grower = ipt_thread_find_role(search->thread, IPT_ROLE_GO_GROW);
+	const struct ipt_stack *stack = search->thread->stack;
+	uint32_t lowest = lowest_searched(stack);
 
-	if (grower && stack->frames[grower].return_to == site->address) {
-		add_own(search, ipt_stack_real(stack, grower) - 1);
-		return;
-	}
-	/* An unwinder's call never returns, even if a landing pad lies at its return address. */
-	if (stack->top->return_to == site->address && stack->top->role != IPT_ROLE_UNWINDER)
-		add_own(search, ipt_stack_real(stack, ipt_stack_level(stack)) - 1);
-	else
-		list_saves(search);
-	if (!search->count)
-		list_unwound(search);
-	if (search->count || is_switching ||
-	    !ipt_tracker_check(search->thread->tracker, ipt_stack_index(stack)))
-		return;
+	for (uint32_t level = ipt_stack_level(stack); level-- > lowest;)
+		add_own(search, level);
+	if (lowest)
+		search->unlisted = 0;
+}
+
+/* Lists frames that only the address speaks for: by their return address, or else their function. */
+static void list_by_address(struct ipt_search *search)
+{
+	const struct ipt_site *site = search->site;
+
 	if (!may_be_landing_pad(search))
 		list_found(search, IPT_KEY_RETURN, site->address);
-	if (search->count || site->begins_function || ipt_site_begins_unwind_entry(site))
+	if (search->count || ipt_site_is_start(site))
 		return;
 	search->is_by_function = true;
 	if (ipt_site_unwind_start(site))
 		list_by_table(search, find_owner(search));
 	else
 		list_found(search, IPT_KEY_FUNCTION, ipt_site_function(site));
+	if (!search->count && !site->function && (!site->caller || ipt_site_unwind_start(site)) &&
+	    !search->thread->stack->top->role && ipt_thread_jumps_off_frame(search->thread))
+		list_all(search);
 }
 
-static bool list_nearest_owners(struct ipt_search *search)
+/* Whether a call from before the trace began may fit as well as those that are listed. */
+static bool may_fit_unseen_call(const struct ipt_search *search)
 {
-	const struct ipt_stack *stack = search->thread->stack;
-	uint64_t target = search->site->address, from = search->thread->from, owner = 0;
-	uint32_t top = ipt_stack_level(stack), bottom = lowest_searched(stack);
-	bool has_left = false;
-
-	for (uint32_t level = top; level > bottom; level--) {
-		uint64_t start = stack->frames[level].address;
-
-		if (start <= target && start > owner)
-			owner = start;
-		has_left |= (start <= target) != (start <= from);
-	}
-	/* By the table, no frame in sight runs there. It may be a cold part, or a deeper frame's. */
-	if (ipt_site_unwind_start(search->site)) {
-		has_left |= ipt_unwinder_is_at_work(stack) || bottom;
-		owner = 0;
-	}
-	if (!has_left || owner == target)
-		return false;
-	for (uint32_t level = top; level-- > bottom;)
-		if (!owner || stack->frames[level].address == owner)
-			add_own(search, level);
-	if (bottom)
-		search->unlisted = bottom;
-	return owner;
-}
-
-enum ipt_owner ipt_list_owners(struct ipt_search *search)
-{
-	struct ipt_thread *thread = search->thread;
+	const struct ipt_thread *thread = search->thread;
 	struct ipt_stack *stack = thread->stack;
 
-	add_own(search, ipt_stack_level(stack));
-	if (ipt_site_unwind_start(search->site)) {
-		uint64_t owner = find_owner(search);
+	if (runs_there(search, 0) || ipt_unwinder_has_passed_root(stack))
+		return true;
+	/* Nothing but their function speaks for the listed calls, and it may have older ones. */
+	if (search->is_by_function && !thread->tracker->has_seen_start)
+		return true;
+	/* A recursion that takes in the outermost known call may go on under it. */
+	return search->count > 1 && stack->frames[1].function &&
+	       ipt_tracker_check(thread->tracker, ipt_stack_index(stack)) &&
+	       ipt_stack_find(stack, IPT_KEY_FUNCTION, stack->frames[1].function, IPT_NO_LEVEL) > 1;
+}
 
-		if (owner == stack->top->function ||
-		    (lowest_searched(stack) &&
-		     !ipt_tracker_check(thread->tracker, ipt_stack_index(stack))))
-			return IPT_OWNER_IS_JUMPER;
-		list_by_table(search, owner);
-		if (search->count > 1)
-			return IPT_OWNER_BY_TABLE;
-		if (!ipt_looks_like_unwinder(stack->top, thread->from, search->site->address) &&
-		    !ipt_unwinder_is_at_work(stack) && !lowest_searched(stack))
-			return IPT_OWNER_IS_JUMPER;
+/* The surer kinds of evidence come first, and rule out the others. */
+void ipt_list_own(struct ipt_search *search, bool is_switching)
+{
+	struct ipt_stack *stack = search->thread->stack;
+	const struct ipt_site *site = search->site;
+	uint32_t grower = ipt_thread_find_role(search->thread, IPT_ROLE_GO_GROW);
+	size_t suspended = search->count;
+
+	if (grower && stack->frames[grower].return_to == site->address) {
+		add_own(search, ipt_stack_real(stack, grower) - 1);
+		return;
 	}
-	return list_nearest_owners(search) ? IPT_OWNER_BY_NEAREST_START : IPT_OWNER_UNKNOWN;
+	/* An unwinder's call never returns, even if a landing pad lies at its return address. */
+	if (stack->top->return_to == site->address && stack->top->role != IPT_ROLE_UNWINDER) {
+		add_own(search, ipt_stack_real(stack, ipt_stack_level(stack)) - 1);
+		return;
+	}
+	list_saves(search);
+	if (!search->count) {
+		list_unwound(search);
+		if (search->count)
+			return;
+	}
+	if (!search->count && !is_switching &&
+	    ipt_tracker_check(search->thread->tracker, ipt_stack_index(stack)))
+		list_by_address(search);
+	if (search->count > suspended && may_fit_unseen_call(search))
+		search->unlisted = 0;
 }

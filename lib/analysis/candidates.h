@@ -68,30 +68,4 @@ bool ipt_list_suspended(struct ipt_search *search);
  */
 void ipt_list_own(struct ipt_search *search, bool is_switching);
 
-/**
- * ipt_find_unwound() - Find the frame that an unwinder has walked to, if the address fits it
- * @search: the search
- *
- * Return: The frame's level, or IPT_NO_LEVEL.
- */
-uint32_t ipt_find_unwound(const struct ipt_search *search);
-
-/* How it is known to which function, the "owner", a place without a symbol belongs. */
-enum ipt_owner {
-	/* The jump stays in the innermost frame, as far as can be told. */
-	IPT_OWNER_IS_JUMPER,
-	IPT_OWNER_BY_TABLE,
-	/* It is taken to be the open call's function that starts nearest before the place. */
-	IPT_OWNER_BY_NEAREST_START,
-	IPT_OWNER_UNKNOWN,
-};
-
-/**
- * ipt_list_owners() - List the innermost frame, and those in whose function the address may lie
- * @search: an empty search, for a jump to a place without a symbol
- *
- * Return: What the list rests on. It can have only the innermost frame, whatever the result.
- */
-enum ipt_owner ipt_list_owners(struct ipt_search *search);
-
 #endif

@@ -17,7 +17,8 @@
  * @locate: as iptflow_locate()
  * @unwind_offset: as ipt_names_unwind_offset()
  * @function_length: as ipt_names_function_length()
- * @context: passed to each of them
+ * @context: passed to each of those
+ * @follows_stack_load: as ipt_follows_stack_load()
  * @stream_count: as in struct iptflow_info
  * @has_fine_time: whether the items' times tell the order of events on different streams
  * @may_hide_returns: whether a return out of unknown code can pass unseen
@@ -32,6 +33,8 @@ struct ipt_flow_source {
 	size_t (*function_length)(void *context, const struct iptflow_code *code, uint64_t address,
 				  const char *symbol);
 	void *context;
+	bool (*follows_stack_load)(const struct iptflow_code *code, uint64_t branch,
+				   unsigned int isa);
 	uint32_t stream_count;
 	bool has_fine_time;
 	bool may_hide_returns;

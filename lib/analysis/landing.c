@@ -116,11 +116,12 @@ static void go_to_own(struct ipt_search *search)
 	ipt_frame_move(thread->stack->top, search->site);
 	if (left)
 		ipt_thread_remark(thread, IPTFLOW_REMARK_UNWIND, address, left);
+	/* The root fits whatever no other frame does, but so would any call under it. */
+	if (is_other_stack || (!level && search->is_by_function))
+		search->unlisted = 0;
 	if (search->unlisted != IPT_NO_LEVEL)
-		outermost = search->unlisted;
-	if (is_other_stack)
-		outermost = 0;
-	if (outermost < level || is_other_stack || (is_stray && search->is_by_function))
+		ipt_thread_doubt(thread, search->unlisted, IPTFLOW_DOUBT_AMBIGUOUS, address);
+	else if (outermost < level || (is_stray && search->is_by_function))
 		ipt_thread_doubt(thread, outermost, IPTFLOW_DOUBT_AMBIGUOUS, address);
 }
 
@@ -283,49 +284,6 @@ static void go_to_suspended(struct ipt_search *search)
 		ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_AMBIGUOUS, site->address);
 }
 
-/*
- * Without symbols, a jump that leaves calls looks like an indirect tail call or a switch statement,
- * until the next return. Where none comes in sight, the depth is unknown. There is one exception if
- * the unwind table names no owner: compilers align a function to 16 bytes, and a landing pad only by
- * chance, so a jump to such an address is taken to stay.
- */
-static enum ipt_landing land_without_names(struct ipt_search *search)
-{
-	struct ipt_thread *thread = search->thread;
-	uint32_t top = ipt_stack_level(thread->stack);
-	uint64_t address = search->site->address;
-	enum ipt_owner owner = ipt_list_owners(search);
-	size_t count = search->count;
-	bool may_stay;
-
-	if (owner == IPT_OWNER_IS_JUMPER) {
-		ipt_thread_site(thread, address)->is_case = true;
-		return IPT_NOWHERE;
-	}
-	if (count > 1)
-		count = ipt_look_ahead(thread, search->list, count);
-	may_stay = count && search->list[0].level == top;
-	if (may_stay &&
-	    (count == 1 || (search->list[0].cursor != top && owner != IPT_OWNER_BY_TABLE))) {
-		ipt_thread_site(thread, thread->from)->stays = true;
-		return IPT_NOWHERE;
-	}
-	if (may_stay && owner != IPT_OWNER_BY_TABLE && !(address % 16) &&
-	    !ipt_unwinder_is_at_work(thread->stack) &&
-	    !ipt_thread_site(thread, thread->from)->unwinds)
-		return IPT_NOWHERE;
-	if (!count || (may_stay && owner == IPT_OWNER_UNKNOWN)) {
-		ipt_thread_doubt(thread, top, IPTFLOW_DOUBT_AMBIGUOUS, address);
-		return IPT_NOWHERE;
-	}
-	search->count = count - may_stay;
-	memmove(search->list, search->list + may_stay, search->count * sizeof(*search->list));
-	go_to_own(search);
-	if (may_stay)
-		ipt_thread_doubt(thread, search->list[0].level, IPTFLOW_DOUBT_AMBIGUOUS, address);
-	return IPT_LANDED;
-}
-
 static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 {
 	struct ipt_thread *thread = search->thread;
@@ -390,8 +348,7 @@ static bool unwind_other_stack(struct ipt_thread *thread, const struct ipt_site 
 	if (!level)
 		return false;
 	ipt_thread_pop_to(thread, level, IPTFLOW_MARK_UNWOUND);
-	ipt_thread_start_stack(thread, site);
-	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
+	ipt_thread_start_stack(thread, site, false);
 	return true;
 }
 
@@ -415,9 +372,6 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;
-	if (is_bare_jump && !site->function && ipt_find_unwound(&search) == IPT_NO_LEVEL &&
-	    (stack->top->flags & IPT_FRAME_HAS_CALLED || !site->caller))
-		return land_without_names(&search);
 	if (is_bare_jump && ipt_tracker_check(tracker, ipt_stack_index(stack)) &&
 	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
 		split_fibres(thread);
@@ -431,12 +385,12 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	return landing;
 }
 
-void ipt_thread_start_stack(struct ipt_thread *thread, const struct ipt_site *site)
+void ipt_thread_start_stack(struct ipt_thread *thread, const struct ipt_site *site, bool may_be_new)
 {
 	learn_switch(thread);
 	ipt_thread_switch(thread, ipt_stack_new(++thread->tracker->stacks_made));
 	ipt_thread_remark(thread, IPTFLOW_REMARK_SWITCH, site->address, 0);
-	if (ipt_site_may_begin_function(site)) {
+	if (may_be_new && ipt_site_may_begin_function(site)) {
 		ipt_thread_push(thread, site, IPT_FRAME_ENTRY, 0, 0, 0);
 		return;
 	}

@@ -34,7 +34,10 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
  * ipt_thread_start_stack() - Move a thread to a stack that has not been seen before
  * @thread: the thread, whose pending arrival is now known to switch stacks
  * @site: a copy of the place that it arrives at
+ * @may_be_new: whether a fibre may begin there, at depth 0, if the place allows it. Otherwise the
+ *	depth is unknown.
  */
-void ipt_thread_start_stack(struct ipt_thread *thread, const struct ipt_site *site);
+void ipt_thread_start_stack(struct ipt_thread *thread, const struct ipt_site *site,
+			    bool may_be_new);
 
 #endif

@@ -253,7 +253,7 @@ static __always_inline struct call *take_jump(struct skim *skim, struct call *to
 	bool is_indirect = range->branch == IPTFLOW_JUMP_INDIRECT;
 	struct ipt_site *site;
 
-	if (range->next - top->low < top->size) {
+	if (ipt_thread_stays_in_symbol(skim->thread, range, top->low, top->size)) {
 		charge(skim, top, range, has_durations);
 		return top;
 	}
@@ -262,11 +262,10 @@ static __always_inline struct call *take_jump(struct skim *skim, struct call *to
 	site = site_at(skim, range->next);
 	if (is_indirect && !site->begins_function) {
 		const struct ipt_frame frame = { .function = top->function,
-						 .size = top->size,
-						 .flags = top->flags };
+						 .return_to = top->return_to };
 		const struct ipt_site copy = *site;
 
-		if (ipt_thread_may_leave(skim->thread, &frame, range->last, &copy))
+		if (ipt_thread_may_leave(skim->thread, &frame, range->last, range->isa, &copy))
 			return NULL;
 		site = site_at(skim, range->next);
 	}

@@ -97,6 +97,7 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	site->size = 0;
 	site->nameless_size = place.nameless_size;
 	site->begins_function = false;
+	site->is_load_known = false;
 	site->is_stub = ipt_is_stub(place.function);
 	if (place.function && place.function_offset < UINT32_MAX) {
 		const char *symbol = place.function->symbol, *file = place.file ?: "";
@@ -120,8 +121,6 @@ static void name_site(const struct ipt_sites *sites, struct ipt_site *site)
 	site->role = function && !site->is_stub ? role_of(place.function->symbol) : IPT_ROLE_NONE;
 	site->switches = false;
 	site->unwinds = false;
-	site->stays = false;
-	site->is_case = false;
 	site->caller = 0;
 }
 

@@ -63,8 +63,8 @@ enum ipt_role {
  * @is_stub: whether the symbol is a stub of the PLT
  * @switches: the instruction here has been seen to switch stacks
  * @unwinds: the instruction here has been seen to leave several calls at once
- * @stays: the indirect jump here has been seen to leave no call
- * @is_case: an indirect jump to here has been found to stay in its function, as to a cold case
+ * @is_load_known: whether the next field has been worked out, for the branch here
+ * @follows_stack_load: as ipt_follows_stack_load()
  * @program: as in struct iptflow_thread
  * @caller: if there is no symbol and a call returns here, the function that made the call
  * @ticket: the sink's own. It is NULL at first, and whenever @code has changed.
@@ -82,8 +82,8 @@ struct ipt_site {
 	bool is_stub : 1;
 	bool switches : 1;
 	bool unwinds : 1;
-	bool stays : 1;
-	bool is_case : 1;
+	bool is_load_known : 1;
+	bool follows_stack_load : 1;
 	uint32_t program;
 	uint64_t caller;
 	void *ticket;
@@ -101,14 +101,14 @@ static inline uint64_t ipt_site_unwind_start(const struct ipt_site *site)
 }
 
 /**
- * ipt_site_begins_unwind_entry() - Tell whether a function without a symbol begins at a site
+ * ipt_site_is_start() - Tell whether a function begins at a site, with or without a symbol
  * @site: the site
  *
- * Return: true if the unwind table says so. It does for a cold part too.
+ * Return: true if a symbol or the unwind table says so. The table does for a cold part too.
  */
-static inline bool ipt_site_begins_unwind_entry(const struct ipt_site *site)
+static inline bool ipt_site_is_start(const struct ipt_site *site)
 {
-	return !site->unwind_offset;
+	return site->begins_function || !site->unwind_offset;
 }
 
 /**
@@ -132,7 +132,7 @@ static inline bool ipt_site_may_begin_function(const struct ipt_site *site)
 {
 	if (site->function)
 		return site->begins_function || site->role == IPT_ROLE_FIBRE_START;
-	return ipt_site_unwind_start(site) ? ipt_site_begins_unwind_entry(site) : !site->caller;
+	return ipt_site_unwind_start(site) ? ipt_site_is_start(site) : !site->caller;
 }
 
 /**

@@ -19,8 +19,10 @@ void ipt_thread_prepare_push(struct ipt_thread *thread)
 	} else if (frame->role == IPT_ROLE_TASK_SWITCH) {
 		frame->role = thread->who->tid ? IPT_ROLE_NONE : IPT_ROLE_SWITCH;
 	} else if (!frame->role && frame->kind == IPT_FRAME_TAIL) {
-		if (outer == IPT_ROLE_RESTORE || outer == IPT_ROLE_GO_RESUME ||
-		    outer == IPT_ROLE_ON_TOP)
+		/* A PLT stub makes only plain jumps, and leads to a function with a name of its own. */
+		if ((outer == IPT_ROLE_RESTORE &&
+		     !ipt_thread_site(thread, frame->address)->is_stub) ||
+		    outer == IPT_ROLE_GO_RESUME || outer == IPT_ROLE_ON_TOP)
 			frame->role = outer;
 	} else if (!frame->role && frame->kind == IPT_FRAME_CALL && outer == IPT_ROLE_RESTORE) {
 		/* A helper with a symbol has its own role. A PLT stub must get none. */

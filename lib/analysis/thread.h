@@ -81,6 +81,7 @@ struct ipt_transaction {
  * @turn: an enum ipt_waiting
  * @next_turn: while it waits, the enum ipt_waiting that it has asked for
  * @latest_branch: the enum iptflow_branch of its latest range
+ * @isa: the instruction set of the branch at @from
  * @is_aborting: whether its next interrupt only leads to a transaction's fallback
  * @has_left_by_jump: whether a jump turned tracing off
  * @has_lost: whether it has ever lost its stack
@@ -111,6 +112,7 @@ struct ipt_thread {
 	uint8_t turn;
 	uint8_t next_turn;
 	uint8_t latest_branch;
+	uint8_t isa;
 	bool is_aborting;
 	bool has_left_by_jump;
 	bool has_lost;
@@ -141,6 +143,7 @@ struct ipt_thread {
  * @horizon: the last chunk that is taken before a thread that waits gets its turn
  * @horizon_time: a time before which no later chunk has a range
  * @has_rival: whether another thread of its program waited when the current one got its turn
+ * @has_seen_start: whether a thread's trace has begun by entering a function, as a program's does
  * @switches: counts from 1 the turns that have been used
  * @rival_lists: counts the lists of rivals that have been made
  * @stacks_made: the latest stack's number
@@ -162,6 +165,7 @@ struct ipt_tracker {
 	uint64_t horizon;
 	uint64_t horizon_time;
 	bool has_rival;
+	bool has_seen_start;
 	uint64_t switches;
 	uint64_t rival_lists;
 	uint32_t stacks_made;
@@ -260,6 +264,38 @@ static inline bool ipt_chunk_is_of_sibling(const struct ipt_chunk *chunk,
 static inline struct ipt_site *ipt_thread_site(const struct ipt_thread *thread, uint64_t address)
 {
 	return ipt_sites_find(&thread->tracker->sites, thread->who->program, thread->code, address);
+}
+
+/**
+ * ipt_thread_loads_stack_at() - Tell whether a thread loads its stack pointer just before a branch
+ * @thread: the thread
+ * @branch: the branch's address
+ * @isa: its instruction set
+ *
+ * Return: As ipt_follows_stack_load().
+ */
+static inline bool ipt_thread_loads_stack_at(const struct ipt_thread *thread, uint64_t branch,
+					     unsigned int isa)
+{
+	struct ipt_site *site = ipt_thread_site(thread, branch);
+
+	if (!site->is_load_known)
+		site->follows_stack_load =
+			thread->tracker->feed.source->follows_stack_load(thread->code, branch, isa);
+	site->is_load_known = true;
+	return site->follows_stack_load;
+}
+
+/**
+ * ipt_thread_jumps_off_frame() - Tell whether the pending arrival is a jump with a new stack pointer
+ * @thread: the thread
+ *
+ * Return: true if it is, as from longjmp() or a switch of fibres, whatever their names.
+ */
+static inline bool ipt_thread_jumps_off_frame(const struct ipt_thread *thread)
+{
+	return thread->arrival == IPT_BY_JUMP &&
+	       ipt_thread_loads_stack_at(thread, thread->from, thread->isa);
 }
 
 /**

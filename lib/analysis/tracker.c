@@ -19,6 +19,7 @@ static void defer(struct ipt_thread *thread, const struct iptflow_item *range,
 {
 	thread->arrival = arrival;
 	thread->from = range->last;
+	thread->isa = range->isa;
 	thread->after = range->last + range->last_size;
 	thread->target = range->next;
 }
@@ -38,7 +39,7 @@ static inline void take_jump(struct ipt_thread *thread, const struct iptflow_ite
 	struct ipt_frame *top = thread->stack->top;
 	struct ipt_site site;
 
-	if (range->next - top->low < top->size)
+	if (ipt_thread_stays_in_symbol(thread, range, top->low, top->size))
 		return;
 	if (!range->next) {
 		defer(thread, range, IPT_BY_JUMP);
@@ -46,7 +47,7 @@ static inline void take_jump(struct ipt_thread *thread, const struct iptflow_ite
 	}
 	site = *ipt_thread_site(thread, range->next);
 	if (range->branch != IPTFLOW_JUMP) {
-		if (ipt_thread_may_leave(thread, top, range->last, &site)) {
+		if (ipt_thread_may_leave(thread, top, range->last, range->isa, &site)) {
 			defer(thread, range, IPT_BY_JUMP);
 			return;
 		}

@@ -94,3 +94,8 @@ uint32_t ipt_unwinder_reached(const struct ipt_stack *stack)
 	}
 	return level;
 }
+
+bool ipt_unwinder_has_passed_root(const struct ipt_stack *stack)
+{
+	return has_walked(stack) && ipt_unwinder_reached(stack) == IPT_NO_LEVEL;
+}

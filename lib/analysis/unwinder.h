@@ -13,9 +13,6 @@
 #include "sites.h"
 #include "stack.h"
 
-/* A jump that goes no further than this is taken to stay in its function or its library. */
-#define IPT_FAR_BYTES 4096
-
 /**
  * ipt_unwinder_note_call() - Count a call, if it is an unwinder or one of its steps
  * @stack: a stack whose innermost frame is new
@@ -34,23 +31,17 @@ bool ipt_unwinder_is_at_work(const struct ipt_stack *stack);
  * ipt_unwinder_reached() - Find the frame that the unwinder's latest walk has reached
  * @stack: the stack
  *
- * Return: The frame's level; or IPT_NO_LEVEL if no walk was seen, or if the innermost frame is not
- * one that can jump for the unwinder.
+ * Return: The frame's level; or IPT_NO_LEVEL if no walk was seen, if it has passed the root, or if
+ * the innermost frame is not one that can jump for the unwinder.
  */
 uint32_t ipt_unwinder_reached(const struct ipt_stack *stack);
 
 /**
- * ipt_looks_like_unwinder() - Tell whether an indirect jump without symbols may be libgcc's
- * @top: the frame that jumps. Only the size and the flags count.
- * @from: the jump
- * @to: its target
+ * ipt_unwinder_has_passed_root() - Tell whether the unwinder has walked to a frame that is not known
+ * @stack: the stack
  *
- * Return: true if the frame has made calls, and lies far from the code that it would unwind.
+ * Return: true if its latest walk has more steps than the stack has frames.
  */
-static inline bool ipt_looks_like_unwinder(const struct ipt_frame *top, uint64_t from, uint64_t to)
-{
-	return top->flags & IPT_FRAME_HAS_CALLED && !top->size &&
-	       (to > from ? to - from : from - to) > IPT_FAR_BYTES;
-}
+bool ipt_unwinder_has_passed_root(const struct ipt_stack *stack);
 
 #endif

@@ -8,6 +8,12 @@
 /* A T32 instruction has four bytes if its first half is at least this. */
 #define FIRST_WIDE_T32 0xe800
 #define PLAIN_RET 0xd65f03c0
+/* These are "mov sp, Xn", and "add sp, sp, Xm", by which libgcc's unwinder leaves frames. */
+#define MOV_TO_SP 0x9100001f
+#define MOV_TO_SP_MASK 0xfffffc1f
+#define ADD_REGISTER_TO_SP 0x8b2063ff
+#define ADD_REGISTER_TO_SP_MASK 0xffe0ffff
+#define FRAME_POINTER 29
 
 /*
  * The branches of A64, from "Branches, Exception Generating and System instructions" in Arm's manual.
@@ -50,6 +56,19 @@ static const struct form *find_form(uint32_t word)
 		if ((word & forms[n].mask) == forms[n].value)
 			return &forms[n];
 	return NULL;
+}
+
+bool ipt_arm_is_stack_load(const uint8_t *bytes, size_t size, enum ipt_arm_isa isa)
+{
+	uint32_t word, source;
+
+	if (isa != ISA_A64 || size < sizeof(word))
+		return false;
+	memcpy(&word, bytes, sizeof(word));
+	source = word >> 5 & 31;
+	if ((word & MOV_TO_SP_MASK) == MOV_TO_SP)
+		return source != FRAME_POINTER;
+	return (word & ADD_REGISTER_TO_SP_MASK) == ADD_REGISTER_TO_SP;
 }
 
 void ipt_arm_simplify_returns(uint8_t *bytes, size_t size, uint64_t address)

@@ -31,6 +31,16 @@ struct iptflow_instruction ipt_arm_instruction(const uint8_t *bytes, size_t size
 unsigned int ipt_arm_instruction_size(const uint8_t *bytes, size_t size, enum ipt_arm_isa isa);
 
 /**
+ * ipt_arm_is_stack_load() - Tell whether an instruction gives the stack pointer a saved value
+ * @bytes: the code
+ * @size: how many bytes of it are known
+ * @isa: its instruction set
+ *
+ * Return: true in A64, if it adds a register to it, or copies any but the frame pointer there.
+ */
+bool ipt_arm_is_stack_load(const uint8_t *bytes, size_t size, enum ipt_arm_isa isa);
+
+/**
  * ipt_arm_simplify_returns() - Replace each kind of return in a copy of A64 code by the plain one
  * @bytes: the copy
  * @size: its bytes

@@ -10,8 +10,8 @@
  * @reader: iptflow_read() has just returned 1
  * @batch: what it has given
  *
- * Return: A time before which no later batch has a range. It is 0 for PT without times, and
- * UINT64_MAX for CoreSight without times.
+ * Return: A time before which no later batch has a range. It is 0 for PT without times. For
+ * CoreSight without times it is UINT64_MAX, unless instructions stand in for them.
  */
 uint64_t ipt_reader_complete_until(const struct iptflow_reader *reader,
 				   const struct iptflow_batch *batch);

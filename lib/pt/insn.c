@@ -16,6 +16,12 @@
 #define JMPABS_OPCODE 0xa1
 #define JMPABS_SIZE 11
 
+/* A MOV has two operands in its ModRM byte: the register "reg", and "rm", which can be memory. */
+#define MOV_TO_RM_OPCODE 0x89
+#define MOV_TO_REG_OPCODE 0x8b
+#define MOD_REGISTER 3
+enum { STACK_POINTER = 4, FRAME_POINTER = 5, IN_MEMORY = 16 };
+
 static void init_decoder(ZydisDecoder *decoder, enum ipt_mode mode)
 {
 	static const ZydisMachineMode machines[] = {
@@ -233,6 +239,38 @@ int ipt_insn_at(struct ipt_insn *insn, const struct ipt_image *image, uint64_t a
 	size_t size = ipt_image_copy(image, address, joined, sizeof(joined));
 
 	return size ? ipt_insn_decode(insn, joined, size, address, mode) : -ENODATA;
+}
+
+bool ipt_insn_is_stop(const struct ipt_image *image, uint64_t address, enum ipt_mode mode)
+{
+	ZydisDecodedInstruction decoded;
+	uint8_t bytes[LONGEST_INSN];
+	size_t size = ipt_image_copy(image, address, bytes, sizeof(bytes));
+
+	return !disassemble(&decoded, bytes, size, mode) &&
+	       (decoded.mnemonic == ZYDIS_MNEMONIC_HLT || decoded.mnemonic == ZYDIS_MNEMONIC_UD0 ||
+		decoded.mnemonic == ZYDIS_MNEMONIC_UD1 || decoded.mnemonic == ZYDIS_MNEMONIC_UD2);
+}
+
+bool ipt_insn_is_stack_load(const uint8_t *bytes, size_t size, enum ipt_mode mode)
+{
+	size_t opcode_at = mode == MODE_64;
+	ZydisDecodedInstruction decoded;
+	unsigned int reg, rm;
+
+	/* In 64-bit code, a REX prefix comes first. Most bytes end here, without Zydis. */
+	if (size <= opcode_at ||
+	    (bytes[opcode_at] != MOV_TO_RM_OPCODE && bytes[opcode_at] != MOV_TO_REG_OPCODE))
+		return false;
+	if (disassemble(&decoded, bytes, size, mode) || decoded.mnemonic != ZYDIS_MNEMONIC_MOV ||
+	    decoded.opcode != bytes[opcode_at] || decoded.operand_width != decoded.stack_width)
+		return false;
+	reg = decoded.raw.rex.R << 3 | decoded.raw.modrm.reg;
+	rm = decoded.raw.modrm.mod == MOD_REGISTER ? decoded.raw.rex.B << 3 | decoded.raw.modrm.rm :
+						     IN_MEMORY;
+	if (decoded.opcode == MOV_TO_RM_OPCODE)
+		return rm == STACK_POINTER && reg != FRAME_POINTER;
+	return reg == STACK_POINTER && rm != FRAME_POINTER;
 }
 
 bool ipt_insn_format(char *text, size_t room, const struct ipt_image *image, uint64_t address,

@@ -112,6 +112,26 @@ int ipt_insn_at(struct ipt_insn *insn, const struct ipt_image *image, uint64_t a
 		enum ipt_mode mode);
 
 /**
+ * ipt_insn_is_stop() - Tell whether only an interrupt or a fault gets past an instruction
+ * @image: the code
+ * @address: the instruction
+ * @mode: how it runs
+ *
+ * Return: true for HLT, UD0, UD1 and UD2.
+ */
+bool ipt_insn_is_stop(const struct ipt_image *image, uint64_t address, enum ipt_mode mode);
+
+/**
+ * ipt_insn_is_stack_load() - Tell whether an instruction gives the stack pointer a saved value
+ * @bytes: the instruction, after any segment prefix
+ * @size: how many bytes may be read
+ * @mode: how it runs
+ *
+ * Return: true for a MOV to it from anywhere but the frame pointer, by which any function can end.
+ */
+bool ipt_insn_is_stack_load(const uint8_t *bytes, size_t size, enum ipt_mode mode);
+
+/**
  * ipt_insn_format() - Write out the instruction at an address, in Intel's syntax
  * @text: receives it
  * @room: the size of @text

@@ -6,7 +6,7 @@
 #include "path.h"
 #include "topa/types.h"
 
-/* The search for a silent loop, which each interrupt makes, gives up after so many nodes. */
+/* Each interrupt and PSB makes a search for a silent loop, which gives up after so many nodes. */
 #define LONGEST_SILENT_LOOP 256
 
 struct ipt_filters ipt_filters_of(const struct ipt_range *ranges, size_t count)
@@ -565,28 +565,19 @@ bool ipt_path_can_reach(struct ipt_path *path, uint64_t address)
 	return false;
 }
 
-/* Whether node @number has a HLT, UD0, UD1 or UD2, which only an interrupt or a fault gets past. */
 static bool has_stop(const struct ipt_path *path, uint32_t number)
 {
-	const struct ipt_node_layout *layout = &path->slot->graph.layouts[number];
+	const struct ipt_graph *graph = &path->slot->graph;
+	const struct ipt_node_layout *layout = &graph->layouts[number];
 
-	for (uint64_t offsets = layout->offsets | 1; offsets; offsets &= offsets - 1) {
-		uint8_t bytes[3] = {};
-		const uint8_t *opcode = bytes;
-
-		ipt_image_copy(&path->image, layout->start + __builtin_ctzll(offsets), bytes,
-			       sizeof(bytes));
-		/* clang's traps for undefined behaviour have an address-size prefix. */
-		opcode += *opcode == 0x67;
-		if (*opcode == 0xf4 ||
-		    (*opcode == 0x0f &&
-		     (opcode[1] == 0x0b || opcode[1] == 0xb9 || opcode[1] == 0xff)))
+	for (uint64_t offsets = layout->offsets | 1; offsets; offsets &= offsets - 1)
+		if (ipt_insn_is_stop(&path->image, layout->start + __builtin_ctzll(offsets),
+				     graph->nodes[number].mode))
 			return true;
-	}
 	return false;
 }
 
-/* Returns how many nodes lie on the direct way from the path's address back to it, or 0. */
+/* Counts the nodes on the direct way from the path's address back to it, with both ends; or 0. */
 static unsigned int measure_loop(struct ipt_path *path)
 {
 	const struct ipt_graph *graph = &path->slot->graph;

@@ -233,7 +233,8 @@ enum ipt_silent_loop { NO_SILENT_LOOP, SILENT_LOOP, SILENT_RECURSION };
  * ipt_path_find_silent_loop() - Tell whether the next instruction lies in a loop without trace
  * @path: has a node, and does not move
  *
- * Return: The kind of that loop.
+ * Return: The kind of that loop. A loop does not count if it has over 256 nodes, an instruction with
+ * a role, or one for which ipt_insn_is_stop() is true.
  */
 enum ipt_silent_loop ipt_path_find_silent_loop(struct ipt_path *path);
 

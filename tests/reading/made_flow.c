@@ -7,6 +7,9 @@
 #include "made_flow.h"
 #include "topa/types.h"
 
+/* In each function, the branch at this offset follows a load of the stack pointer. */
+#define AFTER_STACK_LOAD 0xe80
+
 #define NAMED(name)                \
 	{                          \
 		name, name, 0x1000 \
@@ -93,10 +96,16 @@ static size_t function_length(void *unused, const struct iptflow_code *code, uin
 	return ipt_length_without_piece(symbol);
 }
 
+static bool follows_stack_load(const struct iptflow_code *code, uint64_t branch, unsigned int isa)
+{
+	return branch % 0x1000 == AFTER_STACK_LOAD;
+}
+
 struct ipt_flow_source source = { .read = read_batch,
 				  .locate = locate,
 				  .unwind_offset = unwind_offset,
 				  .function_length = function_length,
+				  .follows_stack_load = follows_stack_load,
 				  .stream_count = THREADS,
 				  .has_fine_time = true };
 
@@ -145,6 +154,11 @@ void ret(int function, uint64_t offset)
 void jump(int function, uint64_t offset)
 {
 	branch(IPTFLOW_JUMP_INDIRECT, 0xe00, AT(function, offset));
+}
+
+void load_stack_and_jump(int function, uint64_t offset)
+{
+	branch(IPTFLOW_JUMP_INDIRECT, AFTER_STACK_LOAD, AT(function, offset));
 }
 
 void call_leaf(int function, uint64_t offset)

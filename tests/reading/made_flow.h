@@ -45,9 +45,10 @@ void branch(enum iptflow_branch kind, uint64_t offset, uint64_t target);
 void enable(uint64_t address);
 /* The call ends at @offset, so that is where it returns to. */
 void call(int function, uint64_t offset);
-/* These two go to @offset of @function. */
+/* These three go to @offset of @function. */
 void ret(int function, uint64_t offset);
 void jump(int function, uint64_t offset);
+void load_stack_and_jump(int function, uint64_t offset);
 /* A call that returns at once. */
 void call_leaf(int function, uint64_t offset);
 /* Such a call of PROBE, whose depth depths() gives. */

@@ -2,7 +2,6 @@
 /* The stack tracker, on indirect jumps in code that has an unwind table but no symbols. */
 #include "made_flow.h"
 
-/* A jump from the first to the second is too short to look like an unwinder's. */
 enum { HOT = NAMELESS, COLD_PART, WRAPPER, JUMPER };
 
 static void begin_program(void)
@@ -25,7 +24,7 @@ TEST(jump_without_names_unwinds_only_if_the_table_has_it_enter_the_middle_of_a_f
 		begin_program();
 		call(HOT, 0x10);
 		call(JUMPER, 0x10);
-		jump(cases[n].function, cases[n].offset);
+		load_stack_and_jump(cases[n].function, cases[n].offset);
 		probe();
 		ret(n ? HOT : MAIN, 0x10);
 		probe();
@@ -66,7 +65,7 @@ TEST(jump_unwinds_to_a_function_that_was_reached_by_a_tail_call)
 	call(WRAPPER, 0x20);
 	branch(IPTFLOW_JUMP, 0x10, AT(HOT, 0));
 	call(JUMPER, 0x30);
-	jump(HOT, 0x41);
+	load_stack_and_jump(HOT, 0x41);
 	probe();
 	ret(HOT, 0x20);
 	probe();
@@ -75,31 +74,71 @@ TEST(jump_unwinds_to_a_function_that_was_reached_by_a_tail_call)
 }
 
 /* One dispatcher calls both functions, so the next return fits either. */
-TEST(jump_is_not_taken_to_stay_if_the_call_that_owns_its_target_fits_too)
+TEST(jump_without_names_leaves_calls_only_if_it_loads_the_stack_pointer)
+{
+	for (int loads = 0; loads < 2; loads++) {
+		start_afresh();
+		begin_program();
+		call(A, 0x10);
+		call(HOT, 0x20);
+		call(A, 0x30);
+		call(JUMPER, 0x20);
+		(loads ? load_stack_and_jump : jump)(HOT, 0x40);
+		probe();
+		ret(A, 0x20);
+		CHECK_STR(depths(), loads ? "3" : "5");
+	}
+}
+
+TEST(jump_that_unwinds_into_a_cold_part_has_no_known_depth)
 {
 	begin_program();
-	call(A, 0x10);
-	call(HOT, 0x20);
-	call(A, 0x30);
+	call(HOT, 0x10);
+	call(WRAPPER, 0x20);
 	call(JUMPER, 0x20);
-	jump(HOT, 0x40);
+	load_stack_and_jump(COLD_PART, 0x40);
 	probe();
-	ret(A, 0x20);
 	CHECK_STR(depths(), "?");
+}
+
+TEST(case_in_a_cold_part_keeps_its_depth_in_a_deep_stack)
+{
+	begin_program();
+	for (int n = 0; n < 300; n++)
+		call(A, 0x30);
+	call(HOT, 0x30);
+	jump(COLD_PART, 0x41);
+	probe();
+	CHECK_STR(depths(), "302");
 }
 
 /* This is how each stub of lld's -z retpolineplt leads to its function. */
 TEST(retpoline_without_a_name_is_a_jump_and_starts_no_fibre)
 {
+	/* Its store has 3 bytes in 32-bit code. */
+	for (int store_size = 3; store_size <= 4; store_size++) {
+		start_afresh();
+		begin_program();
+		call(WRAPPER, 0x10);
+		call(JUMPER, 0x10);
+		branch(IPTFLOW_RETURN, store_size, AT(A, 0));
+		probe();
+		ret(MAIN, 0x10);
+		probe();
+		CHECK_STR(depths(), "3 1");
+		CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
+	}
+}
+
+/* main() ends in a call that never returns, and a() comes right after that. */
+TEST(retpoline_without_a_name_can_lead_to_a_function_at_a_return_address)
+{
 	begin_program();
-	call(WRAPPER, 0x10);
+	call(WRAPPER, 0x1000);
 	call(JUMPER, 0x10);
 	branch(IPTFLOW_RETURN, 4, AT(A, 0));
 	probe();
-	ret(MAIN, 0x10);
-	probe();
-	CHECK_STR(depths(), "3 1");
-	CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
+	CHECK_STR(depths(), "3");
 }
 
 TEST(short_function_that_skips_a_frame_is_no_retpoline)
@@ -120,7 +159,7 @@ TEST(jump_to_a_function_that_may_lie_beyond_the_searched_frames_has_no_known_dep
 	for (int n = 0; n < 300; n++)
 		call(A, 0x30);
 	call(JUMPER, 0x30);
-	jump(HOT, 0x41);
+	load_stack_and_jump(HOT, 0x40);
 	probe();
 	CHECK_STR(depths(), "?");
 }

@@ -85,6 +85,11 @@ static size_t function_length(void *unused, const struct iptflow_code *code, uin
 	return strcspn(symbol, ".");
 }
 
+static bool follows_stack_load(const struct iptflow_code *code, uint64_t branch, unsigned int isa)
+{
+	return branch % 2;
+}
+
 /* The linker sends a profile's questions here. Only this file asks without an input. */
 typeof(iptflow_locate) __real_iptflow_locate, __wrap_iptflow_locate;
 
@@ -241,6 +246,7 @@ static void run_pass(struct pass *pass, bool takes_short_cuts)
 	const struct ipt_flow_source source = { .read = read_batch,
 						.locate = locate,
 						.unwind_offset = unwind_offset,
+						.follows_stack_load = follows_stack_load,
 						.function_length = function_length,
 						.stream_count = ARRAY_SIZE(threads),
 						.has_fine_time = pass->profile.is_timed };

@@ -54,6 +54,36 @@ TEST(longjmp_that_jumps_to_a_wrapper_through_a_stub_starts_no_fibre)
 	CHECK_EQ(count_of(IPTFLOW_REMARK_SWITCH), 0);
 }
 
+TEST(longjmp_that_binds_its_wrapper_by_a_nameless_resolver_starts_no_fibre)
+{
+	enable(AT(MAIN, 0));
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x20);
+	branch(IPTFLOW_JUMP, 0, AT(STUB, 0));
+	jump(NAMELESS, 0x20);
+	jump(B, 0);
+	probe();
+	CHECK_STR(depths(), "4");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_SWITCH), 0);
+}
+
+/* OCaml's raise does this. */
+TEST(jump_within_a_recursive_function_can_leave_calls_if_it_loads_the_stack_pointer)
+{
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	for (int n = 0; n < 3; n++)
+		call(A, 0x20);
+	jump(A, 0x40);
+	probe();
+	load_stack_and_jump(A, 0x40);
+	probe();
+	ret(A, 0x20);
+	ret(MAIN, 0x10);
+	CHECK_STR(depths(), "5 3");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
+}
+
 TEST(longjmp_into_a_recursion_is_unknown_until_the_recursion_is_left)
 {
 	enable(AT(MAIN, 0));

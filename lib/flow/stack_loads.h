@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * A trace has no stack pointer, but the code shows where it is loaded. longjmp(), an unwinder and a
+ * switch of fibres all do that just before they jump. A tail call and a switch statement do not.
+ */
+#ifndef IPT_FLOW_STACK_LOADS_H
+#define IPT_FLOW_STACK_LOADS_H
+
+#include <iptflow.h>
+
+/**
+ * ipt_follows_stack_load() - Tell whether the stack pointer gets a saved value before a branch
+ * @code: what was mapped
+ * @branch: the branch's address
+ * @isa: as in its range
+ *
+ * Return: true if it does so in the 64 bytes before @branch, with no other branch in between.
+ */
+bool ipt_follows_stack_load(const struct iptflow_code *code, uint64_t branch, unsigned int isa);
+
+#endif

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The stack tracker, on traces that begin inside calls which they do not show, as a snapshot does. */
+#include "made_flow.h"
+
+/* The last of the steps looks up the frame of the landing pad. */
+static void throw_to(int function, int steps)
+{
+	call(THROW, 0x20);
+	call(C, 0x10);
+	while (steps--)
+		call_leaf(STEP, 0x10);
+	ret(THROW, 0x10);
+	load_stack_and_jump(function, 0x40);
+}
+
+TEST(exception_that_passes_the_outermost_known_call_has_no_known_depth)
+{
+	static const struct {
+		int steps, function;
+		const char *depths;
+	} cases[] = { { 2, A, "1" }, { 3, B, "0" }, { 4, A, "?" } };
+
+	for (size_t n = 0; n < sizeof(cases) / sizeof(*cases); n++) {
+		context("%d steps", cases[n].steps);
+		start_afresh();
+		/* Another program's start makes the trace look whole. */
+		current = 2;
+		enable(AT(MAIN, 0));
+		call_leaf(A, 0x10);
+		current = 0;
+		enable(AT(B, 0x10));
+		call(A, 0x20);
+		call(B, 0x20);
+		throw_to(cases[n].function, cases[n].steps);
+		probe();
+		CHECK_STR(depths(), cases[n].depths);
+	}
+}
+
+TEST(longjmp_to_the_function_that_ran_at_first_may_go_to_an_older_call_of_it)
+{
+	enable(AT(A, 0x100));
+	call(A, 0x120);
+	call_leaf(SETJMP, 0x10);
+	probe();
+	call(LONGJMP, 0x20);
+	jump(A, 0x10);
+	probe();
+	CHECK_STR(depths(), "1 ?");
+}
+
+TEST(longjmp_to_a_place_that_only_a_seen_call_has_saved_keeps_its_depth)
+{
+	enable(AT(MAIN, 0x100));
+	call(A, 0x120);
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x20);
+	jump(A, 0x10);
+	probe();
+	CHECK_STR(depths(), "1");
+}
+
+/* a() and b() call each other, and each call of a() saves its place. */
+TEST(recursion_through_the_outermost_known_call_may_go_on_under_it)
+{
+	enable(AT(B, 0x10));
+	for (int n = 0; n < 2; n++) {
+		call(A, 0x20);
+		call_leaf(SETJMP, 0x10);
+		call(B, 0x20);
+	}
+	call(LONGJMP, 0x30);
+	jump(A, 0x10);
+	ret(B, 0x20);
+	probe();
+	ret(MAIN, 0x10);
+	CHECK_STR(depths(), "?");
+}
+
+TEST(bare_jump_to_the_only_seen_call_of_a_function_is_sure_only_in_a_whole_trace)
+{
+	for (int is_whole = 0; is_whole < 2; is_whole++) {
+		start_afresh();
+		enable(AT(MAIN, is_whole ? 0 : 0x100));
+		call(A, 0x120);
+		call(B, 0x20);
+		load_stack_and_jump(A, 0x40);
+		probe();
+		CHECK_STR(depths(), is_whole ? "2" : "?");
+	}
+}
+
+TEST(bare_jump_into_a_function_with_no_seen_call_ends_all_calls_if_it_loads_the_stack)
+{
+	enable(AT(B, 0x10));
+	call(C, 0x20);
+	jump(A, 0x40);
+	probe();
+	load_stack_and_jump(MAIN, 0x40);
+	probe();
+	CHECK_STR(depths(), "1 ?");
+	CHECK_EQ(first_call(C)->marks, IPTFLOW_MARK_UNFINISHED);
+}
+
+/* b() has switched fibres unseen, in c(). That shows only when b() returns elsewhere. */
+TEST(stack_that_an_unseen_switch_has_mixed_up_stays_unknown_when_it_is_resumed)
+{
+	enable(AT(A, 0x10));
+	call(B, 0x20);
+	call_leaf(C, 0x10);
+	ret(MAIN, 0x30);
+	call(B, 0x40);
+	call_leaf(C, 0x10);
+	ret(A, 0x20);
+	probe();
+	CHECK_STR(depths(), "?");
+}
