@@ -48,7 +48,7 @@ struct ipt_segment {
  * @segments_by_offset: @segments in order of offset
  * @symbols: see ipt_binary_symbols()
  * @has_symbols: whether @symbols has been read
- * @unwind_entries: see ipt_binary_unwind_offset()
+ * @unwind_entries: private to unwind.c
  * @unwind_entry_count: their number
  * @has_unwind_entries: whether they have been read
  * @debug: what debug.c has found out so far, or NULL

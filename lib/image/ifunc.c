@@ -51,18 +51,6 @@ int ipt_ifunc_check_process(pid_t pid)
 	return error;
 }
 
-/* Returns the size that the unwind table gives the function at @address, or 0. */
-static uint64_t unwind_size(Elf *elf, uint64_t address)
-{
-	struct ipt_unwind_table table = ipt_unwind_table_of(elf);
-	uint64_t start, size;
-
-	while (ipt_unwind_table_next(&table, &start, &size))
-		if (start == address)
-			return size;
-	return 0;
-}
-
 /* Implementations are local functions, so a stripped library has no symbols for them. */
 static int measure(struct ipt_binary *binary, struct ipt_symbol *chosen)
 {
@@ -76,7 +64,7 @@ static int measure(struct ipt_binary *binary, struct ipt_symbol *chosen)
 		return ipt_fail(-ENOTSUP, "its resolver chooses %s", symbol->function.symbol);
 	chosen->function.size = symbol && symbol->address == chosen->address ?
 					symbol->function.size :
-					unwind_size(binary->elf, chosen->address);
+					ipt_binary_unwind_size(binary, chosen->address);
 	if (chosen->function.size)
 		return 0;
 	return ipt_fail(-ENOTSUP, "the file gives no size for the code at offset %#llx",

@@ -3,7 +3,6 @@
 #include <elfutils/libdwfl.h>
 
 #include "lib/base/array.h"
-#include "lib/base/search.h"
 #include "debug.h"
 #include "tables.h"
 #include "unwind.h"
@@ -164,67 +163,37 @@ static int read_symbols(struct ipt_binary *binary)
 	return error ? error : ipt_binary_read_plt(binary);
 }
 
-static bool has_unsized(const struct ipt_symbols *symbols)
-{
-	for (size_t n = 0; n < symbols->count; n++)
-		if (symbols->list[n].is_unsized)
-			return true;
-	return false;
-}
-
-/* Lists where the unwind table begins or ends a function, in order. The caller frees @bounds. */
-static int list_bounds(Elf *elf, uint64_t **bounds, size_t *count)
-{
-	struct ipt_unwind_table table = ipt_unwind_table_of(elf);
-	uint64_t address, size;
-
-	while (ipt_unwind_table_next(&table, &address, &size)) {
-		for (int is_end = 0; is_end < 2; is_end++) {
-			uint64_t *bound = IPT_APPEND(*bounds, *count);
-
-			if (!bound)
-				return ipt_fail_memory();
-			*bound = is_end ? address + size : address;
-		}
-	}
-	if (*count)
-		qsort(*bounds, *count, sizeof(**bounds), ipt_order_u64);
-	return 0;
-}
-
 /*
  * A function without a size must not lend its name to those after it whose symbols are stripped.
  * Any file can have such code, since it may be linked from a stripped object or archive.
  */
-static int clip_unsized(struct ipt_binary *binary)
+static void clip_unsized(struct ipt_binary *binary)
 {
-	uint64_t *bounds = NULL;
-	size_t count = 0;
-	int error = list_bounds(binary->elf, &bounds, &count);
-
-	for (size_t n = 0; !error && n < binary->symbols.count; n++) {
+	for (size_t n = 0; n < binary->symbols.count; n++) {
 		struct ipt_symbol *symbol = &binary->symbols.list[n];
-		size_t next;
+		uint64_t room;
 
 		if (!symbol->is_unsized)
 			continue;
-		next = IPT_COUNT_BEFORE(count, at, bounds[at] <= symbol->address);
-		if (next < count && bounds[next] - symbol->address < symbol->function.size)
-			symbol->function.size = bounds[next] - symbol->address;
+		room = ipt_binary_unwind_bound(binary, symbol->address) - symbol->address;
+		/* The table may then lack the bound. */
+		if (binary->lacks_memory)
+			room = 1;
+		if (room < symbol->function.size)
+			symbol->function.size = room;
 	}
-	free(bounds);
-	return error;
 }
 
 struct ipt_symbols *ipt_binary_symbols(struct ipt_binary *binary)
 {
 	if (binary->has_symbols || !binary->segment_count)
 		return &binary->symbols;
-	if (read_symbols(binary) || (has_unsized(&binary->symbols) && clip_unsized(binary))) {
+	if (read_symbols(binary)) {
 		binary->lacks_memory = true;
 		ipt_symbols_free(&binary->symbols);
 		return NULL;
 	}
+	clip_unsized(binary);
 	ipt_symbols_sort(&binary->symbols);
 	binary->has_symbols = true;
 	return &binary->symbols;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elfutils/libdw.h>
 #include <string.h>
 
 #include "lib/base/array.h"
@@ -11,32 +12,15 @@ struct ipt_unwind_entry {
 	uint64_t size;
 };
 
-struct ipt_unwind_table ipt_unwind_table_of(Elf *elf)
+/* @table is the section's content, which is linked at @address. */
+static void read_entries(struct ipt_binary *binary, Elf_Data *table, uint64_t address)
 {
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	const char *name;
-	GElf_Ehdr file;
-
-	if (!gelf_getehdr(elf, &file) || file.e_type == ET_REL)
-		return (struct ipt_unwind_table){};
-	while ((section = ipt_elf_next_section(elf, section, &header, &name)))
-		if (!strcmp(name, ".eh_frame"))
-			return (struct ipt_unwind_table){
-				.ident = (const unsigned char *)elf_getident(elf, NULL),
-				.data = elf_getdata(section, NULL),
-				.address = header.sh_addr,
-			};
-	return (struct ipt_unwind_table){};
-}
-
-bool ipt_unwind_table_next(struct ipt_unwind_table *table, uint64_t *address, uint64_t *size)
-{
-	const uint8_t *bytes = table->data ? table->data->d_buf : NULL;
+	const unsigned char *ident = (const unsigned char *)elf_getident(binary->elf, NULL);
+	const uint8_t *bytes = table ? table->d_buf : NULL;
 	Dwarf_CFI_Entry entry;
 
-	while (bytes && !dwarf_next_cfi(table->ident, table->data, true, table->offset,
-					&table->offset, &entry)) {
+	for (Dwarf_Off at = 0; bytes && !dwarf_next_cfi(ident, table, true, at, &at, &entry);) {
+		struct ipt_unwind_entry *added;
 		/* Compilers begin an entry with the function's relative address and its size. */
 		int32_t fields[2];
 
@@ -46,43 +30,74 @@ bool ipt_unwind_table_next(struct ipt_unwind_table *table, uint64_t *address, ui
 		memcpy(fields, entry.fde.start, sizeof(fields));
 		if (fields[1] <= 0)
 			continue;
-		*address = table->address + (entry.fde.start - bytes) + fields[0];
-		*size = fields[1];
-		return true;
-	}
-	return false;
-}
-
-static void read_entries(struct ipt_binary *binary)
-{
-	struct ipt_unwind_table table = ipt_unwind_table_of(binary->elf);
-	struct ipt_unwind_entry entry, *added;
-
-	while (ipt_unwind_table_next(&table, &entry.address, &entry.size)) {
 		added = IPT_APPEND(binary->unwind_entries, binary->unwind_entry_count);
 		if (!added) {
 			binary->lacks_memory = true;
 			break;
 		}
-		*added = entry;
+		added->address = address + (entry.fde.start - bytes) + fields[0];
+		added->size = fields[1];
 	}
-	if (binary->unwind_entry_count)
-		qsort(binary->unwind_entries, binary->unwind_entry_count, sizeof(entry),
-		      ipt_order_u64);
+}
+
+/* The table of a relocatable file has no addresses yet. */
+static void read_table(struct ipt_binary *binary)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	const char *name;
+
 	binary->has_unwind_entries = true;
+	if (binary->is_relocatable)
+		return;
+	while ((section = ipt_elf_next_section(binary->elf, section, &header, &name)))
+		if (!strcmp(name, ".eh_frame"))
+			read_entries(binary, elf_getdata(section, NULL), header.sh_addr);
+	if (binary->unwind_entry_count)
+		qsort(binary->unwind_entries, binary->unwind_entry_count,
+		      sizeof(*binary->unwind_entries), ipt_order_u64);
+}
+
+/* Returns the entry that holds @address, or NULL. @next receives the index of the one after it. */
+static const struct ipt_unwind_entry *find_entry(struct ipt_binary *binary, uint64_t address,
+						 size_t *next)
+{
+	const struct ipt_unwind_entry *entry;
+
+	if (!binary->has_unwind_entries)
+		read_table(binary);
+	*next = IPT_COUNT_BEFORE(binary->unwind_entry_count, n,
+				 binary->unwind_entries[n].address <= address);
+	entry = *next ? &binary->unwind_entries[*next - 1] : NULL;
+	return entry && address - entry->address < entry->size ? entry : NULL;
 }
 
 uint32_t ipt_binary_unwind_offset(struct ipt_binary *binary, uint64_t address)
 {
-	const struct ipt_unwind_entry *entry;
-	size_t count;
+	size_t next;
+	const struct ipt_unwind_entry *entry = find_entry(binary, address, &next);
+	GElf_Ehdr file;
 
-	if (!binary->has_unwind_entries)
-		read_entries(binary);
-	count = IPT_COUNT_BEFORE(binary->unwind_entry_count, n,
-				 binary->unwind_entries[n].address <= address);
-	if (!count)
-		return UINT32_MAX;
-	entry = &binary->unwind_entries[count - 1];
-	return address - entry->address < entry->size ? address - entry->address : UINT32_MAX;
+	if (entry)
+		return address - entry->address;
+	return gelf_getehdr(binary->elf, &file) && address == file.e_entry ? 0 : UINT32_MAX;
+}
+
+uint64_t ipt_binary_unwind_size(struct ipt_binary *binary, uint64_t address)
+{
+	size_t next;
+	const struct ipt_unwind_entry *entry = find_entry(binary, address, &next);
+
+	return entry && entry->address == address ? entry->size : 0;
+}
+
+uint64_t ipt_binary_unwind_bound(struct ipt_binary *binary, uint64_t address)
+{
+	size_t next;
+	const struct ipt_unwind_entry *entry = find_entry(binary, address, &next);
+
+	if (entry)
+		return entry->address + entry->size;
+	return next < binary->unwind_entry_count ? binary->unwind_entries[next].address :
+						   UINT64_MAX;
 }
