@@ -48,7 +48,8 @@ static void enter_unseen(struct ipt_thread *thread, const struct ipt_site *site)
 static void from_nowhere(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	thread->doubt_address = site->address;
-	thread->tracker->has_seen_start |= thread->target && ipt_site_is_start(site);
+	if (thread->target && !thread->has_lost && ipt_site_is_start(site))
+		ipt_thread_note_start(thread);
 	if (site->begins_function)
 		ipt_thread_push(thread, site, IPT_FRAME_ENTRY, 0, 0, IPTFLOW_MARK_ENTRY);
 	else
@@ -487,6 +488,7 @@ static bool arrive(struct ipt_thread *thread, const struct ipt_site *site, bool 
 		ipt_thread_jump(thread, site);
 		return true;
 	case IPT_BY_RETURN:
+		ipt_thread_notice_switch(thread, site);
 		return by_return(thread, site, is_traced);
 	case IPT_BY_VM_EXIT:
 		by_vm_exit(thread, site);

@@ -19,6 +19,7 @@
  * @function_length: as ipt_names_function_length()
  * @context: passed to each of those
  * @follows_stack_load: as ipt_follows_stack_load()
+ * @only_loads_stack: as ipt_only_loads_stack()
  * @stream_count: as in struct iptflow_info
  * @has_fine_time: whether the items' times tell the order of events on different streams
  * @may_hide_returns: whether a return out of unknown code can pass unseen
@@ -35,6 +36,7 @@ struct ipt_flow_source {
 	void *context;
 	bool (*follows_stack_load)(const struct iptflow_code *code, uint64_t branch,
 				   unsigned int isa);
+	bool (*only_loads_stack)(const struct iptflow_code *code, uint64_t function);
 	uint32_t stream_count;
 	bool has_fine_time;
 	bool may_hide_returns;

@@ -35,6 +35,16 @@ static void learn_switch(const struct ipt_thread *thread)
 	site->role = site->role ?: IPT_ROLE_WATCHED;
 }
 
+void ipt_thread_notice_switch(const struct ipt_thread *thread, const struct ipt_site *site)
+{
+	const struct ipt_frame *top = thread->stack->top;
+
+	if (site->address == top->return_to && !(top->flags & IPT_FRAME_HAS_CALLED) &&
+	    (thread->arrival == IPT_BY_JUMP || top->role == IPT_ROLE_WATCHED) &&
+	    ipt_thread_loads_stack_at(thread, thread->from, thread->isa))
+		learn_switch(thread);
+}
+
 static uint32_t find_jumper(const struct ipt_thread *thread, struct ipt_stack *stack)
 {
 	uint64_t function = stack->top->function;
@@ -133,7 +143,7 @@ static void go_to_own_in_doubt(struct ipt_search *search)
 	ipt_tracker_check(thread->tracker,
 			  ipt_suspended_note_unseen(&thread->tracker->suspended,
 						    thread->who->program, thread->stack));
-	thread->stack->unsure_serial = thread->stack->serials;
+	ipt_stack_mix_up(thread->stack);
 	thread->stack->is_guess = true;
 	go_to_own(search);
 	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_AMBIGUOUS, search->site->address);
@@ -202,7 +212,7 @@ static struct ipt_candidate merge_candidates(struct ipt_search *search)
 			ipt_stack_cut(stack, tracker->sink, stack->off_since, wait->level - shared);
 			if (!has_one_depth)
 				ipt_stack_doubt(stack, 0, IPTFLOW_DOUBT_AMBIGUOUS);
-			stack->unsure_serial = stack->serials;
+			ipt_stack_mix_up(stack);
 			stack->older = taken;
 			taken = stack;
 		}
@@ -265,8 +275,11 @@ static void go_to_suspended(struct ipt_search *search)
 	search->may_lack_stacks |= is_later;
 	is_unsure = search->may_lack_stacks || may_have_run_unseen(thread, stack);
 	if (is_unsure || search->count > 1 || group->is_mixed)
-		stack->unsure_serial = stack->serials;
+		ipt_stack_mix_up(stack);
 	stack->is_guess |= is_unsure;
+	/* The thread's own calls are about to end as unwound, but it may be going to one of them. */
+	if (is_unsure && !ipt_stack_can_go_on(thread->stack))
+		ipt_stack_mix_up(thread->stack);
 	if (thread->tracker->has_rival && ipt_latest_arrival(search) > group->taken_until)
 		group->taken_until = ipt_latest_arrival(search);
 	learn_switch(thread);
@@ -304,6 +317,9 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 	if (is_restoring &&
 	    ipt_suspended_switchers(&thread->tracker->suspended, thread->who->program))
 		may_switch = true;
+	/* Any stack that the tracker has not seen may wait at the same address. */
+	if (may_switch && !ipt_thread_is_seen_whole(thread))
+		search->may_lack_stacks = true;
 	if ((may_switch || (is_restoring && !thread->has_restored)) &&
 	    ipt_wait_for_earlier_trace(search))
 		return IPT_NOT_YET;
@@ -375,6 +391,8 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	if (is_bare_jump && ipt_tracker_check(tracker, ipt_stack_index(stack)) &&
 	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
 		split_fibres(thread);
+	if (is_bare_jump)
+		ipt_thread_notice_switch(thread, site);
 	landing = land(&search, ipt_thread_is_switching(thread));
 	thread->has_restored |= is_restoring && landing != IPT_NOT_YET;
 	/* After a guess, it is no longer known which stacks still wait here. */

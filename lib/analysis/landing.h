@@ -22,6 +22,16 @@ enum ipt_landing {
 bool ipt_thread_is_switching(const struct ipt_thread *thread);
 
 /**
+ * ipt_thread_notice_switch() - Learn of a switch of stacks that looks like a plain return
+ * @thread: the thread, with a pending return or jump
+ * @site: a copy of the place that it arrives at
+ *
+ * A short function that goes to its caller with a new stack pointer has resumed a fibre which waited
+ * in the same call. ipt_thread_is_switching() is then true.
+ */
+void ipt_thread_notice_switch(const struct ipt_thread *thread, const struct ipt_site *site);
+
+/**
  * ipt_thread_land() - Go to the frame to which the pending arrival leads
  * @thread: the thread of the tracker's current chunk
  * @site: a copy of the place that it arrives at

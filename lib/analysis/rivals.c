@@ -165,7 +165,7 @@ bool ipt_may_miss_stack(struct ipt_thread *thread, uint64_t address, uint64_t ts
 			return true;
 	for (size_t n = 0; n < leaving_count; n++) {
 		find_alike(&leaving[n], &rivals, candidates, count)->is_mixed = true;
-		leaving[n].stack->unsure_serial = leaving[n].stack->serials;
+		ipt_stack_mix_up(leaving[n].stack);
 	}
 	return false;
 }

@@ -207,5 +207,8 @@ struct ipt_site *ipt_sites_add(struct ipt_sites *sites, uint32_t program,
 	site->code = code;
 	site->ticket = NULL;
 	name_site(sites, site);
+	if (!site->role && ipt_site_may_begin_function(site) && !ipt_is_kernel(address) &&
+	    sites->source->only_loads_stack(code, address))
+		site->role = IPT_ROLE_WATCHED;
 	return site;
 }

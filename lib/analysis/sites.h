@@ -29,7 +29,7 @@ enum ipt_role {
 	IPT_ROLE_FIBRE_START,
 	/* Where KVM goes on after a VM exit, on the stack that it had at the VM entry. */
 	IPT_ROLE_VM_EXIT,
-	/* Has an instruction that has been seen to switch stacks. */
+	/* Has an instruction that has been seen to switch stacks, or its code looks as if it does. */
 	IPT_ROLE_WATCHED,
 	/* Goes to an exception's landing pad; and what libgcc's calls once for each frame. */
 	IPT_ROLE_UNWINDER,

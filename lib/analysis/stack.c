@@ -118,6 +118,9 @@ struct ipt_stack *ipt_stack_split(struct ipt_stack *stack, uint32_t level, uint3
 	if (upper->frames[1].kind == IPT_FRAME_TAIL)
 		upper->frames[1].kind = IPT_FRAME_ENTRY;
 	stack->top = stack->frames + level;
+	for (uint32_t n = 1; n <= moved; n++)
+		if (upper->frames[n].unsure_ends > n)
+			ipt_frame_add_unsure_ends(stack->top, upper->frames[n].unsure_ends - n);
 	return upper;
 }
 
@@ -188,16 +191,12 @@ void ipt_stack_shrink(struct ipt_stack *stack)
 void ipt_stack_doubt(struct ipt_stack *stack, uint32_t level, enum iptflow_doubt doubt)
 {
 	stack->doubt = doubt;
+	if (doubt == IPTFLOW_DOUBT_AMBIGUOUS)
+		ipt_frame_add_unsure_ends(stack->top, ipt_stack_level(stack) + 1 - level);
 	/* Each doubt marks a run of frames up to the top, so one that is marked ends the work. */
-	for (uint32_t n = level; n <= ipt_stack_level(stack); n++) {
-		struct ipt_frame *frame = &stack->frames[n];
-
-		if (frame->flags & IPT_FRAME_DOUBT)
-			break;
+	for (struct ipt_frame *frame = stack->frames + level;
+	     frame <= stack->top && !(frame->flags & IPT_FRAME_DOUBT); frame++)
 		frame->flags |= IPT_FRAME_DOUBT;
-		if (doubt == IPTFLOW_DOUBT_AMBIGUOUS)
-			frame->marks |= IPTFLOW_MARK_UNSURE_END;
-	}
 }
 
 void ipt_stack_prune_saves(struct ipt_stack *stack)

@@ -56,6 +56,7 @@ enum ipt_frame_kind {
  * @ticket: the sink's own, and 0 at first
  * @inner_stall: likewise
  * @stack: the number of the stack on which it began
+ * @unsure_ends: so many frames, from this one outwards, end with IPTFLOW_MARK_UNSURE_END
  */
 struct ipt_frame {
 	uint64_t return_to;
@@ -79,6 +80,7 @@ struct ipt_frame {
 	uint64_t ticket;
 	uint64_t inner_stall;
 	uint32_t stack;
+	uint32_t unsure_ends;
 };
 
 /**
@@ -116,7 +118,6 @@ struct ipt_wait {
  * @room: how many fit
  * @number: as iptflow_call.stack
  * @serials: the latest frame's serial
- * @unsure_serial: frames up to this serial may have been mixed up with another stack's
  * @untraced: the ticks for which it has been suspended or not traced
  * @off_since: since when that has been so, or 0
  * @run_start: the time of its latest call or return
@@ -142,7 +143,6 @@ struct ipt_stack {
 	uint32_t room;
 	uint32_t number;
 	uint64_t serials;
-	uint64_t unsure_serial;
 	uint64_t untraced;
 	uint64_t off_since;
 	uint64_t run_start;
@@ -205,6 +205,26 @@ static inline uint32_t ipt_stack_level(const struct ipt_stack *stack)
 }
 
 /**
+ * ipt_frame_add_unsure_ends() - Note that some calls may end elsewhere than they seem to
+ * @frame: the innermost of them. It hands the note on to its caller when it ends.
+ * @count: their number
+ */
+static inline void ipt_frame_add_unsure_ends(struct ipt_frame *frame, uint32_t count)
+{
+	if (count > frame->unsure_ends)
+		frame->unsure_ends = count;
+}
+
+/**
+ * ipt_stack_mix_up() - Note that the open calls of a stack may be another stack's
+ * @stack: the stack
+ */
+static inline void ipt_stack_mix_up(struct ipt_stack *stack)
+{
+	ipt_frame_add_unsure_ends(stack->top, ipt_stack_level(stack));
+}
+
+/**
  * ipt_stack_real() - Give the level of the real frame of an activation
  * @stack: the stack
  * @level: any frame of the activation
@@ -262,12 +282,14 @@ static inline void ipt_stack_pop(struct ipt_stack *stack, struct ipt_call_sink *
 {
 	struct ipt_frame *frame = stack->top;
 
+	if (frame->unsure_ends) {
+		marks |= IPTFLOW_MARK_UNSURE_END;
+		ipt_frame_add_unsure_ends(frame - 1, frame->unsure_ends - 1);
+	}
 	if (sink->end && !(frame->flags & IPT_FRAME_HIDDEN)) {
 		uint32_t caller = frame[-1].shown;
 
 		ipt_stack_end_run(stack, tsc);
-		if (frame->serial <= stack->unsure_serial)
-			marks |= IPTFLOW_MARK_UNSURE_END;
 		frame->marks |= marks;
 		sink->end(sink, stack, frame, caller ? &stack->frames[caller] : NULL, tsc);
 	}

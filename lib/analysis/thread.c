@@ -65,6 +65,33 @@ void ipt_thread_doubt(struct ipt_thread *thread, uint32_t level, enum iptflow_do
 		thread->told = IPT_TOLD_STALE;
 }
 
+static struct ipt_program_start *find_start(const struct ipt_thread *thread)
+{
+	return ipt_table_find(&thread->tracker->starts, IPT_KEY(thread->who->program));
+}
+
+struct ipt_program_start *ipt_thread_note_start(const struct ipt_thread *thread)
+{
+	struct ipt_tracker *tracker = thread->tracker;
+	struct ipt_program_start *start = find_start(thread);
+
+	if (start)
+		return start;
+	start = ipt_table_get(&tracker->starts, IPT_KEY(thread->who->program), sizeof(*start));
+	if (start)
+		start->gap_count = tracker->gap_count;
+	else
+		ipt_tracker_check(tracker, ipt_fail_memory());
+	return start;
+}
+
+bool ipt_thread_is_seen_whole(const struct ipt_thread *thread)
+{
+	const struct ipt_program_start *start = find_start(thread);
+
+	return start && !start->has_lost && start->gap_count == thread->tracker->gap_count;
+}
+
 uint32_t ipt_thread_pop_to(struct ipt_thread *thread, uint32_t level, unsigned int marks)
 {
 	return ipt_stack_pop_to(thread->stack, thread->tracker->sink, thread->tsc, level, marks);
@@ -133,7 +160,10 @@ void ipt_thread_suspend(struct ipt_thread *thread, struct ipt_stack *stack)
 
 	stack->off_since = thread->tsc;
 	if (!ipt_stack_can_go_on(stack)) {
-		ipt_tracker_end_stack(tracker, stack, IPTFLOW_MARK_UNWOUND);
+		/* Without a return address, it may well wait somewhere. */
+		ipt_tracker_end_stack(tracker, stack,
+				      stack->top->return_to ? IPTFLOW_MARK_UNWOUND :
+							      IPTFLOW_MARK_UNFINISHED);
 		return;
 	}
 	stack->program = thread->who->program;

@@ -129,6 +129,18 @@ struct ipt_thread {
 	struct ipt_transaction *transaction;
 };
 
+/**
+ * struct ipt_program_start - Whether the trace shows all that a program has done
+ * @key: the program
+ * @gap_count: ipt_tracker.gap_count when its start was seen
+ * @has_lost: whether trace of it alone is missing
+ */
+struct ipt_program_start {
+	struct ipt_key key;
+	uint64_t gap_count;
+	bool has_lost;
+};
+
 #define IPT_GAPS_KEPT 16
 
 /**
@@ -143,11 +155,11 @@ struct ipt_thread {
  * @horizon: the last chunk that is taken before a thread that waits gets its turn
  * @horizon_time: a time before which no later chunk has a range
  * @has_rival: whether another thread of its program waited when the current one got its turn
- * @has_seen_start: whether a thread's trace has begun by entering a function, as a program's does
  * @switches: counts from 1 the turns that have been used
  * @rival_lists: counts the lists of rivals that have been made
  * @stacks_made: the latest stack's number
  * @credit: how many steps looking ahead may still take. Each item that is taken adds to it.
+ * @starts: a struct ipt_program_start for each program whose start or loss has been seen
  * @gap_count: the number of gaps so far
  * @gaps: the latest of them, each at its number modulo the size
  * @unfinished: the marks of a call whose end is not seen. They change once the items have ended.
@@ -165,11 +177,11 @@ struct ipt_tracker {
 	uint64_t horizon;
 	uint64_t horizon_time;
 	bool has_rival;
-	bool has_seen_start;
 	uint64_t switches;
 	uint64_t rival_lists;
 	uint32_t stacks_made;
 	int64_t credit;
+	struct ipt_table starts;
 	uint64_t gap_count;
 	struct iptflow_item gaps[IPT_GAPS_KEPT];
 	unsigned int unfinished;
@@ -398,6 +410,7 @@ static __always_inline void ipt_thread_push(struct ipt_thread *thread, const str
 	frame->ticket = 0;
 	frame->inner_stall = 0;
 	frame->stack = stack->number;
+	frame->unsure_ends = 0;
 	if (frame->role | caller->role)
 		ipt_thread_prepare_push(thread);
 	if (!is_shown)
@@ -478,6 +491,22 @@ void ipt_thread_remark(struct ipt_thread *thread, enum iptflow_call_kind kind, u
  */
 void ipt_thread_doubt(struct ipt_thread *thread, uint32_t level, enum iptflow_doubt doubt,
 		      uint64_t address);
+
+/**
+ * ipt_thread_note_start() - Note that a thread's trace begins by entering a function
+ * @thread: the thread. This counts as the start of its program, if that has none yet.
+ *
+ * Return: What is noted of the program, or NULL without memory.
+ */
+struct ipt_program_start *ipt_thread_note_start(const struct ipt_thread *thread);
+
+/**
+ * ipt_thread_is_seen_whole() - Tell whether the tracker has seen all calls of a thread's program
+ * @thread: the thread
+ *
+ * Return: false in a snapshot, in a process that was attached to or forked, and after a loss.
+ */
+bool ipt_thread_is_seen_whole(const struct ipt_thread *thread);
 
 /**
  * ipt_thread_clear() - End all of a thread's frames, and leave it a root of depth 0

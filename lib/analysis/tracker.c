@@ -128,18 +128,29 @@ static void forget_suspended(struct ipt_tracker *tracker, const struct iptflow_t
 	}
 }
 
+/* Trace is missing, but only of this thread. */
+static void lose_in_program(struct ipt_thread *thread)
+{
+	struct ipt_program_start *start = ipt_thread_note_start(thread);
+
+	if (start)
+		start->has_lost = true;
+	forget_suspended(thread->tracker, thread->who);
+	ipt_thread_lose(thread);
+}
+
 static void take_gap(struct ipt_thread *thread, const struct iptflow_item *gap)
 {
 	struct ipt_tracker *tracker = thread->tracker;
 
 	if (gap->cause == IPTFLOW_GAP_LEFT_OUT) {
-		forget_suspended(tracker, thread->who);
+		lose_in_program(thread);
 	} else {
 		tracker->gaps[tracker->gap_count++ % IPT_GAPS_KEPT] = *gap;
 		thread->gaps_seen = tracker->gap_count;
 		forget_suspended(tracker, NULL);
+		ipt_thread_lose(thread);
 	}
-	ipt_thread_lose(thread);
 	remark_event(thread, gap);
 }
 
@@ -175,8 +186,7 @@ static void check_gaps(struct ipt_thread *thread, uint64_t tsc)
 static void take_error(struct ipt_thread *thread, const struct iptflow_item *error)
 {
 	if (error->cause != IPTFLOW_ERROR_NO_CODE) {
-		forget_suspended(thread->tracker, thread->who);
-		ipt_thread_lose(thread);
+		lose_in_program(thread);
 	} else {
 		thread->arrival = IPT_FROM_UNKNOWN_CODE;
 		thread->target = 0;
@@ -189,7 +199,6 @@ static void take_exec(struct ipt_thread *thread, const struct iptflow_item *exec
 	ipt_thread_lose(thread);
 	ipt_thread_clear(thread, 0);
 	thread->stack->number = 0;
-	thread->told = IPT_TOLD_KNOWN;
 	thread->has_lost = false;
 	thread->has_restored = false;
 	remark_event(thread, exec);
@@ -199,8 +208,7 @@ static void take_migration(struct ipt_thread *thread, const struct iptflow_item 
 {
 	if (thread->arrival == IPT_FROM_NOWHERE)
 		return;
-	forget_suspended(thread->tracker, thread->who);
-	ipt_thread_lose(thread);
+	lose_in_program(thread);
 	remark_event(thread, migration);
 }
 
@@ -590,6 +598,7 @@ void ipt_tracker_free(struct ipt_tracker *tracker)
 	while (tracker->feed.first)
 		ipt_feed_drop(&tracker->feed, tracker->feed.first);
 	ipt_sites_free(&tracker->sites);
+	ipt_table_free(&tracker->starts);
 	free(tracker->threads);
 	free(tracker->latest);
 	free(tracker);

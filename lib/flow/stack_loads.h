@@ -18,4 +18,14 @@
  */
 bool ipt_follows_stack_load(const struct iptflow_code *code, uint64_t branch, unsigned int isa);
 
+/**
+ * ipt_only_loads_stack() - Tell whether a function looks like a switch of fibres that returns
+ * @code: what was mapped
+ * @function: its start
+ *
+ * Return: true if it lies in a file, and its first branch is a return that follows a stack load and
+ * lies in its first 192 bytes.
+ */
+bool ipt_only_loads_stack(const struct iptflow_code *code, uint64_t function);
+
 #endif

@@ -20,6 +20,7 @@
 #define MOV_TO_RM_OPCODE 0x89
 #define MOV_TO_REG_OPCODE 0x8b
 #define MOD_REGISTER 3
+enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 enum { STACK_POINTER = 4, FRAME_POINTER = 5, IN_MEMORY = 16 };
 
 static void init_decoder(ZydisDecoder *decoder, enum ipt_mode mode)
@@ -252,23 +253,21 @@ bool ipt_insn_is_stop(const struct ipt_image *image, uint64_t address, enum ipt_
 		decoded.mnemonic == ZYDIS_MNEMONIC_UD1 || decoded.mnemonic == ZYDIS_MNEMONIC_UD2);
 }
 
+/* This is asked of many bytes that begin no instruction, so it does without Zydis. */
 bool ipt_insn_is_stack_load(const uint8_t *bytes, size_t size, enum ipt_mode mode)
 {
-	size_t opcode_at = mode == MODE_64;
-	ZydisDecodedInstruction decoded;
-	unsigned int reg, rm;
+	size_t at = mode == MODE_64;
+	unsigned int rex, reg, rm;
 
-	/* In 64-bit code, a REX prefix comes first. Most bytes end here, without Zydis. */
-	if (size <= opcode_at ||
-	    (bytes[opcode_at] != MOV_TO_RM_OPCODE && bytes[opcode_at] != MOV_TO_REG_OPCODE))
+	if (size < at + 2 || (bytes[at] != MOV_TO_RM_OPCODE && bytes[at] != MOV_TO_REG_OPCODE))
 		return false;
-	if (disassemble(&decoded, bytes, size, mode) || decoded.mnemonic != ZYDIS_MNEMONIC_MOV ||
-	    decoded.opcode != bytes[opcode_at] || decoded.operand_width != decoded.stack_width)
+	rex = at ? bytes[0] : REX | REX_W;
+	if ((rex & ~(REX_R | REX_X | REX_B)) != (REX | REX_W))
 		return false;
-	reg = decoded.raw.rex.R << 3 | decoded.raw.modrm.reg;
-	rm = decoded.raw.modrm.mod == MOD_REGISTER ? decoded.raw.rex.B << 3 | decoded.raw.modrm.rm :
-						     IN_MEMORY;
-	if (decoded.opcode == MOV_TO_RM_OPCODE)
+	reg = (rex & REX_R ? 8 : 0) + (bytes[at + 1] >> 3 & 7);
+	rm = bytes[at + 1] >> 6 == MOD_REGISTER ? (rex & REX_B ? 8 : 0) + (bytes[at + 1] & 7) :
+						  IN_MEMORY;
+	if (bytes[at] == MOV_TO_RM_OPCODE)
 		return rm == STACK_POINTER && reg != FRAME_POINTER;
 	return reg == STACK_POINTER && rm != FRAME_POINTER;
 }

@@ -291,6 +291,19 @@ test_recursion_that_writes_no_trace_has_no_known_depth_and_its_crash_says_so() {
 	contains out 'It was in an endless recursion.'
 }
 
+test_function_that_loads_the_stack_pointer_and_returns_may_resume_an_unseen_fibre() {
+	assemble program <<-'EOF'
+		function _start; nop; middle: call framed; call aligned; call transfer; call leaf; syscall; end _start
+		function framed; mov %rsp, %rbp; mov %rbp, %rsp; ret; end framed
+		function aligned; mov %rsp, %r11; laps: jnz laps; mov %r11, %rsp; ret; end aligned
+		function transfer; mov %rsp, (%rdi); mov (%rsi), %rsp; pop %rbx; ret; end transfer
+		function leaf; ret; end leaf
+	EOF
+	raw_trace program pge:middle tnt:TNTTT pgd >trace
+	exits 0 ipt calls --elf program trace
+	[[ $(tree) == '0:framed 0:aligned 0:transfer [depth unknown'*'] 0:leaf' ]] || fail "$(tree)"
+}
+
 # Go's functions have global symbols such as main.cold.
 test_only_a_local_symbol_is_a_piece_of_another_function() {
 	assemble program <<-'EOF'

@@ -7,9 +7,6 @@
 #include "made_flow.h"
 #include "topa/types.h"
 
-/* In each function, the branch at this offset follows a load of the stack pointer. */
-#define AFTER_STACK_LOAD 0xe80
-
 #define NAMED(name)                \
 	{                          \
 		name, name, 0x1000 \
@@ -36,6 +33,7 @@ static const struct iptflow_function functions[NAMELESS] = {
 	[COLD] = NAMED("a.cold"),
 	[GREENLET] = NAMED("slp_switch"),
 	[STUB] = NAMED("b@plt"),
+	[OWN_SWITCH] = NAMED("own_switch"),
 };
 
 struct iptflow_thread threads[THREADS] = {
@@ -101,11 +99,17 @@ static bool follows_stack_load(const struct iptflow_code *code, uint64_t branch,
 	return branch % 0x1000 == AFTER_STACK_LOAD;
 }
 
+static bool only_loads_stack(const struct iptflow_code *code, uint64_t function)
+{
+	return function == AT(OWN_SWITCH, 0);
+}
+
 struct ipt_flow_source source = { .read = read_batch,
 				  .locate = locate,
 				  .unwind_offset = unwind_offset,
 				  .function_length = function_length,
 				  .follows_stack_load = follows_stack_load,
+				  .only_loads_stack = only_loads_stack,
 				  .stream_count = THREADS,
 				  .has_fine_time = true };
 

@@ -10,11 +10,13 @@
 #include "tests/check.h"
 
 enum { MAIN = 1, A, B, C, PROBE, SWAP, SETJMP, LONGJMP, HANDLER, THROW, STEP, THUNK, MCALL, GOGO };
-enum { MORESTACK = GOGO + 1, SCHEDULE, RESOLVER, COLD, GREENLET, STUB, NAMELESS };
+enum { MORESTACK = GOGO + 1, SCHEDULE, RESOLVER, COLD, GREENLET, STUB, OWN_SWITCH, NAMELESS };
 enum { FUNCTIONS = NAMELESS + 4 };
 
 #define THREADS 3
 #define MOST_BATCH_SIZE 64
+/* In each function, the branch at this offset follows a load of the stack pointer. */
+#define AFTER_STACK_LOAD 0xe80
 #define AT(function, offset) ((uint64_t)(function)*0x1000 + (offset))
 
 /* What the tracker is told of the input. It begins with three streams and fine times. */

@@ -115,3 +115,68 @@ TEST(stack_that_an_unseen_switch_has_mixed_up_stays_unknown_when_it_is_resumed)
 	probe();
 	CHECK_STR(depths(), "?");
 }
+
+/* a() yields in b(), and the fibre that goes on has the same calls. */
+TEST(calls_that_are_open_at_a_switch_are_unsure_if_an_unseen_fibre_may_wait_there)
+{
+	static const struct {
+		int function;
+		enum iptflow_branch branch;
+	} switches[] = { { SWAP, IPTFLOW_RETURN },
+			 { OWN_SWITCH, IPTFLOW_RETURN },
+			 { C, IPTFLOW_JUMP_INDIRECT } };
+
+	for (size_t n = 0; n < 2 * sizeof(switches) / sizeof(*switches); n++) {
+		bool is_whole = n % 2;
+
+		context("case %zu", n);
+		start_afresh();
+		enable(AT(MAIN, is_whole ? 0 : 0x10));
+		call(A, 0x20);
+		call(B, 0x20);
+		call(switches[n / 2].function, 0x20);
+		branch(switches[n / 2].branch, AFTER_STACK_LOAD, AT(B, 0x20));
+		ret(A, 0x20);
+		probe();
+		CHECK_STR(depths(), is_whole ? "2" : "?");
+		CHECK_EQ(first_call(B)->marks, is_whole ? 0 : IPTFLOW_MARK_UNSURE_END);
+	}
+}
+
+TEST(calls_that_a_longjmp_may_have_left_are_unsure_even_if_their_depth_was_unknown)
+{
+	enable(AT(B, 0x10));
+	ret(MAIN, 0x10);
+	call(C, 0x20);
+	for (int n = 0; n < 2; n++) {
+		call(A, 0x20);
+		call_leaf(SETJMP, 0x10);
+	}
+	call(LONGJMP, 0x30);
+	jump(A, 0x10);
+	probe();
+	follow(IPTFLOW_WHOLE_CALLS);
+	CHECK(first_call(A)->marks & IPTFLOW_MARK_UNSURE_END);
+	CHECK(!(first_call(C)->marks & IPTFLOW_MARK_UNSURE_END));
+}
+
+TEST(switch_whose_caller_is_unseen_ends_as_unfinished_and_not_as_unwound)
+{
+	enable(AT(SWAP, 0));
+	ret(A, 0x20);
+	probe();
+	follow(IPTFLOW_WHOLE_CALLS);
+	CHECK_EQ(first_call(SWAP)->marks, IPTFLOW_MARK_ENTRY | IPTFLOW_MARK_UNFINISHED);
+}
+
+TEST(depth_is_said_to_be_known_again_after_an_exec)
+{
+	enable(AT(B, 0x10));
+	ret(A, 0x10);
+	probe();
+	add((struct iptflow_item){ .kind = IPTFLOW_EXEC });
+	enable(AT(MAIN, 0));
+	probe();
+	CHECK_STR(depths(), "? 1");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_DEPTH_KNOWN), 1);
+}

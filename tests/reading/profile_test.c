@@ -90,6 +90,11 @@ static bool follows_stack_load(const struct iptflow_code *code, uint64_t branch,
 	return branch % 2;
 }
 
+static bool only_loads_stack(const struct iptflow_code *code, uint64_t function)
+{
+	return false;
+}
+
 /* The linker sends a profile's questions here. Only this file asks without an input. */
 typeof(iptflow_locate) __real_iptflow_locate, __wrap_iptflow_locate;
 
@@ -247,6 +252,7 @@ static void run_pass(struct pass *pass, bool takes_short_cuts)
 						.locate = locate,
 						.unwind_offset = unwind_offset,
 						.follows_stack_load = follows_stack_load,
+						.only_loads_stack = only_loads_stack,
 						.function_length = function_length,
 						.stream_count = ARRAY_SIZE(threads),
 						.has_fine_time = pass->profile.is_timed };

@@ -9,14 +9,14 @@
 #define START 0x1000
 #define CASE(isa, bytes, is_load)                      \
 	{                                              \
-		isa, bytes, sizeof(bytes) - 1, is_load \
+		bytes, sizeof(bytes) - 1, isa, is_load \
 	}
 
 /* The branch comes right after the bytes, and nothing is mapped before them. */
 static const struct {
-	unsigned int isa;
 	const char *bytes;
 	size_t size;
+	unsigned int isa;
 	bool is_load;
 } cases[] = {
 	/* mov %r8,%rsp; mov %r9,%rbp; nop */
