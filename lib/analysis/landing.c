@@ -277,9 +277,6 @@ static void go_to_suspended(struct ipt_search *search)
 	if (is_unsure || search->count > 1 || group->is_mixed)
 		ipt_stack_mix_up(stack);
 	stack->is_guess |= is_unsure;
-	/* The thread's own calls are about to end as unwound, but it may be going to one of them. */
-	if (is_unsure && !ipt_stack_can_go_on(thread->stack))
-		ipt_stack_mix_up(thread->stack);
 	if (thread->tracker->has_rival && ipt_latest_arrival(search) > group->taken_until)
 		group->taken_until = ipt_latest_arrival(search);
 	learn_switch(thread);
@@ -339,6 +336,9 @@ static enum ipt_landing land(struct ipt_search *search, bool is_switching)
 		return IPT_NOT_YET;
 	while (suspended < count && search->list[suspended].wait)
 		suspended++;
+	/* The thread's own calls are about to end as unwound, but it may be going to one of them. */
+	if (suspended && suspended < count && !ipt_stack_can_go_on(thread->stack))
+		ipt_stack_mix_up(thread->stack);
 	search->count = suspended ?: count;
 	if (suspended)
 		go_to_suspended(search);
