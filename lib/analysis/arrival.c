@@ -12,16 +12,22 @@
 #define RETPOLINE_STORE_SIZE_32 3
 #define RETPOLINE_STORE_SIZE_64 4
 
-void ipt_thread_lose(struct ipt_thread *thread)
+void ipt_thread_reset(struct ipt_thread *thread)
 {
 	ipt_thread_clear(thread, IPTFLOW_MARK_UNFINISHED);
-	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_LOSS, 0);
 	thread->stack->off_since = 0;
 	thread->arrival = IPT_FROM_NOWHERE;
 	thread->target = 0;
 	thread->resumes_at = 0;
 	thread->is_aborting = false;
 	thread->has_left_by_jump = false;
+}
+
+void ipt_thread_lose(struct ipt_thread *thread)
+{
+	ipt_thread_reset(thread);
+	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_LOSS, 0);
+	ipt_thread_note_loss(thread);
 	thread->has_lost = true;
 }
 
@@ -48,8 +54,9 @@ static void enter_unseen(struct ipt_thread *thread, const struct ipt_site *site)
 static void from_nowhere(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	thread->doubt_address = site->address;
-	if (thread->target && !thread->has_lost && ipt_site_is_start(site))
-		ipt_thread_note_start(thread);
+	/* There is a target if tracing has come on here, and none if decoding has only begun here. */
+	if (!ipt_is_kernel(site->address))
+		ipt_thread_note_beginning(thread, thread->target && ipt_site_is_start(site));
 	if (site->begins_function)
 		ipt_thread_push(thread, site, IPT_FRAME_ENTRY, 0, 0, IPTFLOW_MARK_ENTRY);
 	else
@@ -148,7 +155,10 @@ static void jump_to_no_frame(struct ipt_thread *thread, const struct ipt_site *s
 		return;
 	}
 	ipt_thread_jump(thread, site);
-	/* The target's call has been seen, and has ended. So its return may show where this is. */
+	/*
+	 * Here the target is a return address without a symbol, whose function has run in the trace. So
+	 * its frame is no unseen one, and the stack is kept for the next return to make sense of.
+	 */
 	if (!is_plain)
 		ipt_thread_doubt(thread, ipt_stack_level(thread->stack), IPTFLOW_DOUBT_AMBIGUOUS,
 				 site->address);
@@ -240,7 +250,7 @@ static void leave_unseen(struct ipt_thread *thread, const struct ipt_site *site)
 	}
 	for (const struct ipt_frame *frame = stack->top - 1;
 	     frame > stack->frames && stack->top - frame < NEARBY; frame--) {
-		if (frame->function == site->function) {
+		if (site->function && frame->function == site->function) {
 			ipt_thread_pop_to(thread, frame - stack->frames, IPTFLOW_MARK_UNSURE_END);
 			return;
 		}

@@ -18,7 +18,13 @@
 bool ipt_thread_arrive(struct ipt_thread *thread, uint64_t address, bool is_traced);
 
 /**
- * ipt_thread_lose() - End a thread's calls as unfinished, because trace of it is missing
+ * ipt_thread_reset() - End a thread's calls as unfinished, and forget where it was going
+ * @thread: the thread. Its later calls count their depth from 0.
+ */
+void ipt_thread_reset(struct ipt_thread *thread);
+
+/**
+ * ipt_thread_lose() - Do the same because trace of the thread is missing
  * @thread: the thread. The depth of its later calls is unknown.
  */
 void ipt_thread_lose(struct ipt_thread *thread);

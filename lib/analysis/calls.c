@@ -91,8 +91,13 @@ static int start(struct iptflow_calls *calls, struct iptflow_selection part,
 		part.flags |= IPTFLOW_TIMED;
 		part.from_tsc = 0;
 	}
-	return iptflow_reader_open(&calls->reader, calls->flow, &part,
-				   needs_ranges ? IPTFLOW_RANGES : IPTFLOW_FUNCTION_RANGES);
+	error = iptflow_reader_open(&calls->reader, calls->flow, &part,
+				    needs_ranges ? IPTFLOW_RANGES : IPTFLOW_FUNCTION_RANGES);
+	calls->source.is_thread_whole =
+		!error && !part.from_tsc && (part.flags & IPTFLOW_ONE_THREAD) &&
+		!(part.flags & IPTFLOW_ONE_CPU) &&
+		ipt_capture_has_whole_thread(&calls->flow->capture, part.tid);
+	return error;
 }
 
 int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,

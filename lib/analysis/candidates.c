@@ -245,8 +245,10 @@ static bool may_fit_unseen_call(const struct ipt_search *search)
 
 	if (runs_there(search, 0) || ipt_unwinder_has_passed_root(stack))
 		return true;
+	if (ipt_thread_is_seen_whole(thread))
+		return false;
 	/* Nothing but their function speaks for the listed calls, and it may have older ones. */
-	if (search->is_by_function && !ipt_thread_is_seen_whole(thread))
+	if (search->is_by_function)
 		return true;
 	/* A recursion that takes in the outermost known call may go on under it. */
 	return search->count > 1 && stack->frames[1].function &&

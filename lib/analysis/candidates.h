@@ -13,7 +13,8 @@
  * @site: where it arrives
  * @may_lack_stacks: whether a suspended stack that is missing from @list could be the one
  * @has_sought_time: whether ipt_thread.next_tsc has been looked for
- * @unlisted: the outermost of its own frames that @list does not hold, or IPT_NO_LEVEL
+ * @unlisted: the outermost of its own frames that may fit but that @list does not hold, or
+ *	IPT_NO_LEVEL. The root also stands for the calls that the trace does not show.
  * @is_by_function: whether its own frames are listed only because they run the same function
  * @count: the length of @list
  * @list: the frames of suspended stacks, and then its own from the innermost outwards

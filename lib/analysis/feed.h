@@ -25,6 +25,7 @@
  * @may_hide_returns: whether a return out of unknown code can pass unseen
  * @time_step: as in struct iptflow_info
  * @lacks_threads: whether the selection leaves out other threads or CPUs
+ * @is_thread_whole: whether it has one thread, from its beginning. That counts as a whole program.
  */
 struct ipt_flow_source {
 	int (*read)(void *context, struct iptflow_batch *batch, uint64_t *complete_until);
@@ -42,6 +43,7 @@ struct ipt_flow_source {
 	bool may_hide_returns;
 	uint64_t time_step;
 	bool lacks_threads;
+	bool is_thread_whole;
 };
 
 #define IPT_BOOKMARKS 8

@@ -41,7 +41,8 @@ void ipt_thread_notice_switch(const struct ipt_thread *thread, const struct ipt_
 
 	if (site->address == top->return_to && !(top->flags & IPT_FRAME_HAS_CALLED) &&
 	    (thread->arrival == IPT_BY_JUMP || top->role == IPT_ROLE_WATCHED) &&
-	    ipt_thread_loads_stack_at(thread, thread->from, thread->isa))
+	    ipt_thread_loads_stack_at(thread, thread->from, thread->isa) &&
+	    !ipt_thread_is_seen_whole(thread))
 		learn_switch(thread);
 }
 
@@ -62,7 +63,7 @@ static uint32_t find_jumper(const struct ipt_thread *thread, struct ipt_stack *s
 
 /*
  * A switch that ends in a jump starts each fibre as if by a tail call. That comes to light when
- * it first jumps to a return address, while an earlier call of it is still on the stack.
+ * it first resumes a fibre, while an earlier call of it is still on the stack.
  */
 static void split_fibres(struct ipt_thread *thread)
 {
@@ -87,6 +88,17 @@ static void split_fibres(struct ipt_thread *thread)
 		ipt_thread_suspend(thread, lower);
 }
 
+/* A fibre waits at a return address, or inside the function that has the switch as inline assembly. */
+static bool may_resume_fibre(const struct ipt_thread *thread, const struct ipt_site *site)
+{
+	struct ipt_stack *stack = thread->stack;
+
+	if (ipt_site_function(site) == stack->top->function && ipt_thread_jumps_off_frame(thread))
+		return true;
+	return ipt_tracker_check(thread->tracker, ipt_stack_index(stack)) &&
+	       ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL;
+}
+
 static bool is_plain_return(const struct ipt_search *search, uint32_t level)
 {
 	const struct ipt_stack *stack = search->thread->stack;
@@ -101,6 +113,29 @@ static bool is_unwinding(const struct ipt_stack *stack)
 {
 	return ipt_frame_is_restoring(stack->top) || stack->top->role == IPT_ROLE_GO_RESUME ||
 	       ipt_unwinder_is_at_work(stack);
+}
+
+/*
+ * Returns the outermost frame of the recursion that the frame at @level is in. A thread that is taken
+ * to be in a later call of it can return as far as that before a return address gives it away.
+ */
+static uint32_t find_recursion_start(const struct ipt_thread *thread, uint32_t level)
+{
+	struct ipt_stack *stack = thread->stack;
+
+	if (!ipt_tracker_check(thread->tracker, ipt_stack_index(stack)))
+		return 0;
+	for (;; level--) {
+		uint32_t real = ipt_stack_real(stack, level), innermost;
+
+		if (!real || --thread->tracker->credit < 0)
+			return 0;
+		innermost = ipt_stack_find(stack, IPT_KEY_RETURN, stack->frames[real].return_to,
+					   IPT_NO_LEVEL);
+		if (innermost == IPT_NO_LEVEL || innermost == real)
+			return level;
+		level = real;
+	}
 }
 
 static void go_to_own(struct ipt_search *search)
@@ -130,9 +165,11 @@ static void go_to_own(struct ipt_search *search)
 	if (is_other_stack || (!level && search->is_by_function))
 		search->unlisted = 0;
 	if (search->unlisted != IPT_NO_LEVEL)
-		ipt_thread_doubt(thread, search->unlisted, IPTFLOW_DOUBT_AMBIGUOUS, address);
-	else if (outermost < level || (is_stray && search->is_by_function))
-		ipt_thread_doubt(thread, outermost, IPTFLOW_DOUBT_AMBIGUOUS, address);
+		outermost = search->unlisted;
+	if (search->unlisted != IPT_NO_LEVEL || outermost < level ||
+	    (is_stray && search->is_by_function))
+		ipt_thread_doubt(thread, find_recursion_start(thread, outermost),
+				 IPTFLOW_DOUBT_AMBIGUOUS, address);
 }
 
 /* The thread may as well have left its stack waiting, for a suspended one that is not listed. */
@@ -388,8 +425,7 @@ enum ipt_landing ipt_thread_land(struct ipt_thread *thread, const struct ipt_sit
 	search.unlisted = IPT_NO_LEVEL;
 	search.is_by_function = false;
 	search.count = 0;
-	if (is_bare_jump && ipt_tracker_check(tracker, ipt_stack_index(stack)) &&
-	    ipt_stack_find(stack, IPT_KEY_RETURN, site->address, IPT_NO_LEVEL) != IPT_NO_LEVEL)
+	if (is_bare_jump && may_resume_fibre(thread, site))
 		split_fibres(thread);
 	if (is_bare_jump)
 		ipt_thread_notice_switch(thread, site);

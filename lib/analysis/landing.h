@@ -27,7 +27,8 @@ bool ipt_thread_is_switching(const struct ipt_thread *thread);
  * @site: a copy of the place that it arrives at
  *
  * A short function that goes to its caller with a new stack pointer has resumed a fibre which waited
- * in the same call. ipt_thread_is_switching() is then true.
+ * in the same call. ipt_thread_is_switching() is then true. This is not needed for a program that is
+ * seen whole, where the start of the first fibre gives the switch away.
  */
 void ipt_thread_notice_switch(const struct ipt_thread *thread, const struct ipt_site *site);
 

@@ -66,6 +66,12 @@ static const struct ipt_site *site_at(const struct scout *scout, uint64_t addres
 			      scout->code, address);
 }
 
+static bool loads_stack(const struct scout *scout, const struct iptflow_item *range)
+{
+	return ipt_sites_loads_stack_at(&scout->thread->tracker->sites, scout->thread->who->program,
+					scout->code, range->last, range->isa);
+}
+
 static bool may_leave_frames(const struct scout *scout, const struct iptflow_item *range)
 {
 	const struct ipt_site *site;
@@ -77,6 +83,9 @@ static bool may_leave_frames(const struct scout *scout, const struct iptflow_ite
 	}
 	if (range->branch == IPTFLOW_RETURN || !range->next)
 		return false;
+	if (range->branch == IPTFLOW_JUMP_INDIRECT && loads_stack(scout, range) &&
+	    !ipt_site_is_start(site_at(scout, range->next)))
+		return true;
 	switch (site_at(scout, range->next)->role) {
 	case IPT_ROLE_RESTORE:
 	case IPT_ROLE_SWITCH:

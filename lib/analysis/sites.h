@@ -210,4 +210,26 @@ static inline struct ipt_site *ipt_sites_find(struct ipt_sites *sites, uint32_t 
 	return ipt_sites_add(sites, program, code, address);
 }
 
+/**
+ * ipt_sites_loads_stack_at() - Ask ipt_follows_stack_load() about a branch, but only once
+ * @sites: the table. This counts as a lookup.
+ * @program: the program
+ * @code: what it has mapped
+ * @branch: the branch's address
+ * @isa: its instruction set
+ *
+ * Return: The answer.
+ */
+static inline bool ipt_sites_loads_stack_at(struct ipt_sites *sites, uint32_t program,
+					    const struct iptflow_code *code, uint64_t branch,
+					    unsigned int isa)
+{
+	struct ipt_site *site = ipt_sites_find(sites, program, code, branch);
+
+	if (!site->is_load_known)
+		site->follows_stack_load = sites->source->follows_stack_load(code, branch, isa);
+	site->is_load_known = true;
+	return site->follows_stack_load;
+}
+
 #endif

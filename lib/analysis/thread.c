@@ -65,31 +65,43 @@ void ipt_thread_doubt(struct ipt_thread *thread, uint32_t level, enum iptflow_do
 		thread->told = IPT_TOLD_STALE;
 }
 
-static struct ipt_program_start *find_start(const struct ipt_thread *thread)
+/* Returns NULL without memory. */
+static struct ipt_program_view *get_view(const struct ipt_thread *thread)
 {
-	return ipt_table_find(&thread->tracker->starts, IPT_KEY(thread->who->program));
+	struct ipt_program_view *view = ipt_table_get(&thread->tracker->views,
+						      IPT_KEY(thread->who->program), sizeof(*view));
+
+	if (!view)
+		ipt_tracker_check(thread->tracker, ipt_fail_memory());
+	return view;
 }
 
-struct ipt_program_start *ipt_thread_note_start(const struct ipt_thread *thread)
+void ipt_thread_note_beginning(const struct ipt_thread *thread, bool is_at_start)
 {
-	struct ipt_tracker *tracker = thread->tracker;
-	struct ipt_program_start *start = find_start(thread);
+	const struct ipt_flow_source *source = thread->tracker->feed.source;
+	struct ipt_program_view *view = get_view(thread);
 
-	if (start)
-		return start;
-	start = ipt_table_get(&tracker->starts, IPT_KEY(thread->who->program), sizeof(*start));
-	if (start)
-		start->gap_count = tracker->gap_count;
-	else
-		ipt_tracker_check(tracker, ipt_fail_memory());
-	return start;
+	if (!view || view->is_known)
+		return;
+	view->is_known = true;
+	view->gap_count = thread->tracker->gap_count;
+	view->is_partial |= !is_at_start && !source->is_thread_whole;
+}
+
+void ipt_thread_note_loss(const struct ipt_thread *thread)
+{
+	struct ipt_program_view *view = get_view(thread);
+
+	if (view)
+		view->is_partial = true;
 }
 
 bool ipt_thread_is_seen_whole(const struct ipt_thread *thread)
 {
-	const struct ipt_program_start *start = find_start(thread);
+	const struct ipt_program_view *view =
+		ipt_table_find(&thread->tracker->views, IPT_KEY(thread->who->program));
 
-	return start && !start->has_lost && start->gap_count == thread->tracker->gap_count;
+	return view && !view->is_partial && view->gap_count == thread->tracker->gap_count;
 }
 
 uint32_t ipt_thread_pop_to(struct ipt_thread *thread, uint32_t level, unsigned int marks)

@@ -44,7 +44,7 @@ enum ipt_waiting {
 
 /* What the remarks have last said of a thread's depth. */
 enum ipt_told {
-	IPT_TOLD_KNOWN,
+	IPT_TOLD_KNOWN = 0,
 	IPT_TOLD_UNKNOWN = IPT_FRAME_DOUBT,
 	/* That it is unknown, and there has been a new reason since. */
 	IPT_TOLD_STALE,
@@ -130,15 +130,17 @@ struct ipt_thread {
 };
 
 /**
- * struct ipt_program_start - Whether the trace shows all that a program has done
+ * struct ipt_program_view - How much of a program the trace shows
  * @key: the program
- * @gap_count: ipt_tracker.gap_count when its start was seen
- * @has_lost: whether trace of it alone is missing
+ * @gap_count: ipt_tracker.gap_count when it was first seen
+ * @is_known: whether it has been seen at all
+ * @is_partial: whether it was first seen midway, or trace of one of its threads is missing
  */
-struct ipt_program_start {
+struct ipt_program_view {
 	struct ipt_key key;
 	uint64_t gap_count;
-	bool has_lost;
+	bool is_known;
+	bool is_partial;
 };
 
 #define IPT_GAPS_KEPT 16
@@ -159,7 +161,7 @@ struct ipt_program_start {
  * @rival_lists: counts the lists of rivals that have been made
  * @stacks_made: the latest stack's number
  * @credit: how many steps looking ahead may still take. Each item that is taken adds to it.
- * @starts: a struct ipt_program_start for each program whose start or loss has been seen
+ * @views: a struct ipt_program_view for each program
  * @gap_count: the number of gaps so far
  * @gaps: the latest of them, each at its number modulo the size
  * @unfinished: the marks of a call whose end is not seen. They change once the items have ended.
@@ -181,7 +183,7 @@ struct ipt_tracker {
 	uint64_t rival_lists;
 	uint32_t stacks_made;
 	int64_t credit;
-	struct ipt_table starts;
+	struct ipt_table views;
 	uint64_t gap_count;
 	struct iptflow_item gaps[IPT_GAPS_KEPT];
 	unsigned int unfinished;
@@ -289,13 +291,8 @@ static inline struct ipt_site *ipt_thread_site(const struct ipt_thread *thread, 
 static inline bool ipt_thread_loads_stack_at(const struct ipt_thread *thread, uint64_t branch,
 					     unsigned int isa)
 {
-	struct ipt_site *site = ipt_thread_site(thread, branch);
-
-	if (!site->is_load_known)
-		site->follows_stack_load =
-			thread->tracker->feed.source->follows_stack_load(thread->code, branch, isa);
-	site->is_load_known = true;
-	return site->follows_stack_load;
+	return ipt_sites_loads_stack_at(&thread->tracker->sites, thread->who->program, thread->code,
+					branch, isa);
 }
 
 /**
@@ -493,12 +490,17 @@ void ipt_thread_doubt(struct ipt_thread *thread, uint32_t level, enum iptflow_do
 		      uint64_t address);
 
 /**
- * ipt_thread_note_start() - Note that a thread's trace begins by entering a function
- * @thread: the thread. This counts as the start of its program, if that has none yet.
- *
- * Return: What is noted of the program, or NULL without memory.
+ * ipt_thread_note_beginning() - Note where a thread's trace begins, if it is its program's first
+ * @thread: the thread
+ * @is_at_start: whether it begins by entering a function, as a program does
  */
-struct ipt_program_start *ipt_thread_note_start(const struct ipt_thread *thread);
+void ipt_thread_note_beginning(const struct ipt_thread *thread, bool is_at_start);
+
+/**
+ * ipt_thread_note_loss() - Note that a thread's program is not seen whole
+ * @thread: the thread
+ */
+void ipt_thread_note_loss(const struct ipt_thread *thread);
 
 /**
  * ipt_thread_is_seen_whole() - Tell whether the tracker has seen all calls of a thread's program
@@ -517,7 +519,7 @@ void ipt_thread_clear(struct ipt_thread *thread, unsigned int marks);
 
 /**
  * ipt_thread_switch() - Move a thread to another stack
- * @thread: the thread. Its stack is suspended, or ended as unwound if that cannot go on.
+ * @thread: the thread. Its stack is suspended, or ended if that cannot go on.
  * @stack: a stack that is not suspended, which the thread takes over; or NULL, as from a failed
  *	ipt_stack_new(), to only clear the thread's own
  */

@@ -128,29 +128,18 @@ static void forget_suspended(struct ipt_tracker *tracker, const struct iptflow_t
 	}
 }
 
-/* Trace is missing, but only of this thread. */
-static void lose_in_program(struct ipt_thread *thread)
-{
-	struct ipt_program_start *start = ipt_thread_note_start(thread);
-
-	if (start)
-		start->has_lost = true;
-	forget_suspended(thread->tracker, thread->who);
-	ipt_thread_lose(thread);
-}
-
 static void take_gap(struct ipt_thread *thread, const struct iptflow_item *gap)
 {
 	struct ipt_tracker *tracker = thread->tracker;
 
 	if (gap->cause == IPTFLOW_GAP_LEFT_OUT) {
-		lose_in_program(thread);
+		forget_suspended(tracker, thread->who);
 	} else {
 		tracker->gaps[tracker->gap_count++ % IPT_GAPS_KEPT] = *gap;
 		thread->gaps_seen = tracker->gap_count;
 		forget_suspended(tracker, NULL);
-		ipt_thread_lose(thread);
 	}
+	ipt_thread_lose(thread);
 	remark_event(thread, gap);
 }
 
@@ -186,7 +175,8 @@ static void check_gaps(struct ipt_thread *thread, uint64_t tsc)
 static void take_error(struct ipt_thread *thread, const struct iptflow_item *error)
 {
 	if (error->cause != IPTFLOW_ERROR_NO_CODE) {
-		lose_in_program(thread);
+		forget_suspended(thread->tracker, thread->who);
+		ipt_thread_lose(thread);
 	} else {
 		thread->arrival = IPT_FROM_UNKNOWN_CODE;
 		thread->target = 0;
@@ -196,8 +186,7 @@ static void take_error(struct ipt_thread *thread, const struct iptflow_item *err
 
 static void take_exec(struct ipt_thread *thread, const struct iptflow_item *exec)
 {
-	ipt_thread_lose(thread);
-	ipt_thread_clear(thread, 0);
+	ipt_thread_reset(thread);
 	thread->stack->number = 0;
 	thread->has_lost = false;
 	thread->has_restored = false;
@@ -208,7 +197,8 @@ static void take_migration(struct ipt_thread *thread, const struct iptflow_item 
 {
 	if (thread->arrival == IPT_FROM_NOWHERE)
 		return;
-	lose_in_program(thread);
+	forget_suspended(thread->tracker, thread->who);
+	ipt_thread_lose(thread);
 	remark_event(thread, migration);
 }
 
@@ -598,7 +588,7 @@ void ipt_tracker_free(struct ipt_tracker *tracker)
 	while (tracker->feed.first)
 		ipt_feed_drop(&tracker->feed, tracker->feed.first);
 	ipt_sites_free(&tracker->sites);
-	ipt_table_free(&tracker->starts);
+	ipt_table_free(&tracker->views);
 	free(tracker->threads);
 	free(tracker->latest);
 	free(tracker);

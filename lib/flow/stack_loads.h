@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * A trace has no stack pointer, but the code shows where it is loaded. longjmp(), an unwinder and a
- * switch of fibres all do that just before they jump. A tail call and a switch statement do not.
+ * switch of fibres all do that just before they jump. Other jumps hardly ever follow a load.
  */
 #ifndef IPT_FLOW_STACK_LOADS_H
 #define IPT_FLOW_STACK_LOADS_H

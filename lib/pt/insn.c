@@ -19,7 +19,7 @@
 /* A MOV has two operands in its ModRM byte: the register "reg", and "rm", which can be memory. */
 #define MOV_TO_RM_OPCODE 0x89
 #define MOV_TO_REG_OPCODE 0x8b
-#define MOD_REGISTER 3
+enum { MOD_OFFSET_8 = 1, MOD_OFFSET_32, MOD_REGISTER };
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 enum { STACK_POINTER = 4, FRAME_POINTER = 5, IN_MEMORY = 16 };
 
@@ -253,6 +253,16 @@ bool ipt_insn_is_stop(const struct ipt_image *image, uint64_t address, enum ipt_
 		decoded.mnemonic == ZYDIS_MNEMONIC_UD1 || decoded.mnemonic == ZYDIS_MNEMONIC_UD2);
 }
 
+/* Whether the operand that begins at the byte @modrm lies under the frame pointer. */
+static bool is_local_variable(const uint8_t *modrm, size_t size, unsigned int rex)
+{
+	unsigned int mod = *modrm >> 6;
+	size_t sign_at = mod == MOD_OFFSET_8 ? 1 : 4;
+
+	return (mod == MOD_OFFSET_8 || mod == MOD_OFFSET_32) && (*modrm & 7) == FRAME_POINTER &&
+	       !(rex & REX_B) && sign_at < size && modrm[sign_at] & 0x80;
+}
+
 /* This is asked of many bytes that begin no instruction, so it does without Zydis. */
 bool ipt_insn_is_stack_load(const uint8_t *bytes, size_t size, enum ipt_mode mode)
 {
@@ -269,7 +279,8 @@ bool ipt_insn_is_stack_load(const uint8_t *bytes, size_t size, enum ipt_mode mod
 						  IN_MEMORY;
 	if (bytes[at] == MOV_TO_RM_OPCODE)
 		return rm == STACK_POINTER && reg != FRAME_POINTER;
-	return reg == STACK_POINTER && rm != FRAME_POINTER;
+	return reg == STACK_POINTER && rm != FRAME_POINTER &&
+	       !is_local_variable(bytes + at + 1, size - at - 1, rex);
 }
 
 bool ipt_insn_format(char *text, size_t room, const struct ipt_image *image, uint64_t address,

@@ -127,7 +127,8 @@ bool ipt_insn_is_stop(const struct ipt_image *image, uint64_t address, enum ipt_
  * @size: how many bytes may be read
  * @mode: how it runs
  *
- * Return: true for a MOV to it from anywhere but the frame pointer, by which any function can end.
+ * Return: true for a MOV to it, but not from the frame pointer or from a variable under that. By
+ * those, an ordinary function frees its frame or an array of variable length.
  */
 bool ipt_insn_is_stack_load(const uint8_t *bytes, size_t size, enum ipt_mode mode);
 

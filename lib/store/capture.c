@@ -182,6 +182,32 @@ int ipt_capture_open(struct ipt_capture *capture, const char *path)
 	return ipt_fail(-EINVAL, "%s is a device; record it to a file first", capture->path);
 }
 
+/* Returns the process of thread @tid in an event of this @type, or 0 without such an event. */
+static int find_process(struct ipt_capture *capture, unsigned int type, int tid)
+{
+	for (size_t n = 0; n < capture->stream_count; n++) {
+		struct ipt_stream *stream = &capture->streams[n];
+
+		for (size_t at = 0; at < ipt_stream_event_count(stream); at++) {
+			struct ipt_event event = ipt_stream_event(stream, at);
+
+			if (event.type == type && event.task.tid == tid)
+				return event.task.pid;
+		}
+	}
+	return 0;
+}
+
+bool ipt_capture_has_whole_thread(struct ipt_capture *capture, int tid)
+{
+	int pid = find_process(capture, IPT_EVENT_SWITCH, tid);
+
+	for (size_t n = 0; n < capture->stream_count; n++)
+		if (capture->streams[n].is_overwritten)
+			return false;
+	return pid && pid != tid && find_process(capture, IPT_EVENT_EXEC, pid);
+}
+
 void ipt_capture_close(struct ipt_capture *capture)
 {
 	for (size_t n = 0; n < capture->stream_count; n++) {

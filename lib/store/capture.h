@@ -316,6 +316,17 @@ static inline size_t ipt_stream_event_count(const struct ipt_stream *stream)
 struct ipt_event ipt_stream_event(struct ipt_stream *stream, size_t number);
 
 /**
+ * ipt_capture_has_whole_thread() - Tell whether an input has a further thread from its creation on
+ * @capture: the input, whose events have been placed
+ * @tid: the thread
+ *
+ * Context: As ipt_stream_event().
+ * Return: true if it is not its process's first, the trace has an exec of that process, and no
+ * stream has been overwritten.
+ */
+bool ipt_capture_has_whole_thread(struct ipt_capture *capture, int tid);
+
+/**
  * ipt_stream_find_event() - Find the first event at or after an offset
  * @stream: the stream
  * @offset: an offset in its trace

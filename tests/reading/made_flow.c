@@ -96,7 +96,7 @@ static size_t function_length(void *unused, const struct iptflow_code *code, uin
 
 static bool follows_stack_load(const struct iptflow_code *code, uint64_t branch, unsigned int isa)
 {
-	return branch % 0x1000 == AFTER_STACK_LOAD;
+	return branch % 0x1000 - AFTER_STACK_LOAD < 2;
 }
 
 static bool only_loads_stack(const struct iptflow_code *code, uint64_t function)

@@ -15,7 +15,7 @@ enum { FUNCTIONS = NAMELESS + 4 };
 
 #define THREADS 3
 #define MOST_BATCH_SIZE 64
-/* In each function, the branch at this offset follows a load of the stack pointer. */
+/* In each function, the branches at this offset and the next follow a load of the stack pointer. */
 #define AFTER_STACK_LOAD 0xe80
 #define AT(function, offset) ((uint64_t)(function)*0x1000 + (offset))
 

@@ -180,3 +180,59 @@ TEST(depth_is_said_to_be_known_again_after_an_exec)
 	CHECK_STR(depths(), "? 1");
 	CHECK_EQ(count_of(IPTFLOW_REMARK_DEPTH_KNOWN), 1);
 }
+
+/* Returns the depth after a switch that fits the running fibre, and any unseen one like it. */
+static const char *depths_after_switch(void)
+{
+	call(B, 0x20);
+	call_leaf(SWAP, 0x20);
+	probe();
+	return depths();
+}
+
+TEST(signal_to_another_thread_does_not_make_an_attached_program_whole)
+{
+	enable(AT(A, 0x10));
+	call_leaf(C, 0x20);
+	current = 1;
+	enable(AT(HANDLER, 0));
+	call_leaf(C, 0x20);
+	current = 0;
+	CHECK_STR(depths_after_switch(), "?");
+}
+
+TEST(thread_that_is_read_alone_from_its_creation_counts_as_whole)
+{
+	source.is_thread_whole = true;
+	enable(AT(A, 0x10));
+	CHECK_STR(depths_after_switch(), "1");
+}
+
+TEST(program_is_not_whole_after_another_thread_has_lost_its_stack_in_unknown_code)
+{
+	enable(AT(MAIN, 0));
+	call_leaf(C, 0x20);
+	current = 1;
+	enable(AT(A, 0));
+	call(NAMELESS, 0x10);
+	add((struct iptflow_item){ .kind = IPTFLOW_ERROR, .cause = IPTFLOW_ERROR_NO_CODE });
+	places[current] = AT(B, 0);
+	call_leaf(C, 0x20);
+	current = 0;
+	CHECK_STR(depths_after_switch(), "?");
+}
+
+/* The handler runs before sigreturn, and the thread then goes on in a call that is not seen. */
+TEST(return_from_an_unseen_call_to_nameless_code_leaves_the_depth_unknown)
+{
+	has_unwind_table = true;
+	enable(AT(C, 0));
+	system_call();
+	enable(AT(HANDLER, 0));
+	ret(C, 0);
+	system_call();
+	enable(AT(NAMELESS, 0x40));
+	ret(NAMELESS + 1, 0x40);
+	probe();
+	CHECK_STR(depths(), "?");
+}

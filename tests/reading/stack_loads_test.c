@@ -25,8 +25,12 @@ static const struct {
 	CASE(MODE_64, "\x49\x8b\x66\x10\x41\x8f\x46\x10\x41\x5b", true),
 	/* mov %r13,%rsp */
 	CASE(MODE_64, "\x4c\x89\xec", true),
-	/* mov -8(%rbp),%rsp */
-	CASE(MODE_64, "\x48\x8b\x65\xf8", true),
+	/* mov 16(%rbp),%rsp */
+	CASE(MODE_64, "\x48\x8b\x65\x10", true),
+	/* mov -8(%r13),%rsp */
+	CASE(MODE_64, "\x49\x8b\x65\xf8", true),
+	/* mov -8(%rbp),%rsp; mov -256(%rbp),%rsp */
+	CASE(MODE_64, "\x48\x8b\x65\xf8\x48\x8b\xa5\x00\xff\xff\xff", false),
 	/* mov %rbp,%rsp; pop %rbp */
 	CASE(MODE_64, "\x48\x89\xec\x5d", false),
 	/* mov %rax,%r12; mov %eax,%r12d; mov (%rax),%r12 */

@@ -84,6 +84,65 @@ TEST(jump_within_a_recursive_function_can_leave_calls_if_it_loads_the_stack_poin
 	CHECK_EQ(count_of(IPTFLOW_REMARK_STRAY_RETURN), 0);
 }
 
+TEST(return_after_a_second_raise_does_not_tell_where_the_first_has_gone)
+{
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	for (int n = 0; n < 3; n++)
+		call(A, 0x20);
+	load_stack_and_jump(A, 0x40);
+	probe();
+	branch(IPTFLOW_JUMP_INDIRECT, AFTER_STACK_LOAD + 1, AT(A, 0x40));
+	ret(MAIN, 0x10);
+	probe();
+	CHECK_STR(depths(), "? 1");
+}
+
+/* The compiler can put the place of __builtin_setjmp() right after the call that jumps there. */
+TEST(bare_longjmp_to_its_own_return_address_is_no_switch_of_fibres)
+{
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	call(C, 0x20);
+	load_stack_and_jump(A, 0x20);
+	call(B, 0x30);
+	call(C, 0x20);
+	load_stack_and_jump(A, 0x20);
+	probe();
+	CHECK_STR(depths(), "2");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_SWITCH), 0);
+}
+
+/* b() has the switch as inline assembly. It starts a fibre in a(), which then resumes main()'s. */
+TEST(switch_within_one_function_is_not_taken_for_a_plain_jump)
+{
+	enable(AT(MAIN, 0));
+	call(B, 0x10);
+	load_stack_and_jump(A, 0);
+	call(B, 0x20);
+	load_stack_and_jump(B, 0xe90);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
+/* Only the two innermost calls have saved their place. Either may be the one that returns first. */
+TEST(longjmp_into_a_recursion_leaves_its_outer_calls_in_doubt_too)
+{
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	for (int n = 0; n < 4; n++) {
+		call(A, 0x20);
+		if (n >= 2)
+			call_leaf(SETJMP, 0x10);
+	}
+	call(LONGJMP, 0x30);
+	jump(A, 0x10);
+	ret(A, 0x20);
+	ret(A, 0x20);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
 TEST(longjmp_into_a_recursion_is_unknown_until_the_recursion_is_left)
 {
 	enable(AT(MAIN, 0));
