@@ -18,17 +18,13 @@ TEST(exception_that_passes_the_outermost_known_call_has_no_known_depth)
 	static const struct {
 		int steps, function;
 		const char *depths;
-	} cases[] = { { 2, A, "1" }, { 3, B, "0" }, { 4, A, "?" } };
+	} cases[] = { { 2, A, "2" }, { 3, B, "1" }, { 5, A, "?" } };
 
 	for (size_t n = 0; n < sizeof(cases) / sizeof(*cases); n++) {
 		context("%d steps", cases[n].steps);
 		start_afresh();
-		/* Another program's start makes the trace look whole. */
-		current = 2;
-		enable(AT(MAIN, 0));
-		call_leaf(A, 0x10);
-		current = 0;
-		enable(AT(B, 0x10));
+		/* After a start filter, the trace looks whole. */
+		enable(AT(B, 0));
 		call(A, 0x20);
 		call(B, 0x20);
 		throw_to(cases[n].function, cases[n].steps);
