@@ -219,10 +219,15 @@ static void leave_root(struct ipt_thread *thread, const struct ipt_site *site, b
 static void leave_entry(struct ipt_thread *thread, const struct ipt_site *site, bool is_traced)
 {
 	struct ipt_stack *stack = thread->stack;
+	bool was_first = ipt_stack_real(stack, ipt_stack_level(stack)) == 1 &&
+			 stack->frames[1].marks & IPTFLOW_MARK_ENTRY;
 
 	ipt_thread_return(thread);
 	if (!is_traced)
 		return;
+	/* A program's start never returns. A signal's handler can pass for one until it does. */
+	if (was_first)
+		ipt_thread_note_loss(thread);
 	if (stack->top->kind == IPT_FRAME_SUSPENDED && stack->top->low == site->address)
 		return;
 	/* Go's preemption returns to where the signal came, and so does a tail call's target. */

@@ -24,8 +24,8 @@ bool ipt_thread_arrive(struct ipt_thread *thread, uint64_t address, bool is_trac
 void ipt_thread_reset(struct ipt_thread *thread);
 
 /**
- * ipt_thread_lose() - Do the same because trace of the thread is missing
- * @thread: the thread. The depth of its later calls is unknown.
+ * ipt_thread_lose() - Reset a thread because trace of it is missing
+ * @thread: the thread. The depth of its later calls is unknown, and its program is no longer whole.
  */
 void ipt_thread_lose(struct ipt_thread *thread);
 

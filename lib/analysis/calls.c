@@ -94,7 +94,7 @@ static int start(struct iptflow_calls *calls, struct iptflow_selection part,
 	error = iptflow_reader_open(&calls->reader, calls->flow, &part,
 				    needs_ranges ? IPTFLOW_RANGES : IPTFLOW_FUNCTION_RANGES);
 	calls->source.is_thread_whole =
-		!error && !part.from_tsc && (part.flags & IPTFLOW_ONE_THREAD) &&
+		!error && !part.from_tsc && !part.last_bytes && (part.flags & IPTFLOW_ONE_THREAD) &&
 		!(part.flags & IPTFLOW_ONE_CPU) &&
 		ipt_capture_has_whole_thread(&calls->flow->capture, part.tid);
 	return error;

@@ -115,27 +115,40 @@ static bool is_unwinding(const struct ipt_stack *stack)
 	       ipt_unwinder_is_at_work(stack);
 }
 
-/*
- * Returns the outermost frame of the recursion that the frame at @level is in. A thread that is taken
- * to be in a later call of it can return as far as that before a return address gives it away.
- */
+/* Returns the outermost frame of the recursion that the frame at @level is in; or 0 without credit. */
 static uint32_t find_recursion_start(const struct ipt_thread *thread, uint32_t level)
 {
-	struct ipt_stack *stack = thread->stack;
+	const struct ipt_stack *stack = thread->stack;
 
-	if (!ipt_tracker_check(thread->tracker, ipt_stack_index(stack)))
-		return 0;
 	for (;; level--) {
 		uint32_t real = ipt_stack_real(stack, level), innermost;
 
 		if (!real || --thread->tracker->credit < 0)
 			return 0;
+		if (stack->frames[level].serial <= stack->recursion_serial &&
+		    level >= stack->recursion_start)
+			return stack->recursion_start;
 		innermost = ipt_stack_find(stack, IPT_KEY_RETURN, stack->frames[real].return_to,
 					   IPT_NO_LEVEL);
 		if (innermost == IPT_NO_LEVEL || innermost == real)
 			return level;
 		level = real;
 	}
+}
+
+/*
+ * The thread may really be in the frame at @level. If that is in a recursion, it can return as far as
+ * the recursion's start before a return address gives that away.
+ */
+static void doubt_recursion(struct ipt_thread *thread, uint32_t level, uint64_t address)
+{
+	struct ipt_stack *stack = thread->stack;
+
+	if (!ipt_tracker_check(thread->tracker, ipt_stack_index(stack)))
+		return;
+	stack->recursion_start = find_recursion_start(thread, level);
+	stack->recursion_serial = stack->frames[level].serial;
+	ipt_thread_doubt(thread, stack->recursion_start, IPTFLOW_DOUBT_AMBIGUOUS, address);
 }
 
 static void go_to_own(struct ipt_search *search)
@@ -168,8 +181,7 @@ static void go_to_own(struct ipt_search *search)
 		outermost = search->unlisted;
 	if (search->unlisted != IPT_NO_LEVEL || outermost < level ||
 	    (is_stray && search->is_by_function))
-		ipt_thread_doubt(thread, find_recursion_start(thread, outermost),
-				 IPTFLOW_DOUBT_AMBIGUOUS, address);
+		doubt_recursion(thread, outermost, address);
 }
 
 /* The thread may as well have left its stack waiting, for a suspended one that is not listed. */

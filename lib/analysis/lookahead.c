@@ -83,6 +83,7 @@ static bool may_leave_frames(const struct scout *scout, const struct iptflow_ite
 	}
 	if (range->branch == IPTFLOW_RETURN || !range->next)
 		return false;
+	/* The returns after a bare longjmp would be matched against calls that it has left. */
 	if (range->branch == IPTFLOW_JUMP_INDIRECT && loads_stack(scout, range) &&
 	    !ipt_site_is_start(site_at(scout, range->next)))
 		return true;

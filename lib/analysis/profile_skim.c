@@ -272,7 +272,7 @@ static __always_inline struct call *take_jump(struct skim *skim, struct call *to
 	if (unlikely(!is_plain_jump(skim, top, site, has_durations)))
 		return NULL;
 	charge(skim, top, range, has_durations);
-	top->flags |= is_indirect ? IPT_FRAME_HAS_JUMPED : 0;
+	top->flags |= is_indirect && ipt_site_may_begin_function(site) ? IPT_FRAME_HAS_JUMPED : 0;
 	return site->size | top->size ? jump(skim, top, site, has_durations) : top;
 }
 

@@ -148,6 +148,7 @@ void ipt_stack_cut(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t
 	stack->top = root + kept;
 	make_root(stack, level);
 	stack->unwinder = 0;
+	stack->recursion_serial = 0;
 	drop_index(stack);
 }
 

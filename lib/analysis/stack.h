@@ -31,7 +31,7 @@ enum ipt_frame_kind {
 #define IPT_FRAME_DOUBT (1U << 1) /* the depth of its callees is unknown */
 #define IPT_FRAME_LOCAL (1U << 2) /* it is a call within a function, as in a retpoline */
 #define IPT_FRAME_HAS_CALLED (1U << 3) /* it has made a call */
-#define IPT_FRAME_HAS_JUMPED (1U << 4) /* an indirect jump may have left its function */
+#define IPT_FRAME_HAS_JUMPED (1U << 4) /* it has made an indirect jump to a possible start */
 
 /**
  * struct ipt_frame - A call that has not ended
@@ -131,6 +131,8 @@ struct ipt_wait {
  * @steps: how many steps that unwinder has made in its latest walk. See unwinder.h.
  * @walker: the serial of the frame that makes that walk
  * @has_cursor: whether the walk began by setting up a cursor
+ * @recursion_serial: the frames up to this serial lie in a recursion, or under its start; or 0
+ * @recursion_start: the level at which that recursion starts
  * @index: finds frames by their return address and by their function
  * @waits: while it is suspended: by a return from its innermost call, and by its latest save
  * @program: while it is suspended, whose it is
@@ -156,6 +158,8 @@ struct ipt_stack {
 	uint32_t steps;
 	uint64_t walker;
 	bool has_cursor;
+	uint64_t recursion_serial;
+	uint32_t recursion_start;
 	struct ipt_stack_index *index;
 	struct ipt_wait waits[2];
 	uint32_t program;

@@ -81,10 +81,11 @@ void ipt_thread_note_beginning(const struct ipt_thread *thread, bool is_at_start
 	const struct ipt_flow_source *source = thread->tracker->feed.source;
 	struct ipt_program_view *view = get_view(thread);
 
-	if (!view || view->is_known)
+	if (!view || view->has_begun)
 		return;
-	view->is_known = true;
-	view->gap_count = thread->tracker->gap_count;
+	view->has_begun = true;
+	/* An earlier gap can hide a thread's beginning, but not that of a program which starts here. */
+	view->gap_count = is_at_start ? thread->tracker->gap_count : 0;
 	view->is_partial |= !is_at_start && !source->is_thread_whole;
 }
 

@@ -132,14 +132,14 @@ struct ipt_thread {
 /**
  * struct ipt_program_view - How much of a program the trace shows
  * @key: the program
- * @gap_count: ipt_tracker.gap_count when it was first seen
- * @is_known: whether it has been seen at all
+ * @gap_count: how many gaps came before its start
+ * @has_begun: whether any of its code has been seen to run
  * @is_partial: whether it was first seen midway, or trace of one of its threads is missing
  */
 struct ipt_program_view {
 	struct ipt_key key;
 	uint64_t gap_count;
-	bool is_known;
+	bool has_begun;
 	bool is_partial;
 };
 
@@ -506,7 +506,7 @@ void ipt_thread_note_loss(const struct ipt_thread *thread);
  * ipt_thread_is_seen_whole() - Tell whether the tracker has seen all calls of a thread's program
  * @thread: the thread
  *
- * Return: false in a snapshot, in a process that was attached to or forked, and after a loss.
+ * Return: false after a loss, and if the program's trace has turned out to begin midway.
  */
 bool ipt_thread_is_seen_whole(const struct ipt_thread *thread);
 

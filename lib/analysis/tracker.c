@@ -51,7 +51,8 @@ static inline void take_jump(struct ipt_thread *thread, const struct iptflow_ite
 			defer(thread, range, IPT_BY_JUMP);
 			return;
 		}
-		top->flags |= IPT_FRAME_HAS_JUMPED;
+		if (ipt_site_may_begin_function(&site))
+			top->flags |= IPT_FRAME_HAS_JUMPED;
 	}
 	if (site.size | top->size)
 		ipt_thread_jump(thread, &site);

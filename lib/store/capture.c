@@ -182,30 +182,39 @@ int ipt_capture_open(struct ipt_capture *capture, const char *path)
 	return ipt_fail(-EINVAL, "%s is a device; record it to a file first", capture->path);
 }
 
-/* Returns the process of thread @tid in an event of this @type, or 0 without such an event. */
-static int find_process(struct ipt_capture *capture, unsigned int type, int tid)
+/* Returns the earliest event of this @type that names thread @tid. Without one, it is all zero. */
+static struct ipt_event first_event(struct ipt_capture *capture, unsigned int type, int tid)
 {
+	struct ipt_event first = {};
+
 	for (size_t n = 0; n < capture->stream_count; n++) {
 		struct ipt_stream *stream = &capture->streams[n];
 
 		for (size_t at = 0; at < ipt_stream_event_count(stream); at++) {
 			struct ipt_event event = ipt_stream_event(stream, at);
 
-			if (event.type == type && event.task.tid == tid)
-				return event.task.pid;
+			if (event.type == type && event.task.tid == tid &&
+			    (!first.type || event.tsc < first.tsc))
+				first = event;
 		}
 	}
-	return 0;
+	return first;
 }
 
 bool ipt_capture_has_whole_thread(struct ipt_capture *capture, int tid)
 {
-	int pid = find_process(capture, IPT_EVENT_SWITCH, tid);
+	struct ipt_event begin, exec;
 
+	if (capture->kind != INPUT_CAPTURE)
+		return false;
 	for (size_t n = 0; n < capture->stream_count; n++)
 		if (capture->streams[n].is_overwritten)
 			return false;
-	return pid && pid != tid && find_process(capture, IPT_EVENT_EXEC, pid);
+	begin = first_event(capture, IPT_EVENT_SWITCH, tid);
+	if (!begin.type || begin.task.pid == tid)
+		return false;
+	exec = first_event(capture, IPT_EVENT_EXEC, begin.task.pid);
+	return exec.type && exec.tsc < begin.tsc;
 }
 
 void ipt_capture_close(struct ipt_capture *capture)

@@ -316,13 +316,13 @@ static inline size_t ipt_stream_event_count(const struct ipt_stream *stream)
 struct ipt_event ipt_stream_event(struct ipt_stream *stream, size_t number);
 
 /**
- * ipt_capture_has_whole_thread() - Tell whether an input has a further thread from its creation on
- * @capture: the input, whose events have been placed
+ * ipt_capture_has_whole_thread() - Tell whether a capture shows a thread from its creation on
+ * @capture: the input
  * @tid: the thread
  *
  * Context: As ipt_stream_event().
- * Return: true if it is not its process's first, the trace has an exec of that process, and no
- * stream has been overwritten.
+ * Return: true if the thread first runs after a recorded exec of its process, and no stream has been
+ * overwritten. It is false for a process's first thread, and for any other kind of input.
  */
 bool ipt_capture_has_whole_thread(struct ipt_capture *capture, int tid);
 

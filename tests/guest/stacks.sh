@@ -25,6 +25,7 @@ test_programs_that_leave_their_functions_in_odd_ways_are_recorded() {
 			record "$name-$way" -- "fibres-$way" "$name"
 		done
 	done
+	record on-thread -- fibres-plain ucontext thread
 	record panics-0 -- panics-0
 	record panics-2 -- panics-2
 	record join -- join-fast

@@ -116,6 +116,16 @@ test_each_fibre_goes_on_at_its_own_depth() {
 	is_exact_when_built_each_way jump
 }
 
+test_fibres_of_one_thread_are_known_only_if_it_is_read_from_its_creation() {
+	local tid
+
+	is_exact on-thread
+	tid=$(awk '/^\[thread/ { tid = $2 } $1 == "run_fibres" { print tid }' out)
+	is_exact on-thread --tid "$tid"
+	exits 0 ipt calls --tid "$tid" --last 200 "$captures/on-thread"
+	grep -Eq '^ *\?[0-9.]+ .?s +yield$' out || fail "no call of yield is unsure"
+}
+
 test_fibres_of_boost_have_known_depths_until_they_are_destroyed() {
 	judge boost-context
 	# Each of the three has one cleanup, on a stack that the trace does not name.

@@ -232,3 +232,10 @@ TEST(return_from_an_unseen_call_to_nameless_code_leaves_the_depth_unknown)
 	probe();
 	CHECK_STR(depths(), "?");
 }
+
+TEST(signal_handler_passes_for_the_start_of_an_attached_program_only_until_it_returns)
+{
+	enable(AT(HANDLER, 0));
+	ret(A, 0x10);
+	CHECK_STR(depths_after_switch(), "?");
+}

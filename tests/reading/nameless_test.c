@@ -163,3 +163,17 @@ TEST(jump_to_a_function_that_may_lie_beyond_the_searched_frames_has_no_known_dep
 	probe();
 	CHECK_STR(depths(), "?");
 }
+
+/* The stack load frees an array of variable length, in an interpreter that calls itself. */
+TEST(switch_statement_in_an_outer_call_is_no_sign_of_fibres)
+{
+	begin_program();
+	call(HOT, 0x10);
+	jump(HOT, 0x40);
+	call(HOT, 0x50);
+	load_stack_and_jump(HOT, 0x40);
+	probe();
+	ret(HOT, 0x50);
+	CHECK_STR(depths(), "3");
+	CHECK_EQ(count_of(IPTFLOW_REMARK_SWITCH), 0);
+}

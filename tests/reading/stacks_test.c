@@ -143,6 +143,27 @@ TEST(longjmp_into_a_recursion_leaves_its_outer_calls_in_doubt_too)
 	CHECK_STR(depths(), "?");
 }
 
+TEST(depth_is_known_again_after_many_unsure_longjmps_in_a_deep_recursion)
+{
+	batch_size = MOST_BATCH_SIZE;
+	enable(AT(MAIN, 0));
+	call(A, 0x10);
+	for (int n = 0; n < 5000; n++) {
+		call(A, 0x20);
+		if (n >= 4998)
+			call_leaf(SETJMP, 0x10);
+	}
+	for (int n = 0; n < 2000; n++) {
+		call(LONGJMP, 0x30);
+		jump(A, 0x10);
+	}
+	for (int n = 0; n < 5000; n++)
+		ret(A, 0x20);
+	ret(MAIN, 0x10);
+	probe();
+	CHECK_STR(depths(), "1");
+}
+
 TEST(longjmp_into_a_recursion_is_unknown_until_the_recursion_is_left)
 {
 	enable(AT(MAIN, 0));

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Usage: fibres ucontext|return|jump
+ * Usage: fibres ucontext|return|jump [thread]
  *
  * Runs three fibres in turn. All switch at the same call, each from a depth that keeps changing.
+ * With a second argument, they run on a thread of their own.
  */
+#include <pthread.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -78,11 +80,10 @@ FIBRE(red, 1)
 FIBRE(green, 2)
 FIBRE(blue, 3)
 
-int main(int argc, char **argv)
+static void *run_fibres(void *unused)
 {
 	static void (*const bodies[])(void) = { NULL, red, green, blue };
 
-	way = argv[1][0];
 	for (volatile int n = 1; n <= FIBRES; n++) {
 		getcontext(&contexts[n]);
 		contexts[n].uc_stack = (stack_t){ .ss_sp = stacks[n], .ss_size = sizeof(*stacks) };
@@ -96,5 +97,17 @@ int main(int argc, char **argv)
 	probe(0, 0);
 	yield(1, 1);
 	probe(0, 0);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t thread;
+
+	way = argv[1][0];
+	if (argc > 2)
+		return pthread_create(&thread, NULL, run_fibres, NULL) ||
+		       pthread_join(thread, NULL);
+	run_fibres(NULL);
 	return 0;
 }
