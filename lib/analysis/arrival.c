@@ -108,24 +108,22 @@ static bool return_cleanly(struct ipt_thread *thread, uint64_t address)
 	return false;
 }
 
-/* A longjmp or an exception has gone to a frame that is older than the trace of this stack. */
-static void unwind_all(struct ipt_thread *thread, const struct ipt_site *site)
-{
-	uint32_t left = ipt_thread_pop_to(thread, 0, IPTFLOW_MARK_UNWOUND);
-
-	ipt_thread_clear(thread, 0);
-	ipt_frame_move(thread->stack->top, site);
-	if (left)
-		ipt_thread_remark(thread, IPTFLOW_REMARK_UNWIND, site->address, left);
-	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
-}
-
 /* The thread goes on in a frame that may be older than its calls, or on another stack. */
 static void go_to_unseen_frame(struct ipt_thread *thread, const struct ipt_site *site)
 {
 	ipt_thread_clear(thread, IPTFLOW_MARK_UNFINISHED);
 	ipt_frame_move(thread->stack->top, site);
 	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_UNSEEN_CALLER, site->address);
+}
+
+/* A longjmp or an exception has gone to a frame that is older than the trace of this stack. */
+static void unwind_all(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	uint32_t left = ipt_thread_pop_to(thread, 0, IPTFLOW_MARK_UNWOUND);
+
+	if (left)
+		ipt_thread_remark(thread, IPTFLOW_REMARK_UNWIND, site->address, left);
+	go_to_unseen_frame(thread, site);
 }
 
 /* Deals with a transfer that fits no frame, if its function says what it must be. */
@@ -148,20 +146,19 @@ static bool leave_by_role(struct ipt_thread *thread, const struct ipt_site *site
 /* Follows a jump that fits no frame and has no role. With a new stack pointer, it is no plain one. */
 static void jump_to_no_frame(struct ipt_thread *thread, const struct ipt_site *site)
 {
-	bool is_plain = ipt_site_is_start(site) || !ipt_thread_jumps_off_frame(thread);
-
-	if (!is_plain && !site->caller) {
-		go_to_unseen_frame(thread, site);
-		return;
-	}
-	ipt_thread_jump(thread, site);
-	/*
-	 * Here the target is a return address without a symbol, whose function has run in the trace. So
-	 * its frame is no unseen one, and the stack is kept for the next return to make sense of.
-	 */
-	if (!is_plain)
+	if (ipt_site_is_start(site) || !ipt_thread_jumps_off_frame(thread)) {
+		ipt_thread_jump(thread, site);
+	} else if (site->caller) {
+		/*
+		 * The target has no symbol, but the trace has shown a call that returns there. So the
+		 * stack is kept, since the next return may tell which of its frames this is.
+		 */
+		ipt_thread_jump(thread, site);
 		ipt_thread_doubt(thread, ipt_stack_level(thread->stack), IPTFLOW_DOUBT_AMBIGUOUS,
 				 site->address);
+	} else {
+		go_to_unseen_frame(thread, site);
+	}
 }
 
 /* These return false if the thread must wait for its turn. */

@@ -68,12 +68,13 @@ bool ipt_only_loads_stack(const struct iptflow_code *code, uint64_t function)
 	uint64_t linked = function, end;
 	const struct ipt_binary *binary = ipt_code_binary(code, &linked);
 	uint8_t bytes[LONGEST_SWITCH];
-	size_t size = iptflow_copy_code(code, function, bytes, sizeof(bytes));
 	unsigned int isa;
+	size_t size;
 
 	if (!binary || !binary->bytes)
 		return false;
 	isa = isa_of(binary);
+	size = iptflow_copy_code(code, function, bytes, sizeof(bytes));
 	if (find_load(bytes, size, 0, isa) == size)
 		return false;
 	end = run_straight(code, function, function + size, isa);

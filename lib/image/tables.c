@@ -176,7 +176,7 @@ static void clip_unsized(struct ipt_binary *binary)
 		if (!symbol->is_unsized)
 			continue;
 		room = ipt_binary_unwind_bound(binary, symbol->address) - symbol->address;
-		/* The table may then lack the bound. */
+		/* Without memory, entries may be missing, so the name is kept for the first byte only. */
 		if (binary->lacks_memory)
 			room = 1;
 		if (room < symbol->function.size)

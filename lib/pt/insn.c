@@ -188,7 +188,7 @@ static int decode_rex2(struct ipt_insn *insn, const uint8_t *bytes, size_t size,
 		return -ENODATA;
 	is_map_0f = bytes[at + 1] & REX2_MAP_0F;
 	/* JMPABS holds its target, and yet the CPU reports it with a TIP. */
-	if (!is_map_0f && bytes[at + 2] == JMPABS_OPCODE && !(bytes[at + 1] & 8)) {
+	if (!is_map_0f && bytes[at + 2] == JMPABS_OPCODE && !(bytes[at + 1] & REX_W)) {
 		*insn = (struct ipt_insn){ .size = at + JMPABS_SIZE,
 					   .branch = IPTFLOW_JUMP_INDIRECT };
 		return insn->size <= size ? 0 : -ENODATA;
