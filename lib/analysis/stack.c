@@ -99,6 +99,17 @@ static void make_root(struct ipt_stack *stack, uint32_t level)
 		frame->shown = frame->shown > level ? frame->shown - level : 0;
 }
 
+/* Takes the frames above @level off without ending them. Their unsure ends reach those that stay. */
+static void lower_top(struct ipt_stack *stack, uint32_t level)
+{
+	struct ipt_frame *top = stack->frames + level;
+
+	for (uint32_t n = 1; top + n <= stack->top; n++)
+		if (top[n].unsure_ends > n)
+			ipt_frame_add_unsure_ends(top, top[n].unsure_ends - n);
+	stack->top = top;
+}
+
 struct ipt_stack *ipt_stack_split(struct ipt_stack *stack, uint32_t level, uint32_t number)
 {
 	uint32_t moved = ipt_stack_level(stack) - level;
@@ -117,10 +128,7 @@ struct ipt_stack *ipt_stack_split(struct ipt_stack *stack, uint32_t level, uint3
 	make_root(upper, level);
 	if (upper->frames[1].kind == IPT_FRAME_TAIL)
 		upper->frames[1].kind = IPT_FRAME_ENTRY;
-	stack->top = stack->frames + level;
-	for (uint32_t n = 1; n <= moved; n++)
-		if (upper->frames[n].unsure_ends > n)
-			ipt_frame_add_unsure_ends(stack->top, upper->frames[n].unsure_ends - n);
+	lower_top(stack, level);
 	return upper;
 }
 
@@ -142,7 +150,7 @@ void ipt_stack_cut(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t
 	}
 	stack->save_count = saves;
 	ipt_stack_end_run(stack, tsc);
-	stack->top = root + level;
+	lower_top(stack, level);
 	ipt_stack_pop_to(stack, sink, tsc, 0, IPTFLOW_MARK_UNFINISHED);
 	memmove(root, root + level, (kept + 1) * sizeof(*root));
 	stack->top = root + kept;

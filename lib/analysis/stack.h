@@ -369,7 +369,7 @@ struct ipt_stack *ipt_stack_split(struct ipt_stack *stack, uint32_t level, uint3
  * ipt_stack_doubt() - Note that it is unknown which of some frames the thread is in
  * @stack: the stack
  * @level: the outermost of them. The innermost is the stack's.
- * @doubt: the reason
+ * @doubt: the reason. With IPTFLOW_DOUBT_AMBIGUOUS, the ends of those frames are unsure too.
  */
 void ipt_stack_doubt(struct ipt_stack *stack, uint32_t level, enum iptflow_doubt doubt);
 

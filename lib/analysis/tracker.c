@@ -245,6 +245,7 @@ static void abort_transaction(struct ipt_thread *thread, const struct iptflow_it
 		ipt_thread_push(thread, ipt_thread_site(thread, frame->address), frame->kind,
 				frame->return_to, frame->flags,
 				frame->marks | IPTFLOW_MARK_RESTORED);
+		ipt_frame_add_unsure_ends(stack->top, frame->unsure_ends);
 	}
 	if (saved)
 		saved->stack = NULL;

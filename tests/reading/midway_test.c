@@ -239,3 +239,40 @@ TEST(signal_handler_passes_for_the_start_of_an_attached_program_only_until_it_re
 	ret(A, 0x10);
 	CHECK_STR(depths_after_switch(), "?");
 }
+
+TEST(call_that_an_abort_brings_back_keeps_its_unsure_end)
+{
+	unsigned int marks = 0;
+
+	enable(AT(MAIN, 0x10));
+	call(A, 0x20);
+	call_leaf(SWAP, 0x20);
+	add((struct iptflow_item){ .kind = IPTFLOW_TRANSACTION_BEGIN });
+	ret(MAIN, 0x20);
+	add((struct iptflow_item){ .kind = IPTFLOW_TRANSACTION_ABORT });
+	follow(IPTFLOW_WHOLE_CALLS);
+	for (size_t n = 0; n < result_count; n++)
+		if (results[n].marks & IPTFLOW_MARK_RESTORED)
+			marks = results[n].marks;
+	CHECK(marks & IPTFLOW_MARK_UNSURE_END);
+}
+
+/* Two stacks fit the last switch, so each is cut down to the call of b() that they share. */
+TEST(call_that_is_cut_off_a_suspended_stack_keeps_its_unsure_end)
+{
+	enable(AT(MAIN, 0x10));
+	call(A, 0x20);
+	call(C, 0x20);
+	call(B, 0x40);
+	call_leaf(SWAP, 0x20);
+	call(SWAP, 0x30);
+	ret(C, 0);
+	call(B, 0x40);
+	call(SWAP, 0x30);
+	ret(HANDLER, 0);
+	call(SWAP, 0x50);
+	ret(B, 0x30);
+	probe();
+	follow(IPTFLOW_WHOLE_CALLS);
+	CHECK_EQ(first_call(A)->marks, IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_UNSURE_END);
+}
