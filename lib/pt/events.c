@@ -140,6 +140,29 @@ bool ipt_events_check_move(struct ipt_walker *walker, enum ipt_move move)
 	return false;
 }
 
+void ipt_events_report(struct ipt_walker *walker, enum iptflow_cause cause)
+{
+	ipt_events_lose_way(walker,
+			    (struct iptflow_item){ .kind = IPTFLOW_ERROR,
+						   .cause = cause,
+						   .address = ipt_path_address(&walker->path),
+						   .tsc = walker->path.tsc });
+}
+
+void ipt_events_resume(struct ipt_walker *walker, uint64_t address)
+{
+	struct ipt_path *path = &walker->path;
+
+	if (walker->state.loss) {
+		walker->state.has_resumed |= walker->state.loss == LOST_BY_ERROR;
+		walker->state.loss = NOT_LOST;
+		ipt_path_forget_calls(path);
+	}
+	path->result_count = 0;
+	ipt_events_check_move(walker, ipt_path_place(path, address));
+	path->tsc = path->fact_tsc;
+}
+
 void ipt_events_take_mode(struct ipt_walker *walker, uint8_t payload, bool is_event)
 {
 	unsigned int changed = walker->state.told_mode ^ (payload | MODE_IS_TOLD);

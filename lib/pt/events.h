@@ -9,6 +9,7 @@
 #ifndef IPT_PT_EVENTS_H
 #define IPT_PT_EVENTS_H
 
+#include "lib/base/compiler.h"
 #include "walker.h"
 
 /**
@@ -72,6 +73,33 @@ void ipt_events_note_lost_results(struct ipt_walker *walker);
  * Return: true if it was MOVE_DONE.
  */
 bool ipt_events_check_move(struct ipt_walker *walker, enum ipt_move move);
+
+/**
+ * ipt_events_report() - Report an error at the place where the path stands
+ * @walker: is lost afterwards, as by ipt_events_lose_way()
+ * @cause: the error
+ */
+void ipt_events_report(struct ipt_walker *walker, enum iptflow_cause cause);
+
+/**
+ * ipt_events_resume() - Go on at an address that the trace gives, with no results left over
+ * @walker: if it was lost, it forgets its open calls. It is lost again if the code there is unknown.
+ * @address: the next instruction
+ */
+void ipt_events_resume(struct ipt_walker *walker, uint64_t address);
+
+/**
+ * ipt_events_use_results() - Move the path by its results, and report an error if they do not fit
+ * @walker: has results that a TNT has just given, or that have waited for a deferred TIP
+ */
+static inline void ipt_events_use_results(struct ipt_walker *walker)
+{
+	struct ipt_path *path = &walker->path;
+	enum ipt_move move = path->node ? ipt_path_use_results(path) : MOVE_MISMATCH;
+
+	if (unlikely(move))
+		ipt_events_check_move(walker, move);
+}
 
 /**
  * ipt_events_take_mode() - Use the payload of a MODE.Exec
