@@ -28,8 +28,12 @@ STACK_PROGRAMS := $(addprefix $(STACKS)/,goroutines panics-0 panics-2 join-fast 
 
 .PHONY: stack-programs
 test-programs: stack-programs
-stack-programs: $(STACK_PROGRAMS)
+stack-programs: $(STACK_PROGRAMS) build/tests/cut-calls
 	@:
+
+build/tests/cut-calls: $(call objects,tests/cuts/cut_calls.c) $(ARCHIVES)
+	$(call say,LD)
+	@$(CC) $(LDFLAGS) -Wl,--wrap=iptflow_read,--wrap=ipt_reader_complete_until -o $@ $^ $(FLOW_LIBS)
 
 define stack_rules
 $(STACKS)/%-$(1): $(STACK_SOURCES)/%.c $(STACK_SOURCES)/probe.h

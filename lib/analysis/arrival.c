@@ -27,7 +27,7 @@ void ipt_thread_lose(struct ipt_thread *thread)
 {
 	ipt_thread_reset(thread);
 	ipt_thread_doubt(thread, 0, IPTFLOW_DOUBT_LOSS, 0);
-	ipt_thread_note_loss(thread);
+	ipt_thread_note_partial(thread);
 	thread->has_lost = true;
 }
 
@@ -53,14 +53,20 @@ static void enter_unseen(struct ipt_thread *thread, const struct ipt_site *site)
 
 static void from_nowhere(struct ipt_thread *thread, const struct ipt_site *site)
 {
-	thread->doubt_address = site->address;
 	/* There is a target if tracing has come on here, and none if decoding has only begun here. */
+	bool is_at_start = thread->target && ipt_site_is_start(site);
+
+	thread->doubt_address = site->address;
 	if (!ipt_is_kernel(site->address))
-		ipt_thread_note_beginning(thread, thread->target && ipt_site_is_start(site));
-	if (site->begins_function)
+		ipt_thread_note_beginning(thread, is_at_start);
+	if (site->begins_function) {
 		ipt_thread_push(thread, site, IPT_FRAME_ENTRY, 0, 0, IPTFLOW_MARK_ENTRY);
-	else
-		ipt_frame_move(thread->stack->top, site);
+		return;
+	}
+	ipt_frame_move(thread->stack->top, site);
+	/* A function without a symbol gets no frame of its own, so the root stands for it. */
+	if (is_at_start)
+		thread->stack->top->marks |= IPTFLOW_MARK_ENTRY;
 }
 
 /* Returns the innermost real frame that returns to @address, or IPT_NO_LEVEL. */
@@ -153,6 +159,7 @@ static void jump_to_no_frame(struct ipt_thread *thread, const struct ipt_site *s
 		 * The target has no symbol, but the trace has shown a call that returns there. So the
 		 * stack is kept, since the next return may tell which of its frames this is.
 		 */
+		ipt_stack_mix_up(thread->stack);
 		ipt_thread_jump(thread, site);
 		ipt_thread_doubt(thread, ipt_stack_level(thread->stack), IPTFLOW_DOUBT_AMBIGUOUS,
 				 site->address);
@@ -205,6 +212,8 @@ static void leave_root(struct ipt_thread *thread, const struct ipt_site *site, b
 	root->size = 0;
 	if (!is_traced)
 		return;
+	if (root->marks & IPTFLOW_MARK_ENTRY)
+		ipt_thread_note_partial(thread);
 	/* After a cut, this is the best guess. */
 	root->inner_depth -= !!root->inner_depth;
 	ipt_frame_move(root, site);
@@ -224,7 +233,7 @@ static void leave_entry(struct ipt_thread *thread, const struct ipt_site *site, 
 		return;
 	/* A program's start never returns. A signal's handler can pass for one until it does. */
 	if (was_first)
-		ipt_thread_note_loss(thread);
+		ipt_thread_note_partial(thread);
 	if (stack->top->kind == IPT_FRAME_SUSPENDED && stack->top->low == site->address)
 		return;
 	/* Go's preemption returns to where the signal came, and so does a tail call's target. */
@@ -258,6 +267,27 @@ static void leave_unseen(struct ipt_thread *thread, const struct ipt_site *site)
 		}
 	}
 	enter_unseen(thread, site);
+}
+
+/* Follows a return from the innermost call, if the trace has not shown its return address. */
+static bool leave_unknown_call(struct ipt_thread *thread, const struct ipt_site *site,
+			       bool is_traced)
+{
+	const struct ipt_stack *stack = thread->stack;
+
+	switch (stack->frames[ipt_stack_real(stack, ipt_stack_level(stack))].kind) {
+	case IPT_FRAME_ROOT:
+		leave_root(thread, site, is_traced);
+		return true;
+	case IPT_FRAME_ENTRY:
+		leave_entry(thread, site, is_traced);
+		return true;
+	case IPT_FRAME_UNSEEN:
+		leave_unseen(thread, site);
+		return true;
+	default:
+		return false;
+	}
 }
 
 /*
@@ -303,7 +333,6 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 	struct ipt_stack *stack = thread->stack;
 	const struct ipt_frame *real =
 		&stack->frames[ipt_stack_real(stack, ipt_stack_level(stack))];
-	uint8_t kind = real->kind;
 	bool is_switching = ipt_thread_is_switching(thread);
 	enum ipt_landing landing;
 
@@ -322,16 +351,9 @@ static bool by_return(struct ipt_thread *thread, const struct ipt_site *site, bo
 	/* For 32-bit code, the resolver does the same without the call. */
 	if (stack->top->role == IPT_ROLE_RESOLVER)
 		return by_jump(thread, site);
-	if (!is_switching && !ipt_frame_is_restoring(stack->top)) {
-		if (kind == IPT_FRAME_ROOT)
-			leave_root(thread, site, is_traced);
-		else if (kind == IPT_FRAME_ENTRY)
-			leave_entry(thread, site, is_traced);
-		else if (kind == IPT_FRAME_UNSEEN)
-			leave_unseen(thread, site);
-		if (kind == IPT_FRAME_ROOT || kind == IPT_FRAME_ENTRY || kind == IPT_FRAME_UNSEEN)
-			return true;
-	}
+	if (!is_switching && !ipt_frame_is_restoring(stack->top) &&
+	    leave_unknown_call(thread, site, is_traced))
+		return true;
 	landing = ipt_thread_land(thread, site);
 	if (landing != IPT_NOWHERE || leave_by_role(thread, site))
 		return landing != IPT_NOT_YET;
@@ -444,6 +466,9 @@ static bool by_far_return(struct ipt_thread *thread, const struct ipt_site *site
 		return true;
 	if (!level && !is_to_user) {
 		if (!site->address)
+			return true;
+		/* In the kernel, this ends an interrupt that began before the stack was seen. */
+		if (ipt_is_kernel(thread->from) && leave_unknown_call(thread, site, is_traced))
 			return true;
 		return return_cleanly(thread, site->address) || by_jump(thread, site);
 	}

@@ -237,13 +237,17 @@ static void list_by_address(struct ipt_search *search)
 		list_all(search);
 }
 
-/* Whether a call from before the trace began may fit as well as those that are listed. */
+/* Whether a call whose start the trace does not show may fit as well as those that are listed. */
 static bool may_fit_unseen_call(const struct ipt_search *search)
 {
 	const struct ipt_thread *thread = search->thread;
 	struct ipt_stack *stack = thread->stack;
+	uint32_t outermost = ipt_stack_real(stack, search->list[search->count - 1].level);
 
 	if (runs_there(search, 0) || ipt_unwinder_has_passed_root(stack))
+		return true;
+	if (outermost && stack->frames[outermost - 1].kind == IPT_FRAME_UNSEEN &&
+	    runs_there(search, outermost - 1))
 		return true;
 	if (ipt_thread_is_seen_whole(thread))
 		return false;

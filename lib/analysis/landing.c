@@ -115,27 +115,6 @@ static bool is_unwinding(const struct ipt_stack *stack)
 	       ipt_unwinder_is_at_work(stack);
 }
 
-/* Returns the outermost frame of the recursion that the frame at @level is in; or 0 without credit. */
-static uint32_t find_recursion_start(const struct ipt_thread *thread, uint32_t level)
-{
-	const struct ipt_stack *stack = thread->stack;
-
-	for (;; level--) {
-		uint32_t real = ipt_stack_real(stack, level), innermost;
-
-		if (!real || --thread->tracker->credit < 0)
-			return 0;
-		if (stack->frames[level].serial <= stack->recursion_serial &&
-		    level >= stack->recursion_start)
-			return stack->recursion_start;
-		innermost = ipt_stack_find(stack, IPT_KEY_RETURN, stack->frames[real].return_to,
-					   IPT_NO_LEVEL);
-		if (innermost == IPT_NO_LEVEL || innermost == real)
-			return level;
-		level = real;
-	}
-}
-
 /*
  * The thread may really be in the frame at @level. If that is in a recursion, it can return as far as
  * the recursion's start before a return address gives that away.
@@ -146,9 +125,8 @@ static void doubt_recursion(struct ipt_thread *thread, uint32_t level, uint64_t 
 
 	if (!ipt_tracker_check(thread->tracker, ipt_stack_index(stack)))
 		return;
-	stack->recursion_start = find_recursion_start(thread, level);
-	stack->recursion_serial = stack->frames[level].serial;
-	ipt_thread_doubt(thread, stack->recursion_start, IPTFLOW_DOUBT_AMBIGUOUS, address);
+	ipt_thread_doubt(thread, ipt_stack_recursion_start(stack, level), IPTFLOW_DOUBT_AMBIGUOUS,
+			 address);
 }
 
 static void go_to_own(struct ipt_search *search)

@@ -2,18 +2,22 @@
 #include "lib/base/array.h"
 #include "stack.h"
 
-/* The deepest stack takes 60 MiB, and its index 24 MiB. */
+/* The deepest stack takes 60 MiB, and its index 28 MiB. */
 #define FIRST_ROOM 16
 #define MOST_FRAMES (1 << 19)
 #define KEYS 2
 #define NEAR_FRAMES 8
 
-/* What the index knows of the frame at one level. A value of 0 is in no chain. */
+/*
+ * What the index knows of the frame at one level. A value of 0 is in no chain. The frame has been
+ * seen in a recursion that reaches out to @recursion_start at least, which is its own level at first.
+ */
 struct entry {
 	uint64_t serial;
 	uint64_t shape;
 	uint64_t values[KEYS];
 	uint32_t next[KEYS];
+	uint32_t recursion_start;
 };
 
 /* Hash chains of levels, innermost first. There are as many chains as the stack has room. */
@@ -70,6 +74,8 @@ uint32_t ipt_stack_pop_to(struct ipt_stack *stack, struct ipt_call_sink *sink, u
 
 	while (ipt_stack_level(stack) > level) {
 		shown += !(stack->top->flags & IPT_FRAME_HIDDEN);
+		if (stack->top->kind == IPT_FRAME_UNSEEN)
+			marks |= IPTFLOW_MARK_UNSURE_END;
 		ipt_stack_pop(stack, sink, tsc, marks);
 	}
 	return shown;
@@ -156,7 +162,6 @@ void ipt_stack_cut(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t
 	stack->top = root + kept;
 	make_root(stack, level);
 	stack->unwinder = 0;
-	stack->recursion_serial = 0;
 	drop_index(stack);
 }
 
@@ -282,6 +287,7 @@ static void add_entry(struct ipt_stack_index *index, const struct ipt_frame *fra
 	shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + frame->kind + 1;
 	entry->shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + frame->function;
 	entry->serial = frame->serial;
+	entry->recursion_start = level;
 	entry->values[IPT_KEY_RETURN] = frame->kind == IPT_FRAME_TAIL ? 0 : frame->return_to;
 	entry->values[IPT_KEY_FUNCTION] = frame->function;
 	for (int key = 0; key < KEYS; key++) {
@@ -318,6 +324,35 @@ uint32_t ipt_stack_find(const struct ipt_stack *stack, enum ipt_stack_key key, u
 	while (level != IPT_NO_LEVEL && index->entries[level].values[key] != value)
 		level = index->entries[level].next[key];
 	return level;
+}
+
+/* Returns a frame further out in the same recursion, or @level if the recursion starts there. */
+static uint32_t step_outwards(const struct ipt_stack *stack, uint32_t level)
+{
+	uint32_t known = stack->index->entries[level].recursion_start;
+	uint32_t real = ipt_stack_real(stack, level), innermost;
+
+	if (known < level)
+		return known;
+	if (!real)
+		return 0;
+	innermost =
+		ipt_stack_find(stack, IPT_KEY_RETURN, stack->frames[real].return_to, IPT_NO_LEVEL);
+	return innermost == IPT_NO_LEVEL || innermost == real ? level : real - 1;
+}
+
+uint32_t ipt_stack_recursion_start(struct ipt_stack *stack, uint32_t level)
+{
+	uint32_t start = level, next;
+
+	while ((next = step_outwards(stack, start)) != start)
+		start = next;
+	/* Each frame on the way keeps the answer, so that a later search passes them in one step. */
+	for (; level != start; level = next) {
+		next = step_outwards(stack, level);
+		stack->index->entries[level].recursion_start = start;
+	}
+	return start;
 }
 
 uint64_t ipt_stack_shape(const struct ipt_stack *stack, uint32_t level)

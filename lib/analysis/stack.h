@@ -31,7 +31,7 @@ enum ipt_frame_kind {
 #define IPT_FRAME_DOUBT (1U << 1) /* the depth of its callees is unknown */
 #define IPT_FRAME_LOCAL (1U << 2) /* it is a call within a function, as in a retpoline */
 #define IPT_FRAME_HAS_CALLED (1U << 3) /* it has made a call */
-#define IPT_FRAME_HAS_JUMPED (1U << 4) /* it has made an indirect jump to a possible start */
+#define IPT_FRAME_HAS_JUMPED (1U << 4) /* it has made an indirect jump that may be a tail call */
 
 /**
  * struct ipt_frame - A call that has not ended
@@ -131,8 +131,6 @@ struct ipt_wait {
  * @steps: how many steps that unwinder has made in its latest walk. See unwinder.h.
  * @walker: the serial of the frame that makes that walk
  * @has_cursor: whether the walk began by setting up a cursor
- * @recursion_serial: the frames up to this serial lie in a recursion, or under its start; or 0
- * @recursion_start: the level at which that recursion starts
  * @index: finds frames by their return address and by their function
  * @waits: while it is suspended: by a return from its innermost call, and by its latest save
  * @program: while it is suspended, whose it is
@@ -158,8 +156,6 @@ struct ipt_stack {
 	uint32_t steps;
 	uint64_t walker;
 	bool has_cursor;
-	uint64_t recursion_serial;
-	uint32_t recursion_start;
 	struct ipt_stack_index *index;
 	struct ipt_wait waits[2];
 	uint32_t program;
@@ -308,6 +304,8 @@ static inline void ipt_stack_pop(struct ipt_stack *stack, struct ipt_call_sink *
  * @level: the frame that is to be the innermost
  * @marks: IPTFLOW_MARK_ bits to add
  *
+ * Those under an IPT_FRAME_UNSEEN get an unsure end, since the thread may have left them before.
+ *
  * Return: How many of them were not hidden.
  */
 uint32_t ipt_stack_pop_to(struct ipt_stack *stack, struct ipt_call_sink *sink, uint64_t tsc,
@@ -391,7 +389,7 @@ void ipt_stack_prune_saves(struct ipt_stack *stack);
 enum ipt_stack_key { IPT_KEY_RETURN, IPT_KEY_FUNCTION };
 
 /**
- * ipt_stack_index() - Bring the index up to date, for the two functions after this one
+ * ipt_stack_index() - Bring the index up to date, for the functions after this one
  * @stack: the stack
  *
  * Calls and returns leave the index alone, and this catches up with them. So it takes constant
@@ -412,6 +410,18 @@ int ipt_stack_index(struct ipt_stack *stack);
  */
 uint32_t ipt_stack_find(const struct ipt_stack *stack, enum ipt_stack_key key, uint64_t value,
 			uint32_t after);
+
+/**
+ * ipt_stack_recursion_start() - Find the outermost frame of the recursion that a frame is in
+ * @stack: a stack whose index is up to date
+ * @level: the frame
+ *
+ * A frame is in a recursion with its caller if a frame further in has the same return address, or
+ * had at an earlier search. A return from either of those two looks the same.
+ *
+ * Return: The level, which is @level itself outside a recursion.
+ */
+uint32_t ipt_stack_recursion_start(struct ipt_stack *stack, uint32_t level);
 
 /**
  * ipt_stack_shape() - Hash the depths and return addresses of a frame and all under it

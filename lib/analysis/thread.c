@@ -89,7 +89,7 @@ void ipt_thread_note_beginning(const struct ipt_thread *thread, bool is_at_start
 	view->is_partial |= !is_at_start && !source->is_thread_whole;
 }
 
-void ipt_thread_note_loss(const struct ipt_thread *thread)
+void ipt_thread_note_partial(const struct ipt_thread *thread)
 {
 	struct ipt_program_view *view = get_view(thread);
 

@@ -497,10 +497,10 @@ void ipt_thread_doubt(struct ipt_thread *thread, uint32_t level, enum iptflow_do
 void ipt_thread_note_beginning(const struct ipt_thread *thread, bool is_at_start);
 
 /**
- * ipt_thread_note_loss() - Note that a thread's program is not seen whole
+ * ipt_thread_note_partial() - Note that a thread's program is not seen whole
  * @thread: the thread
  */
-void ipt_thread_note_loss(const struct ipt_thread *thread);
+void ipt_thread_note_partial(const struct ipt_thread *thread);
 
 /**
  * ipt_thread_is_seen_whole() - Tell whether the tracker has seen all calls of a thread's program

@@ -188,6 +188,30 @@ test_stripped_programs_keep_their_depths_through_bare_jumps() {
 	done
 }
 
+# survives_cuts NAME [ELF]
+survives_cuts() {
+	local every=7 depths ends
+
+	[ -z "${IPT_SOAK-}" ] || every=1
+	exits 0 "$IPT_TOP/build/tests/cut-calls" "$every" "$captures/$1" "${@:2}"
+	[[ $(<out) == '0 cuts differ'* ]] || fail "$*: $(<out)"
+	read -r _ _ _ _ depths _ _ ends _ <out
+	((depths > 100 && ends > 100)) || fail "$*: $(<out)"
+}
+
+test_calls_in_a_part_of_a_trace_are_those_of_the_whole_or_are_marked() {
+	local name
+
+	for name in {jumps,tails,signals,exceptions,ucontext,return,jump}-{plain,fast,static} \
+		builtin-fast exceptions-{llvm,libunwind} panics-2 boost-context kernel filtered; do
+		survives_cuts "$name"
+	done
+	for name in jumps signals exceptions ucontext:fibres return:fibres jump:fibres; do
+		objcopy --strip-all --keep-symbol probe "$programs/${name#*:}-fast" stripped
+		survives_cuts "${name%:*}-fast" stripped
+	done
+}
+
 test_goroutines_keep_their_depths_on_one_thread_and_on_several() {
 	local name wrong unknown count
 

@@ -276,3 +276,72 @@ TEST(call_that_is_cut_off_a_suspended_stack_keeps_its_unsure_end)
 	follow(IPTFLOW_WHOLE_CALLS);
 	CHECK_EQ(first_call(A)->marks, IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_UNSURE_END);
 }
+
+TEST(program_is_not_whole_once_its_first_function_has_returned_without_a_symbol)
+{
+	has_unwind_table = true;
+	enable(AT(NAMELESS, 0));
+	ret(A, 0x10);
+	call(SWAP, 0x20);
+	ret(C, 0);
+	call(B, 0x20);
+	call_leaf(SWAP, 0x20);
+	probe();
+	CHECK_STR(depths(), "?");
+}
+
+TEST(end_of_an_interrupt_from_before_the_trace_is_a_return)
+{
+	const uint64_t kernel = 0xffffffff80000000;
+
+	enable(kernel | AT(HANDLER, 0x10));
+	probe();
+	places[current] |= kernel;
+	branch(IPTFLOW_FAR_RETURN, 0x900, kernel | AT(A, 0x10));
+	probe();
+	CHECK_STR(depths(), "0 ?");
+}
+
+/* a() jumps out of the address filters, and tracing comes on in its caller, which was never seen. */
+static void go_on_in_unseen_call(void)
+{
+	enable(AT(A, 0));
+	jump(STUB, 0);
+	add((struct iptflow_item){ .kind = IPTFLOW_DISABLE, .next = AT(STUB, 0) });
+	enable(AT(B, 0x10));
+}
+
+TEST(calls_under_an_unseen_one_may_have_ended_before_the_trace_does)
+{
+	go_on_in_unseen_call();
+	probe();
+	follow(IPTFLOW_WHOLE_CALLS);
+	CHECK(first_call(A)->marks & IPTFLOW_MARK_UNSURE_END);
+	CHECK(!(first_call(PROBE)->marks & IPTFLOW_MARK_UNSURE_END));
+}
+
+TEST(longjmp_into_a_recursion_may_go_to_the_unseen_call_that_began_it)
+{
+	go_on_in_unseen_call();
+	call(B, 0x20);
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x30);
+	jump(B, 0x10);
+	ret(B, 0x20);
+	follow(IPTFLOW_WHOLE_CALLS);
+	CHECK(first_call(B)->marks & IPTFLOW_MARK_UNSURE_END);
+}
+
+TEST(calls_that_a_jump_to_no_frame_may_have_left_have_unsure_ends)
+{
+	enable(AT(MAIN, 0));
+	call(NAMELESS, 0x10);
+	call_leaf(C, 0x40);
+	ret(MAIN, 0x10);
+	call(A, 0x20);
+	call(B, 0x20);
+	load_stack_and_jump(NAMELESS, 0x40);
+	probe();
+	CHECK_STR(depths(), "?");
+	CHECK(first_call(A)->marks & IPTFLOW_MARK_UNSURE_END);
+}

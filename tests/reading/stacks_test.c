@@ -154,6 +154,13 @@ TEST(depth_is_known_again_after_many_unsure_longjmps_in_a_deep_recursion)
 			call_leaf(SETJMP, 0x10);
 	}
 	for (int n = 0; n < 2000; n++) {
+		/* A small recursion takes turns with the deep one. */
+		call(B, 0x40);
+		call_leaf(SETJMP, 0x10);
+		call(B, 0x20);
+		call_leaf(SETJMP, 0x10);
+		call(LONGJMP, 0x30);
+		jump(B, 0x10);
 		call(LONGJMP, 0x30);
 		jump(A, 0x10);
 	}
@@ -162,6 +169,41 @@ TEST(depth_is_known_again_after_many_unsure_longjmps_in_a_deep_recursion)
 	ret(MAIN, 0x10);
 	probe();
 	CHECK_STR(depths(), "1");
+}
+
+/* The tracker cannot look ahead past the second longjmp(). */
+static void longjmp_to_a_unsurely(void)
+{
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x30);
+	jump(A, 0x10);
+	call(HANDLER, 0x70);
+	call_leaf(SETJMP, 0x10);
+	call(LONGJMP, 0x30);
+	jump(HANDLER, 0x10);
+	ret(A, 0x70);
+}
+
+TEST(later_call_can_show_that_a_recursion_starts_further_out)
+{
+	enable(AT(MAIN, 0));
+	call(C, 0x10);
+	call(A, 0x20);
+	call(C, 0x40);
+	call(A, 0x20);
+	call_leaf(SETJMP, 0x10);
+	call(A, 0x50);
+	longjmp_to_a_unsurely();
+	ret(A, 0x50);
+	call(C, 0x40);
+	call(A, 0x20);
+	longjmp_to_a_unsurely();
+	ret(C, 0x20);
+	ret(A, 0x40);
+	ret(C, 0x20);
+	/* Its depth is 2 or 4. */
+	probe();
+	CHECK_STR(depths(), "?");
 }
 
 TEST(longjmp_into_a_recursion_is_unknown_until_the_recursion_is_left)
