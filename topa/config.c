@@ -49,6 +49,7 @@ static const struct flag flags[] = {
 	{ IPT_TRACE_NO_RET_COMPRESSION, CTL_DIS_RETC, 0, "" },
 	{ IPT_TRACE_NO_TIMER, 0, 0, "" },
 	{ IPT_TRACE_SWITCHES, 0, 0, "" },
+	{ IPT_TRACE_SWITCH_COUNTS, 0, 0, "" },
 	{ IPT_TRACE_PTWRITE, CTL_PTW_EN, IPT_CPU_PTWRITE,
 	  "IPT_TRACE_PTWRITE: this CPU has no PTWRITE instruction" },
 	{ IPT_TRACE_PTWRITE_FUP, CTL_FUP_ON_PTW, IPT_CPU_PTWRITE,
@@ -133,6 +134,10 @@ static void check_flags(struct check *c)
 	invalid_if(c,
 		   (config->flags & IPT_TRACE_PTWRITE_FUP) && !(config->flags & IPT_TRACE_PTWRITE),
 		   "flags", "IPT_TRACE_PTWRITE_FUP needs IPT_TRACE_PTWRITE");
+	invalid_if(c,
+		   (config->flags & IPT_TRACE_SWITCH_COUNTS) &&
+			   !(config->flags & IPT_TRACE_SWITCHES),
+		   "flags", "IPT_TRACE_SWITCH_COUNTS needs IPT_TRACE_SWITCHES");
 	for (unsigned int n = 0; n < FLAG_COUNT; n++)
 		if ((config->flags & flags[n].flag) &&
 		    (flags[n].needs & ~(__u64)c->caps->cpu_features))

@@ -60,6 +60,7 @@
 #define IPT_DRIVER_BLOCKS (1U << 4) /* IPT_IOC_BLOCKS */
 #define IPT_DRIVER_SIDEBAND (1U << 5) /* IPT_IOC_SIDEBAND, and ranges in files */
 #define IPT_DRIVER_NEXT_RUN (1U << 6) /* IPT_IOC_NEXT_RUN */
+#define IPT_DRIVER_SWITCH_COUNTS (1U << 7) /* IPT_TRACE_SWITCH_COUNTS */
 
 /**
  * struct ipt_caps - What the session's CPU offers; for /dev/ipt, what all CPUs do
@@ -133,6 +134,7 @@ struct ipt_refusal {
 #define IPT_TRACE_NO_TNT (1U << 13)
 #define IPT_TRACE_NO_BRANCHES (1U << 14) /* needs IPT_CPU_MTC */
 #define IPT_TRACE_PRESERVATION (1U << 15) /* a PSB that falls due at a disable is kept */
+#define IPT_TRACE_SWITCH_COUNTS (1U << 16) /* see ipt_event.cause; needs IPT_TRACE_SWITCHES */
 
 /* ipt_range.type */
 #define IPT_RANGE_FILTER 1 /* trace only inside such ranges */
@@ -312,7 +314,9 @@ struct ipt_reader {
 /**
  * struct ipt_event - Something that happened at a position in the trace
  * @type: an IPT_EVENT_ value
- * @cause: an IPT_GAP_ value for a gap, an IPT_STOP_ value for a stop, or else 0
+ * @cause: an IPT_GAP_ value for a gap, or an IPT_STOP_ value for a stop. For a switch or an exec
+ *	it is 0, or with IPT_TRACE_SWITCH_COUNTS the low 16 bits of how often the thread has been
+ *	switched out in its life.
  * @cpu: the CPU that it happened on, or all ones if a session of /dev/ipt was on none
  * @position: where in the trace
  * @tsc: when. For a gap, whatever was lost happened between this and @end_tsc.

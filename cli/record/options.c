@@ -246,6 +246,14 @@ static void check_combination(void)
 		die_usage("--take-over needs -C or -a");
 }
 
+/* A thread can run unseen and without a gap only on a CPU that is left out, or in an overwritten ring. */
+static void choose_switch_counts(void)
+{
+	if ((recording.whole_cpus || recording.config.mode == IPT_MODE_SNAPSHOT) &&
+	    (recording.caps.driver_features & IPT_DRIVER_SWITCH_COUNTS))
+		recording.config.flags |= IPT_TRACE_SWITCH_COUNTS;
+}
+
 static void choose_mtc(void)
 {
 	uint32_t offered = recording.caps.mtc_periods >> DEFAULT_MTC_PERIOD;
@@ -286,6 +294,7 @@ void parse_options(int argc, char **argv)
 	check(iptdev_caps(recording.cpu_count == 1 ? recording.cpus[0] : IPTDEV_THREAD,
 			  &recording.caps));
 	choose_mtc();
+	choose_switch_counts();
 	if (recording.slow_function &&
 	    (!(recording.config.flags & (IPT_TRACE_MTC | IPT_TRACE_CYC)) ||
 	     !recording.caps.tsc_khz))

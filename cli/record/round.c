@@ -125,6 +125,7 @@ static int read_piece(struct round *round, const struct ipt_piece *piece)
 static struct ipt_event task_event_of(const struct ipt_piece *piece)
 {
 	return (struct ipt_event){ .type = piece->is_exec ? IPT_EVENT_EXEC : IPT_EVENT_SWITCH,
+				   .cause = piece->switch_count,
 				   .cpu = piece->stream->cpu,
 				   .tsc = piece->tsc,
 				   .task = { piece->thread->pid, piece->thread->tid } };

@@ -35,6 +35,7 @@
  * @hold_cause: the IPT_GAP_ cause that says which ring is full, while @holding
  * @stop_reason: the IPT_STOP_ value that ipt_writer_finish_stop() is to publish
  * @task_event: IPT_EVENT_SWITCH or IPT_EVENT_EXEC, whichever is to name the task next
+ * @switch_count: how often the running task has been switched out, if that is traced; or else 0
  * @pid: the running task's process, as the reader numbers it
  * @tid: and its thread
  * @gap_tsc: when the open gap began
@@ -67,6 +68,7 @@ struct ipt_writer {
 	u16 hold_cause;
 	u16 stop_reason;
 	u16 task_event;
+	u16 switch_count;
 	s32 pid;
 	s32 tid;
 	u64 gap_tsc;

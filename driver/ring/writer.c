@@ -267,6 +267,7 @@ static noinline unsigned int add_task_event(struct ipt_writer *w)
 
 	add_event(w, (struct ipt_event){
 			     .type = type,
+			     .cause = w->switch_count,
 			     .position = w->ring.head,
 			     .tsc = rdtsc(),
 			     .task.pid = w->pid,

@@ -195,12 +195,15 @@ unsigned int __must_check ipt_writer_mark_readable(struct ipt_writer *w);
  * @event: IPT_EVENT_SWITCH or IPT_EVENT_EXEC, to be added when output next comes on
  * @pid: the task's process, as the reader numbers it
  * @tid: and its thread
+ * @switch_count: the low bits of how often the thread has been switched out
  *
  * Context: The owner.
  */
-static inline void ipt_writer_set_task(struct ipt_writer *w, u16 event, s32 pid, s32 tid)
+static inline void ipt_writer_set_task(struct ipt_writer *w, u16 event, s32 pid, s32 tid,
+				       u16 switch_count)
 {
 	w->task_event = event;
+	w->switch_count = w->flags & IPT_TRACE_SWITCH_COUNTS ? switch_count : 0;
 	w->pid = pid;
 	w->tid = tid;
 	w->needs_psb = true;

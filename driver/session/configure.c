@@ -20,7 +20,8 @@ void ipt_configure_caps(const struct ipt_session *session, struct ipt_caps *caps
 {
 	ipt_claim_caps(session->cpu, caps);
 	caps->driver_features = IPT_DRIVER_FOLLOW | IPT_DRIVER_SNAPSHOT | IPT_DRIVER_BLOCKS |
-				IPT_DRIVER_SIDEBAND | IPT_DRIVER_NEXT_RUN;
+				IPT_DRIVER_SIDEBAND | IPT_DRIVER_NEXT_RUN |
+				IPT_DRIVER_SWITCH_COUNTS;
 	if (caps->cpu_features & IPT_CPU_TOPA_MULTI)
 		caps->driver_features |= IPT_DRIVER_LOSSLESS;
 	if (IPT_HOLDS_BY_SIGNAL)

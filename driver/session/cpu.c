@@ -155,10 +155,11 @@ void ipt_cpu_handle_pmi(bool is_certain)
 	ipt_cpu_leave(cpu);
 }
 
+/* The scheduler counts a switch for the task that it leaves, so the counts of @task stand still. */
 static noinline void set_task(struct ipt_session *session, struct task_struct *task, u16 event)
 {
 	ipt_writer_set_task(&session->writer, event, task_tgid_nr_ns(task, session->pid_ns),
-			    task_pid_nr_ns(task, session->pid_ns));
+			    task_pid_nr_ns(task, session->pid_ns), task->nvcsw + task->nivcsw);
 }
 
 void ipt_cpu_report_switch(struct ipt_cpu *cpu, struct task_struct *task)

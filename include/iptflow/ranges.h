@@ -80,9 +80,9 @@ enum iptflow_kind {
 	/* Decoding lost its way at offset, near address. Instructions are missing after this. */
 	IPTFLOW_ERROR,
 	/*
-	 * The thread has run on another CPU before the items that follow, in trace that is left out
-	 * by IPTFLOW_ONE_CPU or that a snapshot has overwritten. With CoreSight it only may have, and
-	 * this also comes where the order of streams is not known.
+	 * The thread has run unseen before the items that follow: on a CPU that was not recorded or
+	 * that IPTFLOW_ONE_CPU leaves out, or in trace that is overwritten or lost. With CoreSight it
+	 * only may have, and this also comes where the order of streams is not known.
 	 */
 	IPTFLOW_MIGRATION,
 	/*

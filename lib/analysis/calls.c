@@ -74,6 +74,28 @@ static int check_options(const struct iptflow_call_options *wanted,
 	return 0;
 }
 
+static bool lacks_cpus(const struct iptflow *flow, const struct iptflow_selection *part)
+{
+	return flow->capture.lacks_cpus ||
+	       ((part->flags & IPTFLOW_ONE_CPU) && flow->capture.stream_count > 1);
+}
+
+/* Only the driver's switch counts show where a thread has run on a CPU that was not recorded. */
+static int warn_of_absences(struct iptflow *flow)
+{
+	const struct ipt_capture *capture = &flow->capture;
+	char *warning;
+
+	if (!capture->lacks_cpus || (capture->flags & IPT_TRACE_SWITCH_COUNTS))
+		return 0;
+	if (asprintf(
+		    &warning,
+		    "%s has only some CPUs, so depths and durations are right only for threads that stayed on those",
+		    capture->path) < 0)
+		warning = NULL;
+	return ipt_flow_warn(flow, warning);
+}
+
 static int start(struct iptflow_calls *calls, struct iptflow_selection part,
 		 const struct iptflow_call_options *wanted)
 {
@@ -95,7 +117,6 @@ static int start(struct iptflow_calls *calls, struct iptflow_selection part,
 				    needs_ranges ? IPTFLOW_RANGES : IPTFLOW_FUNCTION_RANGES);
 	calls->source.is_thread_whole =
 		!error && !part.from_tsc && !part.last_bytes && (part.flags & IPTFLOW_ONE_THREAD) &&
-		!(part.flags & IPTFLOW_ONE_CPU) &&
 		ipt_capture_has_whole_thread(&calls->flow->capture, part.tid);
 	return error;
 }
@@ -118,7 +139,7 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 	part.size = sizeof(part);
 	if (!options)
 		wanted.order = IPTFLOW_WHOLE_CALLS;
-	error = check_options(&wanted, &part);
+	error = check_options(&wanted, &part) ?: warn_of_absences(flow);
 	if (error)
 		return error;
 	/* Times tell in which order threads took up stacks, and which threads a gap can hide. */
@@ -140,8 +161,8 @@ int iptflow_calls_open(struct iptflow_calls **result, struct iptflow *flow,
 		.has_fine_time = info->has_fine_time,
 		.may_hide_returns = !info->has_return_addresses,
 		.time_step = info->time_step,
-		.lacks_threads = (part.flags & IPTFLOW_ONE_THREAD) ||
-				 ((part.flags & IPTFLOW_ONE_CPU) && info->stream_count > 1),
+		.lacks_threads = (part.flags & IPTFLOW_ONE_THREAD) || lacks_cpus(flow, &part),
+		.lacks_cpus = lacks_cpus(flow, &part),
 	};
 	error = start(calls, part, &wanted);
 	if (error)

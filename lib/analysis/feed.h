@@ -24,7 +24,8 @@
  * @has_fine_time: whether the items' times tell the order of events on different streams
  * @may_hide_returns: whether a return out of unknown code can pass unseen
  * @time_step: as in struct iptflow_info
- * @lacks_threads: whether the selection leaves out other threads or CPUs
+ * @lacks_threads: whether other threads or CPUs are left out
+ * @lacks_cpus: whether CPUs are, by the selection or by the recording. No program is whole then.
  * @is_thread_whole: whether it has one thread, from its beginning. That counts as a whole program.
  */
 struct ipt_flow_source {
@@ -43,6 +44,7 @@ struct ipt_flow_source {
 	bool may_hide_returns;
 	uint64_t time_step;
 	bool lacks_threads;
+	bool lacks_cpus;
 	bool is_thread_whole;
 };
 

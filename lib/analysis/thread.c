@@ -86,7 +86,7 @@ void ipt_thread_note_beginning(const struct ipt_thread *thread, bool is_at_start
 	view->has_begun = true;
 	/* An earlier gap can hide a thread's beginning, but not that of a program which starts here. */
 	view->gap_count = is_at_start ? thread->tracker->gap_count : 0;
-	view->is_partial |= !is_at_start && !source->is_thread_whole;
+	view->is_partial |= source->lacks_cpus || (!is_at_start && !source->is_thread_whole);
 }
 
 void ipt_thread_note_partial(const struct ipt_thread *thread)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <search.h>
-
+#include "absences.h"
 #include "entry_points.h"
 #include "lib/base/array.h"
 #include "lib/pt/errata.h"
@@ -15,13 +14,12 @@
 /* How far one stream has been cut. */
 struct cursor {
 	struct ipt_stream *stream;
-	/* If not, only its events are read. */
-	bool is_selected;
 	struct ipt_window window;
 	uint64_t offset;
 	size_t next_event;
 	int pid;
 	int tid;
+	uint16_t switch_count;
 	uint64_t tsc;
 	/* How many execs have been passed. */
 	uint64_t exec_count;
@@ -48,10 +46,7 @@ struct cursor {
 struct ipt_plan {
 	struct iptflow *flow;
 	uint64_t piece_size;
-	/* The threads that last ran on a stream that is not selected, as a tree for tsearch(). */
-	void *elsewhere;
-	/* Likewise the threads that have had a piece, if the input has several streams. */
-	void *seen;
+	struct ipt_absences absences;
 	struct ipt_triggers triggers;
 	size_t count;
 	struct cursor cursors[];
@@ -172,6 +167,7 @@ static struct ipt_event take_task_events(struct cursor *cursor, struct ipt_piece
 		piece->is_exec = event.type == IPT_EVENT_EXEC ||
 				 (piece->is_exec && event.task.tid == cursor->tid);
 		piece->is_switch = true;
+		cursor->switch_count = event.cause;
 		cursor->exec_count += event.type == IPT_EVENT_EXEC;
 		cursor->pid = event.task.pid;
 		cursor->tid = event.task.tid;
@@ -321,6 +317,7 @@ static int cut_piece(const struct ipt_plan *plan, struct cursor *cursor)
 	if (piece->from < limit)
 		find_start_state(plan, cursor, piece);
 	piece->tsc = cursor->tsc;
+	piece->switch_count = cursor->switch_count;
 	error = find_thread(plan->flow, cursor, piece);
 	if (error)
 		return error;
@@ -360,14 +357,14 @@ int ipt_plan_open(struct ipt_plan **plan, struct iptflow *flow,
 		return ipt_fail_memory();
 	made->flow = flow;
 	made->piece_size = piece_size;
-	error = ipt_triggers_open(&made->triggers, capture);
+	error = ipt_triggers_open(&made->triggers, capture) ?:
+			ipt_absences_open(&made->absences, capture, selection);
 	for (size_t n = 0; n < capture->stream_count && !error; n++) {
 		struct ipt_stream *stream = &capture->streams[n];
 		struct cursor *cursor = &made->cursors[made->count++];
 
 		cursor->stream = stream;
-		cursor->is_selected = ipt_selects_stream(selection, stream);
-		if (!cursor->is_selected)
+		if (!ipt_selects_stream(selection, stream))
 			continue;
 		cursor->window = IPT_WINDOW(&stream->trace, cursor->buffer);
 		cursor->pid = stream->pid;
@@ -380,57 +377,6 @@ int ipt_plan_open(struct ipt_plan **plan, struct iptflow *flow,
 	else
 		*plan = made;
 	return error;
-}
-
-/* A key of the tree is no pointer, but a thread's number. */
-static int compare_tids(const void *a, const void *b)
-{
-	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
-static void keep_tid(void *tid)
-{
-}
-
-/* Notes who has run on a stream that is not selected, up to @tsc. */
-static int pass_events(struct ipt_plan *plan, struct cursor *cursor, uint64_t tsc)
-{
-	for (;; cursor->next_event++) {
-		struct ipt_event event = peek_event(cursor);
-
-		if (event.position == UINT64_MAX || event.tsc > tsc)
-			return 0;
-		if (ipt_event_names_task(&event) && event.task.tid &&
-		    !tsearch((void *)(uintptr_t)event.task.tid, &plan->elsewhere, compare_tids))
-			return ipt_fail_memory();
-	}
-}
-
-static int find_migration(struct ipt_plan *plan, struct ipt_piece *piece)
-{
-	int error = 0;
-
-	for (size_t n = 0; n < plan->count && !error; n++)
-		if (!plan->cursors[n].is_selected)
-			error = pass_events(plan, &plan->cursors[n], piece->tsc);
-	piece->has_migrated =
-		tdelete((void *)(uintptr_t)piece->thread->tid, &plan->elsewhere, compare_tids);
-	return error;
-}
-
-/*
- * A snapshot's streams reach back unequally far. The thread with which an overwritten one begins
- * has run there unseen, so it does not go on from where another stream has last shown it.
- */
-static int find_overwritten_run(struct ipt_plan *plan, struct ipt_piece *piece)
-{
-	void *tid = (void *)(uintptr_t)piece->thread->tid;
-
-	if (!tid || plan->count < 2)
-		return 0;
-	if (piece->stream->is_overwritten && !piece->start && tfind(tid, &plan->seen, compare_tids))
-		piece->has_migrated = true;
-	return tsearch(tid, &plan->seen, compare_tids) ? 0 : ipt_fail_memory();
 }
 
 static struct cursor *first_cursor(struct ipt_plan *plan)
@@ -450,7 +396,7 @@ static int hand_out(struct ipt_plan *plan, struct ipt_piece *piece, int error)
 		piece->signals = ipt_triggers_take(&plan->triggers, 0, piece->tsc);
 		piece->triggers =
 			ipt_triggers_take(&plan->triggers, piece->thread->tid, piece->tsc);
-		error = find_migration(plan, piece) ?: find_overwritten_run(plan, piece);
+		error = ipt_absences_check(&plan->absences, piece);
 	}
 	if (error)
 		free(piece->turns);
@@ -505,8 +451,7 @@ void ipt_plan_close(struct ipt_plan *plan)
 {
 	if (!plan)
 		return;
-	tdestroy(plan->elsewhere, keep_tid);
-	tdestroy(plan->seen, keep_tid);
+	ipt_absences_close(&plan->absences);
 	ipt_triggers_close(&plan->triggers);
 	for (size_t n = 0; n < plan->count; n++) {
 		free(plan->cursors[n].turns);

@@ -42,7 +42,8 @@ enum ipt_piece_ending { ENDS_IN_ORDER, ENDS_IN_GAP, ENDS_AT_SEAM };
  * @is_switch: whether the thread has just been switched in
  * @is_last_on_cpu: whether a task event or the end of the stream follows it
  * @is_exec: whether it has a new program
- * @has_migrated: whether it has run on a CPU that is not selected since its last piece
+ * @has_migrated: whether it has run since its last piece, in trace that is not read
+ * @switch_count: the cause of the latest event that names it
  * @signals: the triggers of no thread whose place is the piece's start
  * @triggers: and those of its own thread
  * @is_first: whether no piece with packets has come since the stream's start or a seam
@@ -70,6 +71,7 @@ struct ipt_piece {
 	bool is_last_on_cpu;
 	bool is_exec;
 	bool has_migrated;
+	uint16_t switch_count;
 	struct ipt_trigger_run signals;
 	struct ipt_trigger_run triggers;
 	bool is_first;

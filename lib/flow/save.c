@@ -8,6 +8,7 @@
 
 #include "lib/base/array.h"
 #include "lib/image/binary.h"
+#include "lib/store/capture.h"
 #include "lib/store/capture_index.h"
 #include "lib/store/capture_lines.h"
 
@@ -97,11 +98,14 @@ static int save_events(struct saving *saving, const struct iptdev_span *history)
 
 	while ((found = iptdev_next_event(saving->session, &event)) &&
 	       event.position <= history->position)
-		if (event.type == IPT_EVENT_SWITCH || event.type == IPT_EVENT_EXEC)
+		if (ipt_event_names_task(&event))
 			first.task = event.task;
 	error = ipt_capture_write_events(&saving->capture, stream, &first, 1);
 	for (; found && !error; found = iptdev_next_event(saving->session, &event)) {
 		event.position -= history->position;
+		/* The first event has no switch count to go on from, and the thread is never unseen. */
+		if (ipt_event_names_task(&event))
+			event.cause = 0;
 		error = ipt_capture_write_events(&saving->capture, stream, &event, 1);
 	}
 	return error;

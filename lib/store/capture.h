@@ -199,6 +199,7 @@ struct ipt_trigger {
  * @kind: what it was read from
  * @is_coresight: whether its trace is that of Arm's CoreSight, and not Intel PT
  * @has_shared_buffers: if so, whether the moments of stretches fail to say which came first
+ * @lacks_cpus: whether it is known to have been recorded on only some of the online CPUs
  * @is_complete: whether the recording ended in order
  * @failure: why it did not; "" or NULL if the input does not say
  * @family: the traced CPU's family
@@ -234,6 +235,7 @@ struct ipt_capture {
 	enum ipt_input_kind kind;
 	bool is_coresight;
 	bool has_shared_buffers;
+	bool lacks_cpus;
 	bool is_complete;
 	char *failure;
 

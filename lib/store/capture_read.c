@@ -173,16 +173,17 @@ static int parse_description(struct ipt_capture *capture, json_t *description)
 {
 	struct ipt_clock_settings *clock = &capture->clock;
 	json_error_t problem;
+	int online_cpus = 0, error;
 	json_t *streams;
-	int error;
 
 	if (json_unpack_ex(description, &problem, 0,
-			   "{s:{s:i, s:i, s:i, s:i, s:i, s:i, s:i}, s:{s:i}, s:o}", "cpu", "family",
-			   &capture->family, "model", &capture->model, "stepping",
+			   "{s:{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s?i}, s:{s:i}, s:o}", "cpu",
+			   "family", &capture->family, "model", &capture->model, "stepping",
 			   &capture->stepping, "tsc_numerator", &clock->tsc_numerator,
 			   "tsc_denominator", &clock->tsc_denominator, "nominal_ratio",
-			   &clock->nominal_ratio, "tsc_khz", &capture->timebase.tsc_khz, "settings",
-			   "mtc_period", &clock->mtc_period, "streams", &streams))
+			   &clock->nominal_ratio, "tsc_khz", &capture->timebase.tsc_khz, "online",
+			   &online_cpus, "settings", "mtc_period", &clock->mtc_period, "streams",
+			   &streams))
 		return ipt_fail(-EINVAL, "%s/" CAPTURE_DESCRIPTION ": %s", capture->path,
 				problem.text);
 	if (clock->mtc_period > 15)
@@ -201,6 +202,8 @@ static int parse_description(struct ipt_capture *capture, json_t *description)
 	error = add_members(capture, json_object_get(description, "files"));
 	for (size_t n = 0; n < json_array_size(streams) && !error; n++)
 		error = open_stream(capture, json_array_get(streams, n));
+	capture->lacks_cpus = capture->stream_count && capture->streams->cpu >= 0 &&
+			      (int)capture->stream_count < online_cpus;
 	return error;
 }
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "capture_write.h"
@@ -150,12 +151,13 @@ static json_t *describe(const struct ipt_caps *caps, const struct ipt_config *co
 	for (; command && *command; command++)
 		json_array_append_new(words, ipt_json_bytes(*command));
 	return json_pack(
-		"{s:s, s:i, s:s, s:b, s:o, s:{s:i, s:i, s:i, s:i, s:i, s:i, s:i}, s:o, s:[]}",
+		"{s:s, s:i, s:s, s:b, s:o, s:{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i}, s:o, s:[]}",
 		"format", CAPTURE_FORMAT, "version", CAPTURE_VERSION, "source", "intel_pt",
 		"complete", false, "command", words, "cpu", "family", caps->family, "model",
 		caps->model, "stepping", caps->stepping, "tsc_numerator", caps->tsc_numerator,
 		"tsc_denominator", caps->tsc_denominator, "nominal_ratio", caps->nominal_ratio,
-		"tsc_khz", caps->tsc_khz, "settings", describe_settings(config), "streams");
+		"tsc_khz", caps->tsc_khz, "online", get_nprocs(), "settings",
+		describe_settings(config), "streams");
 }
 
 static int add_stream(struct ipt_capture_writer *capture, int cpu)

@@ -27,6 +27,7 @@ static const struct {
 	{ "event_trace", IPT_TRACE_EVENT_TRACE, true },
 	{ "tnt", IPT_TRACE_NO_TNT, false },
 	{ "branches", IPT_TRACE_NO_BRANCHES, false },
+	{ "switch_counts", IPT_TRACE_SWITCH_COUNTS, true },
 };
 
 void ipt_json_set_flags(json_t *settings, uint32_t flags)

@@ -25,6 +25,8 @@ struct parser {
 	struct ipt_window unpacked;
 	/* Where the next unpacked record begins. It may not be whole yet. */
 	uint64_t next_unpacked;
+	/* How many CPUs were online, or 0. */
+	uint32_t online_cpus;
 	/* The offset of the first damage in the file, or 0. */
 	uint64_t damage;
 	uint8_t whole_buffer[1 << 17];
@@ -93,6 +95,12 @@ static void read_cpuid(struct parser *parser, struct ipt_window *window, uint64_
 		*parts[n] = strtoul(at + 1, &at, 10);
 }
 
+/* The feature has two 32-bit numbers: the CPUs that are present, and those that are online. */
+static void read_cpu_counts(struct parser *parser, struct ipt_window *window, uint64_t offset)
+{
+	ipt_window_copy(window, offset + 4, &parser->online_cpus, sizeof(parser->online_cpus));
+}
+
 static int read_coresight_info(struct perf_reader *reader)
 {
 	const size_t start = offsetof(struct perf_pt_info, pmu_type);
@@ -149,6 +157,8 @@ static int take_record(struct parser *parser, struct ipt_window *window, uint64_
 	case PERF_USER_FEATURE:
 		if (record->aux.offset == PERF_FEATURE_CPUID)
 			read_cpuid(parser, window, offset + 16);
+		else if (record->aux.offset == PERF_FEATURE_CPU_COUNTS)
+			read_cpu_counts(parser, window, offset + 16);
 		return 0;
 	case PERF_USER_BUILD_ID:
 		return add_note(parser, window, offset, true);
@@ -294,6 +304,8 @@ static int read_features(struct parser *parser, const struct perf_file_header *h
 			note_damage(parser, parser->whole.file->size);
 		else if (bit == PERF_FEATURE_CPUID)
 			read_cpuid(parser, &parser->whole, section.offset);
+		else if (bit == PERF_FEATURE_CPU_COUNTS)
+			read_cpu_counts(parser, &parser->whole, section.offset);
 		else if (bit == PERF_FEATURE_BUILD_ID)
 			error = read_build_ids(parser, section.offset,
 					       section.offset + section.size);
@@ -397,6 +409,7 @@ static int parse(struct parser *parser)
 {
 	struct perf_reader *reader = &parser->reader;
 	int error = read_all(parser);
+	size_t cpus;
 
 	if (!error)
 		error = ipt_perf_find_origins(&parser->events, reader);
@@ -414,6 +427,8 @@ static int parse(struct parser *parser)
 		copy_settings(parser);
 		error = ipt_perf_join_pieces(reader, &parser->sources);
 	}
+	cpus = ipt_perf_count_cpus(&parser->events, reader->info.pmu_type);
+	reader->capture->lacks_cpus = cpus && cpus < parser->online_cpus;
 	if (!error)
 		error = ipt_perf_mark_losses(reader, &parser->events, &parser->sources);
 	return error ? error : ipt_perf_read_tasks(reader, &parser->sources);

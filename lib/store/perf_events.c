@@ -270,6 +270,29 @@ int ipt_perf_find_origins(struct perf_events *events, struct perf_reader *reader
 		reader->capture->path, damaged, damaged == 1 ? "" : "s");
 }
 
+size_t ipt_perf_count_cpus(const struct perf_events *events, uint32_t type)
+{
+	const struct perf_id_place *first = NULL;
+	int32_t first_event = 0;
+	size_t count = 0;
+
+	/* An event has an id for each pair of a CPU and a thread. */
+	for (size_t n = 0; n < events->place_count; n++) {
+		const struct perf_id_place *place = &events->places[n];
+		const struct perf_event_id *known =
+			find_id(place->id, events->ids, events->id_count, sizeof(*known));
+
+		if (!known || events->attrs[known->event].type != type || place->cpu < 0)
+			continue;
+		if (!first) {
+			first = place;
+			first_event = known->event;
+		}
+		count += known->event == first_event && place->tid == first->tid;
+	}
+	return count;
+}
+
 void ipt_perf_free_events(struct perf_events *events)
 {
 	free(events->attrs);

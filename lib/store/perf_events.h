@@ -58,6 +58,15 @@ int ipt_perf_add_id_index(struct perf_events *events, const union perf_record *r
 int ipt_perf_find_origins(struct perf_events *events, struct perf_reader *reader);
 
 /**
+ * ipt_perf_count_cpus() - Count the CPUs for which an event was opened
+ * @events: have been through ipt_perf_find_origins()
+ * @type: the event's perf_event_attr.type
+ *
+ * Return: Their number; or 0 if the event follows threads to any CPU, or the file does not say.
+ */
+size_t ipt_perf_count_cpus(const struct perf_events *events, uint32_t type);
+
+/**
  * ipt_perf_free_events() - Free what the events own
  * @events: the events
  */

@@ -45,6 +45,7 @@ struct perf_file_header {
 
 #define PERF_FEATURE_BUILD_ID 2
 #define PERF_FEATURE_ARCH 6
+#define PERF_FEATURE_CPU_COUNTS 7
 #define PERF_FEATURE_CPUID 9
 #define PERF_FEATURE_AUXTRACE 18
 

@@ -35,6 +35,15 @@ test_perf_traces_user_mode_through_a_filter() {
 	judge u --filter "filter * @ $(command -v marker)"
 }
 
+test_calls_of_a_recording_by_perf_have_a_warning_if_it_lacks_a_cpu() {
+	perf record -q -N -B --no-bpf-event -e intel_pt//u -C 1 -- taskset -c 1 marker 12
+	ipt calls perf.data >out 2>err || true
+	contains err 'perf.data has only some CPUs'
+	perf record -q -N -B --no-bpf-event -e intel_pt//u -- taskset -c 1 marker 12
+	ipt calls perf.data >out 2>err || true
+	equal "$(calls_of marker) $(grep -c 'only some CPUs' err)" '12 0'
+}
+
 test_perf_traces_both_modes() {
 	judge uk
 }

@@ -43,6 +43,23 @@ test_cpu_is_recorded_with_its_processes() {
 	equal "$(calls_of marker)" 12
 }
 
+# absences OPTION... -- WORD: how often the actor is said to have run unseen, once it is in act().
+absences() {
+	rm -rf capture
+	exits 0 ipt record -o capture "${@:1:$#-1}" taskset -c 1 actor "${!#}"
+	exits 0 ipt calls capture
+	equal "$(<err)" ''
+	sed -n '/ act$/,$p' out | grep -c 'ran on another CPU' || true
+}
+
+# The actor leaves CPU 1 ten times, and comes back in the system call in which it has left.
+test_run_on_a_cpu_that_is_not_recorded_is_marked_and_a_sleep_is_not() {
+	equal "$(absences -C 1 -- migrate)" 10
+	equal "$(calls_of marker)" 500
+	equal "$(absences -C 1 -- 'beat*10') $(absences -a -- migrate)" '0 0'
+	equal "$(absences --snapshot -- migrate)" 0
+}
+
 test_command_is_traced_from_first_to_last_instruction() {
 	local entry
 

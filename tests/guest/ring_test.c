@@ -2,6 +2,7 @@
 /* The promise: every byte is the CPU's next, or the stream says that it is not. */
 #include <intel-pt.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "support.h"
 
@@ -169,6 +170,48 @@ TEST(full_event_ring_is_a_gap_of_its_own)
 	check_against_truth(&trace);
 	CHECK(count_events(&trace, IPT_EVENT_GAP, IPT_GAP_EVENTS_FULL));
 	CHECK(!count_events(&trace, IPT_EVENT_GAP, IPT_GAP_RING_FULL));
+}
+
+static uint16_t own_switch_count(void)
+{
+	struct rusage usage;
+
+	CHECK(!getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+TEST(switch_events_count_the_threads_runs_only_on_request)
+{
+	for (int is_asked = 0; is_asked < 2; is_asked++) {
+		struct ipt_config config = filtered(MIB);
+		uint16_t before, count = 0, after;
+		struct iptdev *session;
+		struct ipt_event event;
+		unsigned int runs = 0;
+
+		config.flags |= IPT_TRACE_SWITCHES | (is_asked ? IPT_TRACE_SWITCH_COUNTS : 0);
+		session = open_session(IPTDEV_THREAD, config);
+		before = own_switch_count();
+		OK(iptdev_start(session));
+		while ((uint16_t)(own_switch_count() - before) < 10)
+			usleep(1000);
+		OK(iptdev_stop(session));
+		after = own_switch_count();
+		while (iptdev_next_event(session, &event)) {
+			if (event.type != IPT_EVENT_SWITCH)
+				continue;
+			CHECK(!runs++ || (uint16_t)(event.cause - count) <= 1);
+			count = event.cause;
+		}
+		CHECK(runs > 1);
+		if (is_asked)
+			CHECK((uint16_t)(count - before) >= 10 &&
+			      (uint16_t)(count - before) <= (uint16_t)(after - before));
+		else
+			CHECK_EQ(count, 0);
+		iptdev_close(session);
+	}
+	CHECK(caps_of(CPU).driver_features & IPT_DRIVER_SWITCH_COUNTS);
 }
 
 TEST(full_event_ring_wakes_a_reader_that_has_read_all_trace)

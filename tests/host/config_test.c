@@ -212,6 +212,7 @@ TEST(each_invalid_field_is_named)
 	become(SKYLAKE);
 	INVALID("flags", 0);
 	INVALID("flags", USER | 1U << 31);
+	INVALID("flags", USER | IPT_TRACE_SWITCH_COUNTS, .event_count = 8);
 	INVALID("flags", USER | IPT_TRACE_PTWRITE_FUP);
 	INVALID("mode", USER, .mode = 3);
 	INVALID("mode", IPT_TRACE_KERNEL, .mode = IPT_MODE_LOSSLESS);

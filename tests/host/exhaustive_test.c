@@ -310,7 +310,7 @@ static void set_up_writer(void)
 	ipt_writer_init(&writer, &setup, &config);
 	ipt_writer_configure(&writer, &config);
 	writer.follows_tasks = !setting.whole_cpu;
-	ipt_writer_set_task(&writer, IPT_EVENT_SWITCH, 1, 1);
+	ipt_writer_set_task(&writer, IPT_EVENT_SWITCH, 1, 1, 0);
 }
 
 static void explore(struct setting chosen)

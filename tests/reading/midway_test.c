@@ -204,6 +204,21 @@ TEST(thread_that_is_read_alone_from_its_creation_counts_as_whole)
 	CHECK_STR(depths_after_switch(), "1");
 }
 
+TEST(program_is_not_whole_if_a_cpu_is_left_out)
+{
+	for (int lacks_cpus = 0; lacks_cpus < 2; lacks_cpus++) {
+		start_afresh();
+		source.lacks_cpus = lacks_cpus;
+		enable(AT(MAIN, 0));
+		call(SWAP, 0x20);
+		ret(C, 0);
+		call(B, 0x20);
+		call_leaf(SWAP, 0x20);
+		probe();
+		CHECK_STR(depths(), lacks_cpus ? "?" : "2");
+	}
+}
+
 TEST(program_is_not_whole_after_another_thread_has_lost_its_stack_in_unknown_code)
 {
 	enable(AT(MAIN, 0));
