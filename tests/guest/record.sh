@@ -217,7 +217,9 @@ test_kernel_function_and_module_text_are_filtered() {
 	exits 0 ipt record -o module --no-user --no-kernel-text --mtc off --filter '[ipt]' -- ipt info
 	address=$(awk '$3 == "ipt_ioctl" { print $1 }' /proc/kallsyms)
 	equal "$(cat module/*.pt | entries | grep -c "$address")" 1
-	equal "$(cat module/*.pt | entries | grep -vc '^ffffffff[c-f]')" 0
+	# Where modules lie depends on the kernel's configuration, but it is always above its own text.
+	address=$(awk '$2 ~ /[tT]/ && $4 == "[ipt]" { print $1 }' /proc/kallsyms | sort | sed -n 1p)
+	equal "$(cat module/*.pt | entries | awk -v first="$address" '$1 "" < first ""' | wc -l)" 0
 }
 
 test_lossless_recording_has_every_call() {
