@@ -150,8 +150,9 @@ int ipt_decisions_take(struct ipt_decisions *decisions, const struct iptflow_cal
 		return 0;
 	if (entry->event.kind == IPTFLOW_RANGE)
 		return take_range(decisions, entry, value);
+	/* An interrupt of the kernel changes nothing, and must not make a program's start a signal. */
 	if (entry->event.kind == IPTFLOW_INTERRUPT)
-		*is_in_kernel = true;
+		*is_in_kernel |= !ipt_is_kernel(entry->event.address);
 	else if (ipt_breaks_flow(&entry->event))
 		*is_in_kernel = false;
 	return 0;

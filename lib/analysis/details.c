@@ -173,6 +173,18 @@ static void take_segments(struct ipt_details *details, const struct ipt_thread *
 	}
 }
 
+/* An instruction that faults can be the first of an inlined function, which no range has entered. */
+static void move_to_interrupt(struct ipt_slots *slots, const struct ipt_thread *thread,
+			      const struct iptflow_item *interrupt)
+{
+	const struct ipt_segment_of_range place = {
+		iptflow_inlined(slots->flow, thread->code, interrupt->address, NULL), *interrupt
+	};
+
+	if (place.inlined != inlined_in(slots, thread->stack->top->ticket))
+		move_to(slots, thread, &place, thread->tsc);
+}
+
 static void take_item(struct ipt_call_sink *sink, const struct ipt_thread *thread,
 		      const struct iptflow_item *item)
 {
@@ -191,6 +203,8 @@ static void take_item(struct ipt_call_sink *sink, const struct ipt_thread *threa
 	} else if (ipt_breaks_flow(item) || (item->kind == IPTFLOW_DISABLE && !top->shown)) {
 		ipt_slots_thread(slots, thread->who)->position = 0;
 	}
+	if (item->kind == IPTFLOW_INTERRUPT && is_shown && (details->flags & IPTFLOW_WITH_INLINED))
+		move_to_interrupt(slots, thread, item);
 	if (item->kind == IPTFLOW_RANGE && is_shown && (details->flags & IPTFLOW_WITH_INLINED))
 		take_segments(details, thread, item);
 	else

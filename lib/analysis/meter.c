@@ -42,10 +42,19 @@ const struct ipt_function *ipt_meter_function_at(struct ipt_meter *meter,
 	return function;
 }
 
+/* Returns the function that runs at @address, or NULL without memory. */
+static const struct ipt_function *function_of(struct ipt_meter *meter,
+					      const struct iptflow_call *entry, uint64_t address)
+{
+	const struct ipt_metered_call *call = &meter->calls[entry->slot];
+
+	return entry->inlined ? call->function :
+				ipt_meter_function_at(meter, call, entry->code, address);
+}
+
 static int take_range(struct ipt_meter *meter, struct ipt_metered_thread *thread,
 		      const struct iptflow_call *entry, struct ipt_charge *charge)
 {
-	const struct ipt_metered_call *call = &meter->calls[entry->slot];
 	const struct iptflow_item *range = &entry->event;
 
 	if (unlikely(thread->wait.ticks))
@@ -57,16 +66,30 @@ static int take_range(struct ipt_meter *meter, struct ipt_metered_thread *thread
 	pass_time(thread, range->tsc, &charge->cost);
 	charge->cost.instructions = range->count;
 	charge->cost.conditions = range->branch == IPTFLOW_CONDITIONAL;
-	charge->function = entry->inlined ?
-				   call->function :
-				   ipt_meter_function_at(meter, call, entry->code, range->last);
+	charge->function = function_of(meter, entry, range->last);
 	thread->latest_function = charge->function;
 	thread->is_running = true;
 	return charge->function ? 0 : ipt_fail_memory();
 }
 
-static void take_event(struct ipt_meter *meter, struct ipt_metered_thread *thread,
-		       const struct iptflow_call *entry, struct ipt_charge *charge)
+/* The time belongs to the instruction that has not run. After a call or a return, no range has it yet. */
+static int take_interrupt(struct ipt_meter *meter, struct ipt_metered_thread *thread,
+			  const struct iptflow_call *entry, struct ipt_charge *charge)
+{
+	thread->latest_function = function_of(meter, entry, entry->event.address);
+	if (!thread->latest_function)
+		return ipt_fail_memory();
+	thread->place = entry->event.next ? IPT_IN_TRACE : IPT_IN_KERNEL;
+	/* A handler that is traced must not get the time before it, such as that of a HLT. */
+	if (entry->event.next) {
+		charge->function = thread->latest_function;
+		end_wait(meter, thread, &charge->cost);
+	}
+	return 0;
+}
+
+static int take_event(struct ipt_meter *meter, struct ipt_metered_thread *thread,
+		      const struct iptflow_call *entry, struct ipt_charge *charge)
 {
 	const struct iptflow_item *event = &entry->event;
 
@@ -78,7 +101,7 @@ static void take_event(struct ipt_meter *meter, struct ipt_metered_thread *threa
 		if (event->kind == IPTFLOW_GAP && event->end_tsc > meter->gap_end_tsc)
 			meter->gap_end_tsc = event->end_tsc;
 		*thread = (struct ipt_metered_thread){};
-		return;
+		return 0;
 	}
 	pass_time(thread, event->tsc, &thread->wait);
 	switch (event->kind) {
@@ -88,8 +111,7 @@ static void take_event(struct ipt_meter *meter, struct ipt_metered_thread *threa
 		meter->knows_switches = true;
 		break;
 	case IPTFLOW_INTERRUPT:
-		thread->place = event->next ? IPT_IN_TRACE : IPT_IN_KERNEL;
-		break;
+		return take_interrupt(meter, thread, entry, charge);
 	case IPTFLOW_DISABLE:
 		thread->place = thread->latest_branch == IPTFLOW_FAR_CALL ? IPT_IN_KERNEL :
 									    IPT_IN_UNTRACED_CODE;
@@ -108,6 +130,7 @@ static void take_event(struct ipt_meter *meter, struct ipt_metered_thread *threa
 		thread->is_switched_out = false;
 		break;
 	}
+	return 0;
 }
 
 static int begin_call(struct ipt_meter *meter, const struct iptflow_call *entry,
@@ -135,7 +158,7 @@ int ipt_meter_take(struct ipt_meter *meter, const struct iptflow_call *entry,
 		if (entry->event.kind == IPTFLOW_RANGE)
 			error = take_range(meter, thread, entry, charge);
 		else
-			take_event(meter, thread, entry, charge);
+			error = take_event(meter, thread, entry, charge);
 		charge->is_outside_call = charge->function != call->function;
 	} else if (entry->kind < IPTFLOW_REMARK_EVENT) {
 		if (entry->kind == IPTFLOW_CALL_BEGINS)

@@ -60,7 +60,7 @@ struct ipt_metered_call {
  * struct ipt_metered_thread - A thread
  * @tsc: the time up to which it has been charged, or 0 if that is not known
  * @wait: the time since its latest range. That is charged once it runs again.
- * @latest_function: the function of that range
+ * @latest_function: the function of that range, or the one that has been interrupted since
  * @gaps: the meter's count of gaps at the first event after that range
  * @place: where it is
  * @latest_branch: the enum iptflow_branch of that range

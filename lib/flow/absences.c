@@ -14,6 +14,7 @@ struct ipt_absence_cursor {
 struct thread {
 	int tid;
 	bool has_piece;
+	bool has_new_program;
 	bool has_run_unseen;
 	/* Whether an event has named it, and the switch count in the latest such. */
 	bool is_named;
@@ -70,8 +71,9 @@ int ipt_absences_open(struct ipt_absences *absences, struct ipt_capture *capture
 		struct ipt_absence_cursor *cursor = &absences->streams[n];
 
 		cursor->is_selected = ipt_selects_stream(selection, &capture->streams[n]);
-		/* Without switch counts, the events of a stream that is read tell of no absence. */
-		if (!cursor->is_selected || (capture->flags & IPT_TRACE_SWITCH_COUNTS))
+		/* The events of any other stream say nothing that its pieces do not. */
+		if (!cursor->is_selected || (capture->flags & IPT_TRACE_SWITCH_COUNTS) ||
+		    (capture->kind == INPUT_PERF && capture->streams[n].cpu >= 0))
 			advance(absences, cursor);
 	}
 	return 0;
@@ -112,6 +114,10 @@ static int pass_events(struct ipt_absences *absences, uint64_t tsc)
 			return ipt_fail_memory();
 		if (!cursor->is_selected || has_skipped_a_run(thread, &cursor->event))
 			thread->has_run_unseen = true;
+		/* In a perf.data file, an exec has no piece if its thread is switched out before it runs. */
+		if (cursor->event.type == IPT_EVENT_EXEC && absences->capture->kind == INPUT_PERF &&
+		    cursor->is_selected)
+			thread->has_new_program = true;
 		thread->is_named = true;
 		thread->switch_count = cursor->event.cause;
 	}
@@ -134,7 +140,9 @@ int ipt_absences_check(struct ipt_absences *absences, struct ipt_piece *piece)
 	 */
 	piece->has_migrated = thread->has_run_unseen ||
 			      (thread->has_piece && piece->stream->is_overwritten && !piece->start);
+	piece->is_exec |= thread->has_new_program;
 	thread->has_piece = true;
+	thread->has_new_program = false;
 	thread->has_run_unseen = false;
 	return 0;
 }

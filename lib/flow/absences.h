@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Finds where a thread has run unseen between two of its pieces: on a CPU that was not recorded or
- * is not selected, or in a part of a snapshot that was overwritten. No gap says so.
+ * Finds what a thread has done between two of its pieces, with no gap to say so. It may have run on
+ * a CPU that was not recorded or is not selected, or in a part of a snapshot that was overwritten.
+ * In a perf.data file it may have begun a new program.
  */
 #ifndef IPT_FLOW_ABSENCES_H
 #define IPT_FLOW_ABSENCES_H
@@ -32,9 +33,9 @@ int ipt_absences_open(struct ipt_absences *absences, struct ipt_capture *capture
 		      const struct iptflow_selection *selection);
 
 /**
- * ipt_absences_check() - Find out whether a thread has run unseen since its last piece
+ * ipt_absences_check() - Find out what a thread has done since its last piece
  * @absences: has been shown the earlier pieces that begin at a task event
- * @piece: the next of those. It receives the answer in its has_migrated.
+ * @piece: the next of those. It receives the answer in its has_migrated and is_exec.
  *
  * Return: 0 or -ENOMEM.
  */

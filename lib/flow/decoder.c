@@ -327,6 +327,21 @@ static void add_switch(const struct ipt_decoder *decoder, const struct ipt_piece
 		ipt_outbox_add(outbox, (struct iptflow_item){ .kind = kind, .tsc = tsc });
 }
 
+/*
+ * A piece of a perf.data file ends at the next task's first branch, so its clock has reached that
+ * task's time. But perf has recorded the switch.
+ */
+static uint64_t time_of_switch_out(const struct ipt_decoder *decoder, const struct ipt_piece *piece)
+{
+	const struct ipt_timed_event *timed = piece->stream->timed;
+	size_t count = piece->stream->timed_count;
+	size_t next = IPT_COUNT_BEFORE(count, n, timed[n].event.tsc < piece->end_tsc);
+
+	if (next == count || !timed[next].earliest || timed[next].earliest == IPT_TIMELESS)
+		return decoder->walker.clock.tsc;
+	return timed[next].earliest;
+}
+
 int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
 {
 	struct job job = { .decoder = decoder,
@@ -368,7 +383,8 @@ int ipt_decoder_run(struct ipt_decoder *decoder, const struct ipt_piece *piece)
 			ipt_outbox_add(outbox, (struct iptflow_item){ .kind = IPTFLOW_COUNT,
 								      .value = count });
 		if (piece->is_last_on_cpu)
-			add_switch(decoder, piece, IPTFLOW_SWITCH_OUT, decoder->walker.clock.tsc);
+			add_switch(decoder, piece, IPTFLOW_SWITCH_OUT,
+				   time_of_switch_out(decoder, piece));
 	}
 	if (piece->ending != ENDS_IN_ORDER)
 		ipt_outbox_add(outbox, ipt_piece_gap(piece));

@@ -127,6 +127,13 @@ static int place_stream_events(struct ipt_scan *scan)
 	if (!error && placing.overflow.type)
 		error = ipt_file_append(&stream->events, &placing.overflow,
 					sizeof(placing.overflow));
+	/* No trace follows these, but the thread of an exec can go on in another stream. */
+	for (; !error && placing.next < stream->timed_count; placing.next++) {
+		struct ipt_event *event = &stream->timed[placing.next].event;
+
+		event->position = stream->trace.size;
+		error = ipt_file_append(&stream->events, event, sizeof(*event));
+	}
 	return error;
 }
 

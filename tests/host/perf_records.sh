@@ -39,13 +39,14 @@ perf_info() {
 	} | perf_record 70 0
 }
 
-# perf_begin: the header, the intel_pt event and the settings.
+# perf_begin: the header, the intel_pt event and the settings. The event has TSC packets, or else
+# the bits in $config.
 perf_begin() {
 	local fields=0x86
 
 	[ -z "${timeless-}" ] || fields=2
 	printf PERFILE2 && words 16
-	words $((64 << 32 | 8)) 0x400 0 "$fields" 0 $((1 << 18)) 0 0 | perf_record 64 0
+	words $((64 << 32 | 8)) "${config-0x400}" 0 "$fields" 0 $((1 << 18)) 0 0 | perf_record 64 0
 	perf_info
 }
 
@@ -75,6 +76,11 @@ perf_exec() {
 # perf_switch TIME TID: that thread is switched in.
 perf_switch() {
 	words $(($2 << 32 | 7)) "$1" 0 | perf_record 14 0
+}
+
+# perf_switch_out TIME: thread 7 is switched out.
+perf_switch_out() {
+	words $((7 << 32 | 7)) "$1" 0 | perf_record 14 0x2000
 }
 
 # perf_aux TIME POSITION SIZE FLAGS

@@ -18,7 +18,7 @@ part() {
 	env -C "$work" CFLAGS='-O2 -g -Werror' bash -ec "$(block 2 docs/install.md)" >/dev/null || return
 	printf '#!/bin/bash\nexec qemu-aarch64 -L %q %q "$@"\n' "$root" "$work/build/ipt" >"$work/bin/ipt"
 	chmod +x "$work/bin/ipt"
-	for name in captures perf_data logs names flow guests packets coresight; do
+	for name in captures perf_data interrupted logs names flow guests packets coresight; do
 		PATH=$work/bin:$PATH shell_tests "$name"
 	done
 }

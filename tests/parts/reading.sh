@@ -8,6 +8,7 @@ part() {
 	run_program build/tests/reading-tests
 	shell_tests captures
 	shell_tests perf_data
+	shell_tests interrupted
 	shell_tests logs
 	shell_tests released
 	shell_tests names
