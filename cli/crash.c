@@ -67,7 +67,7 @@ static void print_expected_return(const struct ipt_moment *moment, uint8_t isa,
 
 	while (call && (call->marks & IPTFLOW_MARK_TAIL))
 		call = call->caller;
-	if (!call || !call->from || (call->marks & IPTFLOW_MARK_ENTRY))
+	if (!call || !call->from || call->is_hidden || (call->marks & IPTFLOW_MARK_ENTRY))
 		return;
 	print_and_free("It should have returned to ",
 		       label_name(call->code, call->from + iptflow_instruction_size(

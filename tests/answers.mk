@@ -11,7 +11,7 @@ answer_flags_static := -O2 -static
 answer_flags_split := -O2 -gsplit-dwarf
 
 test-programs: $(addprefix $(ANSWERS)/,words-plain words-fast words-static crasher-fast waiter-fast \
-	words-split inlines sift)
+	words-split ender-plain inlines sift)
 
 $(ANSWERS)/inlines: build/obj/$(ANSWER_SOURCES)/inlines.o $(ARCHIVES)
 $(ANSWERS)/sift: build/obj/$(ANSWER_SOURCES)/sift.o build/obj/cli/record/round.o $(ARCHIVES)

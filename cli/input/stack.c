@@ -84,8 +84,8 @@ static void print_frames(struct frames *frames, const struct iptflow_code *code,
 			print_note(frames, "entered by a signal, an interrupt or untraced code");
 		if (stack->from && !(stack->caller && is_stub(stack->caller)))
 			print_frames_at(frames, stack->code, stack->from);
-		if (stack->caller &&
-		    (stack->marks & ~stack->caller->marks & IPTFLOW_MARK_UNKNOWN_DEPTH))
+		if (stack->caller && (!stack->from || (stack->marks & ~stack->caller->marks &
+						       IPTFLOW_MARK_UNKNOWN_DEPTH)))
 			print_note(frames, "calls may be missing here");
 		is_whole = !stack->from && !(stack->marks & IPTFLOW_MARK_UNKNOWN_DEPTH);
 	}

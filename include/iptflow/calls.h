@@ -71,7 +71,9 @@ enum iptflow_doubt {
  *	enum iptflow_doubt
  * @event: for IPTFLOW_REMARK_EVENT and _ITEM, in place of the five fields before. If the former
  *	has no time of its own, it has the thread's latest.
- * @from: with any flags, the caller's instruction that led to the call, or 0 if none is known
+ * @from: with any flags, the caller's instruction that led to the call, or 0 if none is known.
+ *	An item in code that has no call of its own, such as a thunk or a signal's trampoline, has
+ *	the @from and the @marks that such a call would begin with. Other items have 0 in both.
  * @inlined: for the call of an inlined function, which one it is; for an item, that of its call
  * @slot: with any flags, a small number from 1 up that no other open call has, to index an array.
  *	An item has that of the innermost call, or 0 if none is known.

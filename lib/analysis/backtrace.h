@@ -12,9 +12,11 @@
  * struct ipt_backtrace - A call, and through @caller the stack around it
  * @caller: the call around it, or NULL if none is known
  * @code: what was mapped when it began
- * @address: where it entered its function
+ * @address: where it entered its function; with @is_hidden, its latest instruction
  * @from: as in struct iptflow_call
  * @marks: those of its start
+ * @is_hidden: whether it stands for code that the reader gives no call for: a thunk, a signal's
+ *	trampoline, or a function whose call the trace does not show
  * @users: private to backtrace.c
  */
 struct ipt_backtrace {
@@ -23,6 +25,7 @@ struct ipt_backtrace {
 	uint64_t address;
 	uint64_t from;
 	unsigned int marks;
+	bool is_hidden;
 	size_t users;
 };
 
@@ -30,20 +33,34 @@ struct ipt_backtrace {
  * struct ipt_backtraces - The open calls of a reader. Start with all zero.
  * @open: by slot
  * @count: the length of that array
+ * @hidden: by thread, the hidden call in which its latest item lies, or NULL
+ * @thread_count: the length of that array
  */
 struct ipt_backtraces {
 	struct ipt_backtrace **open;
 	size_t count;
+	struct ipt_backtrace **hidden;
+	size_t thread_count;
 };
 
 /**
  * ipt_backtraces_take() - Take the next entry of a call reader that has IPTFLOW_WITH_ITEMS
- * @backtraces: the open calls. Afterwards the entry's slot is an index into them.
+ * @backtraces: the open calls
  * @entry: the entry
  *
  * Return: 0 or -ENOMEM.
  */
 int ipt_backtraces_take(struct ipt_backtraces *backtraces, const struct iptflow_call *entry);
+
+/**
+ * ipt_backtraces_at() - Get the stack of an item
+ * @backtraces: the open calls
+ * @item: the IPTFLOW_REMARK_ITEM that they have just taken
+ *
+ * Return: The innermost call, or NULL. It lasts until the next entry, unless it is kept.
+ */
+struct ipt_backtrace *ipt_backtraces_at(const struct ipt_backtraces *backtraces,
+					const struct iptflow_call *item);
 
 /**
  * ipt_backtrace_keep() - Keep a stack, in place of another

@@ -205,8 +205,9 @@ static int take_entry(struct ipt_crash_search *search, struct ipt_crashed_thread
 		if (crashed->crash && crashed->crash->tsc && entry->event.tsc > crashed->crash->tsc)
 			break;
 		crashed->thread = entry->thread;
-		take_item(crashed, &(struct ipt_moment){ entry->event, entry->code,
-							 search->backtraces.open[entry->slot] });
+		take_item(crashed,
+			  &(struct ipt_moment){ entry->event, entry->code,
+						ipt_backtraces_at(&search->backtraces, entry) });
 		break;
 	case IPTFLOW_REMARK_STRAY_RETURN:
 		keep_moment(&steps->stray, &steps->latest);

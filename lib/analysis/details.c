@@ -37,18 +37,31 @@ static void move_runs(struct ipt_slots *slots, struct ipt_frame *real)
 	real->longest_wait = 0;
 }
 
+/* Returns the instruction that led to @frame or that its signal interrupted, or 0 if none is known. */
+static uint64_t origin_of(struct ipt_slots *slots, const struct ipt_frame *frame)
+{
+	const struct ipt_frame *under = frame - 1;
+
+	if (frame->kind == IPT_FRAME_ENTRY && under->kind == IPT_FRAME_SUSPENDED)
+		frame = under--;
+	while (under->role == IPT_ROLE_THUNK)
+		under--;
+	if (!(under->flags & IPT_FRAME_HIDDEN))
+		return slots->list[under->ticket].position;
+	if (frame->kind == IPT_FRAME_SUSPENDED)
+		return frame->return_to;
+	return ipt_slots_thread(slots, frame->thread)->position;
+}
+
 static void begin_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 		       struct ipt_frame *frame)
 {
 	struct ipt_slots *slots = &((struct ipt_details *)sink)->slots;
-	const struct ipt_frame *under = frame - 1;
 	struct iptflow_call call;
 
 	ipt_describe_frame(&call, frame, IPTFLOW_CALL_BEGINS);
-	call.caller = innermost_of(slots, stack, under);
-	call.from = under->flags & IPT_FRAME_HIDDEN ?
-			    ipt_slots_thread(slots, frame->thread)->position :
-			    slots->list[under->ticket].position;
+	call.caller = innermost_of(slots, stack, frame - 1);
+	call.from = origin_of(slots, frame);
 	frame->ticket = ipt_slots_open(slots, stack, &call, frame->function);
 }
 
@@ -127,21 +140,41 @@ static void move_to(struct ipt_slots *slots, const struct ipt_thread *thread,
 	}
 }
 
+/* An item in a hidden frame lies outside the function of its call, so it says how it got there. */
+static void describe_hidden(struct ipt_slots *slots, const struct ipt_frame *frame,
+			    struct iptflow_call *entry)
+{
+	while (frame->kind == IPT_FRAME_CALL && (frame->flags & IPT_FRAME_LOCAL))
+		frame--;
+	if (frame->kind == IPT_FRAME_UNSEEN) {
+		entry->marks = IPTFLOW_MARK_UNKNOWN_DEPTH;
+	} else if (frame->kind != IPT_FRAME_ROOT && (frame->flags & IPT_FRAME_HIDDEN)) {
+		entry->from = origin_of(slots, frame);
+		entry->marks = frame->marks & (IPTFLOW_MARK_UNKNOWN_DEPTH | IPTFLOW_MARK_TAIL);
+		if (frame->kind == IPT_FRAME_SUSPENDED)
+			entry->marks |= IPTFLOW_MARK_ENTRY;
+	}
+}
+
 static inline void tell_item(struct ipt_details *details, const struct ipt_thread *thread,
 			     const struct iptflow_item *item)
 {
 	struct ipt_slots *slots = &details->slots;
 	uint32_t slot = innermost_of(slots, thread->stack, thread->stack->top);
+	struct iptflow_call *entry;
 
-	if (details->flags & IPTFLOW_WITH_ITEMS)
-		*ipt_call_queue_add(slots->queue) =
-			(struct iptflow_call){ .thread = thread->who,
-					       .code = thread->code,
-					       .event = *item,
-					       .inlined = slots->list[slot].call.inlined,
-					       .slot = slot,
-					       .stack = thread->stack->number,
-					       .kind = IPTFLOW_REMARK_ITEM };
+	if (!(details->flags & IPTFLOW_WITH_ITEMS))
+		return;
+	entry = ipt_call_queue_add(slots->queue);
+	*entry = (struct iptflow_call){ .thread = thread->who,
+					.code = thread->code,
+					.event = *item,
+					.inlined = slots->list[slot].call.inlined,
+					.slot = slot,
+					.stack = thread->stack->number,
+					.kind = IPTFLOW_REMARK_ITEM };
+	if (thread->stack->top->flags & IPT_FRAME_HIDDEN)
+		describe_hidden(slots, thread->stack->top, entry);
 }
 
 /* The trace does not say in which part of a range the time has passed. The longest gets it. */

@@ -142,7 +142,7 @@ static int next_decision(struct walk *walk, struct ipt_moment *moment, uint64_t 
 			continue;
 		moment->item = entry->event;
 		moment->code = entry->code;
-		ipt_backtrace_keep(&moment->stack, walk->backtraces.open[entry->slot]);
+		ipt_backtrace_keep(&moment->stack, ipt_backtraces_at(&walk->backtraces, entry));
 		return 1;
 	}
 }

@@ -102,3 +102,13 @@ test_together_crashes_among_four_busy_threads_are_recorded() {
 	done
 	record streamed 139 --lossless -- crasher-fast null 3
 }
+
+test_together_crashes_that_are_easy_to_misread_are_recorded() {
+	ulimit -c 0
+	record endings 0 -- ender-plain
+	record endings-kernel 0 --kernel --ring 32M -- ender-plain
+	record thunk 139 -- ender-plain thunk
+	# The host changes the time of this copy, and removes it.
+	cp "$programs/ender-plain" "$kept/ender"
+	record dated 0 -- "$kept/ender" thunk survives
+}

@@ -177,6 +177,38 @@ test_crash_has_the_true_stack_after_a_smashed_return_address() {
 		'store_total bystander overflow misbehave step'
 }
 
+# ending_of CAPTURE WAY: leaves in the file out the report on that child of the program ender.
+ending_of() {
+	exits 0 ipt crash --tid "$(sed -n "s/^$2 //p" "$kept/$1.out")" "$kept/$1"
+}
+
+# frames COUNT: the functions of the first frames in the file out.
+frames() {
+	sed -n 's/^  #[0-9]* *\([a-z0-9_]*\).*/\1/p' out | head -n "$1" | xargs
+}
+
+test_crash_in_a_signals_trampoline_has_the_stack_that_the_signal_interrupted() {
+	local capture
+
+	for capture in endings endings-kernel; do
+		ending_of "$capture" reraise
+		equal "$(frames 4 | cut -d' ' -f2-)" 'store reraise main'
+		grep -A 1 'entered by a signal' out |
+			grep -E "^  #1 .*ender.c:$(line_of "$sources/ender.c" 'The store')$"
+		grep -E "^  #2 .*ender.c:$(line_of "$sources/ender.c" 'The call that is handled')$" out
+		ending_of "$capture" handler
+		equal "$(frames 3)" 'distant handler main'
+	done
+}
+
+test_crash_and_diff_in_a_thunk_have_the_function_that_called_it() {
+	exits 0 ipt crash "$kept/thunk"
+	equal "$(frames 3)" '__x86_indirect_thunk_rax thunk main'
+	equal "$(grep -c overwritten out)" 0
+	exits 1 ipt diff "$kept/thunk" "$kept/dated"
+	equal "$(frames 3)" '__x86_indirect_thunk_rax thunk main'
+}
+
 test_crash_says_when_there_is_none_or_the_input_cannot_know() {
 	exits 0 ipt crash "$kept/plain"
 	equal "$(<out)" 'No crash is recorded.'
