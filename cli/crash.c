@@ -166,8 +166,7 @@ static void print_last_lines(const struct ipt_last_steps *steps, uint64_t last_a
 
 		fputs("  ", stdout);
 		print_place(line->code, line->address);
-		if (line->file)
-			print_source_text(":  ", line->file, line->line);
+		print_source_text(line->code, line->address);
 		putchar('\n');
 	}
 }

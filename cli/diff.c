@@ -42,12 +42,8 @@ static int read_runs(bool includes_runtime, bool reports)
 
 static void print_source_line(const struct iptflow_code *code, uint64_t address)
 {
-	int line;
-	const char *file = iptflow_source(input, code, address, &line);
-
 	print_place(code, address);
-	if (file)
-		print_source_text(":  ", file, line);
+	print_source_text(code, address);
 	putchar('\n');
 }
 

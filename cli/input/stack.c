@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/analysis/addresses.h"
+#include "lib/image/binary.h"
 #include "stack.h"
 
 #define LARGEST_SOURCE (64 << 20)
@@ -124,9 +125,41 @@ static FILE *open_source(const char *path)
 	return file;
 }
 
-void print_source_text(const char *prefix, const char *path, int line)
+/* Only the file that ran tells when it was built. A copy of it has the time of the copying. */
+static bool get_build_time(const struct iptflow_code *code, uint64_t address, struct timespec *time)
 {
-	FILE *file = open_source(path);
+	const char *path = iptflow_locate(input, code, address).file ?: "";
+	struct ipt_binary *used = must(ipt_binary_open(iptflow_binary(code, address).path));
+	struct ipt_binary *original = must(ipt_binary_open(path));
+	bool is_same = !strcmp(used->path, path) ||
+		       (*used->build_id && !strcmp(used->build_id, original->build_id));
+	struct stat about;
+
+	ipt_binary_close(original);
+	ipt_binary_close(used);
+	if (!is_same || stat(path, &about))
+		return false;
+	*time = about.st_mtim;
+	return true;
+}
+
+static bool may_have_changed(FILE *source, const struct iptflow_code *code, uint64_t address)
+{
+	struct timespec built;
+	struct stat about;
+
+	if (!get_build_time(code, address, &built) || fstat(fileno(source), &about))
+		return true;
+	if (about.st_mtim.tv_sec != built.tv_sec)
+		return about.st_mtim.tv_sec > built.tv_sec;
+	return about.st_mtim.tv_nsec > built.tv_nsec;
+}
+
+void print_source_text(const struct iptflow_code *code, uint64_t address)
+{
+	int line;
+	const char *path = iptflow_source(input, code, address, &line);
+	FILE *file = path ? open_source(path) : NULL;
 	char *text = NULL;
 	size_t room = 0;
 
@@ -137,7 +170,9 @@ void print_source_text(const char *prefix, const char *path, int line)
 	if (!line && text) {
 		for (char *tab = text; (tab = strchr(tab, '\t'));)
 			*tab = ' ';
-		print_and_free(prefix, text_of("%.*s", LONGEST_SOURCE_TEXT, trim(text)));
+		fputs(may_have_changed(file, code, address) ? ":  [file may have changed]" : ":",
+		      stdout);
+		print_and_free("  ", text_of("%.*s", LONGEST_SOURCE_TEXT, trim(text)));
 	}
 	free(text);
 	fclose(file);

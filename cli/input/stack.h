@@ -26,11 +26,12 @@ void print_stack(const struct iptflow_code *code, uint64_t address,
 		 const struct ipt_backtrace *stack, unsigned int most);
 
 /**
- * print_source_text() - Print a line of a source file, if that is on this machine
- * @prefix: goes before it
- * @path: the file
- * @line: the line's number
+ * print_source_text() - Print a colon and the text of a source line, if its file is on this machine
+ * @code: what was mapped
+ * @address: an instruction of the line
+ *
+ * The text has a mark before it, unless the file is known to be no newer than the program.
  */
-void print_source_text(const char *prefix, const char *path, int line);
+void print_source_text(const struct iptflow_code *code, uint64_t address);
 
 #endif

@@ -220,6 +220,27 @@ test_crash_says_when_there_is_none_or_the_input_cannot_know() {
 	grep -m 1 '^The end of' out | grep " thread $(<"$kept/pointer-0.out") "
 }
 
+test_source_text_is_marked_if_its_file_may_have_changed_since_the_build() {
+	local mark=':  [file may have changed]  '
+
+	cp "$programs/ender-plain" "$kept/ender"
+	exits 1 ipt diff "$kept/thunk" "$kept/dated"
+	grep -E '^B next branches in step.*ender.c:[0-9]+:  }$' out
+	touch -r "$sources/ender.c" -d '-1 second' "$kept/ender"
+	exits 1 ipt diff "$kept/thunk" "$kept/dated"
+	contains out "$mark}"
+	# A copy is newer than the source, and says nothing of when the program was built.
+	cp "$kept/ender" copy
+	rm "$kept/ender"
+	exits 1 ipt diff --elf copy "$kept/thunk" "$kept/dated"
+	contains out "$mark}"
+	cp copy "$kept/ender"
+	exits 1 ipt diff --elf copy "$kept/thunk" "$kept/dated"
+	grep -E '^B next branches in step.*ender.c:[0-9]+:  }$' out
+	exits 0 ipt crash "$kept/thunk"
+	grep -E 'ender.c:[0-9]+:  __asm__' out
+}
+
 test_diff_sees_no_difference_in_addresses_signals_or_scheduling() {
 	local name
 
