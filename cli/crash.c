@@ -59,30 +59,44 @@ static void print_instruction(const char *title, const struct iptflow_code *code
 	puts(".");
 }
 
-/* Says where the return that ends @moment was to lead, which is after the call of its function. */
-static void print_expected_return(const struct ipt_moment *moment, uint8_t isa,
+/* Says where the return that ends @moment was to lead, unless that is @target, where it went. */
+static void print_expected_return(const struct ipt_moment *moment, uint8_t isa, uint64_t target,
 				  const char *conclusion)
 {
 	const struct ipt_backtrace *call = moment->stack;
+	uint64_t expected;
 
 	while (call && (call->marks & IPTFLOW_MARK_TAIL))
 		call = call->caller;
 	if (!call || !call->from || call->is_hidden || (call->marks & IPTFLOW_MARK_ENTRY))
 		return;
-	print_and_free("It should have returned to ",
-		       label_name(call->code, call->from + iptflow_instruction_size(
-								   call->code, call->from, isa)));
+	expected = call->from + iptflow_instruction_size(call->code, call->from, isa);
+	if (expected == target)
+		return;
+	print_and_free("It should have returned to ", label_name(call->code, expected));
 	puts(conclusion);
 }
 
-static void print_wild_branch(const struct ipt_moment *branch, uint64_t target,
-			      const char *conclusion)
+/* Names an address at which no code could run. What the input has there is from an earlier time. */
+static void print_dead_end(const struct ipt_crashed_thread *crashed)
 {
-	print_instruction("The wild branch is", branch->code, branch->item.last, branch->item.isa);
-	print_and_free("It went to ", target ? label_name(branch->code, target) : text_of("0x0"));
+	const struct ipt_moment *fault = &crashed->steps.interrupt;
+	uint64_t address = fault->item.address;
+	const char *file = iptflow_locate(input, fault->code, address).file;
+	struct iptflow_instruction instruction =
+		iptflow_disassemble(fault->code, address, crashed->steps.latest.item.isa);
+
+	printf("It went to 0x%" PRIx64, address);
+	if (file && *file) {
+		print_and_free(", where ", label_name(fault->code, address));
+		fputs(" had been mapped", stdout);
+	}
 	puts(".");
-	if (branch->item.branch == IPTFLOW_RETURN)
-		print_expected_return(branch, branch->item.isa, conclusion);
+	/* A store to its own first byte gives the same signal. The first operand is the one written. */
+	if (crashed->crash && crashed->crash->code == SEGV_ACCERR &&
+	    strcspn(instruction.text, "[") < strcspn(instruction.text, ","))
+		printf("Or that code is still executable, and '%s' tried to overwrite itself.\n",
+		       instruction.text);
 }
 
 /* Prints how the trace ends. Returns the moment whose stack is the crash's, and its address. */
@@ -105,11 +119,18 @@ static const struct ipt_moment *print_ending(const struct ipt_crashed_thread *cr
 		print_instruction("The wild branch is", fault->code, *address, isa);
 		puts("Its target is no valid address, so the trace does not have it.");
 		if (iptflow_disassemble(fault->code, *address, isa).branch == IPTFLOW_RETURN)
-			print_expected_return(fault, isa, OVERWRITTEN);
+			print_expected_return(fault, isa, 0, OVERWRITTEN);
 		return fault;
 	case IPT_ENDS_IN_WILD_BRANCH:
-		print_wild_branch(latest, *address, OVERWRITTEN);
+		print_instruction("The wild branch is", latest->code, latest->item.last, isa);
+		print_dead_end(crashed);
+		if (latest->item.branch == IPTFLOW_RETURN)
+			print_expected_return(latest, isa, *address, OVERWRITTEN);
 		break;
+	case IPT_ENDS_WITHOUT_CODE:
+		puts("It could not fetch its next instruction.");
+		print_dead_end(crashed);
+		return fault;
 	case IPT_ENDS_IN_SYSTEM_CALL:
 		print_instruction("It was in the system call", latest->code, latest->item.last,
 				  isa);
@@ -179,9 +200,14 @@ static void print_stray_return(const struct ipt_last_steps *steps, const struct 
 	if (!stray->code || (end == &steps->latest && stray->item.last == end->item.last))
 		return;
 	puts("\nBefore that, a return went where no call expected it.");
-	print_wild_branch(
-		stray, stray->item.next,
-		". Either its return address was overwritten, or this is how a fibre began.");
+	print_instruction("The wild branch is", stray->code, stray->item.last, stray->item.isa);
+	print_and_free("It went to ", stray->item.next ? label_name(stray->code, stray->item.next) :
+							 text_of("0x0"));
+	puts(".");
+	if (stray->item.branch == IPTFLOW_RETURN)
+		print_expected_return(
+			stray, stray->item.isa, stray->item.next,
+			". Either its return address was overwritten, or this is how a fibre began.");
 	print_stack(stray->code, stray->item.last, stray->stack,
 		    is_brief ? BRIEF_FRAMES : MOST_FRAMES);
 }
@@ -189,11 +215,12 @@ static void print_stray_return(const struct ipt_last_steps *steps, const struct 
 /* Returns whether the trace reaches the crash. */
 static bool print_thread_end(const struct ipt_crashed_thread *crashed)
 {
+	enum ipt_ending ending = ipt_thread_ending(crashed);
 	const struct ipt_moment *end;
 	uint64_t address;
 
 	print_heading(crashed);
-	if (ipt_thread_ending(crashed) == IPT_ENDS_UNSEEN) {
+	if (ending == IPT_ENDS_UNSEEN) {
 		puts("The trace has none of its code.");
 		return false;
 	}
@@ -206,6 +233,8 @@ static bool print_thread_end(const struct ipt_crashed_thread *crashed)
 		puts("\nStack, from the trace:");
 	print_stack(end->code, address, end->stack, is_brief ? BRIEF_FRAMES : MOST_FRAMES);
 	print_stray_return(&crashed->steps, end);
+	if (ending == IPT_ENDS_WITHOUT_CODE)
+		address = crashed->steps.latest.item.last;
 	if (!is_brief)
 		print_last_lines(&crashed->steps, address);
 	return !crashed->may_go_on;

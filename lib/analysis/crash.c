@@ -249,12 +249,19 @@ static bool is_indirect(uint8_t branch)
 	       branch == IPTFLOW_RETURN;
 }
 
+static bool is_page_fault(const struct iptflow_crash *crash)
+{
+	return crash && (crash->signal == SIGSEGV || crash->signal == SIGBUS) && crash->code > 0 &&
+	       crash->code != SI_KERNEL;
+}
+
 enum ipt_ending ipt_thread_ending(const struct ipt_crashed_thread *crashed)
 {
 	const struct ipt_moment *fault = &crashed->steps.interrupt;
 	const struct iptflow_item *range = &crashed->steps.latest.item;
 	const struct iptflow_crash *crash = crashed->crash;
 	struct iptflow_instruction instruction;
+	bool has_branched;
 
 	if (!crashed->steps.latest.code)
 		return IPT_ENDS_UNSEEN;
@@ -266,7 +273,14 @@ enum ipt_ending ipt_thread_ending(const struct ipt_crashed_thread *crashed)
 		return crashed->steps.has_left_trace ? IPT_ENDS_OUTSIDE_FILTERS : IPT_ENDS_RUNNING;
 	}
 	instruction = iptflow_disassemble(fault->code, fault->item.address, range->isa);
-	if (!instruction.size && is_indirect(range->branch))
+	has_branched = ipt_is_taken(range) && range->next == fault->item.address;
+	/* No input records that code is unmapped, so only the address tells that a fetch has failed. */
+	if (is_page_fault(crash)) {
+		if (crash->address != fault->item.address)
+			return IPT_ENDS_IN_FAULT;
+		return has_branched ? IPT_ENDS_IN_WILD_BRANCH : IPT_ENDS_WITHOUT_CODE;
+	}
+	if (!instruction.size && is_indirect(range->branch) && (has_branched || !range->next))
 		return IPT_ENDS_IN_WILD_BRANCH;
 	/* A target that is not canonical is a general protection fault, which has no address. */
 	if (is_indirect(instruction.branch) && crash && crash->signal == SIGSEGV &&

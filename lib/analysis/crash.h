@@ -26,8 +26,10 @@ enum ipt_ending {
 	IPT_ENDS_UNSEEN,
 	/* A fault or an interrupt came before an instruction. */
 	IPT_ENDS_IN_FAULT,
-	/* Its latest range branched to where there is no code. */
+	/* Its latest range branched to where there is no code, or none that may run. */
 	IPT_ENDS_IN_WILD_BRANCH,
+	/* It got to such a place without a branch, as when a signal's handler lies there. */
+	IPT_ENDS_WITHOUT_CODE,
 	/* The instruction of the interrupt is an indirect branch, whose target is no valid address. */
 	IPT_ENDS_AT_WILD_BRANCH,
 	IPT_ENDS_IN_SYSTEM_CALL,

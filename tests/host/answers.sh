@@ -209,6 +209,31 @@ test_crash_and_diff_in_a_thunk_have_the_function_that_called_it() {
 	equal "$(frames 3)" '__x86_indirect_thunk_rax thunk main'
 }
 
+test_crash_blames_no_instruction_of_code_that_is_unmapped_or_not_executable() {
+	local capture way line
+
+	for capture in endings endings-kernel; do
+		for way in unmapped forbidden; do
+			ending_of "$capture" "$way"
+			line=$(line_of "$sources/ender.c" "The call of what is $way")
+			grep -E "^The wild branch is 'call .* in $way.*ender.c:$line\.$" out
+			grep -E '^It went to 0x[0-9a-f]+000, where distant had been mapped\.$' out
+			equal "$(frames 2)" "$way main"
+			tail -n 1 out | grep -F "ender.c:$line:  "
+			equal "$(grep -c overwrit out)" 0
+		done
+		# The return address is right, but the code there has gone.
+		ending_of "$capture" withdrawn
+		contains out "The wild branch is 'ret' in unmap+"
+		equal "$(grep -c overwrit out)" 0
+		ending_of "$capture" handler
+		contains out 'It could not fetch its next instruction.'
+		equal "$(sed '1,/^Last lines/d' out | grep -c '^  distant')" 0
+		ending_of "$capture" itself
+		contains out 'tried to overwrite itself'
+	done
+}
+
 test_crash_says_when_there_is_none_or_the_input_cannot_know() {
 	exits 0 ipt crash "$kept/plain"
 	equal "$(<out)" 'No crash is recorded.'

@@ -78,7 +78,7 @@ static void unmapped(void)
 static void forbidden(void)
 {
 	mprotect(distant, PAGE, PROT_READ);
-	distant(step); /* The call of what is not executable. */
+	distant(step); /* The call of what is forbidden. */
 }
 
 static void withdrawn(void)
