@@ -12,6 +12,7 @@
 #define BRIEF_FRAMES 5
 #define LAST_LINES 10
 #define OVERWRITTEN ", so its return address was overwritten."
+#define NO_FRAME "the kernel could not write a signal's frame"
 
 enum { OPTION_BRIEF = 1 };
 
@@ -99,6 +100,25 @@ static void print_dead_end(const struct ipt_crashed_thread *crashed)
 		       instruction.text);
 }
 
+/* An address that is not canonical faults at the branch, be it the target's or the operand's. */
+static void print_invalid_branch(const struct ipt_moment *fault, uint8_t isa)
+{
+	uint64_t address = fault->item.address;
+	struct iptflow_instruction branch = iptflow_disassemble(fault->code, address, isa);
+
+	if (strchr(branch.text, '[')) {
+		print_instruction("It stopped at", fault->code, address, isa);
+		puts("Either its operand's address or its target is invalid, or " NO_FRAME
+		     " there.");
+		return;
+	}
+	puts("Unless " NO_FRAME ", the cause is as follows.");
+	print_instruction("The wild branch is", fault->code, address, isa);
+	puts("Its target is no valid address, so the trace does not have it.");
+	if (branch.branch == IPTFLOW_RETURN)
+		print_expected_return(fault, isa, 0, OVERWRITTEN);
+}
+
 /* Prints how the trace ends. Returns the moment whose stack is the crash's, and its address. */
 static const struct ipt_moment *print_ending(const struct ipt_crashed_thread *crashed,
 					     uint64_t *address)
@@ -115,11 +135,12 @@ static const struct ipt_moment *print_ending(const struct ipt_crashed_thread *cr
 		print_instruction(is_fault ? "The fault came at" : "It was interrupted at",
 				  fault->code, *address, isa);
 		return fault;
+	case IPT_ENDS_IN_UNSURE_FAULT:
+		print_instruction("It stopped at", fault->code, *address, isa);
+		puts("Either that instruction faulted, or " NO_FRAME " there.");
+		return fault;
 	case IPT_ENDS_AT_WILD_BRANCH:
-		print_instruction("The wild branch is", fault->code, *address, isa);
-		puts("Its target is no valid address, so the trace does not have it.");
-		if (iptflow_disassemble(fault->code, *address, isa).branch == IPTFLOW_RETURN)
-			print_expected_return(fault, isa, 0, OVERWRITTEN);
+		print_invalid_branch(fault, isa);
 		return fault;
 	case IPT_ENDS_IN_WILD_BRANCH:
 		print_instruction("The wild branch is", latest->code, latest->item.last, isa);

@@ -30,7 +30,7 @@ static char *describe_cause(const struct iptflow_crash *crash)
 	if (crash->signal == SIGSEGV && crash->code == SEGV_ACCERR)
 		return text_of("no such access is allowed at 0x%" PRIx64, crash->address);
 	if (crash->signal == SIGSEGV && crash->code == SI_KERNEL)
-		return text_of("a general protection fault");
+		return text_of("a general protection fault, or a bad signal frame");
 	if (crash->signal == SIGBUS && crash->code > 0 && crash->code != SI_KERNEL)
 		return text_of("a bus error at 0x%" PRIx64, crash->address);
 	if (crash->signal == SIGFPE && crash->code == FPE_INTDIV)

@@ -282,10 +282,10 @@ enum ipt_ending ipt_thread_ending(const struct ipt_crashed_thread *crashed)
 	}
 	if (!instruction.size && is_indirect(range->branch) && (has_branched || !range->next))
 		return IPT_ENDS_IN_WILD_BRANCH;
-	/* A target that is not canonical is a general protection fault, which has no address. */
-	if (is_indirect(instruction.branch) && crash && crash->signal == SIGSEGV &&
-	    crash->code == SI_KERNEL)
-		return IPT_ENDS_AT_WILD_BRANCH;
+	/* The kernel gives this code, and no address, for either cause. */
+	if (crash && crash->signal == SIGSEGV && crash->code == SI_KERNEL && !crashed->may_go_on)
+		return is_indirect(instruction.branch) ? IPT_ENDS_AT_WILD_BRANCH :
+							 IPT_ENDS_IN_UNSURE_FAULT;
 	return IPT_ENDS_IN_FAULT;
 }
 

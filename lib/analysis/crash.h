@@ -30,7 +30,9 @@ enum ipt_ending {
 	IPT_ENDS_IN_WILD_BRANCH,
 	/* It got to such a place without a branch, as when a signal's handler lies there. */
 	IPT_ENDS_WITHOUT_CODE,
-	/* The instruction of the interrupt is an indirect branch, whose target is no valid address. */
+	/* That instruction had a general protection fault, or a signal's frame could not be written. */
+	IPT_ENDS_IN_UNSURE_FAULT,
+	/* The same, at an indirect branch. If that has faulted, it has used an invalid address. */
 	IPT_ENDS_AT_WILD_BRANCH,
 	IPT_ENDS_IN_SYSTEM_CALL,
 	/* The thread went on in code that the filters leave out. */

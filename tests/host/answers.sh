@@ -234,6 +234,19 @@ test_crash_blames_no_instruction_of_code_that_is_unmapped_or_not_executable() {
 	done
 }
 
+test_crash_names_each_cause_that_a_signal_without_an_address_can_have() {
+	ending_of endings operand
+	contains out "It stopped at 'call [rdi]' in operand"
+	contains out "Either its operand's address or its target is invalid"
+	equal "$(grep -c 'wild branch' out)" 0
+	ending_of endings frame
+	head -n 1 out | grep 'or a bad signal frame'
+	grep -E "^It stopped at .* in frame\+" out
+	contains out "or the kernel could not write a signal's frame"
+	ending_of endings stackless
+	contains out "Unless the kernel could not write a signal's frame"
+}
+
 test_crash_says_when_there_is_none_or_the_input_cannot_know() {
 	exits 0 ipt crash "$kept/plain"
 	equal "$(<out)" 'No crash is recorded.'

@@ -122,6 +122,13 @@ static void frame(void)
 		steps = 1;
 }
 
+/* The return has a valid address to go to, but no stack to read it from or to handle that on. */
+static void stackless(void)
+{
+	signal(SIGSEGV, raise_again);
+	__asm__ volatile("xor %esp, %esp; ret");
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -131,6 +138,7 @@ int main(int argc, char **argv)
 		{ "reraise", reraise },	    { "thunk", thunk },		{ "unmapped", unmapped },
 		{ "forbidden", forbidden }, { "withdrawn", withdrawn }, { "handler", handler },
 		{ "itself", itself },	    { "operand", operand },	{ "frame", frame },
+		{ "stackless", stackless },
 	};
 
 	survives = argc > 2;
