@@ -9,6 +9,8 @@
 #include <inttypes.h>
 
 #include "counts.h"
+#include "lib/flow/names.h"
+#include "lib/image/binary.h"
 
 static int compare_blocks(const void *left, const void *right)
 {
@@ -39,6 +41,14 @@ static void write_block(FILE *out, const struct ipt_counted_block *block)
 			block->times);
 }
 
+static bool is_program(const struct ipt_counted_file *file)
+{
+	uint64_t address = file->address;
+
+	return *file->name != '[' && !ipt_is_kernel(address) &&
+	       ipt_binary_is_program(ipt_code_binary(file->code, &address));
+}
+
 static bool is_chosen(const struct ipt_counted_file *file)
 {
 	const char *wanted = export_choices.binary, *name = base_name(file->name);
@@ -46,7 +56,7 @@ static bool is_chosen(const struct ipt_counted_file *file)
 	bool is_same;
 
 	if (!wanted)
-		return *file->name != '[' && !strstr(name, ".so") && !ipt_is_kernel(file->address);
+		return is_program(file);
 	real = realpath(wanted, NULL);
 	is_same = !strcmp(wanted, strchr(wanted, '/') ? file->name : name) ||
 		  (real && (!strcmp(real, file->name) || !strcmp(real, file->binary.path)));

@@ -163,6 +163,28 @@ int ipt_binary_check(const struct ipt_binary *binary)
 			binary->problem ? binary->problem : "it holds no code");
 }
 
+bool ipt_binary_is_program(const struct ipt_binary *binary)
+{
+	GElf_Phdr segment;
+	GElf_Ehdr header;
+	GElf_Dyn entry;
+
+	for (int n = 0; gelf_getphdr(binary->elf, n, &segment); n++) {
+		Elf_Data *data;
+
+		if (segment.p_type != PT_DYNAMIC)
+			continue;
+		data = elf_getdata_rawchunk(binary->elf, (int64_t)segment.p_offset,
+					    segment.p_filesz, ELF_T_DYN);
+		/* Older linkers do not set DF_1_PIE, but they give DT_DEBUG only to programs. */
+		for (int at = 0; gelf_getdyn(data, at, &entry); at++)
+			if (entry.d_tag == DT_DEBUG ||
+			    (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE)))
+				return true;
+	}
+	return !gelf_getehdr(binary->elf, &header) || header.e_type != ET_DYN;
+}
+
 static int compare_files(const void *left, const void *right)
 {
 	const struct stat *a = &((const struct ipt_binary *)left)->identity;

@@ -158,6 +158,14 @@ void ipt_binary_close(struct ipt_binary *binary);
 int ipt_binary_check(const struct ipt_binary *binary);
 
 /**
+ * ipt_binary_is_program() - Tell a program from a shared library, by its headers
+ * @binary: a file that holds code
+ *
+ * Return: false for a library, even one that can be run, such as the loader.
+ */
+bool ipt_binary_is_program(const struct ipt_binary *binary);
+
+/**
  * ipt_binary_segment_at() - Find the executable segment that holds a file offset
  * @binary: the file
  * @offset: the offset

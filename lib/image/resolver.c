@@ -174,26 +174,6 @@ static int check_glibc(const struct ipt_binary *binary, const char *real)
 	return ipt_fail(-ENOEXEC, "the file is part of another glibc than this process has");
 }
 
-static bool is_program(Elf *elf)
-{
-	GElf_Phdr segment;
-	GElf_Ehdr header;
-	GElf_Dyn entry;
-
-	for (int n = 0; gelf_getphdr(elf, n, &segment); n++) {
-		Elf_Data *data;
-
-		if (segment.p_type != PT_DYNAMIC)
-			continue;
-		data = elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz,
-					    ELF_T_DYN);
-		for (int at = 0; gelf_getdyn(data, at, &entry); at++)
-			if (entry.d_tag == DT_FLAGS_1 && (entry.d_un.d_val & DF_1_PIE))
-				return true;
-	}
-	return !gelf_getehdr(elf, &header) || header.e_type != ET_DYN;
-}
-
 /* @path is NULL for the caller's own program. */
 static int call_in_library(const char *path, uint64_t resolver, uint64_t *chosen)
 {
@@ -249,7 +229,7 @@ static int ask(const struct ipt_binary *binary, uint64_t resolver, uint64_t *cho
 		return error;
 	if (is_same_file(real, "/proc/self/exe"))
 		return call_in_library(NULL, resolver, chosen);
-	if (is_program(binary->elf))
+	if (ipt_binary_is_program(binary))
 		return ask_program(binary, real, resolver, chosen);
 	/* The descriptor stays the file that was checked, but only the path gives it an $ORIGIN. */
 	path = is_trusted_path(real) ? real : LIBRARY_BY_FD;

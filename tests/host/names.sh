@@ -430,3 +430,26 @@ test_function_keeps_its_name_after_a_label_or_another_function_inside_it() {
 	visit program
 	equal "$(names program | xargs)" '_start inner _start program alone'
 }
+
+# run_through ELF RETURNS: makes ./trace, which goes from _start to the first system call. The only
+# branches that it needs packets for are so many returns.
+run_through() {
+	raw_trace "$1" pge:_start "tnt:$(head -c "$2" /dev/zero | tr '\0' T)" pgd >trace
+}
+
+test_bolt_tells_a_program_from_a_library_by_its_headers_and_not_by_its_name() {
+	local kind code='.globl _start; _start: call leaf; syscall; leaf: ret'
+
+	for kind in -static-pie -pie '-static -Wl,-Ttext-segment=0' -shared; do
+		# shellcheck disable=SC2086 # The words are to be split.
+		gcc $kind -nostdlib -x assembler -o my.solver - <<<"$code"
+		raw_trace my.solver pge:_start+0x400000 tnt:T pgd >trace
+		[ "$kind" != -shared ] || break
+		exits 0 ipt export --format bolt -o - --elf my.solver:0x400000 trace
+		contains out "B $(address_of my.solver _start leaf) 1 0"
+	done
+	mv my.solver addon.node
+	exits 1 ipt export --format bolt -o - --elf addon.node:0x400000 trace
+	contains err 'addon.node has run'
+	contains err 'no code of a program has run'
+}
