@@ -94,6 +94,19 @@ static inline void ipt_binary_note_failure(struct ipt_binary *binary)
 }
 
 /**
+ * ipt_is_special_file() - Tell whether libdw must be kept from opening a recorded path
+ * @path: the path
+ *
+ * Return: true if it leads to anything but a regular file. At a FIFO, libdw would wait for ever.
+ */
+static inline bool ipt_is_special_file(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && !S_ISREG(status.st_mode);
+}
+
+/**
  * struct ipt_binaries - A set of binaries, in which each is opened once. Start with all zero.
  * @may_download: is given to each binary. Leave it off where a wait would lose trace.
  * @tree: private to binary.c

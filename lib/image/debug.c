@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * libdwfl reads the DWARF, decompresses it, and finds what dwz has moved to a shared file. The
- * debug file itself is looked for here, because libdwfl takes FILE.debug unchecked for a binary
- * without a build id, and does not look at all if the binary has a partial symbol table.
+ * libdwfl reads the DWARF and decompresses it. The debug file is looked for here, because libdwfl
+ * takes FILE.debug unchecked for a binary without a build id, and does not look at all if the binary
+ * has a partial symbol table. libdwfl finds dwz's shared file by its build id, and the path in
+ * .gnu_debugaltlink is followed here.
  */
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
@@ -24,6 +25,9 @@ struct ipt_debug {
 	Dwfl *session;
 	Dwfl_Module *module;
 	uint64_t module_bias;
+	/* The file to which dwz has moved a part of the DWARF, if its path has led to it. */
+	struct ipt_binary *shared_file;
+	Dwarf *shared;
 };
 
 static bool belongs_to(const struct ipt_binary *file, const struct ipt_binary *binary)
@@ -203,6 +207,59 @@ struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias)
 	return debug->module;
 }
 
+static bool has_build_id(Elf *elf, const void *id, ssize_t size)
+{
+	const void *own;
+
+	return elf && dwelf_elf_gnu_build_id(elf, &own) == size && !memcmp(own, id, size);
+}
+
+/* Gives the path that @link means in the file at @holder. Returns false if that is too long. */
+static bool follow_link(char path[PATH_MAX], const char *holder, const char *link)
+{
+	const char *slash = *link == '/' ? NULL : strrchr(holder, '/');
+	int length = slash ? (int)(slash + 1 - holder) : 0;
+
+	return snprintf(path, PATH_MAX, "%.*s%s", length, holder, link) < PATH_MAX;
+}
+
+bool ipt_binary_join_shared(struct ipt_binary *binary, Dwarf *dwarf)
+{
+	struct ipt_debug *debug = binary->debug;
+	char real[PATH_MAX], path[PATH_MAX];
+	struct ipt_binary *file;
+	const char *link;
+	const void *id;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &link, &id);
+	Dwarf *found;
+
+	if (size <= 0)
+		return true;
+	if (!realpath((debug->file ?: binary)->path, real))
+		*real = '\0';
+	if (!follow_link(path, real, link))
+		return false;
+	file = debug->shared_file = ipt_binary_open(path);
+	if (!file || file->lacks_memory) {
+		binary->lacks_memory = true;
+		return false;
+	}
+	if (has_build_id(file->elf, id, size)) {
+		errno = 0;
+		debug->shared = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+		if (debug->shared)
+			dwarf_setalt(dwarf, debug->shared);
+		else
+			ipt_binary_note_failure(binary);
+		return !binary->lacks_memory;
+	}
+	/* If libdwfl has found none, libdw opens the path, be it a FIFO or a file of another build. */
+	if (ipt_is_special_file(path))
+		return false;
+	found = dwarf_getalt(dwarf);
+	return !found || has_build_id(dwarf_getelf(found), id, size);
+}
+
 uint64_t ipt_binary_section(struct ipt_binary *binary, const char *name, uint64_t *size)
 {
 	Elf_Scn *section = NULL;
@@ -230,6 +287,8 @@ void ipt_debug_free(struct ipt_debug *debug)
 	if (!debug)
 		return;
 	dwfl_end(debug->session);
+	dwarf_end(debug->shared);
+	ipt_binary_close(debug->shared_file);
 	ipt_binary_close(debug->file);
 	free(debug);
 }

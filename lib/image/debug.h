@@ -5,6 +5,8 @@
 
 #include "binary.h"
 
+struct Dwarf;
+
 /**
  * ipt_binary_debug_file() - Find the file on this machine that was split off a binary
  * @binary: the binary
@@ -36,6 +38,19 @@ uint64_t ipt_binary_section(struct ipt_binary *binary, const char *name, uint64_
  * Return: The module, which lasts as long as @binary; or NULL if libdwfl cannot read it.
  */
 struct Dwfl_Module *ipt_binary_module(struct ipt_binary *binary, uint64_t *bias);
+
+/**
+ * ipt_binary_join_shared() - Give a binary's DWARF the part that dwz has moved to a shared file
+ * @binary: the binary. Call this once for it.
+ * @dwarf: from the result of ipt_binary_module()
+ *
+ * A relative path in .gnu_debugaltlink counts from the real folder of the file that has the link.
+ * The shared file must have the build id that the link gives.
+ *
+ * Return: false if @dwarf must not be read, because libdw would take a wrong file for the shared
+ * one, or memory has run out. A shared file that is merely missing leaves some names unknown.
+ */
+bool ipt_binary_join_shared(struct ipt_binary *binary, struct Dwarf *dwarf);
 
 /**
  * ipt_debug_free() - Free what these functions have kept for a binary

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <dwarf.h>
-#include <sys/stat.h>
 
 #include "lib/base/array.h"
 #include "lib/base/search.h"
+#include "binary.h"
 #include "inlined.h"
 
 /* Entries that are nested more deeply are passed over, which bounds the recursion. */
@@ -159,10 +159,8 @@ static bool is_dwo_special(struct ipt_dwarf_names *names, Dwarf_Die *unit)
 	const char *name =
 		dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute) ?:
 					 dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
-	struct stat status;
 
-	return name && !stat(ipt_dwarf_path(names, unit, name), &status) &&
-	       !S_ISREG(status.st_mode);
+	return name && ipt_is_special_file(ipt_dwarf_path(names, unit, name));
 }
 
 /* With -gsplit-dwarf, the unit is only a skeleton, and its functions are in a .dwo file. */

@@ -116,7 +116,7 @@ static Dwarf *open_dwarf(struct ipt_binary *binary, Dwfl_Module *module, uint64_
 	dwarf = dwfl_module_getdwarf(module, bias);
 	if (!dwarf)
 		ipt_binary_note_failure(binary);
-	return dwarf;
+	return dwarf && ipt_binary_join_shared(binary, dwarf) ? dwarf : NULL;
 }
 
 static void read_ranges(struct ipt_binary *binary)

@@ -453,3 +453,73 @@ test_bolt_tells_a_program_from_a_library_by_its_headers_and_not_by_its_name() {
 	contains err 'addon.node has run'
 	contains err 'no code of a program has run'
 }
+
+# In write_twins and the programs that use it, NOPS(N) makes a function's N instructions.
+nops='#define NOPS(n) __asm__ volatile(".rept " #n "; nop; .endr")'
+
+# write_twins: two C files that each have a helper() and an init() of their own, in the same line
+# and column of files with the same name. Both also inline common(), by different paths.
+write_twins() {
+	mkdir -p a b
+	printf '%s\n' "$nops" '#define INLINE static inline __attribute__((always_inline))' \
+		'INLINE void common(void) { NOPS(100); }' >common.h
+	cat >a/part.c <<-'END'
+		#include "../common.h"
+		INLINE void helper(void) { NOPS(10); }
+		static __attribute__((noinline)) void init(void) { NOPS(30); }
+		void two(void);
+		void _start(void) { helper(); common(); init(); two(); __asm__ volatile("syscall"); }
+	END
+	cat >b/part.c <<-'END'
+		#include "../common.h"
+		INLINE void helper(void) { NOPS(20); }
+		static __attribute__((noinline)) void init(void) { NOPS(40); }
+		void two(void) { helper(); common(); init(); init(); NOPS(1); }
+	END
+}
+
+# build_twins COMPILER [OPTION]...: makes ./program of those, and its trace.
+build_twins() {
+	write_twins
+	"$@" -O1 -c -o a/part.o a/part.c
+	(cd b && "$@" -O1 -c part.c)
+	"$@" -O1 -static -nostdlib -o program a/part.o b/part.o
+	run_through program 4
+}
+
+# inlined_rows [ELF]: the instructions and the name of each inlined function in the report's table.
+inlined_rows() {
+	exits 0 timeout 60 ipt report --inline --elf "${1-program}" trace
+	sed -En 's/^[#. ]* - +([0-9]+) +/\1 /p' out | sort -n
+}
+
+test_shared_file_of_dwz_is_found_by_its_path_and_only_with_its_build_id() {
+	# dwz moves only strings unless there are enough types to share.
+	local link whole types=(-g -include stdio.h -fno-eliminate-unused-debug-types)
+
+	for link in ../shared.dwz "$PWD/shared.dwz"; do
+		echo "$link"
+		mkdir -p bin
+		build_twins gcc "${types[@]}" -Dcommon=renamed
+		cp program other
+		dwz -m stale.dwz program other
+		build_twins gcc "${types[@]}"
+		whole=$(inlined_rows)
+		contains out ' common [inlined]'
+		cp program bin/program
+		cp program other
+		dwz -m shared.dwz -M "$link" bin/program other
+		ln -sf bin/program symlink
+		equal "$(inlined_rows bin/program)" "$whole"
+		equal "$(inlined_rows symlink)" "$whole"
+		objcopy --only-keep-debug bin/program bin/split.dbg
+		objcopy --strip-debug --add-gnu-debuglink=bin/split.dbg bin/program bin/split
+		equal "$(inlined_rows bin/split)" "$whole"
+		mv stale.dwz shared.dwz
+		equal "$(inlined_rows bin/program | grep -vF ' ?? [inlined]')" ''
+		rm shared.dwz
+		mkfifo shared.dwz
+		equal "$(inlined_rows bin/program | grep -vF ' ?? [inlined]')" ''
+		rm shared.dwz
+	done
+}
