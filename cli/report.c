@@ -65,10 +65,11 @@ static void tell_rows(enum figure figure)
 /* Returns as iptflow_is_named(). A function without a symbol has only the name in the table. */
 static int fit_of(const struct ipt_row *row, const char *name)
 {
-	char *shown = function_name(row->function);
-	bool is_same = !strcmp(shown, name);
+	char *plain = function_name(row->function), *label = report_label(&profile, row->function);
+	bool is_same = !strcmp(plain, name) || !strcmp(label, name);
 
-	free(shown);
+	free(plain);
+	free(label);
 	if (is_same || !row->function->symbol)
 		return is_same ? 2 : 0;
 	return check(iptflow_is_named(row->function->symbol, name));
@@ -102,7 +103,7 @@ static __noreturn void die_of_name(const char *name, bool has_run)
 	if (has_run)
 		die("code of '%s' has run, but the trace does not show a call of it", name);
 	for (struct ipt_row **row = rows; *row && shown < MOST_MATCHES; row++) {
-		char *other = function_name((*row)->function);
+		char *other = report_label(&profile, (*row)->function);
 
 		if (strcasestr(other, name) && ++shown)
 			warn("did you mean '%s'?", other);

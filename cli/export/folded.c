@@ -46,6 +46,48 @@ struct frame {
 	char *text;
 };
 
+/* The latest function with some name that one stack has called. */
+struct callee {
+	struct ipt_key key;
+	const struct ipt_function *function;
+};
+
+static struct frame *get_frame(struct ipt_table *frames, const struct ipt_function *function,
+			       const char *root)
+{
+	return must(ipt_table_get(frames, IPT_KEY(function, root), sizeof(struct frame)));
+}
+
+/* A reader adds up equal lines, so functions that would have such lines get their labels. */
+static void label_namesakes(const struct ipt_flame *flame, struct ipt_table *frames)
+{
+	struct ipt_table callees = {};
+
+	for (const struct ipt_node *node = flame->tree.newest; node; node = node->older) {
+		const struct ipt_function *pair[2] = { node->function };
+		struct callee *callee;
+		const char *name;
+
+		if (!node->function || !node->function->symbol)
+			continue;
+		name = node->function->symbol->name;
+		callee = must(ipt_table_get(&callees,
+					    IPT_KEY(node->parent, node->function->is_inlined,
+						    ipt_hash_text(1, name, strlen(name))),
+					    sizeof(*callee)));
+		pair[1] = callee->function;
+		callee->function = node->function;
+		for (int n = 0; pair[1] && n < 2; n++) {
+			struct frame *frame = get_frame(frames, pair[n], NULL);
+
+			if (!frame->text)
+				frame->text =
+					frame_of(function_label(flame->meter.functions, pair[n]));
+		}
+	}
+	ipt_table_free(&callees);
+}
+
 static void write_stack(FILE *out, const struct ipt_node *node, struct ipt_table *frames)
 {
 	const struct ipt_node *path[IPT_DEEPEST_NODE + 1];
@@ -54,8 +96,7 @@ static void write_stack(FILE *out, const struct ipt_node *node, struct ipt_table
 	for (; node; node = node->parent)
 		path[count++] = node;
 	while (count--) {
-		struct frame *frame = must(ipt_table_get(
-			frames, IPT_KEY(path[count]->function, path[count]->name), sizeof(*frame)));
+		struct frame *frame = get_frame(frames, path[count]->function, path[count]->name);
 
 		if (!frame->text)
 			frame->text = frame_of(path[count]->name ?
@@ -66,12 +107,13 @@ static void write_stack(FILE *out, const struct ipt_node *node, struct ipt_table
 	}
 }
 
-static void write_tree(FILE *out, const struct ipt_tree *tree)
+static void write_tree(FILE *out, const struct ipt_flame *flame)
 {
 	struct ipt_table frames = {};
 	size_t cursor = 0;
 
-	for (const struct ipt_node *node = tree->newest; node; node = node->older) {
+	label_namesakes(flame, &frames);
+	for (const struct ipt_node *node = flame->tree.newest; node; node = node->older) {
 		uint64_t weight = export_choices.weighs_time ? ns_of_ticks(node->self.ticks) :
 							       node->self.instructions;
 
@@ -97,7 +139,7 @@ int export_folded(FILE *out)
 		selection.flags |= IPTFLOW_TIMED;
 	}
 	calls_feed(export_choices.has_inlined ? IPTFLOW_WITH_INLINED : 0, take, &flame, true);
-	write_tree(out, &flame.tree);
+	write_tree(out, &flame);
 	if (flame.tree.is_cut)
 		warn("stacks beyond %d frames, or beyond %d distinct ones, are cut to their outer frames",
 		     IPT_DEEPEST_NODE, IPT_MOST_NODES);

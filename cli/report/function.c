@@ -71,7 +71,7 @@ static void json_cause(const struct view *view, json_t *object, const struct ipt
 	const struct ipt_cost *slow = &cause->costs[IPT_SLOWEST];
 	const struct ipt_node *node = cause->node;
 
-	json_set_text(object, "name", function_name(node->function));
+	json_name(object, view->profile, node->function);
 	json_set_text(object, "call_site", label_call_site(node->code, node->from, node->inlined));
 	json_amount(view, object, "extra", cause->extra);
 	json_amount(view, object, "slowest", amount_of(view, slow));
@@ -101,7 +101,7 @@ static void print_cause(const struct view *view, const struct ipt_cause *cause, 
 	snprintf(extra, sizeof(extra), "+%s", format_amount(view, cause->extra).text);
 	print_bar(cause->extra, greatest);
 	printf("%12s", extra);
-	print_and_free("  ", function_name(node->function));
+	print_and_free("  ", report_label(view->profile, node->function));
 	if (node == view->focus.samples[IPT_SLOWEST].node)
 		fputs(cause->has_callees ? " with what it repeats, and library code" : " itself",
 		      stdout);
@@ -121,7 +121,7 @@ static void print_cause(const struct view *view, const struct ipt_cause *cause, 
 	if (cause->heaviest == node)
 		return;
 	printf("%26s+%s", "", format_amount(view, cause->heaviest_extra).text);
-	print_and_free(" of it in ", function_name(cause->heaviest->function));
+	print_and_free(" of it in ", report_label(view->profile, cause->heaviest->function));
 	if (!cause->heaviest->function->is_inlined)
 		printf(", called %" PRIu64 " time%s", cause->heaviest_calls[IPT_SLOWEST],
 		       plural(cause->heaviest_calls[IPT_SLOWEST]));
@@ -226,7 +226,7 @@ static int compare_neighbours(const void *left, const void *right)
 
 static void json_neighbour(const struct view *view, json_t *object, const struct ipt_neighbour *one)
 {
-	json_set_text(object, "name", function_name(one->function));
+	json_name(object, view->profile, one->function);
 	json_set_text(object, "call_site", label_call_site(one->code, one->from, one->inlined));
 	report_number(object, "calls", one->calls);
 	if (view->profile->is_timed)
@@ -243,7 +243,7 @@ static void print_neighbour(const struct view *view, const struct ipt_neighbour 
 	if (one->from) {
 		print_place(one->code, one->from);
 	} else {
-		print_and_free("", function_name(one->function));
+		print_and_free("", report_label(view->profile, one->function));
 		print_and_free(" at ", label_call_site(one->code, 0, one->inlined));
 	}
 	putchar('\n');
@@ -269,9 +269,9 @@ static void tell_neighbours(const struct view *view, const struct ipt_table *tab
 	free(all);
 }
 
-static void print_heading(const struct ipt_row *row)
+static void print_heading(const struct ipt_profile *profile, const struct ipt_row *row)
 {
-	print_and_free("", function_name(row->function));
+	print_and_free("", report_label(profile, row->function));
 	if (row->function->is_inlined)
 		printf(" was entered %" PRIu64 " time%s, each of which counts as a call here.\n",
 		       row->calls, plural(row->calls));
@@ -296,7 +296,7 @@ void function_report(const struct ipt_profile *profile, const struct ipt_row *ro
 	if (view.focus.calls_begun != row->calls)
 		die("%s has changed while it was read", iptflow_info(input)->name);
 	if (!object)
-		print_heading(row);
+		print_heading(profile, row);
 	tell_sample(&view, IPT_SLOWEST, slowest);
 	if (median)
 		tell_sample(&view, IPT_MEDIAN, median);

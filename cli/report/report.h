@@ -63,6 +63,28 @@ void table_print(const struct ipt_profile *profile, struct ipt_row *const *rows,
 json_t *table_json(const struct ipt_profile *profile, const struct ipt_row *row);
 
 /**
+ * report_label() - Name a function of a profile for a reader
+ * @profile: the profile
+ * @function: the function, or NULL
+ *
+ * Return: As function_label().
+ */
+static inline char *report_label(const struct ipt_profile *profile,
+				 const struct ipt_function *function)
+{
+	return function_label(profile->meter.functions, function);
+}
+
+/**
+ * json_name() - Set the keys "name" and "label"
+ * @object: the JSON object
+ * @profile: the profile
+ * @function: one of its functions, or NULL
+ */
+void json_name(json_t *object, const struct ipt_profile *profile,
+	       const struct ipt_function *function);
+
+/**
  * json_time() - Set NAME_ns to a duration; or NAME_ticks, if the TSC's frequency is not known
  * @object: the JSON object
  * @name: the key's first part

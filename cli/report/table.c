@@ -164,7 +164,7 @@ static struct ipt_row *const *print_thread_rows(const struct ipt_profile *profil
 		for (enum figure figure = 0; figure < FIGURE_NAME; figure++)
 			if (has_column(profile, figure))
 				print_cell(rows[n], figure);
-		print_and_free(" ", function_name(rows[n]->function));
+		print_and_free(" ", report_label(profile, rows[n]->function));
 		putchar('\n');
 	}
 	if (count > most)
@@ -177,6 +177,13 @@ void table_print(const struct ipt_profile *profile, struct ipt_row *const *rows,
 {
 	while (*rows)
 		rows = print_thread_rows(profile, rows, figure, most);
+}
+
+void json_name(json_t *object, const struct ipt_profile *profile,
+	       const struct ipt_function *function)
+{
+	json_set_text(object, "name", function_name(function));
+	json_set_text(object, "label", report_label(profile, function));
 }
 
 void json_time(json_t *object, const char *name, uint64_t ticks)
@@ -211,7 +218,7 @@ json_t *table_json(const struct ipt_profile *profile, const struct ipt_row *row)
 	const struct ipt_function *function = row->function;
 	json_t *object = must(json_object());
 
-	json_set_text(object, "name", function_name(function));
+	json_name(object, profile, function);
 	json_object_set_new(object, "file", json_text(function->file ?: ""));
 	if (row->thread) {
 		report_number(object, "pid", row->thread->pid);

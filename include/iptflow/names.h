@@ -70,6 +70,7 @@ const char *iptflow_source(struct iptflow *flow, const struct iptflow_code *code
 /**
  * struct iptflow_inlined - One inlined copy of a function. It lasts as long as the input.
  * @function: the function. All its copies in one file have the same pointer, and a size of 0.
+ *	Two functions with one name, such as static ones of two source files, have different pointers.
  * @outer: the copy into which this one was inlined, or NULL if that is the real function
  * @file: the source file that calls it, or NULL if that is not known
  * @line: the line of that call

@@ -144,6 +144,15 @@ static int fit_in_scopes(const char *typed, const char *symbol)
 	return fit > 0 ? IPT_FIT_SHORTENED : fit;
 }
 
+/* A function without a linker's name has its scopes only in the name that is shown. */
+static bool is_end_of_name(const char *typed, const char *name)
+{
+	size_t length = strlen(name), tail = strlen(typed);
+
+	return length > tail + 2 && !strncmp(name + length - tail - 2, "::", 2) &&
+	       !strcmp(name + length - tail, typed);
+}
+
 int iptflow_is_named(const struct iptflow_function *function, const char *name)
 {
 	char *typed = ipt_spelling_normalize(name);
@@ -159,5 +168,5 @@ int iptflow_is_named(const struct iptflow_function *function, const char *name)
 		fit = ipt_spelling_fit(typed, function->symbol) ?:
 			      fit_in_scopes(typed, function->symbol);
 	free(typed);
-	return fit;
+	return !fit && is_end_of_name(name, function->name) ? IPT_FIT_SHORTENED : fit;
 }

@@ -10,10 +10,24 @@
  * struct ipt_dwarf_names - The names so far. Start with all zero.
  * @paths: the paths that have been made absolute, as a tree for tsearch()
  * @functions: the functions, likewise
+ * @origins: the function of each entry that a copy has referred to, likewise
  */
 struct ipt_dwarf_names {
 	void *paths;
 	void *functions;
+	void *origins;
+};
+
+/**
+ * struct ipt_dwarf_function - What the function of each struct iptflow_inlined is a part of
+ * @function: its names. It comes first, so that a pointer to it can be cast to the whole.
+ * @file: the source file that declares it, or NULL if that is not known
+ * @line: the line of that declaration
+ */
+struct ipt_dwarf_function {
+	struct iptflow_function function;
+	char *file;
+	int line;
 };
 
 /**
@@ -31,7 +45,10 @@ const char *ipt_dwarf_path(struct ipt_dwarf_names *names, Dwarf_Die *unit, const
  * @names: keeps the result
  * @entry: the entry
  *
- * Return: The same pointer for the same name, which is "??" if it has none; or NULL without memory.
+ * Copies are of one function if it has the same name and is declared in the same place, whichever
+ * units they lie in. Where those two cannot tell, only the copies of one declaration are.
+ *
+ * Return: The function, which is named "??" if it has no name; or NULL without memory.
  */
 const struct iptflow_function *ipt_dwarf_function(struct ipt_dwarf_names *names, Dwarf_Die *entry);
 

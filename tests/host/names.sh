@@ -523,3 +523,98 @@ test_shared_file_of_dwz_is_found_by_its_path_and_only_with_its_build_id() {
 		rm shared.dwz
 	done
 }
+
+test_inlined_functions_of_one_name_are_apart_and_that_of_a_header_is_one() {
+	local options
+
+	for options in 'gcc -g' 'gcc -gdwarf-4' 'clang -g' 'gcc -g -gsplit-dwarf' 'clang -g -gsplit-dwarf'; do
+		echo "$options"
+		# shellcheck disable=SC2086 # The words are to be split.
+		build_twins $options
+		equal "$(inlined_rows)" "10 helper [inlined] ($PWD/a/part.c:2)
+20 helper [inlined] ($PWD/b/part.c:2)
+200 common [inlined]"
+	done
+	build_twins gcc -g "-fdebug-prefix-map=$PWD=."
+	equal "$(inlined_rows | xargs)" \
+		'10 helper [inlined] (a/part.c:2) 20 helper [inlined] (b/part.c:2) 200 common [inlined]'
+	exits 0 ipt report --json --function helper --elf program trace
+	equal "$(jq -c '[.functions[] | [.name, .slowest.duration_instructions, .median]] | sort' out)" \
+		'[["helper [inlined]",10,null],["helper [inlined]",20,null]]'
+}
+
+test_inlined_lambdas_overloads_and_local_methods_are_apart() {
+	local compiler
+
+	cat >main.cc <<-END
+		$nops
+		#define INLINE __attribute__((always_inline))
+		namespace {
+		struct A { INLINE void run() { NOPS(1); } }; struct B { INLINE void run() { NOPS(2); } };
+		template <int N> struct Box { INLINE static void get() { NOPS(3); if (N) NOPS(1); } };
+		INLINE inline void put(int) { NOPS(5); } INLINE inline void put(long) { NOPS(6); }
+		template <class F> INLINE inline void each(F f) { f(); NOPS(7); }
+		}
+		extern "C" void _start() {
+			A().run(); B().run(); Box<0>::get(); Box<1>::get(); put(1); put(1L);
+			each([]() INLINE { NOPS(8); });
+			each([]() INLINE { NOPS(9); });
+			__asm__ volatile("syscall");
+		}
+	END
+	for compiler in clang++ g++; do
+		"$compiler" -g -O1 -static -nostdlib -o program main.cc
+		raw_trace program pge:_start pgd >trace
+		inlined_rows >rows
+		equal "$(cut -d ' ' -f 1 rows | xargs)" '1 2 3 4 5 6 7 7 8 9'
+		equal "$(cut -d ' ' -f 2- rows | sort | uniq -d)" ''
+		exits 0 ipt report --json --function B::run --elf program trace
+		equal "$(jq -c '[.functions[].instructions]' out)" '[2]'
+	done
+	contains rows '2 (anonymous namespace)::B::run [inlined]'
+	contains rows 'operator() [inlined] (main.cc:12)'
+}
+
+test_static_functions_of_one_name_have_labels_that_tell_them_apart() {
+	local first second
+
+	build_twins gcc -g
+	exits 0 ipt report --json --elf program trace
+	equal "$(jq -r '.functions[] | select(.name == "init") | "\(.calls) \(.label)"' out | sort)" \
+		"1 init ($PWD/a/part.c:3)"$'\n'"2 init ($PWD/b/part.c:3)"
+	exits 0 ipt report --function "init ($PWD/b/part.c:3)" --elf program trace
+	equal "$(grep 'was called' out)" "init ($PWD/b/part.c:3) was called 2 times."
+	exits 0 ipt export --format lcov -o - --elf program trace
+	equal "$(grep -E '^SF:.*part|^FNDA:.*init' out | xargs)" \
+		"SF:$PWD/a/part.c FNDA:1,init SF:$PWD/b/part.c FNDA:2,init"
+	strip --strip-debug program
+	read -r first second <<<"$(address_of program init | xargs)"
+	exits 0 ipt report --elf program trace
+	grep -E " 1 +31 +init \(program\+0x${first#40}\)$" out
+	grep -E " 2 +82 +init \(program\+0x${second#40}\)$" out
+}
+
+# Makes ./program, whose _start calls through two pointers. Its files first.c and second.c each have
+# a static init(), and ./inits has the addresses of those.
+build_callbacks() {
+	local name
+
+	for name in first second; do
+		printf '%s\n' "$nops" 'static void init(void) { NOPS(3); }' \
+			"void (*$name)(void) = init;" >"$name.c"
+	done
+	echo 'extern void (*first)(void), (*second)(void);
+		void _start(void) { first(); second(); __asm__ volatile("syscall"); }' >main.c
+	gcc -g -O1 -static -nostdlib -o program first.c second.c main.c
+	nm -n program | awk '$3 == "init" { print "0x" $1 }' | xargs >inits
+}
+
+test_folded_stacks_do_not_add_up_two_callees_of_one_name() {
+	local first second
+
+	build_callbacks
+	read -r first second <inits
+	raw_trace program pge:_start "tip:$first" tnt:T "tip:$second" tnt:T pgd >trace
+	exits 0 ipt export --format folded -o - --elf program trace
+	equal "$(grep -o ';init.*' out | sort | xargs)" ';init (first.c:2) 4 ;init (second.c:2) 4'
+}

@@ -85,7 +85,7 @@ test_call_that_never_returns_has_times_that_are_marked() {
 	equal "$(figure exit 'unsure | join(" ")')" 'total p50 p99 max'
 	equal "$(figure main 'unsure | length')" 0
 	exits 0 ipt report --sort Total --top 30 "$kept/waits"
-	grep -E '( +>[0-9.]+ .s){4}  _start$' out
+	grep -E '( +>[0-9.]+ .s){4}  _start \(waiter-fast\)$' out
 }
 
 test_call_that_outlasts_several_rounds_is_kept_whole_and_counted_once() {
