@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "cli/input/calls.h"
+#include "cli/input/function.h"
 #include "cli/input/stack.h"
 #include "cli/progress.h"
 #include "lib/analysis/diff.h"
+#include "lib/flow/input.h"
 
 /* Each pair of threads takes a pass over both runs. */
 #define MOST_PAIRS 16
@@ -62,6 +64,12 @@ static void print_outcome(const struct ipt_moment *moment)
 		puts("untraced code");
 }
 
+static char *name_of(const struct iptflow_code *code, uint64_t address)
+{
+	return ipt_names_namesake(&input->names, code, address) ? function_label_at(code, address) :
+								  label_name(code, address);
+}
+
 static bool is_same_branch(const struct ipt_parting *parting)
 {
 	char *names[2];
@@ -71,8 +79,7 @@ static bool is_same_branch(const struct ipt_parting *parting)
 		return false;
 	for (int run = 0; run < 2; run++) {
 		input = flows[run];
-		names[run] =
-			label_name(parting->moments[run].code, parting->moments[run].item.last);
+		names[run] = name_of(parting->moments[run].code, parting->moments[run].item.last);
 	}
 	is_same = !strcmp(names[0], names[1]);
 	free(names[0]);
@@ -205,7 +212,7 @@ static void tell_counts(void)
 			continue;
 		input = flows[counts[n]->run];
 		printf("%12" PRIu64 "%12" PRIu64, counts[n]->calls[0], counts[n]->calls[1]);
-		print_and_free("  ", label_name(counts[n]->code, counts[n]->address));
+		print_and_free("  ", name_of(counts[n]->code, counts[n]->address));
 		putchar('\n');
 	}
 	if (n > MOST_COUNTS)

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 
 #include "lib/base/array.h"
+#include "lib/flow/input.h"
 #include "decisions.h"
 
 #define CACHE_BITS 16
@@ -53,11 +54,12 @@ static void name_place(struct iptflow *flow, struct ipt_decision_place *known)
 	struct iptflow_place place = iptflow_locate(flow, known->code, known->address);
 	const char *file = place.file ?: "", *slash = strrchr(file, '/');
 	const char *symbol = place.function ? place.function->symbol : "";
+	int namesake = ipt_names_namesake(&flow->names, known->code, known->address);
 	const char *name;
 
 	file = slash ? slash + 1 : file;
 	name = place.function ? symbol : file;
-	known->hash = ipt_hash_text(1, name, strlen(name)) +
+	known->hash = ipt_hash_text(namesake ?: 1, name, strlen(name)) +
 		      (place.function ? place.function_offset : place.file_offset);
 	known->is_shared_runtime = matches_any(runtime_files, file);
 	known->is_runtime = known->is_shared_runtime || ipt_is_kernel(known->address) ||

@@ -188,6 +188,25 @@ size_t ipt_names_function_length(struct ipt_names *names, const struct iptflow_c
 	return found && found->is_global ? strlen(symbol) : length;
 }
 
+int ipt_names_namesake(struct ipt_names *names, const struct iptflow_code *code, uint64_t address)
+{
+	struct ipt_binary *binary = ipt_code_binary(code, &address);
+	const struct ipt_symbol *found;
+	struct ipt_symbols *symbols;
+	int number;
+
+	if (!binary)
+		return 0;
+	pthread_mutex_lock(&names->lock);
+	symbols = ipt_binary_symbols(binary);
+	found = symbols ? ipt_symbols_find(symbols, address) : NULL;
+	number = found ? ipt_symbol_namesake(symbols, found) : 0;
+	if (number < 0)
+		binary->lacks_memory = true;
+	ipt_names_unlock(names, binary);
+	return number < 0 ? 0 : number;
+}
+
 void ipt_names_free(struct ipt_names *names)
 {
 	free(names->entries);

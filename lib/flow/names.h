@@ -70,6 +70,16 @@ size_t ipt_names_function_length(struct ipt_names *names, const struct iptflow_c
 				 uint64_t address, const char *symbol);
 
 /**
+ * ipt_names_namesake() - Tell the function at an address from others of its name in its file
+ * @names: has the lock
+ * @code: what was mapped
+ * @address: the address
+ *
+ * Return: As ipt_symbol_namesake(); or 0 if no symbol of a file lies there, or memory has run out.
+ */
+int ipt_names_namesake(struct ipt_names *names, const struct iptflow_code *code, uint64_t address);
+
+/**
  * ipt_names_unlock() - Release the lock after a question to a binary, and note any lack of memory
  * @names: has the lock
  * @binary: the one that was asked, or NULL

@@ -184,3 +184,33 @@ const struct iptflow_function *ipt_symbol_function(struct ipt_symbols *symbols,
 		function->name = name;
 	return function;
 }
+
+static int compare_names(const void *left, const void *right)
+{
+	const struct ipt_symbol *const *a = left, *const *b = right;
+
+	return strcmp((*a)->function.symbol, (*b)->function.symbol) ?: (*a > *b) - (*a < *b);
+}
+
+int ipt_symbol_namesake(struct ipt_symbols *symbols, const struct ipt_symbol *symbol)
+{
+	struct ipt_symbol **sorted;
+
+	if (symbols->has_namesakes)
+		return symbol->namesake;
+	sorted = calloc(symbols->count, sizeof(struct ipt_symbol *));
+	if (!sorted)
+		return -ENOMEM;
+	for (size_t n = 0; n < symbols->count; n++)
+		sorted[n] = &symbols->list[n];
+	qsort(sorted, symbols->count, sizeof(struct ipt_symbol *), compare_names);
+	for (size_t n = 1; n < symbols->count; n++) {
+		if (strcmp(sorted[n - 1]->function.symbol, sorted[n]->function.symbol) != 0)
+			continue;
+		sorted[n - 1]->namesake = sorted[n - 1]->namesake ?: 1;
+		sorted[n]->namesake = sorted[n - 1]->namesake + 1;
+	}
+	free(sorted);
+	symbols->has_namesakes = true;
+	return symbol->namesake;
+}

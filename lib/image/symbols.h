@@ -15,6 +15,7 @@ struct ipt_binary;
  * @outer: in a sorted table, the nearest sized function that begins before @address and reaches
  *	over it; or NULL. Of several names for one address, only the first has it set.
  * @rank: of several names for one address, that with the lowest rank is shown
+ * @namesake: private to ipt_symbol_namesake()
  * @is_stub: whether it is an entry of the procedure linkage table (PLT), named "NAME@plt"
  * @is_unsized: whether its size is a guess, which reaches up to the next symbol at most
  * @is_label: whether it is a local name of assembly code that has neither a type nor a size
@@ -27,6 +28,7 @@ struct ipt_symbol {
 	uint64_t offset;
 	struct ipt_symbol *outer;
 	int rank;
+	int namesake;
 	bool is_stub;
 	bool is_unsized;
 	bool is_label;
@@ -41,12 +43,14 @@ struct ipt_symbol {
  * @count: the length of @list
  * @texts: the names that the table owns. Others lie in a mapped file.
  * @text_count: their number
+ * @has_namesakes: private to ipt_symbol_namesake()
  */
 struct ipt_symbols {
 	struct ipt_symbol *list;
 	size_t count;
 	char **texts;
 	size_t text_count;
+	bool has_namesakes;
 };
 
 /**
@@ -88,6 +92,16 @@ uint64_t ipt_symbols_next_start(const struct ipt_symbols *symbols, uint64_t addr
  */
 const struct iptflow_function *ipt_symbol_function(struct ipt_symbols *symbols,
 						   struct ipt_symbol *symbol);
+
+/**
+ * ipt_symbol_namesake() - Tell apart symbols of one name, as static functions can have
+ * @symbols: a sorted table. The first call goes through all its names.
+ * @symbol: one of its symbols
+ *
+ * Return: 0 if no other symbol has its name; its number among those that have, from 1 up in order of
+ * address; or -ENOMEM.
+ */
+int ipt_symbol_namesake(struct ipt_symbols *symbols, const struct ipt_symbol *symbol);
 
 /**
  * ipt_symbols_add() - Add a symbol to a table, which is then not sorted

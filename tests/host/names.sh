@@ -618,3 +618,15 @@ test_folded_stacks_do_not_add_up_two_callees_of_one_name() {
 	exits 0 ipt export --format folded -o - --elf program trace
 	equal "$(grep -o ';init.*' out | sort | xargs)" ';init (first.c:2) 4 ;init (second.c:2) 4'
 }
+
+test_diff_tells_two_static_functions_of_one_name_apart() {
+	local first second
+
+	build_callbacks
+	read -r first second <inits
+	raw_trace program pge:_start "tip:$first" tnt:T "tip:$second" tnt:T pgd >a
+	raw_trace program pge:_start "tip:$second" tnt:T "tip:$second" tnt:T pgd >b
+	exits 1 ipt diff --elf program a b
+	grep -E '^ +1 +0 +init \(first\.c:2, program\+0x' out
+	grep -E '^ +1 +2 +init \(second\.c:2, program\+0x' out
+}
