@@ -3,8 +3,8 @@
  * Line, branch and function coverage, from the counts of blocks and the debugging information.
  *
  * A line has run as often as the instruction of it that ran most often. That is what gcov counts,
- * also for a loop on one line. If the compiler has made several copies of a line, as for a
- * template or an inlined function, their counts add up.
+ * unless the line has several loops or several ways in, which gcov adds up. If the compiler has made
+ * several copies of a line, as for a template or an inlined function, their counts add up.
  */
 #ifndef IPT_ANALYSIS_LINE_COUNTS_H
 #define IPT_ANALYSIS_LINE_COUNTS_H
