@@ -25,7 +25,8 @@ struct ipt_decision_place {
 };
 
 static const char *const runtime_files[] = {
-	"ld-*.so*", "libc.so*", "libc-*.so", "libpthread[.-]*", "libgcc_s.so*", NULL,
+	"ld-*.so",   "ld-*.so.[0-9]*",	"libc.so",	"libc.so.[0-9]*",
+	"libc-*.so", "libpthread[.-]*", "libgcc_s.so*", NULL,
 };
 
 /* These are the parts of glibc that vary, for a program that is linked statically. */

@@ -630,3 +630,13 @@ test_diff_tells_two_static_functions_of_one_name_apart() {
 	grep -E '^ +1 +0 +init \(first\.c:2, program\+0x' out
 	grep -E '^ +1 +2 +init \(second\.c:2, program\+0x' out
 }
+
+test_diff_does_not_take_a_program_for_the_loader_by_a_part_of_its_name() {
+	assemble ld-my.solver <<<'_start: jz done; nop; done: syscall'
+	# Without a branch of other code, the C runtime would be compared too.
+	assemble other -Wl,-Ttext-segment=0x600000 <<<'_start: jc done; nop; done: jmp *%rax'
+	raw_trace ld-my.solver pge:0x601000 tnt:T tip:_start tnt:T pgd >a
+	raw_trace ld-my.solver pge:0x601000 tnt:T tip:_start tnt:N pgd >b
+	exits 1 ipt diff --elf ld-my.solver --elf other a b
+	contains out "The branch is 'jz "
+}
