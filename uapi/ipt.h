@@ -417,7 +417,7 @@ struct ipt_sideband_config {
 #define IPT_RECORD_PROCESS 2 /* a scan begins, and lists all of its code anew; text is its name */
 #define IPT_RECORD_EXEC 3 /* it has an empty address space; text is its name */
 #define IPT_RECORD_FORK 4 /* it begins with a copy of the address space of parent */
-#define IPT_RECORD_NAME 5 /* text is the name of a new or renamed thread */
+#define IPT_RECORD_NAME 5 /* text names a thread; parent is its process if it is new, or else 0 */
 #define IPT_RECORD_CODE 6 /* start to end is executable; offset, id and text tell the file */
 #define IPT_RECORD_RANGE 7 /* the range in slot code lies from start to end, or is IPT_UNMAPPED */
 #define IPT_RECORD_TRIGGER 8 /* the thread is about to run start, the trigger in slot code */

@@ -71,6 +71,8 @@ static void write_name(const struct ipt_sideband_record *record, const char *nam
 	begin_line("name", record);
 	ipt_line_number(&recording.capture, "tid", record->tid);
 	ipt_line_text(&recording.capture, "name", name);
+	if (record->parent)
+		ipt_line_number(&recording.capture, "parent", record->parent);
 	ipt_line_end(&recording.capture);
 }
 

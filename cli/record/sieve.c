@@ -231,6 +231,10 @@ static void sum_up(const struct ipt_slow_calls *judge, uint64_t losses)
 		warn("slow calls may have been missed in %" PRIu64
 		     " gaps or errors, which cut off %" PRIu64 " calls",
 		     losses, judge->untimed);
+	else if (judge->untimed)
+		warn("%" PRIu64
+		     " of the calls may have been slow too: the trace lacks their ends, as on a CPU that is not recorded or outside the filters",
+		     judge->untimed);
 }
 
 bool sieve_finish(void)
@@ -249,5 +253,5 @@ bool sieve_finish(void)
 	losses = losses > judge->losses ? losses : judge->losses;
 	ipt_slow_calls_free(judge);
 	sum_up(judge, losses);
-	return !losses && !judge->abandoned && judge->calls + judge->unended;
+	return !losses && !judge->untimed && !judge->abandoned && judge->calls + judge->unended;
 }

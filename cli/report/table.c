@@ -13,11 +13,14 @@ const char *const figure_names[] = { "calls",	     "instructions", "self", "kern
 
 static enum figure sorted_by;
 
-/* Without a call whose end is known, the longest of the others is all that can be said. */
+/* Without a call whose end is known, this is a lower bound from the shortest and the longest. */
 static uint64_t percentile_of(const struct ipt_row *row, unsigned int percent)
 {
-	return row->durations.count ? ipt_durations_percentile(&row->durations, percent)->longest :
-				      row->longest_unsure.longest;
+	const struct ipt_bin *unsure = &row->longest_unsure;
+
+	if (row->durations.count)
+		return ipt_durations_percentile(&row->durations, percent)->longest;
+	return unsure->count * (100 - percent) < 100 ? unsure->longest : row->shortest_unsure;
 }
 
 static uint64_t value_of(const struct ipt_row *row, enum figure figure)

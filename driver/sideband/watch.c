@@ -77,11 +77,9 @@ static void tell_fork(struct ipt_sideband *sideband, struct task_struct *parent,
 {
 	struct task_struct *child = (struct task_struct *)argument;
 
-	if (same_thread_group(parent, child))
-		add_named(sideband, child, IPT_RECORD_NAME, child->comm, 0);
-	else
-		add_named(sideband, child, IPT_RECORD_FORK, child->comm,
-			  task_tgid_nr_ns(parent, sideband->pid_ns));
+	add_named(sideband, child,
+		  same_thread_group(parent, child) ? IPT_RECORD_NAME : IPT_RECORD_FORK, child->comm,
+		  task_tgid_nr_ns(parent, sideband->pid_ns));
 	throttle(sideband);
 }
 

@@ -15,7 +15,8 @@ struct iptflow_code;
 /**
  * struct iptflow_thread - Who ran, and on which stream. It lasts as long as the input.
  * @id: counts threads from 0 up, and is the same on every stream. Where the input names no
- *	thread, each stream stands for one.
+ *	thread, each stream stands for one. A later thread with the same @tid has another id, if the
+ *	input records that it was made.
  * @program: differs between processes, and between the programs that one process executes
  * @pid: the process, or 0 if the input does not say
  * @tid: the thread, or 0 if the input does not say

@@ -378,19 +378,40 @@ static bool end_signal(struct ipt_thread *thread, const struct ipt_site *site)
 	return false;
 }
 
-static void enter_from_outside(struct ipt_thread *thread, const struct ipt_site *site)
+/* Whether @site lies in the middle of a function that the innermost activation has run. */
+static bool is_inside_activation(const struct ipt_stack *stack, const struct ipt_site *site)
+{
+	for (const struct ipt_frame *frame = stack->top; !ipt_site_is_start(site); frame--) {
+		if (frame->function == ipt_site_function(site))
+			return true;
+		if (frame->kind != IPT_FRAME_TAIL)
+			break;
+	}
+	return false;
+}
+
+void ipt_thread_end_jumper(struct ipt_thread *thread, uint64_t address)
 {
 	struct ipt_stack *stack = thread->stack;
 	uint32_t real = ipt_stack_real(stack, ipt_stack_level(stack));
+
+	thread->has_left_by_jump &= stack->frames[real].kind == IPT_FRAME_ENTRY &&
+				    address != thread->left_for &&
+				    !ipt_thread_is_switching(thread) &&
+				    !is_inside_activation(stack, ipt_thread_site(thread, address));
+	if (thread->has_left_by_jump)
+		ipt_thread_pop_to(thread, real - 1, IPTFLOW_MARK_UNFINISHED);
+}
+
+static void enter_from_outside(struct ipt_thread *thread, const struct ipt_site *site)
+{
+	struct ipt_stack *stack = thread->stack;
 	bool is_signal = thread->resumes_at;
 
-	/* A function that jumped out of the filters can have returned there, unseen. Or not yet. */
-	if (thread->has_left_by_jump && stack->frames[real].kind == IPT_FRAME_ENTRY) {
-		ipt_thread_pop_to(thread, real - 1, IPTFLOW_MARK_UNFINISHED);
-		if (!(stack->top->flags & IPT_FRAME_DOUBT))
-			ipt_thread_doubt(thread, real - 1, IPTFLOW_DOUBT_UNSEEN_CALLER,
-					 site->address);
-	}
+	/* The function that has jumped out of the filters may have led here, or may have returned. */
+	if (thread->has_left_by_jump && !(stack->top->flags & IPT_FRAME_DOUBT))
+		ipt_thread_doubt(thread, ipt_stack_level(stack), IPTFLOW_DOUBT_UNSEEN_CALLER,
+				 site->address);
 	if (is_signal && stack->top->kind != IPT_FRAME_SUSPENDED)
 		push_hidden(thread, &(struct ipt_site){}, IPT_FRAME_SUSPENDED, thread->resumes_at);
 	if (site->begins_function || stack->top->kind != IPT_FRAME_ROOT)

@@ -75,4 +75,13 @@ static inline bool ipt_thread_may_leave(const struct ipt_thread *thread,
 	return ipt_thread_loads_stack_at(thread, from, isa);
 }
 
+/**
+ * ipt_thread_end_jumper() - End a call that untraced code made, and that has jumped back into such
+ * @thread: its tracing is about to come on, and its clock still has the time at which it went off
+ * @address: where it comes on
+ *
+ * Such a call returns unseen, at some time after its jump. So it ends there, as unfinished.
+ */
+void ipt_thread_end_jumper(struct ipt_thread *thread, uint64_t address);
+
 #endif

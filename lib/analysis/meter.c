@@ -103,7 +103,9 @@ static int take_event(struct ipt_meter *meter, struct ipt_metered_thread *thread
 		*thread = (struct ipt_metered_thread){};
 		return 0;
 	}
-	pass_time(thread, event->tsc, &thread->wait);
+	/* A switch can be much older than the trace that follows it, as in a snapshot. */
+	if (thread->tsc || event->kind == IPTFLOW_ENABLE)
+		pass_time(thread, event->tsc, &thread->wait);
 	switch (event->kind) {
 	case IPTFLOW_SWITCH_IN:
 	case IPTFLOW_SWITCH_OUT:

@@ -72,7 +72,8 @@ void ipt_row_add_unsure(struct ipt_row *row, const struct ipt_profiled_call *cal
 	struct ipt_bin *unsure = &row->longest_unsure;
 
 	row->is_total_unsure |= call->is_outermost;
-	unsure->count++;
+	if (!unsure->count++ || duration < row->shortest_unsure)
+		row->shortest_unsure = duration;
 	if (duration >= unsure->longest) {
 		unsure->longest = duration;
 		unsure->ordinal = call->ordinal;

@@ -17,6 +17,7 @@
  * @durations: of the calls whose ends are known. They are in ticks if the profile is timed, and
  *	otherwise in instructions.
  * @longest_unsure: the longest of the other calls, in a bin whose count is their number
+ * @shortest_unsure: the length of the shortest of them
  * @is_total_unsure: whether one of those is part of @total. This and the length of
  *	@longest_unsure mean nothing unless the profile is timed or compares calls.
  * @owner: private to the profile, as are the rest: a stack that has open calls of it
@@ -32,6 +33,7 @@ struct ipt_row {
 	uint64_t total;
 	struct ipt_durations durations;
 	struct ipt_bin longest_unsure;
+	uint64_t shortest_unsure;
 	bool is_total_unsure;
 
 	uint64_t owner;

@@ -142,6 +142,7 @@ static int take_ended_call(struct ipt_slow_calls *judge, struct ipt_interval cal
 		judge->slow++;
 	} else if (marks & IPTFLOW_MARK_UNFINISHED) {
 		judge->untimed++;
+		judge->just_untimed++;
 		return 0;
 	} else if (ticks + iptflow_info(judge->flow)->time_step <= judge->limit) {
 		/* A call that comes within one step of the limit may be slow, and is always kept. */
@@ -170,6 +171,11 @@ static int take_entry(struct ipt_slow_calls *judge, const struct iptflow_call *e
 		judge->losses +=
 			entry->event.tsc > judge->judged_tsc &&
 			(entry->event.kind == IPTFLOW_GAP || entry->event.kind == IPTFLOW_ERROR);
+	/* The calls that an exec has just ended had no more time to take. */
+	if (entry->kind == IPTFLOW_REMARK_EVENT && entry->event.kind == IPTFLOW_EXEC)
+		judge->untimed -= judge->just_untimed;
+	if (entry->kind != IPTFLOW_CALL_ENDS)
+		judge->just_untimed = 0;
 	/* The innermost call ends first. */
 	if (entry->kind == IPTFLOW_CALL_ENDS && (entry->marks & IPTFLOW_MARK_STILL_OPEN) &&
 	    is_exit(judge, entry))
@@ -245,6 +251,7 @@ static void prepare_reading(struct ipt_slow_calls *judge, struct iptflow *flow, 
 	judge->open = (struct ipt_intervals){ .list = spare.list };
 	judge->flow = flow;
 	judge->exited = NULL;
+	judge->just_untimed = 0;
 	judge->judged_tsc = judge->horizon;
 	judge->horizon = horizon;
 	judge->settled_tsc = horizon;

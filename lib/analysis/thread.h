@@ -83,7 +83,7 @@ struct ipt_transaction {
  * @latest_branch: the enum iptflow_branch of its latest range
  * @isa: the instruction set of the branch at @from
  * @is_aborting: whether its next interrupt only leads to a transaction's fallback
- * @has_left_by_jump: whether a jump turned tracing off
+ * @has_left_by_jump: whether a jump turned tracing off; and once it is on, whether that ended a call
  * @has_lost: whether it has ever lost its stack
  * @has_restored: whether it has ever finished a longjmp() or the like
  * @left_for: where the branch that turned tracing off went, or 0

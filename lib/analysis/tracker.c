@@ -309,6 +309,8 @@ static void take_interrupt(struct ipt_thread *thread, const struct iptflow_item 
 
 static void take_event(struct ipt_thread *thread, const struct iptflow_item *item)
 {
+	if (item->kind == IPTFLOW_ENABLE && thread->has_left_by_jump)
+		ipt_thread_end_jumper(thread, item->address);
 	show_item(thread, item);
 	if (item->kind == IPTFLOW_SWITCH_IN || item->kind == IPTFLOW_SWITCH_OUT)
 		return;

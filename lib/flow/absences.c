@@ -13,7 +13,8 @@ struct ipt_absence_cursor {
 
 struct thread {
 	int tid;
-	bool has_piece;
+	/* That of its latest piece, or NULL. A later thread can have the same tid. */
+	const struct iptflow_thread *who;
 	bool has_new_program;
 	bool has_run_unseen;
 	/* Whether an event has named it, and the switch count in the latest such. */
@@ -139,9 +140,10 @@ int ipt_absences_check(struct ipt_absences *absences, struct ipt_piece *piece)
 	 * has run there unseen, so it does not go on from where another stream has last shown it.
 	 */
 	piece->has_migrated = thread->has_run_unseen ||
-			      (thread->has_piece && piece->stream->is_overwritten && !piece->start);
+			      (thread->who && piece->stream->is_overwritten && !piece->start);
+	piece->has_migrated &= !thread->who || thread->who->id == piece->thread->id;
 	piece->is_exec |= thread->has_new_program;
-	thread->has_piece = true;
+	thread->who = piece->thread;
 	thread->has_new_program = false;
 	thread->has_run_unseen = false;
 	return 0;

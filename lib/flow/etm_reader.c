@@ -128,7 +128,7 @@ static void keep_program(struct ipt_etm_reader *reader, struct iptflow_batch *ba
 	wanted.program = latest->program;
 	wanted.name = latest->name;
 	wanted.thread_name = latest->thread_name;
-	batch->thread = ipt_threads_get(&reader->flow->threads, &wanted) ?: thread;
+	batch->thread = ipt_threads_get(&reader->flow->threads, &wanted, 0) ?: thread;
 	reader->lacks_memory |= batch->thread == thread;
 }
 

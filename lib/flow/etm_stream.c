@@ -108,7 +108,8 @@ static const struct iptflow_thread *find_thread(struct ipt_etm_stream *stream, s
 			.stream = stream->input - flow->capture.streams,
 			.cpu = stream->input->cpu,
 			.stream_name = stream->input->name,
-		});
+		},
+		0);
 	return task->thread;
 }
 

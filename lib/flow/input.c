@@ -246,6 +246,8 @@ int ipt_flow_load_code(struct iptflow *flow)
 	char *warning = NULL;
 	int error = ipt_programs_load(flow->programs, &warning);
 
+	if (!error && !flow->threads.id_count)
+		error = ipt_threads_load(&flow->threads, &flow->capture);
 	flow->has_read = true;
 	if (error) {
 		free(warning);

@@ -270,7 +270,9 @@ static int find_thread(struct iptflow *flow, const struct cursor *cursor, struct
 			.stream = cursor->stream - flow->capture.streams,
 			.cpu = cursor->stream->cpu,
 			.stream_name = cursor->stream->name,
-		});
+		},
+		/* A stream without a CPU is one thread's own. */
+		cursor->stream->cpu < 0 ? 0 : piece->tsc);
 	return piece->thread ? 0 : ipt_fail_memory();
 }
 

@@ -136,7 +136,7 @@ enum ipt_record_type {
  * @pid: the process
  * @tid: for a new name, the thread that has it; 0 for the process's first
  * @slot: for a filter, its place in &ipt_range_change.ranges, where its type is one in a file
- * @parent: for a fork, the process whose mappings it inherits
+ * @parent: for a fork, the process whose mappings it inherits. For a name, not 0 if the thread is new.
  * @tsc: when it happened, or 0 if that is not known
  * @mapping: the new mapping. For an exec or a new name, only its path is set, and is the name. For
  *	a filter, its start and end are the filter's. For copied bytes, its offset is in @copy.

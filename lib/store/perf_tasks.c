@@ -294,11 +294,13 @@ static int add_fork(struct tasks *tasks, uint64_t tsc)
 				    "");
 	if (error || !name)
 		return error;
-	return add_name(
-		tasks,
-		(struct ipt_record){
-			.type = RECORD_NAME, .pid = fork->pid, .tid = fork->tid, .tsc = tsc },
-		name->text);
+	return add_name(tasks,
+			(struct ipt_record){ .type = RECORD_NAME,
+					     .pid = fork->pid,
+					     .tid = fork->tid,
+					     .parent = fork->pid == fork->parent ? fork->pid : 0,
+					     .tsc = tsc },
+			name->text);
 }
 
 static int take_record(struct tasks *tasks, const struct perf_note *note)

@@ -60,6 +60,19 @@ test_run_on_a_cpu_that_is_not_recorded_is_marked_and_a_sleep_is_not() {
 	equal "$(absences --snapshot -- migrate)" 0
 }
 
+test_slow_call_that_may_have_ended_on_another_cpu_fails_the_recording() {
+	needs mtc
+	exits 1 ipt record -o capture -C 1 --slower-than migrate_and_mark=1h -- taskset -c 1 actor migrate
+	contains err '1 of the calls may have been slow too'
+	exits 0 ipt record -o replaced --slower-than execve=1h -- sh -c 'exec /bin/true'
+}
+
+test_capture_says_which_names_are_those_of_new_threads() {
+	exits 0 ipt record -o capture -- actor thread=worker
+	equal "$(jq -r 'select(.type == "name") | "\(.name):\(.parent == .pid)"' capture/mappings.jsonl | xargs)" \
+		'actor:true worker:false'
+}
+
 test_command_is_traced_from_first_to_last_instruction() {
 	local entry
 

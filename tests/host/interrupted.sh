@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
 #
-# What ipt report and ipt diff make of faults, interrupts and task switches, in made-up traces.
+# What ipt report and ipt diff make of faults, interrupts, filters and task switches, in made-up traces.
 
 # shellcheck source=tests/host/perf_records.sh
 . "$IPT_TOP/tests/host/perf_records.sh"
@@ -55,6 +55,59 @@ test_time_before_a_traced_interrupt_is_not_its_handlers() {
 	timed_trace pge:_start mtc:{1..6} fup:wakes tip:handler mtc:7 tip:wakes tnt:T pgd
 	exits 0 ipt report --json "${clock[@]}" --elf program trace
 	equal "$(times_in self_ns)" 'handler:1 idle:6'
+}
+
+tail_call_out_of_the_filter() {
+	assemble program <<-'EOF'
+		function _start; call sort; returns: syscall; end _start
+		function sort; ret; end sort
+		function compare; jmp outside; end compare
+		function outside; ret; end outside
+	EOF
+	timed_trace pge:_start pgd:sort pge:compare pgd:outside mtc:{1..5} pge:compare mtc:6 pgd:outside \
+		mtc:{7..9} pge:returns pgd
+}
+
+test_callback_that_jumps_out_of_the_filter_is_known_to_last_only_until_then() {
+	tail_call_out_of_the_filter
+	exits 0 ipt calls "${clock[@]}" --elf program trace
+	equal "$(awk '$3 ~ /^(sort|compare)$/ { print $1, $3 }' out | xargs)" \
+		'9.000 sort >0.000 compare >1.000 compare'
+	exits 0 ipt report --json "${clock[@]}" --elf program trace
+	equal "$(times_in untraced_ns)" sort:8
+}
+
+test_percentiles_of_calls_without_an_end_are_lower_bounds() {
+	assemble program <<<'function _start; syscall; goes_on: syscall; end _start'
+	timed_trace pge:_start pgd ovf psb tsc:1000000 tma:0 psbend pge:_start pgd ovf \
+		psb tsc:1000000 tma:0 psbend pge:_start pgd mtc:{1..5} pge:goes_on pgd
+	exits 1 ipt report --json "${clock[@]}" --elf program trace
+	equal "$(jq -c '.functions[] | [.calls, .p50_ns, .p99_ns]' out)" '[3,0,5000]'
+}
+
+# In a snapshot, the thread was switched in long before the oldest byte.
+test_time_before_the_oldest_trace_is_charged_to_no_function() {
+	assemble program <<<'function _start; spins: jz spins; syscall; end _start'
+	begin_capture
+	switch_in 1000 psb tsc:900000000 mode:64 fup:spins psbend tnt:TTN pgd
+	end_capture
+	exits 0 ipt report --json capture
+	equal "$(jq -c '.functions[] | [.instructions, .self_ns]' out)" '[4,0]'
+}
+
+test_new_thread_with_an_old_id_does_not_go_on_in_the_calls_of_the_dead_one() {
+	assemble program <<-'EOF'
+		function _start; nop; cloned: call work; end _start
+		function work; syscall; end work
+	EOF
+	begin_capture
+	printf '{"type":"name","tsc":"%#x","pid":7,"tid":8,"name":"worker","parent":7}\n' 500 5000 \
+		>>capture/mappings.jsonl
+	tid=8 switch_in 1000 psb tsc:1000 psbend mode:64 pge:cloned pgd
+	tid=8 switch_in 9000 psb tsc:9000 psbend mode:64 pge:cloned pgd
+	end_capture
+	exits 0 ipt calls capture
+	equal "$(grep -v '^\[thread' out | xargs)" '>0.000 us work >0.000 us work'
 }
 
 # The piece of a thread ends only at the next branch on its CPU, which is after the sleep.

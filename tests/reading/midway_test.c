@@ -317,11 +317,11 @@ TEST(end_of_an_interrupt_from_before_the_trace_is_a_return)
 	CHECK_STR(depths(), "0 ?");
 }
 
-/* a() jumps out of the address filters, and tracing comes on in its caller, which was never seen. */
+/* a() calls code outside the address filters, and tracing comes on in a caller that was never seen. */
 static void go_on_in_unseen_call(void)
 {
 	enable(AT(A, 0));
-	jump(STUB, 0);
+	call(STUB, 0x20);
 	add((struct iptflow_item){ .kind = IPTFLOW_DISABLE, .next = AT(STUB, 0) });
 	enable(AT(B, 0x10));
 }

@@ -295,6 +295,7 @@ static void compare_rows(const struct ipt_profile *profile, const struct ipt_row
 	if (!profile->is_timed && !profile->compares_calls)
 		return;
 	CHECK_EQ(row->is_total_unsure, expected->is_total_unsure);
+	CHECK_EQ(row->shortest_unsure, expected->shortest_unsure);
 	CHECK(!memcmp(&row->longest_unsure, &expected->longest_unsure, sizeof(struct ipt_bin)));
 	CHECK_EQ(row->durations.bin_count, durations->bin_count);
 	for (size_t n = 0; n < durations->bin_count; n++)
