@@ -91,6 +91,34 @@ static int check_input(struct iptflow *flow)
 	return ipt_flow_warn(flow, warning);
 }
 
+static bool has_doubtful_switch(const struct ipt_stream *stream)
+{
+	for (size_t n = 0; n < stream->timed_count; n++)
+		if (stream->timed[n].is_doubtful)
+			return true;
+	return false;
+}
+
+static int warn_of_switches(struct iptflow *flow, const struct iptflow_selection *selection)
+{
+	const struct ipt_capture *capture = &flow->capture;
+	const char *text =
+		(capture->flags & IPT_TRACE_KERNEL) && ipt_clock_mtc_ticks(&capture->clock) ?
+			"traces the kernel across task switches, so a wait counts for whatever __schedule was calling, and calls inside it can have the wrong thread and depth" :
+			"has too few timing packets to show where threads took turns on a CPU, so calls can be given to the wrong thread";
+	bool has_doubt = false;
+	char *warning;
+
+	for (size_t n = 0; n < capture->stream_count && !has_doubt; n++)
+		has_doubt = ipt_selects_stream(selection, &capture->streams[n]) &&
+			    has_doubtful_switch(&capture->streams[n]);
+	if (!has_doubt)
+		return 0;
+	if (asprintf(&warning, "%s %s", capture->path, text) < 0)
+		warning = NULL;
+	return ipt_flow_warn(flow, warning);
+}
+
 static int start(struct iptflow_reader *reader, struct iptflow *flow, enum iptflow_detail detail)
 {
 	const struct iptflow_selection *selection = &reader->selection;
@@ -107,6 +135,8 @@ static int start(struct iptflow_reader *reader, struct iptflow *flow, enum iptfl
 	uint64_t size = iptflow_size(flow, selection);
 	int error = ipt_plan_open(&reader->plan, flow, selection, client.job_size);
 
+	if (!error)
+		error = warn_of_switches(flow, selection);
 	if (selection->last_bytes)
 		reader->early_bytes = size - topa_min(size, selection->last_bytes);
 	return error ? error : ipt_pool_open(&reader->pool, &client);

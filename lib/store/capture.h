@@ -36,12 +36,15 @@ enum ipt_input_kind { INPUT_RAW, INPUT_CAPTURE, INPUT_PERF, INPUT_LOG, INPUT_ARM
  *	IPT_TIMELESS
  * @first_code: for an exec, the number of the RECORD_MAP in whose file the program begins; or 0
  * @entry: the entry point in that mapping, once someone has looked at the file; or 0
+ * @is_doubtful: whether the trace around this switch can go to the wrong thread. It is final only
+ *	after ipt_capture_place_events().
  */
 struct ipt_timed_event {
 	struct ipt_event event;
 	uint64_t earliest;
 	size_t first_code;
 	uint64_t entry;
+	bool is_doubtful;
 };
 
 /**

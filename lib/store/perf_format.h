@@ -69,6 +69,9 @@ struct perf_file_header {
 /* perf pads a piece of trace with up to this many zeros. */
 #define PERF_MOST_PADDING 7
 
+/* In &perf_pt_info.switch_kind. Only the kinds above this one are PERF_RECORD_SWITCH records. */
+#define PERF_SWITCHES_BY_TRACEPOINT 1
+
 #define PERF_UPDATE_NAME 2
 #define PERF_AUXTRACE_INTEL_PT 1
 #define PERF_AUXTRACE_CS_ETM 3

@@ -25,6 +25,8 @@ struct activity {
 	uint64_t switched_out_tsc;
 	/* The number of the record of the latest file that its latest exec has mapped, or 0. */
 	size_t loaded;
+	/* The latest of the traced threads that has run, or 0. */
+	int traced_tid;
 };
 
 struct tasks {
@@ -37,6 +39,7 @@ struct tasks {
 	size_t file_count;
 	/* A tree of struct thread_name, for tsearch(). */
 	void *names;
+	size_t name_count;
 };
 
 /* An id of nothing but zeros is none. */
@@ -204,6 +207,7 @@ static int add_name(struct tasks *tasks, struct ipt_record record, const char *t
 			free(name);
 			return ipt_fail_memory();
 		}
+		tasks->name_count++;
 	}
 	name->text = capture->records[capture->record_count - 1].mapping.path;
 	return 0;
@@ -223,11 +227,23 @@ static void set_process_of_thread(struct tasks *tasks, int pid, int tid)
 			tasks->sources->list[n].stream->pid = pid;
 }
 
+/* Returns NULL if the record belongs to no stream. */
+static struct activity *activity_of(const struct tasks *tasks, const struct perf_origin *origin)
+{
+	const struct perf_source *source = ipt_perf_find_source(tasks->sources, origin);
+
+	return source ? &tasks->activities[source - tasks->sources->list] : NULL;
+}
+
 /*
  * Adds a task event of @type to the stream that it concerns. A @type of 0 is a switch out.
  *
  * perf records a switch in only after it has started the task's tracing. So a task counts as
  * running from the time when the one before it was switched out.
+ *
+ * The kernel need not stop the trace when one traced thread takes over from another, so that switch
+ * is doubtful until the trace has shown its place. perf can record the switches of all threads, but
+ * has the names of only those that it traces.
  */
 static int add_switch(struct tasks *tasks, const struct perf_origin *origin, uint64_t tsc,
 		      uint16_t type)
@@ -252,8 +268,32 @@ static int add_switch(struct tasks *tasks, const struct perf_origin *origin, uin
 	timed->earliest = activity->switched_out_tsc;
 	if (type == IPT_EVENT_EXEC || (!timed->earliest && source->stream->timed_count > 1))
 		timed->earliest = tsc ? tsc : IPT_TIMELESS;
-	*activity = (struct activity){};
+	*activity = (struct activity){ .traced_tid = activity->traced_tid };
+	if (type == IPT_EVENT_SWITCH && !find_name(tasks, origin->tid))
+		return 0;
+	timed->is_doubtful = type == IPT_EVENT_SWITCH && activity->traced_tid &&
+			     activity->traced_tid != origin->tid;
+	activity->traced_tid = origin->tid;
 	return 0;
+}
+
+/* Tracing comes on just after this record, with a TSC packet that no earlier thread has. */
+static int add_start(struct tasks *tasks, const struct perf_origin *origin, uint64_t tsc)
+{
+	struct activity *activity = activity_of(tasks, origin);
+
+	if (activity)
+		activity->traced_tid = 0;
+	return add_switch(tasks, origin, tsc, IPT_EVENT_SWITCH);
+}
+
+/* The kernel records a switch out first, and the task runs on until it has stopped its trace. */
+static void note_stop(struct tasks *tasks, const struct perf_origin *origin)
+{
+	struct activity *activity = activity_of(tasks, origin);
+
+	if (activity && activity->switched_out_tsc)
+		activity->switched_out_tsc = ipt_perf_tsc(tasks->reader, origin->time);
 }
 
 static int add_comm(struct tasks *tasks, const struct perf_origin *origin, uint64_t tsc)
@@ -322,7 +362,7 @@ static int take_record(struct tasks *tasks, const struct perf_note *note)
 	case PERF_RECORD_ITRACE_START:
 		origin.pid = record->comm.pid;
 		origin.tid = record->comm.tid;
-		return add_switch(tasks, &origin, tsc, IPT_EVENT_SWITCH);
+		return add_start(tasks, &origin, tsc);
 	default:
 		return 0;
 	}
@@ -334,6 +374,8 @@ static int take_note(struct tasks *tasks, const struct perf_note *note)
 
 	switch (note->header.type) {
 	case PERF_RECORD_AUX:
+		note_stop(tasks, &note->origin);
+		return 0;
 	case PERF_RECORD_SAMPLE:
 		return 0;
 	case PERF_RECORD_SWITCH:
@@ -345,6 +387,21 @@ static int take_note(struct tasks *tasks, const struct perf_note *note)
 		error = ipt_perf_load_note(tasks->reader, note);
 		return error ? error : take_record(tasks, note);
 	}
+}
+
+static int warn_without_switches(const struct tasks *tasks)
+{
+	const struct perf_pt_info *info = &tasks->reader->info;
+	struct ipt_capture *capture = tasks->reader->capture;
+
+	if (!info->is_per_cpu || info->switch_kind > PERF_SWITCHES_BY_TRACEPOINT ||
+	    tasks->name_count < 2)
+		return 0;
+	capture->harmless_count++;
+	return ipt_capture_complain(
+		capture,
+		"%s has several threads and no records of task switches, so calls can be given to the wrong thread",
+		capture->path);
 }
 
 int ipt_perf_read_tasks(struct perf_reader *reader, const struct perf_sources *sources)
@@ -362,6 +419,8 @@ int ipt_perf_read_tasks(struct perf_reader *reader, const struct perf_sources *s
 		error = take_note(&tasks, &reader->notes[n]);
 	if (!error)
 		error = ipt_perf_use_filters(reader->capture, &tasks.filters);
+	if (!error)
+		error = warn_without_switches(&tasks);
 	for (size_t n = 0; n < tasks.file_count; n++) {
 		free(tasks.files[n].path);
 		free(tasks.files[n].build_id);

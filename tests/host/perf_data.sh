@@ -269,6 +269,89 @@ test_filter_says_at_which_jump_tracing_went_off() {
 	contains err 'filters are ignored'
 }
 
+# shares STORY WARNING: ipt decode of the file "data" gives these threads and labels, and a warning
+# with that text or none.
+shares() {
+	exits 0 ipt decode data
+	equal "$(sed -n 's/^0[0-9a-f]*  //p; s/^.thread \([0-9]*\).*/\1:/p' out | sed 's/^_start$/a/' | xargs)" "$1"
+	if [ -n "$2" ]; then contains err "$2"; else equal "$(<err)" ''; fi
+}
+
+# Thread 7 hands the CPU to thread 8 at 2000.
+handover() {
+	perf_fork 20 7 8 7 && perf_switch 900 7 && perf_switch_out 2000 && "$@" && perf_switch 2500 8
+}
+
+# Thread 19 is not traced, and runs between the two that are.
+detour() {
+	perf_fork 20 7 8 7 && perf_switch 900 7 && perf_switch_out 2000 && "$@" &&
+		perf_switch 2500 19 && perf_switch_out 8000 && perf_switch 9500 8
+}
+
+# With $crystal at 100, the nth MTC comes at 1000 + 100 n. Thread 7 runs b and c after the record of
+# its switch out.
+test_kernel_code_after_a_switch_out_stays_with_its_thread() {
+	local config=0x600 crystal=100 start=(psb tsc:1000 tma:0 psbend mode:64 pge:a mtc:11 tip:b)
+
+	assemble program <<<'_start: a: jmp *%rax; b: jmp *%rax; c: syscall; d: jmp *%rax; e: syscall'
+	raw_packets program "${start[@]}" mtc:12 tip:c pgd tsc:9000 tma:80 pge:d mtc:86 tip:e pgd >trace
+	snapshot=1 with_record detour true
+	shares '7: a b c 8: d e' ''
+	# A full buffer stops the trace for a moment, just before the switch does.
+	raw_packets program "${start[@]}" pgd tsc:2200 tma:12 pge:c pgd tsc:9000 tma:80 pge:d tip:e pgd >trace
+	with_record detour perf_aux 2300 0 8 0
+	shares '7: a b c 8: d e' ''
+	# Tracing stays on, as with -a. The jump that is the first packet after 2000 is a's.
+	raw_packets program "${start[@]}" mtc:12 tip:d mtc:16 tip:e pgd >trace
+	with_record handover true
+	exits 0 ipt decode --tid 8 data
+	[[ $(story) == *'b d e' ]] || fail "$(story)"
+	contains err 'traces the kernel across task switches'
+}
+
+test_switch_without_mtc_is_placed_rightly_or_has_a_warning() {
+	local user_only=1 start=(psb tsc:1000 psbend mode:64 pge:a pgd) late=(psb tsc:5000 mode:64 fup:d psbend)
+
+	assemble program <<<'_start: a: syscall; b: syscall; c: jmp *%rax; d: jmp *%rax; e: syscall'
+	# The kernel has stopped the trace for the switch.
+	raw_packets program "${start[@]}" pge:b pgd tsc:2400 pge:e pgd >trace
+	with_record handover true
+	shares '7: a b 8: e' ''
+	with_record handover perf_start 2300 8
+	shares '7: a b 8: e' ''
+	# It has not, but user mode is entered only once between the two times.
+	raw_packets program psb tsc:1000 psbend mode:64 pge:c tip:d psb tsc:1500 mode:64 fup:d psbend \
+		tip:a pgd pge:c tip:d "${late[@]}" tip:e pgd >trace
+	with_record handover true
+	shares '7: c d a 8: c d e' ''
+	# Either thread may have run b.
+	raw_packets program "${start[@]}" pge:b pgd pge:c tip:d "${late[@]}" tip:e pgd >trace
+	with_record handover true
+	shares '7: a b 8: c d e' 'wrong thread'
+	raw_packets program "${start[@]}" pge:b pgd >trace
+	with_record handover true
+	shares '7: a b' 'wrong thread'
+	# MTCs tell the two apart, unless their period is too long.
+	raw_packets program psb tsc:1000 tma:0 psbend mode:64 pge:a pgd pge:b pgd mtc:20 pge:e pgd >trace
+	config=0x600 crystal=100 with_record handover true
+	shares '7: a b 8: e' ''
+	raw_packets program psb tsc:1000 tma:0 psbend mode:64 pge:a pgd pge:b pgd mtc:1 pge:e pgd >trace
+	config=0x600 crystal=2000 with_record handover true
+	shares '7: a b 8: e' 'wrong thread'
+	# A thread that is alone has no rival.
+	with_record eval 'perf_switch 900 7 && perf_switch_out 2000 && perf_switch 2500 19 && perf_switch 3000 7'
+	shares '7: a b e' ''
+}
+
+test_threads_without_records_of_switches_have_a_warning() {
+	make_program
+	blocks a >trace
+	switch_kind=0 with_record true
+	shares '7: a' ''
+	switch_kind=0 with_record perf_fork 20 7 8 7
+	shares '7: a' 'no records of task switches'
+}
+
 thread_names() {
 	exits 0 ipt export --force --format perfetto -o timeline "$1"
 	jq -r '.traceEvents[] | select(.name == "thread_name") | .args.name' timeline | sort | xargs

@@ -29,24 +29,26 @@ sample_id() {
 	[ -z "${event_id-}" ] || words "$event_id"
 }
 
-# perf_info: the settings, with $snapshot and the address filters in $filters.
+# perf_info: the settings, with $snapshot, $switch_kind and the address filters in $filters. With
+# $crystal, that many ticks are one of the crystal.
 perf_info() {
 	local text=${filters-}
 
 	{
-		words 1 8 0 1 0 1 0x400 0x800 2 "${snapshot-0}" 1 0x200 0x3c000 0 0 2 0 ${#text}
+		words 1 8 0 1 0 1 0x400 0x800 "${switch_kind-2}" "${snapshot-0}" 1 0x200 0x3c000 \
+			"${crystal-0}" $((${crystal-0} > 0)) 2 0 ${#text}
 		padded "$text"
 	} | perf_record 70 0
 }
 
 # perf_begin: the header, the intel_pt event and the settings. The event has TSC packets, or else
-# the bits in $config.
+# the bits in $config. It traces the kernel too, unless $user_only is 1.
 perf_begin() {
 	local fields=0x86
 
 	[ -z "${timeless-}" ] || fields=2
 	printf PERFILE2 && words 16
-	words $((64 << 32 | 8)) "${config-0x400}" 0 "$fields" 0 $((1 << 18)) 0 0 | perf_record 64 0
+	words $((64 << 32 | 8)) "${config-0x400}" 0 "$fields" 0 $((1 << 18 | ${user_only-0} << 5)) 0 0 | perf_record 64 0
 	perf_info
 }
 
@@ -81,6 +83,11 @@ perf_switch() {
 # perf_switch_out TIME: thread 7 is switched out.
 perf_switch_out() {
 	words $((7 << 32 | 7)) "$1" 0 | perf_record 14 0x2000
+}
+
+# perf_start TIME TID: the kernel is about to start that thread's trace.
+perf_start() {
+	{ words $(($2 << 32 | 7)) && sample_id "$1"; } | perf_record 12 0
 }
 
 # perf_aux TIME POSITION SIZE FLAGS
