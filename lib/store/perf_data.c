@@ -27,6 +27,8 @@ struct parser {
 	uint64_t next_unpacked;
 	/* How many CPUs were online, or 0. */
 	uint32_t online_cpus;
+	/* The option by which perf may have turned tracing off and on again, or NULL. */
+	const char *pausing_option;
 	/* The offset of the first damage in the file, or 0. */
 	uint64_t damage;
 	uint8_t whole_buffer[1 << 17];
@@ -101,6 +103,35 @@ static void read_cpu_counts(struct parser *parser, struct ipt_window *window, ui
 	ipt_window_copy(window, offset + 4, &parser->online_cpus, sizeof(parser->online_cpus));
 }
 
+/*
+ * The feature is a 32-bit count, and then each word after its 32-bit length. perf takes a long option
+ * from any prefix that is unique, and a short one after others in a word. A comma separates the
+ * ranges of a delay, and one range alone leaves no hole.
+ */
+static void read_command_line(struct parser *parser, struct ipt_window *window, uint64_t offset,
+			      uint64_t end)
+{
+	bool follows_delay = false;
+	uint32_t length;
+
+	for (offset += 4; offset + 4 < end; offset += 4ULL + length) {
+		char word[256] = "";
+		bool is_delay;
+
+		ipt_window_copy(window, offset, &length, sizeof(length));
+		ipt_window_copy(window, offset + 4, word, topa_min(length, sizeof(word) - 1));
+		if (!length || !strcmp(word, "--"))
+			break;
+		is_delay = !strncmp(word, "--del", 5) ||
+			   (word[0] == '-' && word[1] != '-' && strchr(word, 'D'));
+		if (!strncmp(word, "--con", 5))
+			parser->pausing_option = "--control";
+		else if ((is_delay || follows_delay) && strchr(word, ','))
+			parser->pausing_option = "--delay";
+		follows_delay = is_delay && !strpbrk(word, "0123456789");
+	}
+}
+
 static int read_coresight_info(struct perf_reader *reader)
 {
 	const size_t start = offsetof(struct perf_pt_info, pmu_type);
@@ -159,6 +190,9 @@ static int take_record(struct parser *parser, struct ipt_window *window, uint64_
 			read_cpuid(parser, window, offset + 16);
 		else if (record->aux.offset == PERF_FEATURE_CPU_COUNTS)
 			read_cpu_counts(parser, window, offset + 16);
+		else if (record->aux.offset == PERF_FEATURE_CMDLINE)
+			read_command_line(parser, window, offset + 16,
+					  offset + record->header.size);
 		return 0;
 	case PERF_USER_BUILD_ID:
 		return add_note(parser, window, offset, true);
@@ -306,6 +340,9 @@ static int read_features(struct parser *parser, const struct perf_file_header *h
 			read_cpuid(parser, &parser->whole, section.offset);
 		else if (bit == PERF_FEATURE_CPU_COUNTS)
 			read_cpu_counts(parser, &parser->whole, section.offset);
+		else if (bit == PERF_FEATURE_CMDLINE)
+			read_command_line(parser, &parser->whole, section.offset,
+					  section.offset + section.size);
 		else if (bit == PERF_FEATURE_BUILD_ID)
 			error = read_build_ids(parser, section.offset,
 					       section.offset + section.size);
@@ -405,6 +442,20 @@ static int fail_without_trace(const struct parser *parser)
 			capture->path);
 }
 
+/* perf writes no record of a pause, and in the trace it looks like a wait in the kernel. */
+static int warn_of_pauses(const struct parser *parser)
+{
+	struct ipt_capture *capture = parser->reader.capture;
+
+	if (!parser->pausing_option)
+		return 0;
+	capture->harmless_count++;
+	return ipt_capture_complain(
+		capture,
+		"%s was recorded with %s and does not show when tracing was off, so calls can be missing, and depths and durations across a pause are wrong",
+		capture->path, parser->pausing_option);
+}
+
 static int parse(struct parser *parser)
 {
 	struct perf_reader *reader = &parser->reader;
@@ -429,6 +480,8 @@ static int parse(struct parser *parser)
 	}
 	cpus = ipt_perf_count_cpus(&parser->events, reader->info.pmu_type);
 	reader->capture->lacks_cpus = cpus && cpus < parser->online_cpus;
+	if (!error)
+		error = warn_of_pauses(parser);
 	if (!error)
 		error = ipt_perf_mark_losses(reader, &parser->events, &parser->sources);
 	return error ? error : ipt_perf_read_tasks(reader, &parser->sources);

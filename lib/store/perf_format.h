@@ -47,6 +47,7 @@ struct perf_file_header {
 #define PERF_FEATURE_ARCH 6
 #define PERF_FEATURE_CPU_COUNTS 7
 #define PERF_FEATURE_CPUID 9
+#define PERF_FEATURE_CMDLINE 11
 #define PERF_FEATURE_AUXTRACE 18
 
 #define PERF_USER_ATTR 64

@@ -44,6 +44,13 @@ test_calls_of_a_recording_by_perf_have_a_warning_if_it_lacks_a_cpu() {
 	equal "$(calls_of marker) $(grep -c 'only some CPUs' err)" '12 0'
 }
 
+test_recording_by_perf_has_a_warning_if_it_could_be_paused() {
+	mkfifo control
+	perf record -q -N -B --no-bpf-event -e intel_pt//u --control fifo:control -- marker 12
+	ipt calls perf.data >out 2>err || true
+	contains err 'recorded with --control'
+}
+
 test_perf_traces_both_modes() {
 	judge uk
 }

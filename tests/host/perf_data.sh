@@ -352,6 +352,23 @@ test_threads_without_records_of_switches_have_a_warning() {
 	shares '7: a' 'no records of task switches'
 }
 
+test_options_that_pause_the_trace_have_a_warning() {
+	local options
+
+	make_program
+	blocks a >trace
+	for options in '--control fifo:a,b' --cont=fd:3 '-D 1-2,4-5' -aD1-2,4-5 '--delay=1-2,4-5'; do
+		# shellcheck disable=SC2086 # The words are to be split.
+		with_record perf_command_line perf record $options ./program
+		shares '7: a' 'when tracing was off'
+	done
+	for options in '-D 100 -m,8M' '-D1-2 -m,8M' '-- ./program --control'; do
+		# shellcheck disable=SC2086 # The words are to be split.
+		with_record perf_command_line perf record $options
+		shares '7: a' ''
+	done
+}
+
 thread_names() {
 	exits 0 ipt export --force --format perfetto -o timeline "$1"
 	jq -r '.traceEvents[] | select(.name == "thread_name") | .args.name' timeline | sort | xargs

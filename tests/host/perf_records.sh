@@ -100,6 +100,18 @@ perf_lost() {
 	{ words 0 3 && sample_id "$1"; } | perf_record 2 0
 }
 
+# perf_command_line WORD...: the feature that says how perf was started.
+perf_command_line() {
+	local word
+
+	{
+		words 11 && little_endian 4 $#
+		for word; do
+			little_endian 4 $((${#word} + 8 & ~7)) && padded "$word"
+		done
+	} | perf_record 80 0
+}
+
 # perf_build_id PATH DIGITS: as older versions of perf write it, with 20 bytes and no length.
 perf_build_id() {
 	local digits=${2}0000000000000000000000000000000000000000
