@@ -206,7 +206,10 @@ enum iptflow_ranking {
 	 * more, how much longer it took than is usual for its function.
 	 */
 	IPTFLOW_STALLS,
-	/* Its wait is the longest that it was not traced, without a call or a return. */
+	/*
+	 * Its wait is the longest that it was not traced, without a call or a return. A wait in the
+	 * traced kernel counts for the innermost call of user code, if there is one.
+	 */
 	IPTFLOW_WAITS,
 };
 

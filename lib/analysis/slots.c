@@ -141,7 +141,7 @@ void ipt_slots_close(struct ipt_slots *slots, const struct ipt_stack *stack, uin
 	caller->told_tsc = call->end_tsc;
 	if (slot->is_told && slots->queue->stalls) {
 		call->kind = IPTFLOW_CALL_WHOLE;
-		ipt_stalls_add(slots->queue->stalls, call, &slot->frame,
+		ipt_stalls_add(slots->queue->stalls, stack, call, &slot->frame,
 			       call->caller ? &caller->frame : NULL);
 	}
 	ipt_call_queue_end(slots->queue, call);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <stdlib.h>
 
+#include "addresses.h"
 #include "stalls.h"
 
 /* A function needs this many calls before it has a usual duration. */
@@ -78,11 +79,17 @@ static uint64_t larger(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
-void ipt_stalls_add(struct ipt_stalls *stalls, const struct iptflow_call *call,
-		    const struct ipt_frame *frame, struct ipt_frame *caller)
+void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
+		    const struct iptflow_call *call, const struct ipt_frame *frame,
+		    struct ipt_frame *caller)
 {
 	struct history *history = &stalls->histories[ipt_hash(frame->function, HISTORY_BITS)];
-	uint64_t duration = call->end_tsc - call->start_tsc, ticks = frame->longest_run;
+	/* In the kernel, every wait lies in the tracer's driver. So it counts for the user's call. */
+	bool hands_on = caller && ipt_is_kernel(call->address) &&
+			!ipt_is_kernel(stack->frames[1].address);
+	uint64_t end_tsc = hands_on ? call->end_tsc - call->untraced : call->end_tsc;
+	uint64_t duration = larger(end_tsc, call->start_tsc) - call->start_tsc;
+	uint64_t ticks = frame->longest_run;
 	/* The longest stall inside a call is not counted against it again. */
 	uint64_t own = larger(duration, frame->inner_stall) - frame->inner_stall;
 
@@ -104,7 +111,10 @@ void ipt_stalls_add(struct ipt_stalls *stalls, const struct iptflow_call *call,
 		caller->inner_stall =
 			larger(caller->inner_stall, larger(ticks, frame->inner_stall));
 	rank(stalls, IPTFLOW_STALLS, ticks, call, caller);
-	rank(stalls, IPTFLOW_WAITS, frame->longest_wait, call, caller);
+	if (hands_on)
+		caller->longest_wait = larger(caller->longest_wait, frame->longest_wait);
+	else
+		rank(stalls, IPTFLOW_WAITS, frame->longest_wait, call, caller);
 }
 
 size_t ipt_stalls_list(struct ipt_stalls *stalls, enum iptflow_ranking which,

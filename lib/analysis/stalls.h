@@ -18,12 +18,14 @@ struct ipt_stalls *ipt_stalls_new(size_t wanted);
 /**
  * ipt_stalls_add() - Rank a call that has ended
  * @stalls: the rankings
+ * @stack: the stack that still has the call
  * @call: the call, as IPTFLOW_CALL_WHOLE
  * @frame: its frame
- * @caller: its caller's, whose inner_stall this updates; or NULL
+ * @caller: its caller's, whose inner_stall and longest_wait this updates; or NULL
  */
-void ipt_stalls_add(struct ipt_stalls *stalls, const struct iptflow_call *call,
-		    const struct ipt_frame *frame, struct ipt_frame *caller);
+void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
+		    const struct iptflow_call *call, const struct ipt_frame *frame,
+		    struct ipt_frame *caller);
 
 /**
  * ipt_stalls_list() - Do the work of iptflow_calls_slowest()

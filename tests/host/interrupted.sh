@@ -57,6 +57,18 @@ test_time_before_a_traced_interrupt_is_not_its_handlers() {
 	equal "$(times_in self_ns)" 'handler:1 idle:6'
 }
 
+test_wait_in_the_traced_kernel_is_ranked_for_the_users_call() {
+	local kernel=0xffffffff81000000
+
+	assemble kernel -Wl,-Ttext=$kernel <<<'function _start; call driver; iretq; end _start
+		function driver; nop; ret; end driver'
+	assemble program <<<'function _start; call sleeper; syscall; end _start
+		function sleeper; syscall; wakes: ret; end sleeper'
+	timed_trace pge:_start "tip:$kernel" "fup:$kernel+8" pgd mtc:{1..5} "pge:$kernel+8" tnt:T tip:wakes tnt:T pgd
+	exits 0 ipt calls --slowest 9 "${clock[@]}" --elf kernel --elf program trace
+	equal "$(sed '0,/longest waits/d' out | awk '{ print $1, $3 }')" '5.000 sleeper'
+}
+
 tail_call_out_of_the_filter() {
 	assemble program <<-'EOF'
 		function _start; call sort; returns: syscall; end _start
