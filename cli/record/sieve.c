@@ -233,7 +233,7 @@ static void sum_up(const struct ipt_slow_calls *judge, uint64_t losses)
 		     losses, judge->untimed);
 	else if (judge->untimed)
 		warn("%" PRIu64
-		     " of the calls may have been slow too: the trace lacks their ends, as on a CPU that is not recorded or outside the filters",
+		     " of the calls may have been slow too: their ends are not certain, as can happen with -C, filters, fibres and goroutines",
 		     judge->untimed);
 }
 

@@ -21,6 +21,7 @@ void ipt_thread_reset(struct ipt_thread *thread)
 	thread->resumes_at = 0;
 	thread->is_aborting = false;
 	thread->has_left_by_jump = false;
+	thread->has_ended_jumper = false;
 }
 
 void ipt_thread_lose(struct ipt_thread *thread)
@@ -395,12 +396,13 @@ void ipt_thread_end_jumper(struct ipt_thread *thread, uint64_t address)
 	struct ipt_stack *stack = thread->stack;
 	uint32_t real = ipt_stack_real(stack, ipt_stack_level(stack));
 
-	thread->has_left_by_jump &= stack->frames[real].kind == IPT_FRAME_ENTRY &&
-				    address != thread->left_for &&
-				    !ipt_thread_is_switching(thread) &&
-				    !is_inside_activation(stack, ipt_thread_site(thread, address));
-	if (thread->has_left_by_jump)
-		ipt_thread_pop_to(thread, real - 1, IPTFLOW_MARK_UNFINISHED);
+	if (stack->frames[real].kind != IPT_FRAME_ENTRY || address == thread->left_for ||
+	    ipt_thread_is_switching(thread) ||
+	    is_inside_activation(stack, ipt_thread_site(thread, address)))
+		return;
+	ipt_thread_pop_to(thread, real - 1, IPTFLOW_MARK_UNFINISHED);
+	thread->has_left_by_jump = false;
+	thread->has_ended_jumper = true;
 }
 
 static void enter_from_outside(struct ipt_thread *thread, const struct ipt_site *site)
@@ -409,7 +411,7 @@ static void enter_from_outside(struct ipt_thread *thread, const struct ipt_site 
 	bool is_signal = thread->resumes_at;
 
 	/* The function that has jumped out of the filters may have led here, or may have returned. */
-	if (thread->has_left_by_jump && !(stack->top->flags & IPT_FRAME_DOUBT))
+	if (thread->has_ended_jumper && !(stack->top->flags & IPT_FRAME_DOUBT))
 		ipt_thread_doubt(thread, ipt_stack_level(stack), IPTFLOW_DOUBT_UNSEEN_CALLER,
 				 site->address);
 	if (is_signal && stack->top->kind != IPT_FRAME_SUSPENDED)
@@ -578,6 +580,7 @@ bool ipt_thread_arrive(struct ipt_thread *thread, uint64_t address, bool is_trac
 	thread->arrival = IPT_IN_SEQUENCE;
 	thread->target = 0;
 	thread->has_left_by_jump = false;
+	thread->has_ended_jumper = false;
 	thread->tracker->switches += thread->turn != IPT_RUNS;
 	thread->turn = IPT_RUNS;
 	return true;

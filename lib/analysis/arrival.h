@@ -76,11 +76,12 @@ static inline bool ipt_thread_may_leave(const struct ipt_thread *thread,
 }
 
 /**
- * ipt_thread_end_jumper() - End a call that untraced code made, and that has jumped back into such
- * @thread: its tracing is about to come on, and its clock still has the time at which it went off
- * @address: where it comes on
+ * ipt_thread_end_jumper() - End a callback that has left the address filters by a tail call
+ * @thread: a jump has turned its tracing off, and its clock still has the time of that
+ * @address: where tracing is about to come on
  *
- * Such a call returns unseen, at some time after its jump. So it ends there, as unfinished.
+ * If untraced code has made the innermost call, that returns unseen at some time after the jump. So
+ * it ends at the jump, as unfinished. Any other call stays open.
  */
 void ipt_thread_end_jumper(struct ipt_thread *thread, uint64_t address);
 

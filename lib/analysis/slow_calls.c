@@ -140,7 +140,9 @@ static int take_ended_call(struct ipt_slow_calls *judge, struct ipt_interval cal
 		if (judge->slow < IPT_LISTED_SLOW_CALLS)
 			judge->listed[judge->slow] = call;
 		judge->slow++;
-	} else if (marks & IPTFLOW_MARK_UNFINISHED) {
+	} else if (marks & (IPTFLOW_MARK_UNFINISHED | IPTFLOW_MARK_UNSURE_END)) {
+		if (!judge->untimed || call.from_tsc < judge->first_untimed_tsc)
+			judge->first_untimed_tsc = call.from_tsc;
 		judge->untimed++;
 		judge->just_untimed++;
 		return 0;
@@ -215,6 +217,9 @@ static int read_calls(struct ipt_slow_calls *judge, bool abandons)
 			error = take_entry(judge, &list[n], now, abandons);
 	}
 	iptflow_calls_close(calls);
+	/* No call has lasted beyond the end of the trace. */
+	if (judge->horizon == UINT64_MAX && now - judge->first_untimed_tsc <= judge->limit)
+		judge->untimed = 0;
 	return error;
 }
 

@@ -44,7 +44,7 @@ struct ipt_intervals {
  * @calls: how many have been judged
  * @slow: how many of those were slow
  * @unended: how many more were open at the end, and had been so for longer than @limit
- * @untimed: how many of @calls have no end in the trace, and may have been slow
+ * @untimed: how many of @calls have no certain end, and may have been slow
  * @abandoned: how many calls had too much trace to follow to their ends
  * @losses: the number of gaps and errors, each of which can hide calls
  * @listed: the first slow calls
@@ -52,6 +52,7 @@ struct ipt_intervals {
  * @flow: private to slow_calls.c, as are the rest: the input of this round
  * @horizon: this round's, or UINT64_MAX in the last
  * @judged_tsc: the horizon of the round before
+ * @first_untimed_tsc: the earliest start of those in @untimed
  * @just_untimed: how many of @untimed are from the latest row of ends
  * @ordinary: how many calls that are not slow have been kept
  * @kept: the times to keep
@@ -75,6 +76,7 @@ struct ipt_slow_calls {
 	struct iptflow *flow;
 	uint64_t horizon;
 	uint64_t judged_tsc;
+	uint64_t first_untimed_tsc;
 	uint64_t just_untimed;
 	uint64_t ordinary;
 	struct ipt_intervals kept;

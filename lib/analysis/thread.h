@@ -83,7 +83,8 @@ struct ipt_transaction {
  * @latest_branch: the enum iptflow_branch of its latest range
  * @isa: the instruction set of the branch at @from
  * @is_aborting: whether its next interrupt only leads to a transaction's fallback
- * @has_left_by_jump: whether a jump turned tracing off; and once it is on, whether that ended a call
+ * @has_left_by_jump: whether a jump turned tracing off
+ * @has_ended_jumper: whether ipt_thread_end_jumper() has ended a call before the pending arrival
  * @has_lost: whether it has ever lost its stack
  * @has_restored: whether it has ever finished a longjmp() or the like
  * @left_for: where the branch that turned tracing off went, or 0
@@ -115,6 +116,7 @@ struct ipt_thread {
 	uint8_t isa;
 	bool is_aborting;
 	bool has_left_by_jump;
+	bool has_ended_jumper;
 	bool has_lost;
 	bool has_restored;
 	uint64_t left_for;

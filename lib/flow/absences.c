@@ -60,6 +60,25 @@ static void advance(struct ipt_absences *absences, struct ipt_absence_cursor *cu
 	cursor->event = (struct ipt_event){};
 }
 
+/*
+ * In a CPU's stream of a perf.data file, an exec lies before the next branch of any thread. Its own
+ * thread may have been switched out by then, and can go on in another stream.
+ */
+static bool has_loose_execs(const struct ipt_capture *capture, const struct ipt_stream *stream)
+{
+	return capture->kind == INPUT_PERF && stream->cpu >= 0;
+}
+
+/* Elsewhere, a run can only be missing in a gap, which is reported as such. */
+static bool needs_switch_counts(const struct ipt_capture *capture)
+{
+	bool may_lack_runs = capture->lacks_cpus;
+
+	for (size_t n = 0; n < capture->stream_count; n++)
+		may_lack_runs |= capture->streams[n].is_overwritten;
+	return may_lack_runs && (capture->flags & IPT_TRACE_SWITCH_COUNTS);
+}
+
 int ipt_absences_open(struct ipt_absences *absences, struct ipt_capture *capture,
 		      const struct iptflow_selection *selection)
 {
@@ -68,13 +87,14 @@ int ipt_absences_open(struct ipt_absences *absences, struct ipt_capture *capture
 							     sizeof(*absences->streams)) };
 	if (!absences->streams)
 		return ipt_fail_memory();
+	absences->uses_counts = needs_switch_counts(capture);
 	for (size_t n = 0; n < capture->stream_count; n++) {
 		struct ipt_absence_cursor *cursor = &absences->streams[n];
 
 		cursor->is_selected = ipt_selects_stream(selection, &capture->streams[n]);
 		/* The events of any other stream say nothing that its pieces do not. */
-		if (!cursor->is_selected || (capture->flags & IPT_TRACE_SWITCH_COUNTS) ||
-		    (capture->kind == INPUT_PERF && capture->streams[n].cpu >= 0))
+		if (!cursor->is_selected || absences->uses_counts ||
+		    has_loose_execs(capture, &capture->streams[n]))
 			advance(absences, cursor);
 	}
 	return 0;
@@ -113,11 +133,10 @@ static int pass_events(struct ipt_absences *absences, uint64_t tsc)
 
 		if (!thread)
 			return ipt_fail_memory();
-		if (!cursor->is_selected || has_skipped_a_run(thread, &cursor->event))
+		if (!cursor->is_selected ||
+		    (absences->uses_counts && has_skipped_a_run(thread, &cursor->event)))
 			thread->has_run_unseen = true;
-		/* In a perf.data file, an exec has no piece if its thread is switched out before it runs. */
-		if (cursor->event.type == IPT_EVENT_EXEC && absences->capture->kind == INPUT_PERF &&
-		    cursor->is_selected)
+		if (cursor->event.type == IPT_EVENT_EXEC && cursor->is_selected)
 			thread->has_new_program = true;
 		thread->is_named = true;
 		thread->switch_count = cursor->event.cause;
@@ -142,7 +161,8 @@ int ipt_absences_check(struct ipt_absences *absences, struct ipt_piece *piece)
 	piece->has_migrated = thread->has_run_unseen ||
 			      (thread->who && piece->stream->is_overwritten && !piece->start);
 	piece->has_migrated &= !thread->who || thread->who->id == piece->thread->id;
-	piece->is_exec |= thread->has_new_program;
+	if (has_loose_execs(absences->capture, piece->stream))
+		piece->is_exec = thread->has_new_program;
 	thread->who = piece->thread;
 	thread->has_new_program = false;
 	thread->has_run_unseen = false;

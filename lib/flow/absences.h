@@ -13,11 +13,13 @@
  * struct ipt_absences - How far the task events of all streams have been passed, in order of time
  * @capture: the input
  * @streams: for each of its streams, the next task event
+ * @uses_counts: whether it has switch counts, and may lack runs
  * @threads: what is known of each thread, as a tree for tsearch()
  */
 struct ipt_absences {
 	struct ipt_capture *capture;
 	struct ipt_absence_cursor *streams;
+	bool uses_counts;
 	void *threads;
 };
 

@@ -103,6 +103,19 @@ static void read_cpu_counts(struct parser *parser, struct ipt_window *window, ui
 	ipt_window_copy(window, offset + 4, &parser->online_cpus, sizeof(parser->online_cpus));
 }
 
+/* Whether @word is the long option @name, or five of its characters at least, with or without a value. */
+static bool is_long_option(const char *word, const char *name)
+{
+	size_t length = strcspn(word, "=");
+
+	return length >= 5 && !strncmp(word, name, length);
+}
+
+static bool is_list_of_ranges(const char *text)
+{
+	return strchr(text, ',') && !text[strspn(text, "0123456789-,")];
+}
+
 /*
  * The feature is a 32-bit count, and then each word after its 32-bit length. perf takes a long option
  * from any prefix that is unique, and a short one after others in a word. A comma separates the
@@ -116,19 +129,23 @@ static void read_command_line(struct parser *parser, struct ipt_window *window, 
 
 	for (offset += 4; offset + 4 < end; offset += 4ULL + length) {
 		char word[256] = "";
-		bool is_delay;
+		const char *delay = NULL;
 
 		ipt_window_copy(window, offset, &length, sizeof(length));
 		ipt_window_copy(window, offset + 4, word, topa_min(length, sizeof(word) - 1));
 		if (!length || !strcmp(word, "--"))
 			break;
-		is_delay = !strncmp(word, "--del", 5) ||
-			   (word[0] == '-' && word[1] != '-' && strchr(word, 'D'));
-		if (!strncmp(word, "--con", 5))
+		if (is_long_option(word, "--delay"))
+			delay = strchr(word, '=') ? strchr(word, '=') + 1 : "";
+		else if (word[0] == '-' && word[1] != '-' && strchr(word, 'D'))
+			delay = strchr(word, 'D') + 1;
+		else if (follows_delay)
+			delay = word;
+		if (is_long_option(word, "--control"))
 			parser->pausing_option = "--control";
-		else if ((is_delay || follows_delay) && strchr(word, ','))
+		else if (delay && is_list_of_ranges(delay))
 			parser->pausing_option = "--delay";
-		follows_delay = is_delay && !strpbrk(word, "0123456789");
+		follows_delay = delay && !*delay;
 	}
 }
 

@@ -71,10 +71,13 @@ static size_t count_choices(const struct placing *placing, const struct ipt_time
 static uint64_t locate_switch(const struct placing *placing, struct ipt_timed_event *timed,
 			      bool resumes)
 {
+	/* The packet with which the trace resumes has not been counted yet. */
+	size_t choices = count_choices(placing, timed) + resumes;
+
 	if (placing->has_kernel && !resumes)
 		timed->is_doubtful = !placing->next ||
 				     timed->event.task.tid != timed[-1].event.task.tid;
-	else if (count_choices(placing, timed) <= !resumes)
+	else if (choices <= 1)
 		timed->is_doubtful = false;
 	return placing->fallback;
 }

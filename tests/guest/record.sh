@@ -62,9 +62,10 @@ test_run_on_a_cpu_that_is_not_recorded_is_marked_and_a_sleep_is_not() {
 
 test_slow_call_that_may_have_ended_on_another_cpu_fails_the_recording() {
 	needs mtc
-	exits 1 ipt record -o capture -C 1 --slower-than migrate_and_mark=1h -- taskset -c 1 actor migrate
+	exits 1 ipt record -o capture -C 1 --slower-than migrate_and_mark=1s -- taskset -c 1 actor migrate rest
 	contains err '1 of the calls may have been slow too'
-	exits 0 ipt record -o replaced --slower-than execve=1h -- sh -c 'exec /bin/true'
+	exits 0 ipt record -o short -C 1 --slower-than migrate_and_mark=1h -- taskset -c 1 actor migrate
+	exits 0 ipt record -o replaced --slower-than execve=500ms -- sh -c 'exec sleep 1'
 }
 
 test_capture_says_which_names_are_those_of_new_threads() {

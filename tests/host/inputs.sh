@@ -54,10 +54,11 @@ add_packets() {
 	raw_packets program "$@" >>capture/cpu0.pt
 }
 
-# switch_in TSC WORD...: thread $tid, or else 7, gets the CPU, which then writes these packets.
+# switch_in TSC WORD...: thread $tid, or else 7, gets the CPU, which then writes these packets. The
+# event has $switch_count, or else 0.
 switch_in() {
 	{
-		little_endian 8 3
+		little_endian 8 $((${switch_count-0} << 16 | 3))
 		little_endian 8 "$(stat -c %s capture/cpu0.pt)"
 		little_endian 8 "$1"
 		little_endian 8 $((${tid-7} << 32 | 7))

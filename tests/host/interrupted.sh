@@ -122,6 +122,27 @@ test_new_thread_with_an_old_id_does_not_go_on_in_the_calls_of_the_dead_one() {
 	equal "$(grep -v '^\[thread' out | xargs)" '>0.000 us work >0.000 us work'
 }
 
+# absences_in EDIT: how often thread 7 has run unseen, once jq has made this edit to the description.
+absences_in() {
+	jq ".settings.switch_counts = true | $1" whole.json >capture/capture.json
+	exits 0 ipt calls capture
+	grep -c 'ran on another CPU' out || true
+}
+
+test_switch_count_that_skips_is_a_run_on_a_cpu_that_is_left_out_or_overwritten() {
+	local count
+
+	assemble program <<<'function _start; nop; again: syscall; jmp again; end _start'
+	begin_capture
+	for count in 65534 65535 65535 65536 65538; do
+		switch_count=$((count & 0xffff)) switch_in "$count" psb "tsc:$count" psbend mode:64 pge:again pgd
+	done
+	end_capture
+	cp capture/capture.json whole.json
+	equal "$(absences_in '.cpu.online = 2') $(absences_in '.streams[0].overwritten = 4096')" '1 1'
+	equal "$(absences_in '.cpu.online = 1')" 0
+}
+
 # The piece of a thread ends only at the next branch on its CPU, which is after the sleep.
 test_thread_of_a_perf_data_file_is_switched_out_when_perf_says() {
 	assemble program <<<'function _start; syscall; wakes: syscall; end _start'
@@ -147,6 +168,31 @@ test_exec_in_a_perf_data_file_ends_the_stack_if_the_thread_is_switched_out_at_on
 	{ perf_begin && perf_exec 10 program && exec_and_switch_out && perf_trace 0; } >data
 	exits 0 ipt calls --no-durations data
 	equal "$(grep -v '^\[' out | tr '\n' ,)" '_start,  execve,_start,  main,'
+}
+
+# switch_on CPU TIME [MISC]: thread 7 is switched in, or out with 0x2000.
+switch_on() {
+	words $((7 << 32 | 7)) "$2" "$1" | perf_record 14 "${3-0}"
+}
+
+test_exec_in_a_perf_data_file_comes_once_if_the_program_starts_on_another_cpu() {
+	assemble program <<<'function _start; syscall; end _start'
+	assemble second <<-'EOF'
+		function _start; call main; end _start
+		function main; syscall; wakes: call leaf; end main
+		function leaf; syscall; end leaf
+	EOF
+	{
+		perf_begin && perf_exec 10 program && perf_exec 2000 second
+		switch_on 0 3000 0x2000 && switch_on 1 4000 && switch_on 1 6000 0x2000 && switch_on 0 8000
+		raw_packets second psb tsc:1000 psbend mode:64 pge:_start pgd \
+			psb tsc:9000 psbend mode:64 pge:wakes pgd >trace
+		perf_trace 0
+		raw_packets second psb tsc:5000 psbend mode:64 pge:_start pgd >trace
+		ring=1 cpu=1 perf_trace 0
+	} >data
+	exits 0 ipt calls --no-durations data
+	equal "$(grep -v '^\[thread' out | tr '\n' ,)" '_start,_start,  main,    leaf,'
 }
 
 test_diff_takes_a_program_that_an_interrupted_kernel_starts_for_no_signal_handler() {

@@ -362,7 +362,8 @@ test_options_that_pause_the_trace_have_a_warning() {
 		with_record perf_command_line perf record $options ./program
 		shares '7: a' 'when tracing was off'
 	done
-	for options in '-D 100 -m,8M' '-D1-2 -m,8M' '-- ./program --control'; do
+	for options in '-D 100 -m,8M' '-D1-2 -m,8M' '-- ./program --control' \
+		'grep --context=1' 'gcc -DX=a,b'; do
 		# shellcheck disable=SC2086 # The words are to be split.
 		with_record perf_command_line perf record $options
 		shares '7: a' ''

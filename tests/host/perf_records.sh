@@ -124,9 +124,9 @@ padded_trace() {
 	little_endian $((-$(stat -c %s trace) & 7)) 0
 }
 
-# perf_trace POSITION: the file "trace", as the piece of a ring from that position on.
+# perf_trace POSITION: the file "trace", as the piece of ring 0 or $ring from that position on.
 perf_trace() {
-	words $(($(stat -c %s trace) + 7 & ~7)) "$1" 0 $((7 << 32)) $((${cpu-0} & 0xffffffff)) |
+	words $(($(stat -c %s trace) + 7 & ~7)) "$1" 0 $((7 << 32 | ${ring-0})) $((${cpu-0} & 0xffffffff)) |
 		perf_record 71 0
 	padded_trace
 }
