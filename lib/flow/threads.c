@@ -14,7 +14,7 @@ struct ipt_birth {
 struct kept_thread {
 	struct iptflow_thread public;
 	/* Tells it from other threads that have had its tid. */
-	size_t life;
+	uint32_t life;
 };
 
 static int compare_numbers(int64_t a, int64_t b)
