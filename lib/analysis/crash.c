@@ -32,6 +32,7 @@ static void forget_steps(struct ipt_last_steps *steps)
 	forget_moment(&steps->latest);
 	forget_moment(&steps->interrupt);
 	forget_moment(&steps->stray);
+	forget_moment(&steps->before_signal);
 	steps->recent_count = 0;
 }
 
@@ -103,6 +104,10 @@ static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_mome
 		return;
 	if (crashed->may_go_on)
 		forget_steps(steps);
+	if (steps->interrupt.code && steps->interrupt.item.address != now->item.address) {
+		keep_moment(&steps->before_signal, &steps->latest);
+		steps->signal_address = steps->interrupt.item.address;
+	}
 	keep_moment(&steps->latest, now);
 	forget_moment(&steps->interrupt);
 	steps->recent[steps->recent_count++ % IPT_RECENT_RANGES] =
@@ -110,6 +115,15 @@ static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_mome
 	steps->has_left_trace = false;
 	steps->recurses_silently = false;
 	crashed->may_go_on = false;
+}
+
+static void take_interrupt(struct ipt_last_steps *steps, const struct ipt_moment *now)
+{
+	/* A handler that returns has its fault come again, straight after the call of sigreturn. */
+	if (steps->before_signal.code && now->item.address == steps->signal_address &&
+	    steps->latest.item.branch == IPTFLOW_FAR_CALL)
+		keep_moment(&steps->latest, &steps->before_signal);
+	keep_moment(&steps->interrupt, now);
 }
 
 static void take_item(struct ipt_crashed_thread *crashed, const struct ipt_moment *now)
@@ -128,7 +142,7 @@ static void take_item(struct ipt_crashed_thread *crashed, const struct ipt_momen
 		/* After a wild branch, a user's thread can be at any address. */
 		if (is_of_kernel(crashed) || !ipt_is_kernel(item->address) ||
 		    (!steps->interrupt.code && item->address == steps->latest.item.next))
-			keep_moment(&steps->interrupt, now);
+			take_interrupt(steps, now);
 		break;
 	case IPTFLOW_DISABLE:
 		steps->has_left_trace |= !steps->interrupt.code;
@@ -273,7 +287,8 @@ enum ipt_ending ipt_thread_ending(const struct ipt_crashed_thread *crashed)
 		return crashed->steps.has_left_trace ? IPT_ENDS_OUTSIDE_FILTERS : IPT_ENDS_RUNNING;
 	}
 	instruction = iptflow_disassemble(fault->code, fault->item.address, range->isa);
-	has_branched = ipt_is_taken(range) && range->next == fault->item.address;
+	has_branched = ipt_is_taken(range) && range->branch != IPTFLOW_FAR_CALL &&
+		       range->next == fault->item.address;
 	/* No input records that code is unmapped, so only the address tells that a fetch has failed. */
 	if (is_page_fault(crash)) {
 		if (crash->address != fault->item.address)

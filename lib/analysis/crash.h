@@ -48,6 +48,8 @@ enum ipt_ending {
  * @latest: its latest range
  * @interrupt: the interrupt or fault after that, if there is one
  * @stray: the latest return that no call expected, if the stack has been unknown since
+ * @before_signal: what @latest was when a handler last took over after an interrupt or a fault
+ * @signal_address: the address of that interrupt
  * @has_left_trace: whether @latest turned tracing off
  * @recurses_silently: whether it ends in a recursion whose calls the trace does not count
  * @calls_panic: whether @latest has called the kernel's panic()
@@ -58,6 +60,8 @@ struct ipt_last_steps {
 	struct ipt_moment latest;
 	struct ipt_moment interrupt;
 	struct ipt_moment stray;
+	struct ipt_moment before_signal;
+	uint64_t signal_address;
 	bool has_left_trace;
 	bool recurses_silently;
 	bool calls_panic;

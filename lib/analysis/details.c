@@ -226,7 +226,8 @@ static void take_item(struct ipt_call_sink *sink, const struct ipt_thread *threa
 	const struct ipt_frame *top = thread->stack->top;
 	bool is_shown = !(top->flags & IPT_FRAME_HIDDEN);
 
-	if (item->kind == IPTFLOW_RANGE || item->kind == IPTFLOW_INTERRUPT) {
+	/* A position of 0 means none, so after a call of the null pointer it stays at that call. */
+	if (item->kind == IPTFLOW_RANGE || (item->kind == IPTFLOW_INTERRUPT && item->address)) {
 		uint64_t position = item->kind == IPTFLOW_RANGE ? item->last : item->address;
 
 		if (is_shown)

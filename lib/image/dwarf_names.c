@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "dwarf_names.h"
+#include "lib/base/array.h"
+#include "lib/base/search.h"
 #include "spelling.h"
 
 /* Longer chains of references, and scopes beyond this many, are not followed. */
@@ -25,6 +27,13 @@ struct kept_function {
 struct known_origin {
 	const void *entry;
 	const struct iptflow_function *function;
+};
+
+/* An entry does not say which one it lies in, and a search along its siblings is slow. */
+struct known_scope {
+	const void *entry;
+	Dwarf_Die *children;
+	size_t count;
 };
 
 static int compare_paths(const void *left, const void *right)
@@ -54,11 +63,10 @@ static int compare_pointers(const void *a, const void *b)
 	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-static int compare_origins(const void *left, const void *right)
+/* A struct known_origin and a struct known_scope both have their entry first. */
+static int compare_entries(const void *left, const void *right)
 {
-	const struct known_origin *a = left, *b = right;
-
-	return compare_pointers(a->entry, b->entry);
+	return compare_pointers(*(const void *const *)left, *(const void *const *)right);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -87,34 +95,70 @@ static Dwarf_Die declaration_of(Dwarf_Die entry)
 	return entry;
 }
 
-/* Replaces @entry by the one around it. Returns false if that is the compilation unit. */
-static bool go_to_scope(Dwarf_Die *entry)
+static void free_scope(void *element)
 {
-	Dwarf_Die scope, child, next;
-	bool is_nested = false;
+	struct known_scope *scope = element;
 
-	if (!dwarf_diecu(entry, &scope, NULL, NULL))
-		return false;
-	while (!dwarf_child(&scope, &child)) {
-		while (child.addr < entry->addr && !dwarf_siblingof(&child, &next) &&
-		       next.addr <= entry->addr)
-			child = next;
-		if (child.addr == entry->addr) {
-			*entry = scope;
+	free(scope->children);
+	free(scope);
+}
+
+/* Returns NULL without memory. */
+static const struct known_scope *read_scope(struct ipt_dwarf_names *names, Dwarf_Die *entry)
+{
+	struct known_scope wanted = { .entry = entry->addr }, *scope;
+	struct known_scope **found = tfind(&wanted, &names->scopes, compare_entries);
+	Dwarf_Die child, *kept = &child;
+
+	if (found)
+		return *found;
+	scope = malloc(sizeof(*scope));
+	if (!scope)
+		return NULL;
+	*scope = wanted;
+	for (int end = dwarf_child(entry, &child); !end && kept;
+	     end = dwarf_siblingof(&child, &child)) {
+		kept = IPT_APPEND(scope->children, scope->count);
+		if (kept)
+			*kept = child;
+	}
+	if (kept && tsearch(scope, &names->scopes, compare_entries))
+		return scope;
+	free_scope(scope);
+	return NULL;
+}
+
+/* Replaces @entry by the one around it. Returns 1; 0 if that is the compilation unit; or -ENOMEM. */
+static int go_to_scope(struct ipt_dwarf_names *names, Dwarf_Die *entry)
+{
+	Dwarf_Die outer;
+
+	if (!dwarf_diecu(entry, &outer, NULL, NULL))
+		return 0;
+	for (bool is_nested = false;; is_nested = true) {
+		const struct known_scope *scope = read_scope(names, &outer);
+		size_t count;
+
+		if (!scope)
+			return -ENOMEM;
+		count = IPT_COUNT_BEFORE(scope->count, n, scope->children[n].addr <= entry->addr);
+		if (!count)
+			return 0;
+		if (scope->children[count - 1].addr == entry->addr) {
+			*entry = outer;
 			return is_nested;
 		}
-		scope = child;
-		is_nested = true;
+		outer = scope->children[count - 1];
 	}
-	return false;
 }
 
 /* Puts the namespaces, classes and functions around @entry before @name. The caller frees that. */
-static char *with_scopes(Dwarf_Die entry, const char *name)
+static char *with_scopes(struct ipt_dwarf_names *names, Dwarf_Die entry, const char *name)
 {
 	char *whole = strdup(name);
+	int found = 0;
 
-	for (int n = 0; whole && n < MOST_STEPS && go_to_scope(&entry); n++) {
+	for (int n = 0; whole && n < MOST_STEPS && (found = go_to_scope(names, &entry)) > 0; n++) {
 		int tag = dwarf_tag(&entry);
 		const char *unnamed = tag == DW_TAG_namespace ? "(anonymous namespace)" :
 								"{unnamed type}";
@@ -127,7 +171,10 @@ static char *with_scopes(Dwarf_Die entry, const char *name)
 			whole = NULL;
 		free(inner);
 	}
-	return whole;
+	if (found >= 0)
+		return whole;
+	free(whole);
+	return NULL;
 }
 
 /* Removes each "." and each "FOLDER/..", since units reach one header by different paths. */
@@ -207,7 +254,7 @@ static bool is_in_cxx(Dwarf_Die *entry)
  * Fills in all that tells the function of @copy from others. Returns false without memory.
  * Compilers give no linker's name to a function of C, nor gcc to one that is local to its file.
  */
-static bool describe(struct kept_function *kept, Dwarf_Die *copy)
+static bool describe(struct ipt_dwarf_names *names, struct kept_function *kept, Dwarf_Die *copy)
 {
 	const char *linked = read_text(copy, DW_AT_linkage_name) ?:
 				     read_text(copy, DW_AT_MIPS_linkage_name);
@@ -216,13 +263,15 @@ static bool describe(struct kept_function *kept, Dwarf_Die *copy)
 	Dwarf_Die declaration = declaration_of(*copy), scope = declaration;
 	const char *name;
 
-	kept->name = is_local_cxx ? with_scopes(declaration, symbol) : ipt_demangle(symbol, true);
+	kept->name = is_local_cxx ? with_scopes(names, declaration, symbol) :
+				    ipt_demangle(symbol, true);
 	if ((is_local_cxx && !kept->name) || !read_place(kept, copy))
 		return false;
 	name = kept->name ?: symbol;
 	kept->public.function = (struct iptflow_function){ .name = name, .symbol = symbol };
-	/* A lambda has no place but that of its class. */
-	if (is_local_cxx && !kept->public.file && go_to_scope(&scope) && !read_place(kept, &scope))
+	/* A lambda has no place but that of its class. with_scopes() has read that scope already. */
+	if (is_local_cxx && !kept->public.file && go_to_scope(names, &scope) > 0 &&
+	    !read_place(kept, &scope))
 		return false;
 	/* Only overloads need the column, which differs between compilers. */
 	if (!is_local_cxx)
@@ -248,7 +297,7 @@ static const struct iptflow_function *keep_function(struct ipt_dwarf_names *name
 
 	if (!kept)
 		return NULL;
-	if (describe(kept, copy))
+	if (describe(names, kept, copy))
 		found = tsearch(kept, &names->functions, compare_functions);
 	if (!found || *found != kept)
 		free_function(kept);
@@ -263,14 +312,14 @@ const struct iptflow_function *ipt_dwarf_function(struct ipt_dwarf_names *names,
 
 	if (dwarf_formref_die(dwarf_attr(entry, DW_AT_abstract_origin, &attribute), &origin))
 		wanted.entry = origin.addr;
-	found = tfind(&wanted, &names->origins, compare_origins);
+	found = tfind(&wanted, &names->origins, compare_entries);
 	if (found)
 		return (*found)->function;
 	known = malloc(sizeof(*known));
 	if (!known)
 		return NULL;
 	*known = (struct known_origin){ wanted.entry, keep_function(names, entry) };
-	if (known->function && tsearch(known, &names->origins, compare_origins))
+	if (known->function && tsearch(known, &names->origins, compare_entries))
 		return known->function;
 	free(known);
 	return NULL;
@@ -280,5 +329,6 @@ void ipt_dwarf_names_free(struct ipt_dwarf_names *names)
 {
 	tdestroy(names->paths, free);
 	tdestroy(names->origins, free);
+	tdestroy(names->scopes, free_scope);
 	tdestroy(names->functions, free_function);
 }

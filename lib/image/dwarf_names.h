@@ -11,11 +11,13 @@
  * @paths: the paths that have been made absolute, as a tree for tsearch()
  * @functions: the functions, likewise
  * @origins: the function of each entry that a copy has referred to, likewise
+ * @scopes: the children of each entry that has been searched, likewise
  */
 struct ipt_dwarf_names {
 	void *paths;
 	void *functions;
 	void *origins;
+	void *scopes;
 };
 
 /**

@@ -201,6 +201,19 @@ test_crash_in_a_signals_trampoline_has_the_stack_that_the_signal_interrupted() {
 	done
 }
 
+test_call_of_null_is_in_the_report_if_a_handler_has_run_since() {
+	local capture line
+
+	line=$(line_of "$sources/ender.c" 'The call of null')
+	for capture in endings endings-kernel; do
+		ending_of "$capture" again
+		grep -E "^The wild branch is 'call .* in call_null.*ender.c:$line\.$" out
+		equal "$(frames 3)" 'call_null again main'
+		ending_of "$capture" nested
+		equal "$(frames 5)" 'store store_in_handler call_null nested main'
+	done
+}
+
 test_crash_and_diff_in_a_thunk_have_the_function_that_called_it() {
 	exits 0 ipt crash "$kept/thunk"
 	equal "$(frames 3)" '__x86_indirect_thunk_rax thunk main'

@@ -54,6 +54,36 @@ static void reraise(void)
 	store(); /* The call that is handled. */
 }
 
+static void call_null(void)
+{
+	void (*volatile pointer)(void) = NULL;
+
+	pointer(); /* The call of null. */
+}
+
+static void reset(int number)
+{
+	signal(number, SIG_DFL);
+}
+
+/* The fault comes a second time once the handler has returned. */
+static void again(void)
+{
+	signal(SIGSEGV, reset);
+	call_null();
+}
+
+static void store_in_handler(int number)
+{
+	store();
+}
+
+static void nested(void)
+{
+	signal(SIGSEGV, store_in_handler);
+	call_null();
+}
+
 static void thunk(void)
 {
 	void (*const callees[])(void) = { NULL, step };
@@ -138,7 +168,7 @@ int main(int argc, char **argv)
 		{ "reraise", reraise },	    { "thunk", thunk },		{ "unmapped", unmapped },
 		{ "forbidden", forbidden }, { "withdrawn", withdrawn }, { "handler", handler },
 		{ "itself", itself },	    { "operand", operand },	{ "frame", frame },
-		{ "stackless", stackless },
+		{ "stackless", stackless }, { "again", again },		{ "nested", nested },
 	};
 
 	survives = argc > 2;
