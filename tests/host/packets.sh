@@ -31,11 +31,11 @@ test_real_perf_data_is_the_sum_of_its_streams() {
 	contains err 'cut short'
 }
 
-# The kernel's code is not in the file, and the decoder has lost its way before thread 28 runs.
-test_thread_that_runs_only_in_unknown_code_is_reported() {
+# perf has followed one command, thread 3174, with its kernel code, and recorded all threads' switches.
+test_real_perf_data_has_trace_of_only_the_thread_that_was_recorded() {
 	need_traces
-	exits 1 ipt decode --count --tid 28 "$traces/quipper/perf.data"
-	contains err 'no code at'
+	exits 1 ipt decode "$traces/quipper/perf.data"
+	equal "$(awk '$1 == "[thread" { print $2 }' out | sort -u | xargs)" 3174
 }
 
 test_dump_prints_whole_addresses_and_results_in_order() {

@@ -370,6 +370,15 @@ test_options_that_pause_the_trace_have_a_warning() {
 	done
 }
 
+# The decoder has lost its way before thread 8 runs.
+test_thread_that_runs_only_in_unknown_code_is_reported() {
+	make_program
+	raw_packets program psb tsc:1000 psbend mode:64 pge:0x900000 tnt:T tsc:3000 tnt:TT >trace
+	{ perf_begin && perf_exec 10 program && perf_switch 500 7 && perf_switch 2000 8 && perf_trace 0; } >data
+	exits 1 ipt decode --count --tid 8 data
+	contains err 'no code at'
+}
+
 thread_names() {
 	exits 0 ipt export --force --format perfetto -o timeline "$1"
 	jq -r '.traceEvents[] | select(.name == "thread_name") | .args.name' timeline | sort | xargs
