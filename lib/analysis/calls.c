@@ -84,16 +84,13 @@ static bool lacks_cpus(const struct iptflow *flow, const struct iptflow_selectio
 static int warn_of_absences(struct iptflow *flow)
 {
 	const struct ipt_capture *capture = &flow->capture;
-	char *warning;
 
 	if (!capture->lacks_cpus || (capture->flags & IPT_TRACE_SWITCH_COUNTS))
 		return 0;
-	if (asprintf(
-		    &warning,
-		    "%s has only some CPUs, so depths and durations are right only for threads that stayed on those",
-		    capture->path) < 0)
-		warning = NULL;
-	return ipt_flow_warn(flow, warning);
+	return ipt_flow_warn(
+		flow,
+		"%s has only some CPUs, so depths and durations are right only for threads that stayed on those",
+		capture->path);
 }
 
 static int start(struct iptflow_calls *calls, struct iptflow_selection part,

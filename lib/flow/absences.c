@@ -69,14 +69,14 @@ static bool has_loose_execs(const struct ipt_capture *capture, const struct ipt_
 	return capture->kind == INPUT_PERF && stream->cpu >= 0;
 }
 
-/* Elsewhere, a run can only be missing in a gap, which is reported as such. */
+/*
+ * A thread can run unseen on a CPU that was not recorded, or in the overwritten part of a stream.
+ * Other captures lose trace only in gaps, which are reported without the help of switch counts.
+ */
 static bool needs_switch_counts(const struct ipt_capture *capture)
 {
-	bool may_lack_runs = capture->lacks_cpus;
-
-	for (size_t n = 0; n < capture->stream_count; n++)
-		may_lack_runs |= capture->streams[n].is_overwritten;
-	return may_lack_runs && (capture->flags & IPT_TRACE_SWITCH_COUNTS);
+	return (capture->flags & IPT_TRACE_SWITCH_COUNTS) &&
+	       (capture->lacks_cpus || ipt_capture_is_overwritten(capture));
 }
 
 int ipt_absences_open(struct ipt_absences *absences, struct ipt_capture *capture,
@@ -117,7 +117,8 @@ static struct ipt_absence_cursor *first_until(const struct ipt_absences *absence
 
 /*
  * A thread's count is one higher in each run than in the run before, and several events can name it
- * in one run. An exec is no evidence, since it gives its thread the number of the process's first.
+ * in one run. Only switches are compared: a thread that calls exec takes over the tid of its
+ * process's main thread, so the count in an exec event can be that of another thread.
  */
 static bool has_skipped_a_run(const struct thread *thread, const struct ipt_event *event)
 {

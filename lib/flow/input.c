@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Opens and closes an input, and answers questions about it that need no decoding. */
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "input.h"
@@ -15,11 +16,16 @@ const char *iptflow_error(void)
 	return iptdev_error();
 }
 
-int ipt_flow_warn(struct iptflow *flow, char *text)
+int ipt_flow_warn(struct iptflow *flow, const char *format, ...)
 {
-	char **slot;
+	char **slot, *text;
+	va_list arguments;
+	int length;
 
-	if (!text)
+	va_start(arguments, format);
+	length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length < 0)
 		return ipt_fail_memory();
 	for (size_t n = 0; n < flow->warning_count; n++) {
 		if (!strcmp(flow->warnings[n], text)) {
@@ -249,11 +255,10 @@ int ipt_flow_load_code(struct iptflow *flow)
 	if (!error && !flow->threads.id_count)
 		error = ipt_threads_load(&flow->threads, &flow->capture);
 	flow->has_read = true;
-	if (error) {
-		free(warning);
-		return error;
-	}
-	return warning ? ipt_flow_warn(flow, warning) : 0;
+	if (!error && warning)
+		error = ipt_flow_warn(flow, "%s", warning);
+	free(warning);
+	return error;
 }
 
 const struct iptflow_info *iptflow_info(const struct iptflow *flow)

@@ -81,11 +81,12 @@ int ipt_flow_load_code(struct iptflow *flow);
 /**
  * ipt_flow_warn() - Keep a doubt for iptflow_next_warning(), unless it has been kept before
  * @flow: the input
- * @text: the doubt, which this takes over; or NULL if there was no memory for it
+ * @format: the doubt, as for printf()
  *
  * Return: 0 or -ENOMEM.
  */
-int ipt_flow_warn(struct iptflow *flow, char *text);
+int ipt_flow_warn(struct iptflow *flow, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 /**
  * ipt_selects_stream() - Apply a selection's choice of CPU

@@ -74,7 +74,6 @@ static int check_input(struct iptflow *flow)
 {
 	const struct ipt_capture *capture = &flow->capture;
 	unsigned int errata;
-	char *warning;
 
 	if (capture->flags & IPT_TRACE_NO_TNT)
 		return ipt_fail(
@@ -84,11 +83,9 @@ static int check_input(struct iptflow *flow)
 	if ((!capture->family && !flow->is_cpu_given) ||
 	    ipt_errata_of(capture->family, capture->model, &errata))
 		return 0;
-	if (asprintf(&warning,
-		     "the decoder does not know CPU %u/%u/%u, so it cannot allow for its errata",
-		     capture->family, capture->model, capture->stepping) < 0)
-		warning = NULL;
-	return ipt_flow_warn(flow, warning);
+	return ipt_flow_warn(
+		flow, "the decoder does not know CPU %u/%u/%u, so it cannot allow for its errata",
+		capture->family, capture->model, capture->stepping);
 }
 
 static bool has_doubtful_switch(const struct ipt_stream *stream)
@@ -107,16 +104,13 @@ static int warn_of_switches(struct iptflow *flow, const struct iptflow_selection
 			"traces the kernel across task switches, so a wait counts for whatever __schedule was calling, and calls inside it can have the wrong thread and depth" :
 			"has too few timing packets to show where threads took turns on a CPU, so calls can be given to the wrong thread";
 	bool has_doubt = false;
-	char *warning;
 
 	for (size_t n = 0; n < capture->stream_count && !has_doubt; n++)
 		has_doubt = ipt_selects_stream(selection, &capture->streams[n]) &&
 			    has_doubtful_switch(&capture->streams[n]);
 	if (!has_doubt)
 		return 0;
-	if (asprintf(&warning, "%s %s", capture->path, text) < 0)
-		warning = NULL;
-	return ipt_flow_warn(flow, warning);
+	return ipt_flow_warn(flow, "%s %s", capture->path, text);
 }
 
 static int start(struct iptflow_reader *reader, struct iptflow *flow, enum iptflow_detail detail)

@@ -201,15 +201,20 @@ static struct ipt_event first_event(struct ipt_capture *capture, unsigned int ty
 	return first;
 }
 
+bool ipt_capture_is_overwritten(const struct ipt_capture *capture)
+{
+	for (size_t n = 0; n < capture->stream_count; n++)
+		if (capture->streams[n].is_overwritten)
+			return true;
+	return false;
+}
+
 bool ipt_capture_has_whole_thread(struct ipt_capture *capture, int tid)
 {
 	struct ipt_event begin, exec;
 
-	if (capture->kind != INPUT_CAPTURE)
+	if (capture->kind != INPUT_CAPTURE || ipt_capture_is_overwritten(capture))
 		return false;
-	for (size_t n = 0; n < capture->stream_count; n++)
-		if (capture->streams[n].is_overwritten)
-			return false;
 	begin = first_event(capture, IPT_EVENT_SWITCH, tid);
 	if (!begin.type || begin.task.pid == tid)
 		return false;

@@ -321,6 +321,14 @@ static inline size_t ipt_stream_event_count(const struct ipt_stream *stream)
 struct ipt_event ipt_stream_event(struct ipt_stream *stream, size_t number);
 
 /**
+ * ipt_capture_is_overwritten() - Tell whether newer trace has replaced the start of any stream
+ * @capture: the input
+ *
+ * Return: true if so, as in a snapshot of a buffer that has wrapped.
+ */
+bool ipt_capture_is_overwritten(const struct ipt_capture *capture);
+
+/**
  * ipt_capture_has_whole_thread() - Tell whether a capture shows a thread from its creation on
  * @capture: the input
  * @tid: the thread

@@ -149,6 +149,18 @@ static void read_command_line(struct parser *parser, struct ipt_window *window, 
 	}
 }
 
+/* Reads a feature if it describes the machine or the command that made the recording. */
+static void read_recording_feature(struct parser *parser, struct ipt_window *window,
+				   uint64_t feature, uint64_t offset, uint64_t end)
+{
+	if (feature == PERF_FEATURE_CPUID)
+		read_cpuid(parser, window, offset);
+	else if (feature == PERF_FEATURE_CPU_COUNTS)
+		read_cpu_counts(parser, window, offset);
+	else if (feature == PERF_FEATURE_CMDLINE)
+		read_command_line(parser, window, offset, end);
+}
+
 static int read_coresight_info(struct perf_reader *reader)
 {
 	const size_t start = offsetof(struct perf_pt_info, pmu_type);
@@ -203,13 +215,8 @@ static int take_record(struct parser *parser, struct ipt_window *window, uint64_
 	case PERF_USER_ID_INDEX:
 		return ipt_perf_add_id_index(&parser->events, record);
 	case PERF_USER_FEATURE:
-		if (record->aux.offset == PERF_FEATURE_CPUID)
-			read_cpuid(parser, window, offset + 16);
-		else if (record->aux.offset == PERF_FEATURE_CPU_COUNTS)
-			read_cpu_counts(parser, window, offset + 16);
-		else if (record->aux.offset == PERF_FEATURE_CMDLINE)
-			read_command_line(parser, window, offset + 16,
-					  offset + record->header.size);
+		read_recording_feature(parser, window, record->aux.offset, offset + 16,
+				       offset + record->header.size);
 		return 0;
 	case PERF_USER_BUILD_ID:
 		return add_note(parser, window, offset, true);
@@ -353,15 +360,11 @@ static int read_features(struct parser *parser, const struct perf_file_header *h
 		ipt_window_copy(&parser->whole, entry.offset, &section, sizeof(section));
 		if (!fits(parser, entry) || !fits(parser, section))
 			note_damage(parser, parser->whole.file->size);
-		else if (bit == PERF_FEATURE_CPUID)
-			read_cpuid(parser, &parser->whole, section.offset);
-		else if (bit == PERF_FEATURE_CPU_COUNTS)
-			read_cpu_counts(parser, &parser->whole, section.offset);
-		else if (bit == PERF_FEATURE_CMDLINE)
-			read_command_line(parser, &parser->whole, section.offset,
-					  section.offset + section.size);
 		else if (bit == PERF_FEATURE_BUILD_ID)
 			error = read_build_ids(parser, section.offset,
+					       section.offset + section.size);
+		else
+			read_recording_feature(parser, &parser->whole, bit, section.offset,
 					       section.offset + section.size);
 		entry.offset += entry.size;
 	}
