@@ -92,6 +92,8 @@ run_test() {
 		test_pid=$BASHPID
 		trap '[ "$BASHPID" != "$test_pid" ] || echo "line $LINENO: $BASH_COMMAND failed"' ERR
 		cd "$test_folder"
+		# A compiler cache can give back an object with the paths of another test's folder.
+		export CCACHE_DISABLE=1
 		"$name"
 		: >"$test_folder.returned"
 	) >"$test_folder.log" 2>&1

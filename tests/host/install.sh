@@ -177,8 +177,7 @@ test_each_library_exports_its_header_and_nothing_else() {
 	local library
 
 	for library in iptdev iptflow; do
-		# A compiler cache would not give back the list of declarations.
-		CCACHE_DISABLE=1 cc -I"$IPT_TOP/include" -I"$IPT_TOP/uapi" -fsyntax-only -aux-info declared \
+		cc -I"$IPT_TOP/include" -I"$IPT_TOP/uapi" -fsyntax-only -aux-info declared \
 			"$IPT_TOP/include/$library.h"
 		equal "$(exports_of "$library")" "$(grep -oP "\b${library}_\w+(?= \()" declared | sort)"
 	done

@@ -25,7 +25,7 @@ figure() {
 
 # Leaves in gcov.json what gcov counts for words.c at -O0.
 run_gcov() {
-	CCACHE_DISABLE=1 cc -O0 --coverage -o counted "$sources/words.c"
+	cc -O0 --coverage -o counted "$sources/words.c"
 	./counted banana >/dev/null
 	gcov --json-format --branch-probabilities --stdout counted-words.gcda |
 		jq '.files[] | select(.file | endswith("words.c"))' >gcov.json

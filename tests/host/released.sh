@@ -32,8 +32,7 @@ test_released_prototypes_and_structs_are_unchanged() {
 	local today=(-I"$IPT_TOP/include" -I"$IPT_TOP/uapi")
 
 	[ -e "$released/iptdev.h" ] || skip "this clone lacks the release's commit"
-	# A compiler cache would not give back the list of declarations.
-	CCACHE_DISABLE=1 cc -I"$released" -fsyntax-only -aux-info declared -x c "$released/iptdev.h"
+	cc -I"$released" -fsyntax-only -aux-info declared -x c "$released/iptdev.h"
 	grep 'iptdev_[a-z0-9_]* (' declared >prototypes
 	equal "$(wc -l <prototypes)" "$(grep -vc '^#' "$IPT_TOP/tests/released/libiptdev.symbols")"
 	# A prototype that differs from the header's does not compile beside it.

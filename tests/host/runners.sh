@@ -91,6 +91,23 @@ test_shell_test_passes_only_by_returning() {
 		'ok a,skip b,not ok c,not ok d,not ok e,not ok f,not ok g,not ok h,not ok suite'
 }
 
+test_program_that_a_test_compiles_has_that_tests_folder_under_a_compiler_cache() {
+	[ -e /usr/lib/ccache/gcc ] || skip "ccache is not installed"
+	copy_runners
+	cat >tests/host/planted.sh <<-'SUITE'
+		compiles_here() {
+			echo 'int one = 1;' >one.c
+			gcc -g -c one.c
+			readelf --debug-dump=info one.o | grep -F "$PWD"
+		}
+		test_a_first() { compiles_here; }
+		test_b_second() { compiles_here; }
+	SUITE
+	unset CCACHE_DISABLE
+	PATH=/usr/lib/ccache:$PATH CCACHE_DIR=$PWD/cache CCACHE_NOHASHDIR=1 run_part 0 'shell_tests planted'
+	equal "$(verdicts)" 'ok a_first,ok b_second'
+}
+
 test_c_test_passes_only_by_returning() {
 	cc -I"$IPT_TOP/tests" -o planted "$IPT_TOP/build/obj/tests/check.o" -x c - <<-'C'
 		#include <signal.h>

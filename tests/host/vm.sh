@@ -62,8 +62,6 @@ write_module() {
 }
 
 test_own_modules_load_after_what_they_need_and_their_folder_stays_as_it_is() {
-	# Under ccache, kbuild would meet the folder's space in a rewritten path.
-	local -x CCACHE_DISABLE=1
 	local before
 
 	write_module 'my modules/a-user.c' 'extern int base; int sum; module_param(sum, int, 0444);
