@@ -31,6 +31,8 @@ WRITER_OBJECTS := $(patsubst %,build/obj/sanitized/driver/ring/%.o,events reader
 $(WRITER_OBJECTS): ALL_CFLAGS += -include tests/host/kernel.h
 build/tests/exhaustive_test: $(WRITER_OBJECTS)
 
+build/tests/slow_calls_test: $(patsubst %,build/obj/sanitized/lib/%.o,analysis/slow_calls base/error)
+
 $(BIN)/guest-tests: $(GUEST_OBJECTS) build/obj/tests/decoder/code_file.o tests/guest/workloads.S \
 	build/libiptdev.a
 	$(call say,LD)

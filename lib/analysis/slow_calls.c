@@ -173,6 +173,9 @@ static int take_entry(struct ipt_slow_calls *judge, const struct iptflow_call *e
 		judge->losses +=
 			entry->event.tsc > judge->judged_tsc &&
 			(entry->event.kind == IPTFLOW_GAP || entry->event.kind == IPTFLOW_ERROR);
+	if (entry->thread->id != judge->latest_thread_id)
+		judge->just_untimed = 0;
+	judge->latest_thread_id = entry->thread->id;
 	/* The calls that an exec has just ended had no more time to take. */
 	if (entry->kind == IPTFLOW_REMARK_EVENT && entry->event.kind == IPTFLOW_EXEC)
 		judge->untimed -= judge->just_untimed;

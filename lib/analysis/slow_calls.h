@@ -53,7 +53,8 @@ struct ipt_intervals {
  * @horizon: this round's, or UINT64_MAX in the last
  * @judged_tsc: the horizon of the round before
  * @first_untimed_tsc: the earliest start of those in @untimed
- * @just_untimed: how many of @untimed are from the latest row of ends
+ * @just_untimed: how many of @untimed are from the latest row of one thread's ends
+ * @latest_thread_id: that thread
  * @ordinary: how many calls that are not slow have been kept
  * @kept: the times to keep
  * @open: the calls that are open at the horizon, as intervals without an end
@@ -78,6 +79,7 @@ struct ipt_slow_calls {
 	uint64_t judged_tsc;
 	uint64_t first_untimed_tsc;
 	uint64_t just_untimed;
+	uint32_t latest_thread_id;
 	uint64_t ordinary;
 	struct ipt_intervals kept;
 	struct ipt_intervals open;
