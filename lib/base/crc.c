@@ -7,6 +7,7 @@
 #endif
 
 #include "crc.h"
+#include "word.h"
 
 /* Castagnoli's polynomial, with its bits reversed. */
 #define POLYNOMIAL 0x82f63b78
@@ -60,14 +61,6 @@ static uint32_t add_lane_of_zeros(uint32_t state)
 {
 	return lane_table[0][state & 0xff] ^ lane_table[1][state >> 8 & 0xff] ^
 	       lane_table[2][state >> 16 & 0xff] ^ lane_table[3][state >> 24];
-}
-
-static uint64_t load_word(const uint8_t *at)
-{
-	uint64_t word;
-
-	memcpy(&word, at, sizeof(word));
-	return word;
 }
 
 static __attribute__((target("sse4.2"))) uint32_t crc32c_sse42(uint32_t crc, const uint8_t *at,

@@ -13,10 +13,8 @@
 #ifndef IPT_PT_CUTTER_H
 #define IPT_PT_CUTTER_H
 
-#include <endian.h>
-#include <string.h>
-
 #include "lib/base/compiler.h"
+#include "lib/base/word.h"
 #include "packet.h"
 #include "topa/types.h"
 
@@ -26,8 +24,6 @@
 #define CHUNK_TNT_BYTES 7
 #define TNT_BYTES (TOPA_BIT(8 * CHUNK_TNT_BYTES) - 1)
 #define EACH_BYTE 0x0101010101010101ULL
-#define TSC_HEADER 0x19
-#define MTC_HEADER 0x59
 
 /* The low bits of an IP packet's header give its type, and the others the form of its address. */
 #define IP_TYPE_MASK 0x1f
@@ -117,20 +113,6 @@ static const struct {
 	.kept = FOR_EACH_BYTE(KEPT_OF),
 	.tnts = { 0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, TNT_BYTES },
 };
-
-/**
- * load_word() - Read eight bytes of trace
- * @at: the first, which need not be aligned
- *
- * Return: The bytes, the first lowest.
- */
-static inline uint64_t load_word(const uint8_t *at)
-{
-	uint64_t word;
-
-	memcpy(&word, at, sizeof(word));
-	return le64toh(word);
-}
 
 /**
  * find_extended() - Look for the start of an extended packet among TNTs

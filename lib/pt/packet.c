@@ -141,9 +141,9 @@ static int read_other(const struct ipt_packet_reader *reader, struct ipt_packet 
 	const uint8_t *at = reader->data + reader->offset;
 
 	switch (at[0]) {
-	case 0x19:
+	case TSC_HEADER:
 		return take(reader, packet, PACKET_TSC, 1, 8);
-	case 0x59:
+	case MTC_HEADER:
 		return take(reader, packet, PACKET_MTC, 1, 2);
 	case 0x99:
 		if (take(reader, packet, PACKET_MODE, 1, 2) < 0)

@@ -14,6 +14,8 @@
 #define OVF_SIZE 2
 /* The first byte of the packets whose second byte gives their type. */
 #define EXTENDED_OPCODE 0x02
+#define TSC_HEADER 0x19
+#define MTC_HEADER 0x59
 #define TSC_BITS 56
 
 enum ipt_packet_type {

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "lib/base/word.h"
 #include "topa/types.h"
 #include "errata.h"
 #include "tally.h"
@@ -21,6 +22,10 @@
  */
 #define STEPS 20
 #define LONGEST_IN_TABLE 10
+/* An MTC has two bytes, and a row of eight fills two words. */
+#define MTC_SIZE 2
+#define MTC_ROW_SIZE 16
+#define EVERY_OTHER_BYTE 0x0001000100010001ULL
 
 typedef uint8_t counts8 __attribute__((vector_size(16)));
 typedef uint16_t counts16 __attribute__((vector_size(16)));
@@ -50,14 +55,16 @@ struct span {
 	struct ipt_packet_reader reader;
 	/* This counts only the packets that are not in the table. */
 	struct ipt_tally tally;
+	/* No steps may begin here or later, at the span's end or too near that of the trace. */
+	const uint8_t *limit;
 };
 
 struct walk {
-	const uint8_t *end;
 	struct span spans[SPANS];
 	size_t count;
 	size_t claimed;
-	/* A lane with no span left stands on a packet that is not in the table. */
+	/* A lane with no span left is idle, and stands on a packet that is not in the table. */
+	size_t idle;
 	struct span *span[LANES];
 	const uint8_t *at[LANES];
 	/* Element N of the lanes' vectors adds up in total[N % 4][N / 4]. */
@@ -160,9 +167,29 @@ void ipt_tally_packet(struct ipt_tally *tally, const struct ipt_packet *packet)
 	tally->packets[packet->type]++;
 }
 
-static bool can_step(const struct walk *walk, const uint8_t *at)
+/* While time passes outside of the traced code, the CPU writes hundreds of MTC packets in a row. */
+static bool is_mtc_row(const uint8_t *at)
 {
-	return walk->end - at > STEPS * LONGEST_IN_TABLE && entry_at(at);
+	const uint64_t headers = MTC_HEADER * EVERY_OTHER_BYTE;
+	uint64_t differences = (load_word(at) ^ headers) | (load_word(at + 8) ^ headers);
+
+	return !(differences & 0xff * EVERY_OTHER_BYTE);
+}
+
+/* Counts such rows without the table, which would take one step for each packet. */
+static void pass_mtc_rows(struct span *span)
+{
+	const uint8_t *first = span->reader.data + span->reader.offset, *at = first;
+
+	while (at < span->limit && is_mtc_row(at))
+		at += MTC_ROW_SIZE;
+	span->reader.offset += at - first;
+	span->tally.packets[PACKET_MTC] += (at - first) / MTC_SIZE;
+}
+
+static bool can_step(const struct span *span, const uint8_t *at)
+{
+	return at < span->limit && entry_at(at) && !is_mtc_row(at);
 }
 
 /*
@@ -180,10 +207,13 @@ static bool refill_lane(struct walk *walk, size_t lane)
 	for (;;) {
 		struct ipt_packet_reader *reader = span ? &span->reader : NULL;
 
+		if (reader && !reader->item_size)
+			pass_mtc_rows(span);
 		if (!reader || reader->offset == reader->size) {
 			span = walk->claimed < walk->count ? &walk->spans[walk->claimed++] : NULL;
 			walk->span[lane] = span;
 			walk->at[lane] = (const uint8_t *)PSB_BYTES;
+			walk->idle += !span;
 			if (!span)
 				return true;
 			continue;
@@ -192,7 +222,7 @@ static bool refill_lane(struct walk *walk, size_t lane)
 			return false;
 		walk->at[lane] = reader->data + reader->offset;
 		/* After a BBP, some first bytes begin a BIP, which the table does not know. */
-		if (!reader->item_size && can_step(walk, walk->at[lane]))
+		if (!reader->item_size && can_step(span, walk->at[lane]))
 			return true;
 		if (ipt_packet_next(reader, &packet) < 0 || packet.type == PACKET_OVF)
 			return false;
@@ -231,20 +261,15 @@ static void step_lanes(struct walk *walk)
 
 static bool walk_spans(struct walk *walk)
 {
+	for (size_t lane = 0; lane < LANES; lane++)
+		if (!refill_lane(walk, lane))
+			return false;
 	for (;;) {
-		bool is_busy = false;
-
-		for (size_t lane = 0; lane < LANES; lane++) {
-			const struct span *span = walk->span[lane];
-			const uint8_t *at = walk->at[lane];
-			bool goes_on = span && at < span->reader.data + span->reader.size &&
-				       can_step(walk, at);
-
-			if (!goes_on && !refill_lane(walk, lane))
+		for (size_t lane = 0; lane < LANES; lane++)
+			if (walk->span[lane] && !can_step(walk->span[lane], walk->at[lane]) &&
+			    !refill_lane(walk, lane))
 				return false;
-			is_busy |= walk->span[lane] != NULL;
-		}
-		if (!is_busy)
+		if (walk->idle == LANES)
 			return true;
 		step_lanes(walk);
 	}
@@ -262,12 +287,15 @@ static void add_tally(struct ipt_tally *tally, const struct ipt_tally *later)
 
 bool ipt_tally_blocks(struct ipt_tally *tally, const uint8_t *data, size_t size)
 {
-	struct walk walk = { .end = data + size };
+	size_t limit = size - topa_min(size, STEPS * LONGEST_IN_TABLE);
+	struct walk walk = {};
 
 	pthread_once(&table_once, fill_table);
 	for (size_t begin = 0, end; begin < size; begin = end) {
-		end = topa_min(begin + size / SPANS + 1, size);
+		/* The spans get ever shorter, so that the lanes finish at about the same time. */
+		end = walk.count < SPANS - 1 ? begin + (size - begin) / (2 * LANES) + 1 : size;
 		end += ipt_find_psb(data + end, size - end);
+		walk.spans[walk.count].limit = data + topa_min(end, limit);
 		walk.spans[walk.count++].reader = (struct ipt_packet_reader){
 			.data = data + begin, .size = end - begin, .errata = ERRATUM_SKD007
 		};

@@ -64,7 +64,7 @@ struct ipt_scan {
 	bool has_ended;
 	uint64_t failed_whole;
 	uint64_t failed_little;
-	uint8_t buffer[1 << 18];
+	uint8_t buffer[1 << 19];
 };
 
 /**

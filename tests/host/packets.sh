@@ -90,6 +90,19 @@ test_shortened_capture_is_noticed() {
 	contains err 'cpu0.pt has 16 bytes'
 }
 
+# The payloads look like an MTC, a PSB's start and a TNT. Each row has another length and alignment.
+test_rows_of_mtc_packets_are_counted_to_the_packet() {
+	local payloads=('\x59' '\x02' '\x06') row='' length
+
+	for length in $(seq 300); do
+		row+="\\x59${payloads[length % 3]}"
+		printf '%b' "$psb" "$row" '\x06' "$row" '\x2d\x59\x59' "$row"
+	done >blocks
+	cat blocks blocks blocks >trace
+	exits 0 ipt check --json trace
+	equal "$(jq -c '[.packets | .MTC, .TNT8, .TIP, .PSB]' out)" "[$((9 * 300 * 301 / 2)),900,900,900]"
+}
+
 # Model 94 has erratum SKD007, and model 85 has SKZ84. Many blocks are counted another way than few.
 test_check_allows_for_an_erratum_only_on_a_cpu_that_has_it() {
 	local blocks numbers='[.errors, .gaps, .tnt_bits, .packets.CYC // 0, .packets.TMA // 0]'
