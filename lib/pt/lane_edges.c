@@ -2,7 +2,7 @@
 /* The fast lane's loop for coverage, which cuts each chunk and looks it up at once. */
 #include "lane_loops.h"
 
-#define FEWEST_LONG_ROWS 2048
+#define FEWEST_LONG_ROWS 1024
 /* A run is read only once, so it comes from memory. This many bytes of it are asked for early. */
 #define FETCH_AHEAD 512
 

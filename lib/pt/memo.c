@@ -8,6 +8,7 @@
 
 #define FIRST_PLACE_BITS 10
 #define HUGE_PAGE (2 << 20)
+#define LARGEST_SMALL_TABLE (256 << 10)
 #define FIRST_LIST_WORDS 8192
 #define LIST_GROWTH 8
 
@@ -82,11 +83,16 @@ static bool resize(struct ipt_memo *memo, unsigned int bits)
 	return true;
 }
 
-/* A memo for coverage is to stay in the CPU's cache for as long as it can, so it grows less. */
+/*
+ * A memo for coverage is to stay in the CPU's cache for as long as it can, so it grows less. But it
+ * passes over the sizes whose faults on small pages would cost more than the clearing of huge ones.
+ */
 static unsigned int growth_bits(const struct ipt_memo *memo)
 {
 	if (!memo->has_edges)
 		return 3;
+	if (table_bytes(memo) == LARGEST_SMALL_TABLE)
+		return 4;
 	return table_bytes(memo) < HUGE_PAGE ? 2 : 1;
 }
 
