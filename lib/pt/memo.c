@@ -84,8 +84,9 @@ static bool resize(struct ipt_memo *memo, unsigned int bits)
 }
 
 /*
- * A memo for coverage is to stay in the CPU's cache for as long as it can, so it grows less. But it
- * passes over the sizes whose faults on small pages would cost more than the clearing of huge ones.
+ * A memo for coverage is to stay in the CPU's cache for as long as it can, so it grows less. But
+ * from 256 KiB it goes straight to 4 MiB: two huge pages cost less than the 256 small pages of a
+ * table of 1 MiB, each of which takes a fault.
  */
 static unsigned int growth_bits(const struct ipt_memo *memo)
 {
