@@ -153,8 +153,9 @@ test_lazily_bound_function_is_called_by_its_stub() {
 test_wait_of_a_join_is_not_blamed_on_the_resolver() {
 	# The threads sleep for 300 and 400 ms.
 	exits 0 ipt calls --slowest 1000 "$captures/join"
-	awk '/^\[/ { exit } $2 == "s" || ($2 == "ms" && $1 > 200) { print $3 }' out >long
+	awk '$2 == "s" || ($2 == "ms" && $1 > 200) { print $3 }' out >long
 	equal "$(grep -Ec '_dl_runtime_resolve|@plt' long)" 0
+	equal "$(grep -c nanosleep long)" 2
 	exits 0 ipt calls --no-durations "$captures/join"
 	equal "$(awk '{ depth = match($0, /[^ ]/); names[depth] = $1 }
 		$1 ~ /pthread_join$/ { print names[depth - 2] }' out | xargs)" \
