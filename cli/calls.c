@@ -313,7 +313,7 @@ static int run(int argc, char **argv)
 	wanted.order = shows_durations ? IPTFLOW_WHOLE_CALLS : IPTFLOW_STARTS_ONLY;
 	if (wanted.slowest)
 		wanted.order = IPTFLOW_EVENTS_ONLY;
-	else if (window_has_from() && !last_lines)
+	if (wanted.slowest ? selection.from_tsc : window_has_from() && !last_lines)
 		wanted.flags |= IPTFLOW_WITH_OPEN_CALLS;
 	if (shows_durations || wants_time || wanted.slowest)
 		selection.flags |= IPTFLOW_TIMED;

@@ -138,7 +138,8 @@ enum iptflow_call_flag {
 	IPTFLOW_WITH_INLINED = 1 << 1,
 	/*
 	 * Also give the calls that began before the selection's from_tsc and are open then. For
-	 * that, decoding begins at the start of the trace. It excludes IPTFLOW_WITH_ITEMS.
+	 * that, decoding begins at the start of the trace. Such a call is ranked only by its runs
+	 * and waits that end in the selection. It excludes IPTFLOW_WITH_ITEMS.
 	 */
 	IPTFLOW_WITH_OPEN_CALLS = 1 << 2,
 	/* Put off starts and ends so that those of one thread are at least a nanosecond apart. */

@@ -19,20 +19,25 @@ static uint32_t innermost_of(const struct ipt_slots *slots, const struct ipt_sta
 	return frame->shown ? slots->list[stack->frames[frame->shown].ticket].innermost : 0;
 }
 
-/* The tracker charges runs and waits to a real call. This passes them on to the innermost in it. */
-static void take_runs(struct ipt_slots *slots, const struct ipt_frame *real)
+/*
+ * The tracker charges runs and waits to a real call. This passes them on to the innermost in it,
+ * unless they have ended at a @tsc before the window.
+ */
+static void take_runs(struct ipt_slots *slots, const struct ipt_frame *real, uint64_t tsc)
 {
 	struct ipt_frame *inner = &slots->list[slots->list[real->ticket].innermost].frame;
 
+	if (tsc < slots->from_tsc)
+		return;
 	inner->longest_run = topa_max(inner->longest_run, real->longest_run);
 	inner->longest_wait = topa_max(inner->longest_wait, real->longest_wait);
 }
 
-static void move_runs(struct ipt_slots *slots, struct ipt_frame *real)
+static void move_runs(struct ipt_slots *slots, struct ipt_frame *real, uint64_t tsc)
 {
 	if (!slots->queue->stalls)
 		return;
-	take_runs(slots, real);
+	take_runs(slots, real, tsc);
 	real->longest_run = 0;
 	real->longest_wait = 0;
 }
@@ -59,6 +64,8 @@ static void begin_call(struct ipt_call_sink *sink, const struct ipt_stack *stack
 	struct ipt_slots *slots = &((struct ipt_details *)sink)->slots;
 	struct iptflow_call call;
 
+	if (frame[-1].shown)
+		move_runs(slots, &stack->frames[frame[-1].shown], frame->start);
 	ipt_describe_frame(&call, frame, IPTFLOW_CALL_BEGINS);
 	call.caller = innermost_of(slots, stack, frame - 1);
 	call.from = origin_of(slots, frame);
@@ -84,7 +91,7 @@ static void end_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 	uint32_t real = frame->ticket;
 
 	if (slots->queue->stalls)
-		take_runs(slots, frame);
+		take_runs(slots, frame, tsc);
 	while (slots->list[real].innermost != real)
 		leave_inlined(slots, stack, real, tsc, marks);
 	slots->list[real].call.caller = caller ? slots->list[caller->ticket].innermost : 0;
@@ -114,7 +121,7 @@ static void move_to(struct ipt_slots *slots, const struct ipt_thread *thread,
 	uint32_t real = frame->ticket;
 
 	ipt_stack_end_run(stack, tsc);
-	move_runs(slots, stack->top);
+	move_runs(slots, stack->top, tsc);
 	while ((now = inlined_in(slots, real)) && at_depth(segment->inlined, now->depth) != now)
 		leave_inlined(slots, stack, real, tsc, 0);
 	while (segment->inlined && now != segment->inlined) {

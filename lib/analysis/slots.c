@@ -142,7 +142,8 @@ void ipt_slots_close(struct ipt_slots *slots, const struct ipt_stack *stack, uin
 	if (slot->is_told && slots->queue->stalls) {
 		call->kind = IPTFLOW_CALL_WHOLE;
 		ipt_stalls_add(slots->queue->stalls, stack, call, &slot->frame,
-			       call->caller ? &caller->frame : NULL);
+			       call->caller ? &caller->frame : NULL,
+			       call->start_tsc < slots->from_tsc);
 	}
 	ipt_call_queue_end(slots->queue, call);
 	slot->serial = 0;

@@ -81,13 +81,14 @@ static uint64_t larger(uint64_t a, uint64_t b)
 
 void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
 		    const struct iptflow_call *call, const struct ipt_frame *frame,
-		    struct ipt_frame *caller)
+		    struct ipt_frame *caller, bool is_partial)
 {
 	struct history *history = &stalls->histories[ipt_hash(frame->function, HISTORY_BITS)];
+	/* A stack's first frame is its root, and the next one is its outermost call. */
+	bool began_in_user_code = !ipt_is_kernel(stack->frames[1].address);
 	/* In the kernel, every wait lies in the tracer's driver. So it counts for the user's call. */
-	bool hands_on = caller && ipt_is_kernel(call->address) &&
-			!ipt_is_kernel(stack->frames[1].address);
-	uint64_t end_tsc = hands_on ? call->end_tsc - call->untraced : call->end_tsc;
+	bool wait_is_callers = caller && ipt_is_kernel(call->address) && began_in_user_code;
+	uint64_t end_tsc = wait_is_callers ? call->end_tsc - call->untraced : call->end_tsc;
 	uint64_t duration = larger(end_tsc, call->start_tsc) - call->start_tsc;
 	uint64_t ticks = frame->longest_run;
 	/* The longest stall inside a call is not counted against it again. */
@@ -97,7 +98,7 @@ void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
 		return;
 	if (history->function != frame->function)
 		*history = (struct history){ .function = frame->function };
-	if (!(call->marks & IPTFLOW_MARK_UNSURE_END)) {
+	if (!is_partial && !(call->marks & IPTFLOW_MARK_UNSURE_END)) {
 		/* The division is needed only if it can change the outcome. */
 		if (history->calls >= FEWEST_CALLS && own > ticks) {
 			uint64_t usual = history->ticks / history->calls;
@@ -111,7 +112,7 @@ void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
 		caller->inner_stall =
 			larger(caller->inner_stall, larger(ticks, frame->inner_stall));
 	rank(stalls, IPTFLOW_STALLS, ticks, call, caller);
-	if (hands_on)
+	if (wait_is_callers)
 		caller->longest_wait = larger(caller->longest_wait, frame->longest_wait);
 	else
 		rank(stalls, IPTFLOW_WAITS, frame->longest_wait, call, caller);

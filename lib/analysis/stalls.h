@@ -22,10 +22,11 @@ struct ipt_stalls *ipt_stalls_new(size_t wanted);
  * @call: the call, as IPTFLOW_CALL_WHOLE
  * @frame: its frame
  * @caller: its caller's, whose inner_stall and longest_wait this updates; or NULL
+ * @is_partial: whether it began before the window. Its duration then says nothing of a stall in that.
  */
 void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
 		    const struct iptflow_call *call, const struct ipt_frame *frame,
-		    struct ipt_frame *caller);
+		    struct ipt_frame *caller, bool is_partial);
 
 /**
  * ipt_stalls_list() - Do the work of iptflow_calls_slowest()

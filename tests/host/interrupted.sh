@@ -69,6 +69,48 @@ test_wait_in_the_traced_kernel_is_ranked_for_the_users_call() {
 	equal "$(sed '0,/longest waits/d' out | awk '{ print $1, $3 }')" '5.000 sleeper'
 }
 
+# slowest_in OPTION...: the microseconds and the function of each stall, and after a "/" of each wait.
+slowest_in() {
+	exits 0 ipt calls --slowest 9 "$@" "${clock[@]}" --elf program trace
+	awk '{ print /^\[/ ? "/" : $1 + 0 ":" $3 }' out | xargs
+}
+
+test_window_ranks_the_runs_and_waits_that_reach_into_it_and_no_others() {
+	local inline
+
+	assemble program <<-'EOF'
+		function _start; call sleeper; syscall; end _start
+		function sleeper; syscall; first: call empty; call empty; syscall; second: ret; end sleeper
+		function empty; ret; end empty
+	EOF
+	# It waits up to 20 us, runs up to 27 us and from there to 30 us, and waits again up to 35 us.
+	timed_trace pge:_start pgd mtc:{1..20} pge:first tnt:T mtc:{21..27} tnt:T mtc:{28..30} pgd \
+		mtc:{31..35} pge:second tnt:T pgd
+	for inline in --lines --inline; do
+		equal "$(slowest_in $inline)" '7:empty 3:sleeper / 20:sleeper'
+		equal "$(slowest_in $inline --from 19us)" '7:empty 3:sleeper / 20:sleeper'
+		equal "$(slowest_in $inline --from 21us)" '7:empty 3:sleeper / 5:sleeper'
+		equal "$(slowest_in $inline --from 28us)" '3:sleeper / 5:sleeper'
+		equal "$(slowest_in $inline --last 6us)" '3:sleeper / 5:sleeper'
+	done
+}
+
+test_call_that_began_before_a_window_is_not_blamed_for_what_it_called_then() {
+	local quick=() time
+
+	assemble program <<-'EOF'
+		function _start; call work; syscall; end _start
+		function work; jz 1f; call sleeper; 2: call work; jnz 2b; 1: ret; end work
+		function sleeper; syscall; wakes: ret; end sleeper
+	EOF
+	# After a wait of 20 us, the outer call of work() makes nine quick ones, which take 1 us each.
+	for time in {22..29}; do
+		quick+=("mtc:$time" tnt:TTT)
+	done
+	timed_trace pge:_start tnt:N pgd mtc:{1..20} pge:wakes tnt:T mtc:21 "${quick[@]}" mtc:30 tnt:TTNT pgd
+	equal "$(slowest_in --from 21us | tr ' ' '\n' | sort -rn | head -n 1)" 2:work
+}
+
 tail_call_out_of_the_filter() {
 	assemble program <<-'EOF'
 		function _start; call sort; returns: syscall; end _start
