@@ -150,12 +150,37 @@ static int check_format(const struct ipt_capture *capture, json_t *description)
 	return 0;
 }
 
-static int add_members(struct ipt_capture *capture, const json_t *list)
+/*
+ * A tool that rewrites a stream takes its block index out of the description, and need not know of
+ * the list of files. This adds the names of such a stream's events and former index to @names.
+ */
+static int note_rewritten_stream(struct ipt_capture *capture, const json_t *stream, json_t *names)
+{
+	const char *events = json_string_value(json_object_get(stream, "events"));
+	char index[PATH_MAX];
+
+	if (!events || json_object_get(stream, "blocks"))
+		return 0;
+	snprintf(index, sizeof(index), "%.*s.blocks", (int)strcspn(events, "."), events);
+	if (json_object_set_nocheck(names, events, json_true()) ||
+	    json_object_set_nocheck(names, index, json_true()))
+		return ipt_fail_memory();
+	capture->harmless_count++;
+	return ipt_capture_complain(
+		capture, "%s/%s and its trace are not verified, as the stream has no block index",
+		capture->path, events);
+}
+
+static int add_members(struct ipt_capture *capture, const json_t *list, const json_t *rewritten)
 {
 	for (size_t n = 0; n < json_array_size(list); n++) {
-		struct ipt_member *member = IPT_APPEND(capture->members, capture->member_count);
 		const json_t *entry = json_array_get(list, n);
+		const char *name = json_string_value(json_object_get(entry, "name"));
+		struct ipt_member *member;
 
+		if (name && json_object_get(rewritten, name))
+			continue;
+		member = IPT_APPEND(capture->members, capture->member_count);
 		if (member)
 			member->name = ipt_json_get_bytes(entry, "name");
 		if (!member || !member->name)
@@ -167,6 +192,18 @@ static int add_members(struct ipt_capture *capture, const json_t *list)
 		return ipt_capture_complain(capture, "%s/" CAPTURE_DESCRIPTION " lists no files",
 					    capture->path);
 	return 0;
+}
+
+static int read_file_list(struct ipt_capture *capture, const json_t *list, const json_t *streams)
+{
+	json_t *rewritten = json_object();
+	int error = rewritten ? 0 : ipt_fail_memory();
+
+	for (size_t n = 0; json_array_size(list) && n < json_array_size(streams) && !error; n++)
+		error = note_rewritten_stream(capture, json_array_get(streams, n), rewritten);
+	error = error ?: add_members(capture, list, rewritten);
+	json_decref(rewritten);
+	return error;
 }
 
 static int parse_description(struct ipt_capture *capture, json_t *description)
@@ -199,7 +236,7 @@ static int parse_description(struct ipt_capture *capture, json_t *description)
 	capture->failure = ipt_json_get_bytes(description, "failure");
 	capture->has_exact_records = json_integer_value(json_object_get(description, "version")) >
 				     1;
-	error = add_members(capture, json_object_get(description, "files"));
+	error = read_file_list(capture, json_object_get(description, "files"), streams);
 	for (size_t n = 0; n < json_array_size(streams) && !error; n++)
 		error = open_stream(capture, json_array_get(streams, n));
 	capture->lacks_cpus = capture->stream_count && capture->streams->cpu >= 0 &&

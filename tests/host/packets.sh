@@ -90,6 +90,20 @@ test_shortened_capture_is_noticed() {
 	contains err 'cpu0.pt has 16 bytes'
 }
 
+test_only_a_stream_without_a_block_index_goes_unverified_and_with_a_warning() {
+	cp -r "$IPT_TOP/tests/captures/v2" capture
+	truncate -s -32 capture/cpu0.events
+	rm capture/cpu0.blocks
+	exits 1 ipt check capture
+	contains err 'cpu0.events has 128 bytes, but 160 were recorded'
+	jq 'del(.streams[0].blocks)' "$IPT_TOP/tests/captures/v2/capture.json" >capture/capture.json
+	exits 0 ipt check capture
+	equal "$(cat err)" 'ipt: capture/cpu0.events and its trace are not verified, as the stream has no block index'
+	echo >>capture/mappings.jsonl
+	exits 1 ipt check capture
+	contains err 'mappings.jsonl has 649 bytes'
+}
+
 # The payloads look like an MTC, a PSB's start and a TNT. Each row has another length and alignment.
 test_rows_of_mtc_packets_are_counted_to_the_packet() {
 	local payloads=('\x59' '\x02' '\x06') row='' length
