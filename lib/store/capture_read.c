@@ -80,8 +80,10 @@ static int open_stream(struct ipt_capture *capture, json_t *entry)
 
 	if (json_unpack(entry, "{s:i, s:s, s:s, s?s, s?I}", "cpu", &cpu, "trace", &trace, "events",
 			&events, "blocks", &index, "size", &recorded))
-		return ipt_fail(-EINVAL, "%s: a stream lacks its cpu, trace or events",
-				capture->path);
+		return ipt_fail(
+			-EINVAL,
+			"%s: a stream lacks its cpu, trace or events, or its blocks or size has the wrong type",
+			capture->path);
 	stream = ipt_capture_add_stream(capture, cpu, "%s", trace);
 	if (!stream)
 		return ipt_fail_memory();
@@ -91,8 +93,8 @@ static int open_stream(struct ipt_capture *capture, json_t *entry)
 	if (!error && index && open_member(capture, index, &stream->index))
 		error = ipt_capture_complain(capture, "%s; %s cannot be verified", iptdev_error(),
 					     trace);
-	/* Version 1 lists no members, but a cut seldom falls between two events. */
-	if (!error && capture->is_complete && !capture->member_count &&
+	/* These events have no checksum, but a cut seldom falls between two of them. */
+	if (!error && capture->is_complete && (!capture->member_count || !index) &&
 	    stream->events.size % sizeof(struct ipt_event))
 		error = ipt_capture_complain(capture, "%s has been cut short", stream->events.name);
 	stream->recorded_size = recorded < 0 ? stream->trace.size : (uint64_t)recorded;

@@ -100,7 +100,9 @@ test_only_a_stream_without_a_block_index_goes_unverified_and_with_a_warning() {
 	exits 0 ipt check capture
 	equal "$(cat err)" 'ipt: capture/cpu0.events and its trace are not verified, as the stream has no block index'
 	echo >>capture/mappings.jsonl
+	truncate -s -7 capture/cpu0.events
 	exits 1 ipt check capture
+	contains err 'cpu0.events has been cut short'
 	contains err 'mappings.jsonl has 649 bytes'
 }
 
