@@ -20,24 +20,28 @@ static uint32_t innermost_of(const struct ipt_slots *slots, const struct ipt_sta
 }
 
 /*
- * The tracker charges runs and waits to a real call. This passes them on to the innermost in it,
- * unless they have ended at a @tsc before the window.
+ * The tracker charges runs and waits to a real call. This passes the latest, whose run has ended at
+ * @tsc, on to the innermost call in it, and notes whether they reach into the window.
  */
-static void take_runs(struct ipt_slots *slots, const struct ipt_frame *real, uint64_t tsc)
+static void take_runs(struct ipt_slots *slots, const struct ipt_stack *stack,
+		      const struct ipt_frame *real, uint64_t tsc)
 {
-	struct ipt_frame *inner = &slots->list[slots->list[real->ticket].innermost].frame;
+	struct ipt_slot *slot = &slots->list[slots->list[real->ticket].innermost];
+	struct ipt_frame *inner = &slot->frame;
 
-	if (tsc < slots->from_tsc)
-		return;
 	inner->longest_run = topa_max(inner->longest_run, real->longest_run);
-	inner->longest_wait = topa_max(inner->longest_wait, real->longest_wait);
+	if (tsc >= slots->from_tsc)
+		slot->run_in_window = topa_max(slot->run_in_window, real->longest_run);
+	if (stack->on_since >= slots->from_tsc)
+		inner->longest_wait = topa_max(inner->longest_wait, real->longest_wait);
 }
 
-static void move_runs(struct ipt_slots *slots, struct ipt_frame *real, uint64_t tsc)
+static void move_runs(struct ipt_slots *slots, const struct ipt_stack *stack,
+		      struct ipt_frame *real, uint64_t tsc)
 {
 	if (!slots->queue->stalls)
 		return;
-	take_runs(slots, real, tsc);
+	take_runs(slots, stack, real, tsc);
 	real->longest_run = 0;
 	real->longest_wait = 0;
 }
@@ -64,8 +68,9 @@ static void begin_call(struct ipt_call_sink *sink, const struct ipt_stack *stack
 	struct ipt_slots *slots = &((struct ipt_details *)sink)->slots;
 	struct iptflow_call call;
 
+	/* This call ends a run of its caller, and only now is it known when that was. */
 	if (frame[-1].shown)
-		move_runs(slots, &stack->frames[frame[-1].shown], frame->start);
+		move_runs(slots, stack, &stack->frames[frame[-1].shown], frame->start);
 	ipt_describe_frame(&call, frame, IPTFLOW_CALL_BEGINS);
 	call.caller = innermost_of(slots, stack, frame - 1);
 	call.from = origin_of(slots, frame);
@@ -91,7 +96,7 @@ static void end_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 	uint32_t real = frame->ticket;
 
 	if (slots->queue->stalls)
-		take_runs(slots, frame, tsc);
+		take_runs(slots, stack, frame, tsc);
 	while (slots->list[real].innermost != real)
 		leave_inlined(slots, stack, real, tsc, marks);
 	slots->list[real].call.caller = caller ? slots->list[caller->ticket].innermost : 0;
@@ -121,7 +126,7 @@ static void move_to(struct ipt_slots *slots, const struct ipt_thread *thread,
 	uint32_t real = frame->ticket;
 
 	ipt_stack_end_run(stack, tsc);
-	move_runs(slots, stack->top, tsc);
+	move_runs(slots, stack, stack->top, tsc);
 	while ((now = inlined_in(slots, real)) && at_depth(segment->inlined, now->depth) != now)
 		leave_inlined(slots, stack, real, tsc, 0);
 	while (segment->inlined && now != segment->inlined) {

@@ -80,7 +80,8 @@ static void end_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 	if (queue->stalls) {
 		ipt_describe_frame(&whole, frame, IPTFLOW_CALL_WHOLE);
 		describe_end(&whole, stack, frame, tsc);
-		ipt_stalls_add(queue->stalls, stack, &whole, frame, caller, false);
+		ipt_stalls_rank(queue->stalls, stack, &whole, frame, caller,
+				ipt_stalls_measure(queue->stalls, stack, &whole, frame, caller));
 	}
 	if (!frame->ticket || queue->order == IPTFLOW_STARTS_ONLY)
 		return;

@@ -82,6 +82,7 @@ uint32_t ipt_slots_open(struct ipt_slots *slots, const struct ipt_stack *stack,
 	slot->position = call->address;
 	slot->untraced = stack->untraced;
 	slot->told_tsc = slot->call.start_tsc;
+	slot->run_in_window = 0;
 	slot->is_told = false;
 	if (slots->queue->stalls)
 		slot->frame = (struct ipt_frame){ .function = function,
@@ -125,6 +126,23 @@ static bool waits_through_window(struct ipt_slots *slots, const struct iptflow_c
 	return ipt_slots_thread(slots, call->thread)->runs_after_window;
 }
 
+/* Calls before the window count for the usual durations, so stalls are as in the whole trace. */
+static void rank_call(struct ipt_slots *slots, const struct ipt_stack *stack, struct ipt_slot *slot)
+{
+	struct ipt_stalls *stalls = slots->queue->stalls;
+	struct iptflow_call *call = &slot->call;
+	struct ipt_frame *caller = call->caller ? &slots->list[call->caller].frame : NULL;
+	uint64_t stall = ipt_stalls_measure(stalls, stack, call, &slot->frame, caller);
+
+	if (!slot->is_told)
+		return;
+	/* What has made a call take longer than usual could lie before the window. */
+	if (call->start_tsc < slots->from_tsc)
+		stall = slot->run_in_window;
+	call->kind = IPTFLOW_CALL_WHOLE;
+	ipt_stalls_rank(stalls, stack, call, &slot->frame, caller, stall);
+}
+
 void ipt_slots_close(struct ipt_slots *slots, const struct ipt_stack *stack, uint32_t number,
 		     uint64_t tsc, unsigned int marks)
 {
@@ -139,12 +157,8 @@ void ipt_slots_close(struct ipt_slots *slots, const struct ipt_stack *stack, uin
 	call->end_tsc = space_out(slots, call->thread, number, tsc);
 	call->untraced = stack->untraced - slot->untraced;
 	caller->told_tsc = call->end_tsc;
-	if (slot->is_told && slots->queue->stalls) {
-		call->kind = IPTFLOW_CALL_WHOLE;
-		ipt_stalls_add(slots->queue->stalls, stack, call, &slot->frame,
-			       call->caller ? &caller->frame : NULL,
-			       call->start_tsc < slots->from_tsc);
-	}
+	if (slots->queue->stalls)
+		rank_call(slots, stack, slot);
 	ipt_call_queue_end(slots->queue, call);
 	slot->serial = 0;
 	slot->link = slots->first_free;

@@ -20,6 +20,7 @@
  * @position: for a real call, its latest instruction
  * @untraced: its stack's untraced time when it began
  * @told_tsc: the latest time that has been given to its start or to the end of a callee
+ * @run_in_window: the longest of its runs that end in the window
  * @is_told: whether the queue has its start
  * @link: the next free slot; or while starts that were held back are told, the callee
  * @frame: for the rankings, which know only frames
@@ -32,6 +33,7 @@ struct ipt_slot {
 	uint64_t position;
 	uint64_t untraced;
 	uint64_t told_tsc;
+	uint64_t run_in_window;
 	bool is_told;
 	uint32_t link;
 	struct ipt_frame frame;

@@ -120,6 +120,7 @@ struct ipt_wait {
  * @serials: the latest frame's serial
  * @untraced: the ticks for which it has been suspended or not traced
  * @off_since: since when that has been so, or 0
+ * @on_since: when its latest such time ended, or 0
  * @run_start: the time of its latest call or return
  * @untraced_before_run: @untraced at that time
  * @doubt: an enum iptflow_doubt, for the frames with IPT_FRAME_DOUBT
@@ -145,6 +146,7 @@ struct ipt_stack {
 	uint64_t serials;
 	uint64_t untraced;
 	uint64_t off_since;
+	uint64_t on_since;
 	uint64_t run_start;
 	uint64_t untraced_before_run;
 	uint8_t doubt;
@@ -247,6 +249,20 @@ static inline uint32_t ipt_stack_real(const struct ipt_stack *stack, uint32_t le
  * Return: The level of the innermost of them that has @role, or 0.
  */
 uint32_t ipt_stack_find_role(const struct ipt_stack *stack, uint32_t level, uint8_t role);
+
+/**
+ * ipt_stack_end_wait() - Add the time for which a stack has been suspended or not traced, if it has
+ * @stack: the stack
+ * @tsc: the time now, at which it is traced again
+ */
+static inline void ipt_stack_end_wait(struct ipt_stack *stack, uint64_t tsc)
+{
+	if (!stack->off_since)
+		return;
+	stack->untraced += tsc - stack->off_since;
+	stack->off_since = 0;
+	stack->on_since = tsc;
+}
 
 /**
  * ipt_stack_end_run() - Charge the time since the latest call or return to the innermost call

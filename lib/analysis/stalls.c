@@ -7,6 +7,8 @@
 /* A function needs this many calls before it has a usual duration. */
 #define FEWEST_CALLS 8
 #define HISTORY_BITS 16
+/* A function loses its history to another only if so many places in a row are taken. */
+#define MOST_PROBES 16
 
 /* The calls of one function so far. */
 struct history {
@@ -79,26 +81,46 @@ static uint64_t larger(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
-void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
-		    const struct iptflow_call *call, const struct ipt_frame *frame,
-		    struct ipt_frame *caller, bool is_partial)
+static struct history *history_of(struct ipt_stalls *stalls, uint64_t function)
 {
-	struct history *history = &stalls->histories[ipt_hash(frame->function, HISTORY_BITS)];
+	size_t first = ipt_hash(function, HISTORY_BITS);
+	struct history *history;
+
+	for (size_t n = 0; n < MOST_PROBES; n++) {
+		history = &stalls->histories[(first + n) % (1 << HISTORY_BITS)];
+		if (history->function == function)
+			return history;
+		if (!history->function)
+			break;
+	}
+	*history = (struct history){ .function = function };
+	return history;
+}
+
+/* In the kernel, every wait lies in the tracer's driver. So it counts for the user's call. */
+static bool wait_is_callers(const struct ipt_stack *stack, const struct iptflow_call *call,
+			    const struct ipt_frame *caller)
+{
 	/* A stack's first frame is its root, and the next one is its outermost call. */
-	bool began_in_user_code = !ipt_is_kernel(stack->frames[1].address);
-	/* In the kernel, every wait lies in the tracer's driver. So it counts for the user's call. */
-	bool wait_is_callers = caller && ipt_is_kernel(call->address) && began_in_user_code;
-	uint64_t end_tsc = wait_is_callers ? call->end_tsc - call->untraced : call->end_tsc;
+	return caller && ipt_is_kernel(call->address) && !ipt_is_kernel(stack->frames[1].address);
+}
+
+uint64_t ipt_stalls_measure(struct ipt_stalls *stalls, const struct ipt_stack *stack,
+			    const struct iptflow_call *call, const struct ipt_frame *frame,
+			    struct ipt_frame *caller)
+{
+	uint64_t end_tsc =
+		call->end_tsc - (wait_is_callers(stack, call, caller) ? call->untraced : 0);
 	uint64_t duration = larger(end_tsc, call->start_tsc) - call->start_tsc;
 	uint64_t ticks = frame->longest_run;
 	/* The longest stall inside a call is not counted against it again. */
 	uint64_t own = larger(duration, frame->inner_stall) - frame->inner_stall;
 
 	if (!call->start_tsc)
-		return;
-	if (history->function != frame->function)
-		*history = (struct history){ .function = frame->function };
-	if (!is_partial && !(call->marks & IPTFLOW_MARK_UNSURE_END)) {
+		return 0;
+	if (!(call->marks & IPTFLOW_MARK_UNSURE_END)) {
+		struct history *history = history_of(stalls, frame->function);
+
 		/* The division is needed only if it can change the outcome. */
 		if (history->calls >= FEWEST_CALLS && own > ticks) {
 			uint64_t usual = history->ticks / history->calls;
@@ -111,8 +133,17 @@ void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
 	if (caller)
 		caller->inner_stall =
 			larger(caller->inner_stall, larger(ticks, frame->inner_stall));
-	rank(stalls, IPTFLOW_STALLS, ticks, call, caller);
-	if (wait_is_callers)
+	return ticks;
+}
+
+void ipt_stalls_rank(struct ipt_stalls *stalls, const struct ipt_stack *stack,
+		     const struct iptflow_call *call, const struct ipt_frame *frame,
+		     struct ipt_frame *caller, uint64_t stall)
+{
+	if (!call->start_tsc)
+		return;
+	rank(stalls, IPTFLOW_STALLS, stall, call, caller);
+	if (wait_is_callers(stack, call, caller))
 		caller->longest_wait = larger(caller->longest_wait, frame->longest_wait);
 	else
 		rank(stalls, IPTFLOW_WAITS, frame->longest_wait, call, caller);

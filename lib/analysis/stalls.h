@@ -16,17 +16,31 @@ struct ipt_stalls;
 struct ipt_stalls *ipt_stalls_new(size_t wanted);
 
 /**
- * ipt_stalls_add() - Rank a call that has ended
+ * ipt_stalls_measure() - Find the stall of a call that has ended, and add to its function's history
+ * @stalls: the rankings
+ * @stack: the stack that still has the call
+ * @call: the call, with its end
+ * @frame: its frame
+ * @caller: its caller's, whose inner_stall this updates; or NULL
+ *
+ * Return: The stall in ticks.
+ */
+uint64_t ipt_stalls_measure(struct ipt_stalls *stalls, const struct ipt_stack *stack,
+			    const struct iptflow_call *call, const struct ipt_frame *frame,
+			    struct ipt_frame *caller);
+
+/**
+ * ipt_stalls_rank() - Rank a call that has ended, by its stall and by its wait
  * @stalls: the rankings
  * @stack: the stack that still has the call
  * @call: the call, as IPTFLOW_CALL_WHOLE
  * @frame: its frame
- * @caller: its caller's, whose inner_stall and longest_wait this updates; or NULL
- * @is_partial: whether it began before the window. Its duration then says nothing of a stall in that.
+ * @caller: its caller's, whose longest_wait this updates; or NULL
+ * @stall: in ticks
  */
-void ipt_stalls_add(struct ipt_stalls *stalls, const struct ipt_stack *stack,
-		    const struct iptflow_call *call, const struct ipt_frame *frame,
-		    struct ipt_frame *caller, bool is_partial);
+void ipt_stalls_rank(struct ipt_stalls *stalls, const struct ipt_stack *stack,
+		     const struct iptflow_call *call, const struct ipt_frame *frame,
+		     struct ipt_frame *caller, uint64_t stall);
 
 /**
  * ipt_stalls_list() - Do the work of iptflow_calls_slowest()

@@ -205,9 +205,7 @@ void ipt_thread_switch(struct ipt_thread *thread, struct ipt_stack *stack)
 		thread->moved_to = stack->off_since;
 		thread->tsc = stack->off_since;
 	}
-	if (stack->off_since)
-		stack->untraced += thread->tsc - stack->off_since;
-	stack->off_since = 0;
+	ipt_stack_end_wait(stack, thread->tsc);
 	thread->doubt_address = 0;
 	if (thread->told == IPT_TOLD_UNKNOWN)
 		thread->told = IPT_TOLD_STALE;

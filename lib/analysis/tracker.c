@@ -260,11 +260,7 @@ static void turn_off(struct ipt_thread *thread)
 
 static void turn_on(struct ipt_thread *thread, enum ipt_arrival arrival, uint64_t address)
 {
-	struct ipt_stack *stack = thread->stack;
-
-	if (stack->off_since)
-		stack->untraced += thread->tsc - stack->off_since;
-	stack->off_since = 0;
+	ipt_stack_end_wait(thread->stack, thread->tsc);
 	thread->is_aborting = false;
 	if (thread->arrival != IPT_FROM_NOWHERE && thread->arrival != IPT_FROM_UNKNOWN_CODE)
 		thread->arrival = arrival;

@@ -95,6 +95,27 @@ test_window_ranks_the_runs_and_waits_that_reach_into_it_and_no_others() {
 	done
 }
 
+test_wait_that_is_over_before_a_window_is_left_out_though_its_run_goes_on() {
+	assemble program <<<'function _start; call sleeper; syscall; end _start
+		function sleeper; syscall; wakes: jz wakes; ret; end sleeper'
+	timed_trace pge:_start pgd mtc:{1..50} pge:wakes tnt:T mtc:{51..60} tnt:NT pgd
+	equal "$(slowest_in --from 45us)" '10:sleeper / 50:sleeper'
+	equal "$(slowest_in --from 55us)" 10:sleeper
+}
+
+test_call_in_a_window_is_compared_with_those_before_the_window() {
+	local quick=() time
+
+	assemble program <<<'function _start; call sleeper; jz _start; syscall; end _start
+		function sleeper; syscall; wakes: ret; end sleeper'
+	# Eight calls take 1 us each, and the ninth takes 12 us.
+	for time in {1..8}; do
+		quick+=(pgd "mtc:$time" pge:wakes tnt:TT)
+	done
+	timed_trace pge:_start "${quick[@]}" pgd mtc:{9..20} pge:wakes tnt:TN pgd
+	equal "$(slowest_in --from 8us | cut -d/ -f1)" '11:sleeper '
+}
+
 test_call_that_began_before_a_window_is_not_blamed_for_what_it_called_then() {
 	local quick=() time
 
