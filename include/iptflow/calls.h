@@ -234,6 +234,9 @@ struct iptflow_slow_call {
  * @ranking: what to rank them by
  * @list: receives an array with the slowest first, valid up to the next read
  *
+ * Calls whose starts the trace lacks are not ranked. If there can be any, iptflow_next_warning()
+ * says so after the last read.
+ *
  * Return: The array's length.
  */
 size_t iptflow_calls_slowest(struct iptflow_calls *calls, enum iptflow_ranking ranking,

@@ -10,6 +10,7 @@
 #include "lib/flow/stack_loads.h"
 #include "calls.h"
 #include "details.h"
+#include "tracker.h"
 
 #define MOST_SLOWEST (1 << 20)
 
@@ -176,7 +177,13 @@ void ipt_calls_divert(struct iptflow_calls *calls, struct ipt_call_sink *sink)
 
 int iptflow_calls_read(struct iptflow_calls *calls, const struct iptflow_call **list)
 {
-	return ipt_call_queue_read(&calls->queue, list);
+	int count = ipt_call_queue_read(&calls->queue, list);
+
+	if (count || !calls->queue.stalls || !ipt_tracker_lacks_starts(calls->queue.tracker))
+		return count;
+	return ipt_flow_warn(
+		calls->flow,
+		"calls whose starts the trace lacks are not ranked; ipt report has their time");
 }
 
 size_t iptflow_calls_slowest(struct iptflow_calls *calls, enum iptflow_ranking ranking,

@@ -573,6 +573,16 @@ struct ipt_tracker *ipt_tracker_new(const struct ipt_flow_source *source,
 	return tracker;
 }
 
+bool ipt_tracker_lacks_starts(const struct ipt_tracker *tracker)
+{
+	const struct ipt_program_view *view;
+
+	for (size_t cursor = 0; (view = ipt_table_next(&tracker->views, &cursor));)
+		if (view->is_partial)
+			return true;
+	return false;
+}
+
 void ipt_tracker_free(struct ipt_tracker *tracker)
 {
 	if (!tracker)

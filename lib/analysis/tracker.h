@@ -37,6 +37,14 @@ struct ipt_tracker *ipt_tracker_new(const struct ipt_flow_source *source,
 int ipt_tracker_step(struct ipt_tracker *tracker);
 
 /**
+ * ipt_tracker_lacks_starts() - Tell whether calls can have begun where the trace does not show it
+ * @tracker: the tracker
+ *
+ * Return: true if a program so far was first seen midway, or trace of one of its threads is missing.
+ */
+bool ipt_tracker_lacks_starts(const struct ipt_tracker *tracker);
+
+/**
  * ipt_tracker_free() - Free a tracker, without telling its sink any more
  * @tracker: may be NULL
  */

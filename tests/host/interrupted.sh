@@ -132,6 +132,16 @@ test_call_that_began_before_a_window_is_not_blamed_for_what_it_called_then() {
 	equal "$(slowest_in --from 21us | tr ' ' '\n' | sort -rn | head -n 1)" 2:work
 }
 
+test_ranking_warns_only_of_a_trace_that_begins_inside_calls() {
+	assemble program <<<'function _start; call sleeper; syscall; end _start
+		function sleeper; syscall; wakes: ret; end sleeper'
+	timed_trace pge:_start pgd mtc:{1..5} pge:wakes tnt:T pgd
+	equal "$(slowest_in) $(cat err)" '/ 5:sleeper '
+	timed_trace pge:wakes tip:_start+5 pgd
+	slowest_in >/dev/null
+	contains err 'calls whose starts the trace lacks are not ranked'
+}
+
 tail_call_out_of_the_filter() {
 	assemble program <<-'EOF'
 		function _start; call sort; returns: syscall; end _start
