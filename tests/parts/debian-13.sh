@@ -21,7 +21,8 @@ inside() {
 		mount --rbind /dev "$0/dev"
 		mount --rbind /sys "$0/sys"
 		cd "$0" && pivot_root . mnt && umount -l /mnt && cd /root/ipt && "$@"' "$1" \
-		env -u IPT_SOAK -u IPT_TOP -u IPT_OUT -u XDG_CACHE_HOME HOME=/root PATH=/usr/sbin:/usr/bin "${@:2}"
+		env -u IPT_SOAK -u IPT_STRESS_SECONDS -u IPT_TOP -u IPT_OUT -u XDG_CACHE_HOME \
+		HOME=/root PATH=/usr/sbin:/usr/bin "${@:2}"
 }
 
 part() {
