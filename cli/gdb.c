@@ -90,6 +90,11 @@ static int take_history(void *histories, const struct iptflow_batch *batch)
 	return ipt_histories_take(histories, batch);
 }
 
+static bool has_crashed(const struct iptflow_thread *thread, const struct iptflow_crash *crash)
+{
+	return crash->tid ? thread->tid == crash->tid : thread->cpu == crash->cpu;
+}
+
 static const struct ipt_history *choose_thread(const struct ipt_histories *histories,
 					       const struct iptflow_crash *crash)
 {
@@ -100,8 +105,7 @@ static const struct ipt_history *choose_thread(const struct ipt_histories *histo
 
 		if (!history->span_count)
 			continue;
-		if (crash && (crash->tid ? history->thread->tid == crash->tid :
-					   history->thread->cpu == crash->cpu))
+		if (crash && has_crashed(history->thread, crash))
 			return history;
 		first = first ?: history;
 	}
@@ -226,6 +230,8 @@ static int run(int argc, char **argv)
 	ipt_histories_finish(&histories, choose_thread(&histories, crash)->code);
 	replay.current = choose_thread(&histories, crash);
 	input_print_warnings();
+	if (crash && !has_crashed(replay.current->thread, crash))
+		warn("gdb starts in a thread that has not crashed, as it gets no trace of the one that has");
 	warn_of_limits(&histories);
 
 	add_argument(text_of("gdb"));

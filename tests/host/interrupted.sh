@@ -180,6 +180,22 @@ test_time_before_the_oldest_trace_is_charged_to_no_function() {
 	equal "$(jq -c '.functions[] | [.instructions, .self_ns]' out)" '[4,0]'
 }
 
+test_gdb_says_when_it_cannot_start_in_the_thread_that_crashed() {
+	local crashed
+
+	assemble program <<<'function _start; nop; syscall; end _start'
+	for crashed in 8 9; do
+		rm -rf capture
+		begin_capture
+		printf '{"type":"signal","tsc":"0x2000","pid":7,"tid":%d,"signal":11,"code":1,"address":"0x0"}\n' \
+			"$crashed" >>capture/mappings.jsonl
+		tid=8 switch_in 1000 psb tsc:1000 psbend mode:64 pge:_start pgd
+		end_capture
+		exits 0 ipt gdb capture -- -batch
+		equal "$(grep -c 'gdb starts in a thread that has not crashed' err)" $((crashed != 8))
+	done
+}
+
 test_new_thread_with_an_old_id_does_not_go_on_in_the_calls_of_the_dead_one() {
 	assemble program <<-'EOF'
 		function _start; nop; cloned: call work; end _start
