@@ -57,11 +57,8 @@ static __attribute__((noinline)) void misbehave(void)
 static __attribute__((noinline)) void step(long number)
 {
 	if (++steps[number] > 200 && number == guilty && steps[0] && steps[1] && steps[2] &&
-	    steps[3]) {
-		/* If it were preempted between its fault and its signal, the others could fill the ring. */
-		sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	    steps[3])
 		misbehave();
-	}
 	for (volatile int n = 0; n < 20; n++)
 		continue;
 }
