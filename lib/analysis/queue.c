@@ -78,10 +78,16 @@ static void end_call(struct ipt_call_sink *sink, const struct ipt_stack *stack,
 	struct iptflow_call *call, whole;
 
 	if (queue->stalls) {
+		uint64_t stall;
+		int error;
+
 		ipt_describe_frame(&whole, frame, IPTFLOW_CALL_WHOLE);
 		describe_end(&whole, stack, frame, tsc);
-		ipt_stalls_rank(queue->stalls, stack, &whole, frame, caller,
-				ipt_stalls_measure(queue->stalls, stack, &whole, frame, caller));
+		error = ipt_stalls_measure(queue->stalls, stack, &whole, frame, caller, &stall);
+		if (error)
+			queue->error = error;
+		else
+			ipt_stalls_rank(queue->stalls, stack, &whole, frame, caller, stall);
 	}
 	if (!frame->ticket || queue->order == IPTFLOW_STARTS_ONLY)
 		return;
@@ -194,7 +200,7 @@ int ipt_call_queue_read(struct ipt_call_queue *queue, const struct iptflow_call 
 void ipt_call_queue_free(struct ipt_call_queue *queue)
 {
 	ipt_tracker_free(queue->tracker);
-	free(queue->stalls);
+	ipt_stalls_free(queue->stalls);
 	free(queue->ready);
 	free(queue->ring);
 }

@@ -132,9 +132,12 @@ static void rank_call(struct ipt_slots *slots, const struct ipt_stack *stack, st
 	struct ipt_stalls *stalls = slots->queue->stalls;
 	struct iptflow_call *call = &slot->call;
 	struct ipt_frame *caller = call->caller ? &slots->list[call->caller].frame : NULL;
-	uint64_t stall = ipt_stalls_measure(stalls, stack, call, &slot->frame, caller);
+	uint64_t stall;
+	int error = ipt_stalls_measure(stalls, stack, call, &slot->frame, caller, &stall);
 
-	if (!slot->is_told)
+	if (error)
+		slots->queue->error = error;
+	if (error || !slot->is_told)
 		return;
 	/* What has made a call take longer than usual could lie before the window. */
 	if (call->start_tsc < slots->from_tsc)

@@ -2,17 +2,16 @@
 #include <stdlib.h>
 
 #include "addresses.h"
+#include "lib/base/array.h"
 #include "stalls.h"
+#include "table.h"
 
 /* A function needs this many calls before it has a usual duration. */
 #define FEWEST_CALLS 8
-#define HISTORY_BITS 16
-/* A function loses its history to another only if so many places in a row are taken. */
-#define MOST_PROBES 16
 
 /* The calls of one function so far. */
 struct history {
-	uint64_t function;
+	struct ipt_key function;
 	uint64_t calls;
 	uint64_t ticks;
 };
@@ -27,7 +26,7 @@ struct ranking {
 struct ipt_stalls {
 	size_t wanted;
 	struct ranking rankings[2];
-	struct history histories[1 << HISTORY_BITS];
+	struct ipt_table histories;
 	/* Each ranking has room for twice what is wanted. */
 	struct iptflow_slow_call room[];
 };
@@ -81,22 +80,6 @@ static uint64_t larger(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
-static struct history *history_of(struct ipt_stalls *stalls, uint64_t function)
-{
-	size_t first = ipt_hash(function, HISTORY_BITS);
-	struct history *history;
-
-	for (size_t n = 0; n < MOST_PROBES; n++) {
-		history = &stalls->histories[(first + n) % (1 << HISTORY_BITS)];
-		if (history->function == function)
-			return history;
-		if (!history->function)
-			break;
-	}
-	*history = (struct history){ .function = function };
-	return history;
-}
-
 /* In the kernel, every wait lies in the tracer's driver. So it counts for the user's call. */
 static bool wait_is_callers(const struct ipt_stack *stack, const struct iptflow_call *call,
 			    const struct ipt_frame *caller)
@@ -105,9 +88,9 @@ static bool wait_is_callers(const struct ipt_stack *stack, const struct iptflow_
 	return caller && ipt_is_kernel(call->address) && !ipt_is_kernel(stack->frames[1].address);
 }
 
-uint64_t ipt_stalls_measure(struct ipt_stalls *stalls, const struct ipt_stack *stack,
-			    const struct iptflow_call *call, const struct ipt_frame *frame,
-			    struct ipt_frame *caller)
+int ipt_stalls_measure(struct ipt_stalls *stalls, const struct ipt_stack *stack,
+		       const struct iptflow_call *call, const struct ipt_frame *frame,
+		       struct ipt_frame *caller, uint64_t *stall)
 {
 	uint64_t end_tsc =
 		call->end_tsc - (wait_is_callers(stack, call, caller) ? call->untraced : 0);
@@ -116,11 +99,15 @@ uint64_t ipt_stalls_measure(struct ipt_stalls *stalls, const struct ipt_stack *s
 	/* The longest stall inside a call is not counted against it again. */
 	uint64_t own = larger(duration, frame->inner_stall) - frame->inner_stall;
 
+	*stall = 0;
 	if (!call->start_tsc)
 		return 0;
 	if (!(call->marks & IPTFLOW_MARK_UNSURE_END)) {
-		struct history *history = history_of(stalls, frame->function);
+		struct history *history = ipt_table_get(&stalls->histories,
+							IPT_KEY(frame->function), sizeof(*history));
 
+		if (!history)
+			return ipt_fail_memory();
 		/* The division is needed only if it can change the outcome. */
 		if (history->calls >= FEWEST_CALLS && own > ticks) {
 			uint64_t usual = history->ticks / history->calls;
@@ -133,7 +120,8 @@ uint64_t ipt_stalls_measure(struct ipt_stalls *stalls, const struct ipt_stack *s
 	if (caller)
 		caller->inner_stall =
 			larger(caller->inner_stall, larger(ticks, frame->inner_stall));
-	return ticks;
+	*stall = ticks;
+	return 0;
 }
 
 void ipt_stalls_rank(struct ipt_stalls *stalls, const struct ipt_stack *stack,
@@ -157,4 +145,11 @@ size_t ipt_stalls_list(struct ipt_stalls *stalls, enum iptflow_ranking which,
 	prune(ranking, stalls->wanted);
 	*list = ranking->list;
 	return ranking->count;
+}
+
+void ipt_stalls_free(struct ipt_stalls *stalls)
+{
+	if (stalls)
+		ipt_table_free(&stalls->histories);
+	free(stalls);
 }

@@ -11,7 +11,7 @@ struct ipt_stalls;
  * ipt_stalls_new() - Make two empty rankings
  * @wanted: how many calls each is to hold, from 1 up
  *
- * Return: The rankings, to be freed with free(); or NULL without memory.
+ * Return: The rankings, or NULL without memory.
  */
 struct ipt_stalls *ipt_stalls_new(size_t wanted);
 
@@ -22,12 +22,13 @@ struct ipt_stalls *ipt_stalls_new(size_t wanted);
  * @call: the call, with its end
  * @frame: its frame
  * @caller: its caller's, whose inner_stall this updates; or NULL
+ * @stall: receives the stall in ticks, or 0 on failure
  *
- * Return: The stall in ticks.
+ * Return: 0 or -ENOMEM.
  */
-uint64_t ipt_stalls_measure(struct ipt_stalls *stalls, const struct ipt_stack *stack,
-			    const struct iptflow_call *call, const struct ipt_frame *frame,
-			    struct ipt_frame *caller);
+int ipt_stalls_measure(struct ipt_stalls *stalls, const struct ipt_stack *stack,
+		       const struct iptflow_call *call, const struct ipt_frame *frame,
+		       struct ipt_frame *caller, uint64_t *stall);
 
 /**
  * ipt_stalls_rank() - Rank a call that has ended, by its stall and by its wait
@@ -52,5 +53,11 @@ void ipt_stalls_rank(struct ipt_stalls *stalls, const struct ipt_stack *stack,
  */
 size_t ipt_stalls_list(struct ipt_stalls *stalls, enum iptflow_ranking which,
 		       const struct iptflow_slow_call **list);
+
+/**
+ * ipt_stalls_free() - Free the rankings
+ * @stalls: may be NULL
+ */
+void ipt_stalls_free(struct ipt_stalls *stalls);
 
 #endif
