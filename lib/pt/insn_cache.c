@@ -3,11 +3,11 @@
  * Remembers what the classifier has said of an instruction's head: its prefixes, opcode, ModRM
  * and SIB. No head begins with another, so at most one of an instruction's beginnings is one.
  */
-#include <endian.h>
 #include <string.h>
 
 #include "insn.h"
 #include "lib/base/compiler.h"
+#include "lib/base/word.h"
 #include "topa/types.h"
 
 #define LONGEST_HEAD 5
@@ -63,8 +63,7 @@ int ipt_insn_decode_cached(struct ipt_insn_cache *cache, struct ipt_insn *insn,
 
 	if (size < LONGEST_INSN)
 		return ipt_insn_decode(insn, bytes, size, address, mode);
-	memcpy(&word, bytes, sizeof(word));
-	word = le64toh(word);
+	word = load_word(bytes);
 	/* Trying all sizes costs less than a branch that guesses wrong. */
 #pragma GCC unroll 5
 	for (unsigned int head_size = 1; head_size <= LONGEST_HEAD; head_size++) {

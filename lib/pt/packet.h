@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "lib/base/word.h"
+
 #define PSB_SIZE 16
 #define PSB_BYTES "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define OVF_SIZE 2
@@ -121,9 +123,9 @@ static inline void ipt_packet_skip_pads(struct ipt_packet_reader *reader)
 	size_t offset = reader->offset;
 
 	for (uint64_t word; offset + sizeof(word) <= reader->size; offset += sizeof(word)) {
-		memcpy(&word, reader->data + offset, sizeof(word));
+		word = load_word(reader->data + offset);
 		if (word) {
-			reader->offset = offset + __builtin_ctzll(le64toh(word)) / 8;
+			reader->offset = offset + __builtin_ctzll(word) / 8;
 			return;
 		}
 	}

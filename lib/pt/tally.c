@@ -63,8 +63,7 @@ struct walk {
 	struct span spans[SPANS];
 	size_t count;
 	size_t claimed;
-	/* A lane with no span left is idle, and stands on a packet that is not in the table. */
-	size_t idle;
+	/* A lane with no span left stands on a packet that is not in the table. */
 	struct span *span[LANES];
 	const uint8_t *at[LANES];
 	/* Element N of the lanes' vectors adds up in total[N % 4][N / 4]. */
@@ -213,7 +212,6 @@ static bool refill_lane(struct walk *walk, size_t lane)
 			span = walk->claimed < walk->count ? &walk->spans[walk->claimed++] : NULL;
 			walk->span[lane] = span;
 			walk->at[lane] = (const uint8_t *)PSB_BYTES;
-			walk->idle += !span;
 			if (!span)
 				return true;
 			continue;
@@ -261,15 +259,18 @@ static void step_lanes(struct walk *walk)
 
 static bool walk_spans(struct walk *walk)
 {
-	for (size_t lane = 0; lane < LANES; lane++)
-		if (!refill_lane(walk, lane))
-			return false;
 	for (;;) {
-		for (size_t lane = 0; lane < LANES; lane++)
-			if (walk->span[lane] && !can_step(walk->span[lane], walk->at[lane]) &&
-			    !refill_lane(walk, lane))
+		bool is_busy = false;
+
+		for (size_t lane = 0; lane < LANES; lane++) {
+			const struct span *span = walk->span[lane];
+			bool goes_on = span && can_step(span, walk->at[lane]);
+
+			if (!goes_on && !refill_lane(walk, lane))
 				return false;
-		if (walk->idle == LANES)
+			is_busy |= walk->span[lane] != NULL;
+		}
+		if (!is_busy)
 			return true;
 		step_lanes(walk);
 	}
