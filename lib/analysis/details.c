@@ -20,8 +20,8 @@ static uint32_t innermost_of(const struct ipt_slots *slots, const struct ipt_sta
 }
 
 /*
- * The tracker charges runs and waits to a real call. This passes the latest, whose run has ended at
- * @tsc, on to the innermost call in it, and notes whether they reach into the window.
+ * The tracker charges runs and waits to a real call. This passes those of the run that has ended at
+ * @tsc on to the innermost inlined call in it, if it has one. Only what ends in the window is ranked.
  */
 static void take_runs(struct ipt_slots *slots, const struct ipt_stack *stack,
 		      const struct ipt_frame *real, uint64_t tsc)
@@ -68,7 +68,7 @@ static void begin_call(struct ipt_call_sink *sink, const struct ipt_stack *stack
 	struct ipt_slots *slots = &((struct ipt_details *)sink)->slots;
 	struct iptflow_call call;
 
-	/* This call ends a run of its caller, and only now is it known when that was. */
+	/* This call ends a run of its caller. The frame keeps no time for that, so it is taken now. */
 	if (frame[-1].shown)
 		move_runs(slots, stack, &stack->frames[frame[-1].shown], frame->start);
 	ipt_describe_frame(&call, frame, IPTFLOW_CALL_BEGINS);

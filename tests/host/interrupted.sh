@@ -124,7 +124,7 @@ test_call_that_began_before_a_window_is_not_blamed_for_what_it_called_then() {
 		function work; jz 1f; call sleeper; 2: call work; jnz 2b; 1: ret; end work
 		function sleeper; syscall; wakes: ret; end sleeper
 	EOF
-	# After a wait of 20 us, the outer call of work() makes nine quick ones, which take 1 us each.
+	# After a wait of 20 us, the outer call of work() makes nine quick ones. The longest takes 2 us.
 	for time in {22..29}; do
 		quick+=("mtc:$time" tnt:TTT)
 	done
