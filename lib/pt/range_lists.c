@@ -4,6 +4,8 @@
 #include "range_lists.h"
 
 #define MOST_RANGES 24
+/* Most lists have no more ranges than this. */
+#define SHORT_LIST 4
 
 /* The end of an item, in two words: its count, and then the rest from its kind on. */
 typedef uint32_t item_end __attribute__((vector_size(8), aligned(4), may_alias));
@@ -66,37 +68,77 @@ static inline const struct range_list *list_at(const uint32_t *words, uint32_t i
 	return (const struct range_list *)(words + index);
 }
 
+/* What the next range begins with, and the time that all get. */
+struct range_start {
+	uint64_t address;
+	uint64_t tsc;
+	uint32_t open_count;
+};
+
+static __always_inline void emit_range(struct iptflow_item *item, const struct listed_range *range,
+				       struct range_start *start)
+{
+	item->address = start->address;
+	/* This copies both addresses in one instruction. */
+	memcpy(&item->last, range, offsetof(struct listed_range, end));
+	item->tsc = start->tsc;
+	*(item_end *)&item->count = range->end + (item_end){ start->open_count };
+	start->address = range->next;
+	start->open_count = 0;
+}
+
+/*
+ * Fills SHORT_LIST items, however few ranges the list has, since the CPU could not guess their
+ * number. The items beyond its length hold nonsense, and are overwritten later.
+ */
+static __always_inline void emit_short_list(struct iptflow_item *items,
+					    const struct range_list *list,
+					    struct range_start *start)
+{
+	uint64_t addresses[SHORT_LIST + 1] = { start->address };
+	struct range_start next = *start;
+
+#pragma GCC unroll 4
+	for (size_t n = 0; n < SHORT_LIST; n++) {
+		emit_range(&items[n], &list->ranges[n], &next);
+		addresses[n + 1] = next.address;
+	}
+	start->address = addresses[list->length];
+	start->open_count *= !list->length;
+}
+
 static __hot_loop void emit_ranges(struct ipt_path *path, const uint32_t *indices, size_t count)
 {
-	uint64_t address = path->slot->graph.layouts[path->open_range ?: path->node].start;
+	struct range_start start = {
+		.address = path->slot->graph.layouts[path->open_range ?: path->node].start,
+		.tsc = path->tsc,
+		.open_count = path->open_count,
+	};
 	struct iptflow_item *item = path->sink->next, *end = path->sink->end;
 	const uint32_t *words = path->slot->memo.lists;
-	uint32_t open_count = path->open_count;
-	uint64_t tsc = path->tsc;
 
 	for (const uint32_t *index = indices; index < indices + count; index++) {
 		const struct range_list *list = list_at(words, *index);
-		const struct listed_range *range = list->ranges;
+		size_t length = list->length, done = 0;
 
-		for (uint32_t left = list->length; left; left--, range++, item++) {
+		if (likely(length <= SHORT_LIST && end - item >= SHORT_LIST)) {
+			emit_short_list(item, list, &start);
+			item += length;
+			done = length;
+		}
+		for (; done < length; done++) {
 			if (unlikely(item == end)) {
 				path->sink->next = item;
 				path->sink->flush(path->sink);
 				item = path->sink->next;
 				end = path->sink->end;
 			}
-			item->address = address;
-			/* This copies both addresses in one instruction. */
-			memcpy(&item->last, range, offsetof(struct listed_range, end));
-			item->tsc = tsc;
-			*(item_end *)&item->count = range->end + (item_end){ open_count };
-			address = range->next;
-			open_count = 0;
+			emit_range(item++, &list->ranges[done], &start);
 		}
-		open_count += list->open_count;
+		start.open_count += list->open_count;
 	}
 	path->sink->next = item;
-	path->open_count = open_count;
+	path->open_count = start.open_count;
 }
 
 void ipt_ranges_replay(struct ipt_path *path, const uint32_t *indices, size_t count)
