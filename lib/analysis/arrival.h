@@ -57,9 +57,9 @@ static inline bool ipt_thread_stays_in_symbol(const struct ipt_thread *thread,
  *
  * Return: false if ipt_thread_jump() will do.
  */
-static inline bool ipt_thread_may_leave(const struct ipt_thread *thread,
-					const struct ipt_frame *top, uint64_t from,
-					unsigned int isa, const struct ipt_site *site)
+static __always_inline bool ipt_thread_may_leave(const struct ipt_thread *thread,
+						 const struct ipt_frame *top, uint64_t from,
+						 unsigned int isa, const struct ipt_site *site)
 {
 	if (top->role)
 		return true;

@@ -83,20 +83,23 @@ static void queue_parcel(struct worker *worker, struct ipt_parcel *parcel)
 }
 
 /*
- * Queues the worker's parcel, if it has one. With @is_last, its job is then done. The reader is woken
- * after the unlock. Otherwise, on one core, it would wake only to wait for the lock.
+ * Queues the worker's parcel, if it has one. With @is_last, its job is then done.
+ *
+ * On one core, each wake-up costs two task switches. So the reader is woken only for several parcels
+ * at once, and after the unlock, or it would wake only to wait for the lock.
  */
 static void hand_in(struct worker *worker, struct ipt_parcel *parcel, bool is_last)
 {
 	struct ipt_pool *pool = worker->pool;
-	bool is_oldest;
+	bool wakes_reader;
 
 	pthread_mutex_lock(&pool->lock);
 	queue_parcel(worker, parcel);
 	worker->job->is_done = is_last;
-	is_oldest = worker->job == job_at(pool, pool->consumed);
+	wakes_reader = worker->job == job_at(pool, pool->consumed) &&
+		       (is_last || worker->job->parcel_count >= OLDEST_JOB_PARCELS / 2);
 	pthread_mutex_unlock(&pool->lock);
-	if (is_oldest)
+	if (wakes_reader)
 		pthread_cond_signal(&pool->has_parcel);
 }
 
