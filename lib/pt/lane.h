@@ -59,14 +59,16 @@ void ipt_lane_leave(struct ipt_lane *lane);
 static __always_inline size_t ipt_lane_apply_calls(uint32_t *calls, size_t height,
 						   const struct ipt_memo_entry *entry)
 {
-	height -= entry->ended_count;
-	/* One comparison finds too many calls, and a return that drops one although none is open. */
-	if (unlikely(height >= MOST_KEPT_CALLS)) {
-		size_t kept = height == SIZE_MAX ? 0 : COMPRESSED_CALLS;
+	/* After a PSB, an uncompressed return often finds no open call to drop. */
+	bool lacks_call = __builtin_sub_overflow(height, entry->ended_count, &height);
 
-		for (size_t n = 0; n < kept; n += MEMO_LINKS)
-			*(ipt_links *)(calls + n) = *(ipt_links *)(calls + height - kept + n);
-		height = kept;
+	height += lacks_call;
+	if (unlikely(height >= MOST_KEPT_CALLS)) {
+		const uint32_t *kept = calls + height - COMPRESSED_CALLS;
+
+		for (size_t n = 0; n < COMPRESSED_CALLS; n += MEMO_LINKS)
+			*(ipt_links *)(calls + n) = *(const ipt_links *)(kept + n);
+		height = COMPRESSED_CALLS;
 	}
 	*(ipt_links *)(calls + height) = *(const ipt_links *)entry->links;
 	return height + entry->call_count;

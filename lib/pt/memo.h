@@ -159,8 +159,13 @@ static __always_inline bool ipt_memo_returns_surely_fit(const struct ipt_memo_en
 	 * N bits. Four bits never make 16, so an entry with more returns never passes.
 	 */
 	static const int least_bits[MEMO_LINKS + 1] = { 0, 0x8, 0xc, 0xe, 0xf, 16, 16, 16, 16 };
+	/*
+	 * The calls are read one by one. They have just been written by several stores, and a load
+	 * that spans more than one of those would have to wait until they reach the cache.
+	 */
+	const volatile uint32_t *open = calls_end;
 	__m128i same =
-		_mm_cmpeq_epi32(_mm_loadu_si128((const void *)(calls_end - 4)),
+		_mm_cmpeq_epi32(_mm_set_epi32(open[-1], open[-2], open[-3], open[-4]),
 				_mm_loadu_si128((const void *)&entry->links[MEMO_LINKS - 4]));
 
 	return _mm_movemask_ps(_mm_castsi128_ps(same)) >= least_bits[entry->return_count];
