@@ -7,15 +7,21 @@
 #define FIRST_ROOM 128
 /* A share has 16 bits for a group's number. */
 #define MOST_ROOM (UINT16_MAX + 1)
-/* An index this sparse has most edges in their first slot. */
-#define SLOTS_PER_GROUP (4 * GROUP_SUMS)
+/* The index and the shortcuts each have this many slots for a group. */
+#define SLOTS_PER_GROUP (2 * GROUP_SUMS)
+
+/* An edge's number and its place. One that is not in use has the number INDIRECT_EDGE. */
+struct ipt_edge_shortcut {
+	uint32_t number;
+	uint32_t place;
+};
 
 _Static_assert(sizeof(struct ipt_edge_share) == GROUP_SUMS, "a share has a byte for each sum");
 _Static_assert((MOST_CHUNK_EDGES + 1) * UINT8_MAX <= INT16_MAX, "a sum can overflow");
 
-static size_t index_bytes(size_t room)
+static size_t slots_for(size_t room)
 {
-	return room * SLOTS_PER_GROUP * sizeof(uint32_t);
+	return room * SLOTS_PER_GROUP;
 }
 
 static size_t bytes_for(size_t room)
@@ -24,7 +30,7 @@ static size_t bytes_for(size_t room)
 
 	return room * (sizeof(*all->sums) + sizeof(*all->has_sums) + sizeof(*all->drafts) +
 		       sizeof(*all->has_draft) + GROUP_SUMS * sizeof(*all->hashes)) +
-	       index_bytes(room);
+	       slots_for(room) * (sizeof(*all->index) + sizeof(*all->shortcuts));
 }
 
 static size_t groups_in_use(const struct ipt_edge_groups *all)
@@ -69,10 +75,11 @@ bool ipt_edge_groups_grow(struct ipt_edge_groups *all, size_t most_bytes)
 	larger.drafts = calloc(larger.room, sizeof(*larger.drafts));
 	larger.has_draft = calloc(larger.room, sizeof(*larger.has_draft));
 	larger.hashes = calloc(larger.room, GROUP_SUMS * sizeof(*larger.hashes));
-	larger.index = calloc(index_bytes(larger.room), 1);
-	larger.shift = 64 - __builtin_ctz(larger.room * SLOTS_PER_GROUP);
+	larger.index = calloc(slots_for(larger.room), sizeof(*larger.index));
+	larger.shift = 64 - __builtin_ctz(slots_for(larger.room));
+	larger.shortcuts = calloc(slots_for(larger.room), sizeof(*larger.shortcuts));
 	if (!larger.sums || !larger.has_sums || !larger.drafts || !larger.has_draft ||
-	    !larger.hashes || !larger.index) {
+	    !larger.hashes || !larger.index || !larger.shortcuts) {
 		ipt_edge_groups_free(&larger);
 		return false;
 	}
@@ -85,7 +92,22 @@ bool ipt_edge_groups_grow(struct ipt_edge_groups *all, size_t most_bytes)
 	return true;
 }
 
-size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges, size_t count,
+/* Gives the place of the edge with this number, and adds the edge if it is new. */
+static inline size_t place_of(struct ipt_edge_groups *all, uint32_t number, const uint64_t *hashes)
+{
+	struct ipt_edge_shortcut *shortcut = &all->shortcuts[number & (slots_for(all->room) - 1)];
+	uint32_t *slot;
+
+	if (likely(shortcut->number == number && number != INDIRECT_EDGE))
+		return shortcut->place;
+	slot = find_slot(all, hashes[number]);
+	if (!*slot)
+		add_edge(all, slot, hashes[number]);
+	*shortcut = (struct ipt_edge_shortcut){ number, *slot - 1 };
+	return shortcut->place;
+}
+
+size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const struct ipt_chunk_edges *edges,
 			      struct ipt_edge_share *shares)
 {
 	/* A store of a byte could alias *all, but not this copy, which can stay in registers. */
@@ -94,14 +116,10 @@ size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges
 	uint8_t *counts = (uint8_t *)copy.drafts;
 	size_t length = 0;
 
-	for (size_t n = 0; n < count; n++) {
-		uint32_t *slot = find_slot(&copy, edges[n]);
-		size_t place, group;
+	for (const uint32_t *number = edges->numbers, *end = number + edges->count; number < end;
+	     number++) {
+		size_t place = place_of(&copy, *number, edges->hashes), group = place / GROUP_SUMS;
 
-		if (unlikely(!*slot))
-			add_edge(&copy, slot, edges[n]);
-		place = *slot - 1UL;
-		group = place / GROUP_SUMS;
 		/* This appends the group at its first edge, with no branch to mispredict. */
 		shares[length].group = group;
 		length += !copy.has_draft[group];
@@ -160,8 +178,10 @@ size_t ipt_edge_groups_bytes(const struct ipt_edge_groups *all)
 
 void ipt_edge_groups_empty(struct ipt_edge_groups *all)
 {
-	if (all->index)
-		memset(all->index, 0, index_bytes(all->room));
+	if (!all->room)
+		return;
+	memset(all->index, 0, slots_for(all->room) * sizeof(*all->index));
+	memset(all->shortcuts, 0, slots_for(all->room) * sizeof(*all->shortcuts));
 	all->next_place = 0;
 }
 
@@ -173,4 +193,5 @@ void ipt_edge_groups_free(struct ipt_edge_groups *all)
 	free(all->has_draft);
 	free(all->hashes);
 	free(all->index);
+	free(all->shortcuts);
 }

@@ -25,6 +25,21 @@
 #define MOST_CHUNK_EDGES 43
 #define MOST_NEW_GROUPS ((MOST_CHUNK_EDGES + GROUP_EDGES - 1) / GROUP_EDGES)
 
+/* The number that each edge of an indirect branch borrows in turn. All others keep theirs. */
+#define INDIRECT_EDGE 0
+
+/**
+ * struct ipt_chunk_edges - The edges that a chunk takes
+ * @numbers: their numbers in the graph, with repeats
+ * @count: how many there are, at most MOST_CHUNK_EDGES
+ * @hashes: by number, the hashes of the graph's edges
+ */
+struct ipt_chunk_edges {
+	const uint32_t *numbers;
+	size_t count;
+	const uint64_t *hashes;
+};
+
 /**
  * struct ipt_edge_map - Counters of edges, which stay at 255
  * @counters: one for each edge's hash; NULL if edges are not counted
@@ -62,6 +77,8 @@ typedef int16_t ipt_edge_sums __attribute__((vector_size(GROUP_SUMS * sizeof(int
  * @next_place: the place of the next new edge
  * @index: a hash table with linear probing, from an edge's hash to its place plus one
  * @shift: a mixed hash that is shifted right by this gives a slot of @index
+ * @shortcuts: by the low bits of an edge's number, what @index has given for it. Edges that follow
+ *	each other mostly have close numbers, so these take fewer cache lines than @index does.
  */
 struct ipt_edge_groups {
 	ipt_edge_sums *sums;
@@ -73,6 +90,7 @@ struct ipt_edge_groups {
 	uint32_t next_place;
 	uint32_t *index;
 	uint32_t shift;
+	struct ipt_edge_shortcut *shortcuts;
 };
 
 /**
@@ -98,13 +116,12 @@ bool ipt_edge_groups_grow(struct ipt_edge_groups *all, size_t most_bytes);
 /**
  * ipt_edge_groups_divide() - Divide a chunk's edges into shares, and put new edges into groups
  * @all: the groups, which have room
- * @edges: the hashes of the edges, with repeats
- * @count: their number, at most MOST_CHUNK_EDGES
- * @shares: has room for @count, and receives one for each group that has any of the edges
+ * @edges: come from the same graph as all others since the groups were last empty
+ * @shares: has room for one for each edge, and receives one for each group that has any of them
  *
- * Return: The number of shares, which is at most @count.
+ * Return: The number of shares.
  */
-size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const uint64_t *edges, size_t count,
+size_t ipt_edge_groups_divide(struct ipt_edge_groups *all, const struct ipt_chunk_edges *edges,
 			      struct ipt_edge_share *shares);
 
 /**

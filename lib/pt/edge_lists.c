@@ -16,11 +16,11 @@ struct joined_lists {
 	int16_t hits[MOST_JOINED + MOST_CHUNK_EDGES + JOIN_STEP];
 };
 
-void ipt_edges_remember(struct ipt_memo *memo, struct ipt_memo_entry *entry, const uint64_t *edges,
-			unsigned int count)
+void ipt_edges_remember(struct ipt_memo *memo, struct ipt_memo_entry *entry,
+			const struct ipt_chunk_edges *edges)
 {
 	entry->share_count =
-		ipt_edge_groups_divide(&memo->edge_groups, edges, count,
+		ipt_edge_groups_divide(&memo->edge_groups, edges,
 				       (struct ipt_edge_share *)(memo->lists + memo->list_words));
 	memo->list_words += entry->share_count * SHARE_WORDS;
 	entry->hits = 1;

@@ -12,11 +12,10 @@
  * ipt_edges_remember() - Add a list of edges for a new entry, which gets one hit
  * @memo: has room
  * @entry: already has the end of the memo's lists as the index of its own
- * @edges: their hashes, in any order and with repeats
- * @count: their number, at most MOST_CHUNK_EDGES
+ * @edges: those of the entry's chunk
  */
-void ipt_edges_remember(struct ipt_memo *memo, struct ipt_memo_entry *entry, const uint64_t *edges,
-			unsigned int count);
+void ipt_edges_remember(struct ipt_memo *memo, struct ipt_memo_entry *entry,
+			const struct ipt_chunk_edges *edges);
 
 /**
  * ipt_edges_hit() - Count a hit for an entry

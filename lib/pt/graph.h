@@ -82,8 +82,8 @@ struct ipt_node_layout {
 };
 
 /**
- * struct ipt_edge_hasher - How a user of coverage numbers an edge
- * @hash: gives the number of the edge from the branch at @from to @to. Only its low 56 bits count.
+ * struct ipt_edge_hasher - How a user of coverage hashes an edge
+ * @hash: gives the hash of the edge from the branch at @from to @to
  * @context: passed to @hash
  */
 struct ipt_edge_hasher {
@@ -104,13 +104,14 @@ struct ipt_range_joiner {
 
 /**
  * struct ipt_graph - The nodes. Set the first three fields, and zero the rest.
- * @hasher: numbers the edges, or is NULL
+ * @hasher: hashes the edges, or is NULL
  * @joiner: or NULL, for ranges that go on through all conditional branches and no jump
  * @insns: speeds up disassembly, and can serve several graphs
  * @nodes: by number. Adding a node can move this array and the next three.
  * @leaps: by number
  * @layouts: by number
- * @edges: by number, the hashes of a conditional branch's two edges. Only with a @hasher.
+ * @edges: by number, the hashes of the two edges of the conditional branch that ends a node or its
+ *	leap. Only with a @hasher.
  * @count: the numbers in use, with 0
  * @room: the length of the arrays
  * @index: a hash table from address and mode to number, with twice @room entries
@@ -131,6 +132,29 @@ struct ipt_graph {
 	struct ipt_graph_source *sources;
 	size_t source_count;
 };
+
+/**
+ * ipt_graph_edge() - Give the number of an edge, which is its index in ipt_graph_edge_hashes()
+ * @node: a node that ends in a conditional branch, or whose leap does
+ * @taken: the result of that branch
+ *
+ * Return: The number. An edge has one for each such node.
+ */
+static inline uint32_t ipt_graph_edge(uint32_t node, bool taken)
+{
+	return 2 * node + taken;
+}
+
+/**
+ * ipt_graph_edge_hashes() - Get the hashes of a graph's edges
+ * @graph: has a hasher and a node
+ *
+ * Return: An array by the edges' numbers. The first two are free, since no node has number 0.
+ */
+static inline uint64_t *ipt_graph_edge_hashes(const struct ipt_graph *graph)
+{
+	return (uint64_t *)graph->edges;
+}
 
 /**
  * ipt_graph_node() - Find the node that begins at an address, or add a stub for it

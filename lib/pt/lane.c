@@ -197,6 +197,14 @@ static void pass_tip(struct ipt_lane *lane)
 	while (ipt_packet_next(lane->reader, &packet) > 0 && packet.type != PACKET_TIP);
 }
 
+/* A mask for the first @count links. It replaces a loop whose length the CPU could not guess. */
+static inline const ipt_links *first_links(unsigned int count)
+{
+	static const uint32_t masks[2 * MEMO_LINKS] = { [0 ... MEMO_LINKS - 1] = UINT32_MAX };
+
+	return (const ipt_links *)(masks + MEMO_LINKS - count);
+}
+
 /*
  * Fills in what an entry says about calls, after its walk. Before that, the index of the latest
  * open call was @top, and @before had the latest few. False if the entry cannot hold it all.
@@ -208,27 +216,26 @@ static inline bool describe_calls(struct ipt_memo_entry *entry, const struct ipt
 	bool drops_call = path->has_returned_by_tip && path->top_at_return <= path->lowest_top;
 	unsigned int returns = top - path->lowest_top;
 	unsigned int calls = drops_call ? 0 : path->top - path->lowest_top;
+	const uint32_t *opened = path->calls + path->lowest_top + 1;
 
 	if (calls > MEMO_LINKS || returns > MEMO_LINKS - calls)
 		return false;
 	entry->call_count = calls;
 	entry->return_count = returns;
 	entry->ended_count = returns + drops_call;
-	for (unsigned int n = 0; n < MEMO_LINKS; n++)
-		entry->links[n] = n < calls ? path->calls[path->lowest_top + 1 + n] : before[n];
+	*(ipt_links *)entry->links = (*(const ipt_links *)opened & *first_links(calls)) |
+				     (*(const ipt_links *)before & ~*first_links(calls));
 	return true;
 }
 
 /* Gives the detail of the state after an entry. Only coverage with compressed returns needs one. */
 static inline uint8_t detail_after(const struct ipt_memo *memo, const struct ipt_memo_entry *entry)
 {
-	uint32_t hash = 0;
+	ipt_links opened = *(const ipt_links *)entry->links & *first_links(entry->call_count);
 
 	if (!memo->has_edges || !memo->has_returns)
 		return 0;
-	for (unsigned int n = 0; n < entry->call_count; n++)
-		hash = (hash + entry->links[n]) * STATE_MIXER;
-	return hash >> 24;
+	return (opened[0] + 3 * opened[1] + 5 * opened[2] + 7 * opened[3]) * GOLDEN_RATIO >> 56;
 }
 
 /* Gives an entry what its walk has produced, which is @count instructions. False if it cannot. */
@@ -241,7 +248,10 @@ static inline bool describe_output(struct ipt_memo_entry *entry, struct ipt_path
 		return false;
 	entry->count = path->output == OUTPUT_COUNT ? count : memo->list_words;
 	if (path->output == OUTPUT_EDGES) {
-		ipt_edges_remember(memo, entry, path->new_edges, path->new_edge_count);
+		struct ipt_chunk_edges edges = { path->new_edges, path->new_edge_count,
+						 ipt_graph_edge_hashes(&path->slot->graph) };
+
+		ipt_edges_remember(memo, entry, &edges);
 		path->new_edge_count = 0;
 	}
 	return path->output != OUTPUT_TRANSFERS || ipt_ranges_remember(path, mark);

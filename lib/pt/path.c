@@ -57,8 +57,10 @@ static enum ipt_move change_graph(struct ipt_path *path, const struct ipt_image 
 		held[n].address = path->slot->graph.layouts[*held[n].number].start;
 		held[n].mode = path->slot->graph.nodes[*held[n].number].mode;
 	}
-	if (path->slot)
+	if (path->slot) {
+		ipt_path_count_edges(path);
 		ipt_edges_count(&path->slot->memo, &path->map);
+	}
 	if (image)
 		path->slot = ipt_cache_choose(path->cache, image);
 	else
@@ -311,21 +313,23 @@ static inline void take_joined_leaps(struct ipt_path *path)
 static __always_inline void take_leaps(struct ipt_path *path, bool has_edges)
 {
 	const struct ipt_leap *leaps = path->slot->graph.leaps;
-	uint64_t(*edges)[2] = path->slot->graph.edges;
-	uint64_t *edge = path->new_edges + path->new_edge_count;
+	uint32_t *edge = path->new_edges + path->new_edge_count;
 	size_t number = path->node, left = path->result_count, count = 0;
 	ptrdiff_t top = path->top, lowest_top = path->lowest_top;
 	uint64_t results = path->results;
 
 	do {
+		/* This is &leaps[0].next[result], which the CPU can work out before it has @number. */
+		const uint32_t *nexts = (const uint32_t *)leaps + (results >> 63);
+		uint32_t next = nexts[number * sizeof(*leaps) / sizeof(*nexts)];
 		const struct ipt_leap *leap = &leaps[number];
-		uint32_t next = leap->next[results >> 63], caller = path->calls[top];
+		uint32_t caller = path->calls[top];
 
 		next = unpredictable(next == LEAP_RETURNS) ? caller : next;
 		if (unlikely(!next))
 			break;
 		if (has_edges) {
-			*edge = edges[number][results >> 63];
+			*edge = ipt_graph_edge(number, results >> 63);
 			edge += leap->is_conditional;
 		}
 		count += leap->count;
@@ -381,7 +385,7 @@ static __always_inline enum ipt_move use_results(struct ipt_path *path, enum ipt
 
 			if (output == OUTPUT_EDGES)
 				path->new_edges[path->new_edge_count++] =
-					path->slot->graph.edges[path->node][taken];
+					ipt_graph_edge(path->node, taken);
 			run_node(path, output, node->next[taken], 0);
 		} else if (node->branch == IPTFLOW_RETURN) {
 			/* A compressed return always counts as taken. */
@@ -417,12 +421,14 @@ enum ipt_move ipt_path_use_results(struct ipt_path *path)
 /* Notes the edge from the indirect jump or call that ends the path's node, if one does. */
 static void add_indirect_edge(struct ipt_path *path, const struct ipt_node *node, uint64_t target)
 {
-	const struct ipt_edge_hasher *hasher = path->slot->graph.hasher;
+	const struct ipt_graph *graph = &path->slot->graph;
 
-	if (path->output == OUTPUT_EDGES &&
-	    (node->branch == IPTFLOW_JUMP_INDIRECT || node->branch == IPTFLOW_CALL_INDIRECT))
-		path->new_edges[path->new_edge_count++] = hasher->hash(
-			hasher->context, ipt_path_address(path) + node->last_offset, target);
+	if (path->output != OUTPUT_EDGES ||
+	    (node->branch != IPTFLOW_JUMP_INDIRECT && node->branch != IPTFLOW_CALL_INDIRECT))
+		return;
+	ipt_graph_edge_hashes(graph)[INDIRECT_EDGE] = graph->hasher->hash(
+		graph->hasher->context, ipt_path_address(path) + node->last_offset, target);
+	path->new_edges[path->new_edge_count++] = INDIRECT_EDGE;
 }
 
 enum ipt_move ipt_path_use_target(struct ipt_path *path, uint64_t target)
@@ -480,7 +486,7 @@ enum ipt_move ipt_path_leave(struct ipt_path *path, uint64_t target)
 	/* The CPU checks the filters at taken branches, so without an address it was taken. */
 	if (node->branch == IPTFLOW_CONDITIONAL && path->output == OUTPUT_EDGES)
 		path->new_edges[path->new_edge_count++] =
-			graph->edges[path->node][target != graph->layouts[node->next[0]].start];
+			ipt_graph_edge(path->node, target != graph->layouts[node->next[0]].start);
 	if (!target && is_direct(node))
 		target = graph->layouts[node->next[1]].start;
 	/* The TIP.PGD comes as the branch retires, and the time belongs to the event after it. */

@@ -91,7 +91,8 @@ struct ipt_filters {
  * @has_returned_by_tip: is set by an uncompressed return
  * @top_at_return: @top just before that
  * @new_edge_count: the number of @new_edges
- * @new_edges: the edges that moves have taken since ipt_path_count_edges()
+ * @new_edges: the numbers of the edges that moves have taken since ipt_path_count_edges(). At most
+ *	one is INDIRECT_EDGE.
  * @top: the index of the latest open call, or NO_CALLS
  * @calls: the nodes to which the open calls return
  */
@@ -123,7 +124,7 @@ struct ipt_path {
 	bool has_returned_by_tip;
 	unsigned int top_at_return;
 	unsigned int new_edge_count;
-	uint64_t new_edges[MOST_NEW_EDGES];
+	uint32_t new_edges[MOST_NEW_EDGES];
 	unsigned int top;
 	uint32_t calls[CALL_ROOM + MEMO_LINKS + 1];
 };
@@ -317,14 +318,15 @@ void ipt_path_emit(struct ipt_path *path, struct iptflow_item item);
 
 /**
  * ipt_path_count_edges() - Add the new edges to the map
- * @path: the path. Call this before another long TNT's worth of moves.
+ * @path: the path. Call this after the moves for each packet or chunk.
  */
 static inline void ipt_path_count_edges(struct ipt_path *path)
 {
+	const uint64_t *hashes = ipt_graph_edge_hashes(&path->slot->graph);
 	struct ipt_edge_map map = path->map;
 
 	for (unsigned int n = 0, count = path->new_edge_count; n < count; n++) {
-		uint8_t *counter = &map.counters[path->new_edges[n] & map.mask];
+		uint8_t *counter = &map.counters[hashes[path->new_edges[n]] & map.mask];
 
 		*counter += *counter != UINT8_MAX;
 	}
