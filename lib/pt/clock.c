@@ -145,6 +145,8 @@ static bool is_close(double a, double b)
 /*
  * Measures the ticks per cycle between two MTCs that each had a CYC right before them. A halt
  * that no packet tells of spoils a sample, so an unexpected one has to be confirmed by the next.
+ * But a halt only makes cycles seem longer. If the first sample finds them less than half as long as
+ * expected, the settings are wrong.
  */
 static void calibrate(struct ipt_clock *clock, uint64_t tsc)
 {
@@ -153,8 +155,9 @@ static void calibrate(struct ipt_clock *clock, uint64_t tsc)
 	if (clock->measure_tsc && cycles && tsc > clock->measure_tsc) {
 		double sample = (double)(tsc - clock->measure_tsc) / (double)cycles;
 		double expected = cycle_ratio(clock);
+		bool refutes_settings = clock->measured_ratio <= 0 && 2 * sample < expected;
 
-		if (expected <= 0 || is_close(sample, expected) ||
+		if (expected <= 0 || refutes_settings || is_close(sample, expected) ||
 		    is_close(sample, clock->sampled_ratio))
 			clock->measured_ratio = sample;
 		clock->sampled_ratio = sample;

@@ -164,6 +164,24 @@ TEST(cycles_go_by_two_mtcs_or_else_by_the_cbr_or_else_by_the_callers_ratio)
 	CHECK_EQ(after(PACKET_CYC, 100), 102750);
 }
 
+/* The CBR promises 1,000 cycles in a period. Gives the time of 100 more after a period of @cycles. */
+static uint64_t after_first_sample(uint64_t cycles)
+{
+	start_at_100000(10);
+	after(PACKET_CBR, 10);
+	pass_period(1000, 1);
+	pass_period(cycles, 2);
+	return after(PACKET_CYC, 100);
+}
+
+TEST(only_a_first_sample_of_far_shorter_cycles_needs_no_second)
+{
+	CHECK_EQ(after_first_sample(250), 102100);
+	CHECK_EQ(after_first_sample(1400), 102100);
+	after_first_sample(4000);
+	CHECK_EQ(clock_state.cyc_tsc, 102025);
+}
+
 TEST(tsc_packets_calibrate_nothing)
 {
 	start_clock(0, 0, 0);
