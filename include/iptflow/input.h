@@ -32,6 +32,7 @@ struct iptflow;
 #define IPTFLOW_SET_TSC_DENOMINATOR (1U << 4)
 #define IPTFLOW_SET_TSC_KHZ (1U << 5)
 #define IPTFLOW_SET_PERF_CLOCK (1U << 6) /* time_zero, time_mult and time_shift */
+#define IPTFLOW_SET_EVENT_TRACE (1U << 7) /* no field: Event Trace was on */
 
 /**
  * struct iptflow_settings - What a raw trace does not say, or what another input says wrongly

@@ -65,6 +65,7 @@ void ipt_decoder_init(struct ipt_decoder *decoder, const struct ipt_capture *cap
 	ipt_errata_of(capture->family, capture->model, &walker->settings.errata);
 	walker->settings.clock = capture->clock;
 	walker->settings.returns_are_tips = capture->flags & IPT_TRACE_NO_RET_COMPRESSION;
+	walker->settings.has_event_trace = capture->flags & IPT_TRACE_EVENT_TRACE;
 	walker->path.sink = &outbox->sink;
 	walker->path.cache = &decoder->cache;
 }
@@ -190,9 +191,7 @@ static size_t next_restart(struct job *job, const struct ipt_program *program, s
 
 	while (ahead->offset < limit) {
 		if (ipt_packet_next(ahead, &packet) < 0) {
-			ahead->offset++;
-			ahead->offset += ipt_find_psb(ahead->data + ahead->offset,
-						      ahead->size - ahead->offset);
+			ipt_packet_resync(ahead);
 			continue;
 		}
 		ipt_clock_read(&job->clock, &packet, ahead);

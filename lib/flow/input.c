@@ -9,7 +9,7 @@
 
 /* The TSC runs at about the nominal ratio times the frequency of the bus. */
 #define BUS_KHZ 100000
-#define KNOWN_SETTINGS (2 * IPTFLOW_SET_PERF_CLOCK - 1)
+#define KNOWN_SETTINGS (2 * IPTFLOW_SET_EVENT_TRACE - 1)
 
 const char *iptflow_error(void)
 {
@@ -108,6 +108,8 @@ static int apply_settings(struct ipt_capture *capture, const struct iptflow_sett
 	if (settings->given & IPTFLOW_SET_TSC_DENOMINATOR)
 		clock->tsc_denominator = settings->tsc_denominator;
 	clock->cycle_ratio = settings->cycle_ratio;
+	if (settings->given & IPTFLOW_SET_EVENT_TRACE)
+		capture->flags |= IPT_TRACE_EVENT_TRACE;
 	if (settings->given & IPTFLOW_SET_TSC_KHZ) {
 		free(base->pairs);
 		*base = (struct ipt_timebase){ .tsc_khz = settings->tsc_khz };
@@ -143,7 +145,8 @@ static bool has_fine_time(const struct ipt_capture *capture)
 {
 	return ipt_clock_mtc_ticks(&capture->clock) || (capture->flags & IPT_TRACE_CYC) ||
 	       capture->clock.cycle_ratio > 0 ||
-	       (capture->kind == INPUT_RAW && !capture->flags && capture->clock.nominal_ratio);
+	       (capture->kind == INPUT_RAW && !(capture->flags & ~IPT_TRACE_EVENT_TRACE) &&
+		capture->clock.nominal_ratio);
 }
 
 static int survey_coresight(struct iptflow *flow)

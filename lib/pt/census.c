@@ -57,9 +57,7 @@ unsigned int ipt_census_scan(const struct ipt_packet_reader *reader, unsigned in
 		approach(&ahead, candidate);
 		while (ahead.offset <= candidate) {
 			if (ipt_packet_next(&ahead, &packet) <= 0) {
-				ahead.offset++;
-				ahead.offset += ipt_find_psb(ahead.data + ahead.offset,
-							     ahead.size - ahead.offset);
+				ipt_packet_resync(&ahead);
 			} else if (packet.type == PACKET_PIP) {
 				seen |= ipt_vmx_of(packet.payload);
 			}

@@ -167,6 +167,9 @@ void ipt_events_take_mode(struct ipt_walker *walker, uint8_t payload, bool is_ev
 {
 	unsigned int changed = walker->state.told_mode ^ (payload | MODE_IS_TOLD);
 
+	/* Without Event Trace the flag's bit is always clear, and so says nothing until it is set. */
+	if ((changed & MODE_IS_TOLD) && walker->settings.has_event_trace)
+		changed |= MODE_EXEC_INTERRUPT_FLAG;
 	walker->state.told_mode = payload | MODE_IS_TOLD;
 	walker->path.mode = payload & MODE_EXEC_LONG	   ? MODE_64 :
 			    payload & MODE_EXEC_DEFAULT_32 ? MODE_32 :
@@ -198,12 +201,17 @@ static void take_transaction(struct ipt_walker *walker, uint8_t payload)
 	emit_notes_if_off(walker);
 }
 
-/* Gives the address of the instruction with @role that the packet belongs to, or 0. */
+/*
+ * Gives the address of the instruction with @role that the packet belongs to, or 0. The walker is
+ * lost afterwards if unknown code comes first.
+ */
 static uint64_t run_through(struct ipt_walker *walker, enum ipt_insn_role role)
 {
-	if (!walker->path.node || walker->state.is_interrupted)
-		return 0;
-	return ipt_path_run_through(&walker->path, role);
+	uint64_t insn = 0;
+
+	if (walker->path.node && !walker->state.is_interrupted)
+		ipt_events_check_move(walker, ipt_path_run_through(&walker->path, role, &insn));
+	return insn;
 }
 
 /* A PIP or a VMCS belongs to an instruction that loads the register, or to a far transfer. */

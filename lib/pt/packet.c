@@ -214,6 +214,13 @@ static size_t find_ovf_bytes(const uint8_t *data, size_t from, size_t size)
 	return size;
 }
 
+void ipt_packet_resync(struct ipt_packet_reader *reader)
+{
+	size_t from = ipt_resync_from(reader->offset);
+
+	reader->offset = from + ipt_find_psb(reader->data + from, reader->size - from);
+}
+
 void ipt_packet_skip_to_last_psb(struct ipt_packet_reader *reader, size_t before)
 {
 	for (size_t at = reader->offset;

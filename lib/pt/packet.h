@@ -184,6 +184,26 @@ static inline bool ipt_packet_is_timing(const struct ipt_packet *packet)
 }
 
 /**
+ * ipt_resync_from() - Tell where to look for a PSB after a malformed packet
+ * @offset: where that packet begins
+ *
+ * If a packet is cut short by a PSB, it takes the PSB's first bytes for its own, and only the rest
+ * seems malformed. So the PSB can begin before @offset. One that has been read as such is too early.
+ *
+ * Return: The offset.
+ */
+static inline uint64_t ipt_resync_from(uint64_t offset)
+{
+	return offset < PSB_SIZE ? 0 : offset - (PSB_SIZE - 1);
+}
+
+/**
+ * ipt_packet_resync() - Move to the PSB at which reading goes on after a malformed packet
+ * @reader: at that packet. Without such a PSB, it moves to its end.
+ */
+void ipt_packet_resync(struct ipt_packet_reader *reader);
+
+/**
  * ipt_packet_skip_to_last_psb() - Move to the last PSB in a stretch, if it has one
  * @reader: at the start of the stretch
  * @before: its end

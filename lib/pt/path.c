@@ -623,22 +623,29 @@ enum ipt_silent_loop ipt_path_find_silent_loop(struct ipt_path *path)
 	return found;
 }
 
-uint64_t ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role)
+enum ipt_move ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role, uint64_t *insn)
 {
 	const struct ipt_graph *graph = &path->slot->graph;
 	uint32_t number = path->node;
 	struct stretch stretch = {};
 	const struct ipt_node *node;
 
+	if (path->result_count)
+		return MOVE_DONE;
 	for (;; number = node->next[1]) {
-		if (path->result_count || visit(path, number, &stretch, &node) || !is_direct(node))
-			return 0;
+		enum ipt_move move = visit(path, number, &stretch, &node);
+
+		if (move == MOVE_NO_CODE || move == MOVE_BAD_INSN)
+			return run_ahead(path, path->output, &node);
+		if (move || !is_direct(node))
+			return MOVE_DONE;
 		if (node->role == role)
 			break;
 	}
 	while (stretch.steps--)
 		run_direct(path, path->output, &graph->nodes[path->node]);
-	return graph->layouts[number].start + node->last_offset;
+	*insn = graph->layouts[number].start + node->last_offset;
+	return MOVE_DONE;
 }
 
 enum ipt_insn_role ipt_path_next_role(struct ipt_path *path)

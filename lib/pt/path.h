@@ -252,10 +252,13 @@ bool ipt_path_can_reach(struct ipt_path *path, uint64_t address);
  * ipt_path_run_through() - Follow direct branches up to and through an instruction with a role
  * @path: has a node
  * @role: the role of an instruction that does not branch
+ * @insn: receives its address, if it has run
  *
- * Return: The instruction's address; or 0, with nothing run, if a branch needs the trace first.
+ * Nothing runs if a branch needs the trace first. If unknown code comes first, all up to that runs.
+ *
+ * Return: Why it has stopped at unknown code, or else MOVE_DONE.
  */
-uint64_t ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role);
+enum ipt_move ipt_path_run_through(struct ipt_path *path, enum ipt_insn_role role, uint64_t *insn);
 
 /**
  * ipt_path_next_role() - Get the role of the instruction that runs next

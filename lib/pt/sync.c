@@ -23,9 +23,7 @@ void ipt_sync_advance_clock(struct ipt_walker *walker, size_t offset)
 		ipt_packet_skip_to_last_psb(&reader, offset - CLOCK_RUN_UP);
 	while (reader.offset < offset) {
 		if (ipt_packet_next(&reader, &packet) < 0) {
-			reader.offset++;
-			reader.offset += ipt_find_psb(reader.data + reader.offset,
-						      reader.size - reader.offset);
+			ipt_packet_resync(&reader);
 			continue;
 		}
 		ipt_clock_read(&walker->clock, &packet, &reader);
@@ -59,13 +57,12 @@ void ipt_sync_take_overflow(struct ipt_walker *walker)
 void ipt_sync_take_bad_packet(struct ipt_walker *walker, int error)
 {
 	struct ipt_packet_reader *reader = &walker->reader;
-	size_t from = reader->offset + (reader->offset == walker->packet_offset);
 
 	walker->packet_offset = reader->offset;
 	if (error != -ENODATA || !walker->settings.may_be_cut)
 		ipt_events_report(walker, IPTFLOW_ERROR_BAD_TRACE);
 	ipt_guest_doubt(walker);
-	reader->offset = from + ipt_find_psb(reader->data + from, reader->size - from);
+	ipt_packet_resync(reader);
 }
 
 void ipt_sync_reach_psb(struct ipt_walker *walker, const struct ipt_psb_state *psb)

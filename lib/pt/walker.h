@@ -53,6 +53,7 @@ enum ipt_guest {
  * @window_tsc: with @is_timed, the caller drops items from before this time. So an error is
  *	emitted again if the walker is still lost then.
  * @returns_are_tips: whether return compression is known to have been off
+ * @has_event_trace: whether Event Trace is known to have been on
  * @may_be_cut: whether the trace may end inside a packet, as it does before a gap
  * @stops_at_error: whether ipt_walker_run() returns at an error, in place of emitting it
  * @stops_at_gap: the same for an OVF
@@ -64,6 +65,7 @@ struct ipt_walker_settings {
 	bool is_timed;
 	uint64_t window_tsc;
 	bool returns_are_tips;
+	bool has_event_trace;
 	bool may_be_cut;
 	bool stops_at_error;
 	bool stops_at_gap;

@@ -37,6 +37,7 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 /* Moves to the next PSB, or to the OVF of a gap with which the stream begins. */
 static void synchronize(struct ipt_scan *scan)
 {
+	uint64_t from = scan->is_at_damage ? ipt_resync_from(scan->offset) : scan->offset;
 	uint64_t lead_in = 0, place;
 
 	if (!scan->offset) {
@@ -45,10 +46,11 @@ static void synchronize(struct ipt_scan *scan)
 		scan->in_sync = scan->reader.size >= OVF_SIZE &&
 				!memcmp(scan->reader.data, "\x02\xf3", OVF_SIZE);
 	}
-	place = scan->in_sync ? lead_in :
-				ipt_window_next_psb(&scan->window, scan->offset, scan->end);
+	place = scan->in_sync ? lead_in : ipt_window_next_psb(&scan->window, from, scan->end);
 	move_to(scan, place, 2 * AHEAD);
 	scan->in_sync = true;
+	scan->is_at_damage = false;
+	scan->offset = topa_min(scan->offset, place);
 	scan->skipped = place - scan->offset;
 	scan->is_lead_in = place == lead_in && place < scan->end;
 }
@@ -63,6 +65,7 @@ static enum ipt_scan_result read_packet(struct ipt_scan *scan)
 	result = ipt_packet_next(&scan->reader, &scan->packet);
 	if (result < 0) {
 		scan->in_sync = false;
+		scan->is_at_damage = true;
 		return result == -ENODATA ? SCAN_CUT_PACKET : SCAN_UNKNOWN_PACKET;
 	}
 	scan->earlier_tsc = scan->clock.tsc;
@@ -86,6 +89,7 @@ enum ipt_scan_result ipt_scan_next(struct ipt_scan *scan)
 	if (scan->offset == scan->end) {
 		scan->end = ipt_stream_next_seam(scan->stream, scan->offset);
 		scan->in_sync = false;
+		scan->is_at_damage = false;
 		return SCAN_SEAM;
 	}
 	if (!scan->in_sync) {

@@ -40,6 +40,7 @@ enum ipt_scan_result {
  * @base: the offset in the stream of @reader's data
  * @end: the next seam, or the end of the stream
  * @in_sync: whether the next byte is known to begin a packet
+ * @is_at_damage: if not, whether that is because a malformed packet begins there
  * @has_ended: whether the end of the stream has been reached
  * @failed_whole: before this offset, ipt_scan_tally() has failed on a whole window
  * @failed_little: before this offset, it has failed on a small part too
@@ -61,6 +62,7 @@ struct ipt_scan {
 	uint64_t base;
 	uint64_t end;
 	bool in_sync;
+	bool is_at_damage;
 	bool has_ended;
 	uint64_t failed_whole;
 	uint64_t failed_little;

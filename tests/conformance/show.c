@@ -55,6 +55,8 @@ int main(int argc, char **argv)
 	request.words = argv + 3;
 	for (int n = 3; n + 1 < argc; n++)
 		take_setting(&request.settings, argv[n], argv[n + 1]);
+	if (has_option(&request, "--event:iflags"))
+		request.settings.given |= IPTFLOW_SET_EVENT_TRACE;
 	if (!strcmp(argv[1], "ptdump"))
 		show_packets(&request);
 	else
