@@ -83,6 +83,9 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
  * ipt_scan_next() - Read the next packet, or pass the next damage
  * @scan: its first fields describe the result
  *
+ * Each result begins where the one before has ended, but for a PSB that has cut a packet short. That
+ * comes after the report of a malformed packet, and begins as early as ipt_resync_from() allows.
+ *
  * Bytes that cannot be read from the file come as PAD packets, and set the trace's error.
  *
  * Return: What was found. Only SCAN_END is 0.

@@ -43,16 +43,24 @@ static void take_flaw(const struct ipt_flaw *flaw, void *context)
 	EXPECT(flaw->kind == FLAW_BAD_INDEX || flaw->offset <= stream->trace.size);
 }
 
-/* Every byte has to be in a packet or in a skipped stretch. */
+/*
+ * Every byte has to be in one packet or skipped stretch. Only the first bytes of a PSB can come twice,
+ * and only if its other bytes have just been taken for a malformed packet.
+ */
 static void read_stream(const struct ipt_capture *capture, struct ipt_stream *stream)
 {
 	const struct ipt_auditor auditor = { take_flaw, NULL, stream };
 	static struct ipt_scan scan;
 	enum ipt_scan_result result;
+	bool was_malformed = false;
 	uint64_t bytes = 0;
 
 	ipt_scan_begin(&scan, capture, stream, 0);
 	while ((result = ipt_scan_next(&scan))) {
+		if (was_malformed && result == SCAN_PACKET && scan.packet.type == PACKET_PSB &&
+		    scan.offset < bytes && bytes < scan.offset + PSB_SIZE)
+			bytes = scan.offset;
+		was_malformed = result == SCAN_UNKNOWN_PACKET || result == SCAN_CUT_PACKET;
 		EXPECT(scan.offset == bytes);
 		EXPECT(scan.clock.tsc >= scan.earlier_tsc || scan.news == CLOCK_WENT_BACK);
 		bytes += result == SCAN_PACKET ? scan.packet.size :
