@@ -9,6 +9,8 @@
 #define LONGEST_SLIP_PERIODS 4
 /* Without MTCs, a TSC packet this many ticks later than the estimate shows a sleep. */
 #define SHORTEST_SLEEP 4096
+/* A step from one TSC packet to the next of more than about a day means that one is damaged. */
+#define LONGEST_STEP TOPA_BIT(48)
 #define LONGEST_PEEK 4096
 
 struct ipt_clock_settings ipt_clock_settings_of(const struct ipt_caps *caps,
@@ -71,14 +73,23 @@ static double cycle_ratio(const struct ipt_clock *clock)
 	return clock->settings.cycle_ratio;
 }
 
-/* A TSC packet has only 56 bits. Gives the value with those that is closest to the present. */
-static uint64_t widen(const struct ipt_clock *clock, uint64_t payload)
+/* A TSC packet has only 56 bits. Gives the value with those that is closest to @near. */
+static uint64_t widen_near(uint64_t near, uint64_t payload)
 {
-	uint64_t near = clock->tsc ? clock->known_tsc : clock->settings.reference;
 	uint64_t ahead = topa_delta(near, payload, TSC_BITS);
 	uint64_t behind = topa_delta(payload, near, TSC_BITS);
 
 	return behind < ahead && behind <= near ? near - behind : near + ahead;
+}
+
+/* The top bits are those of the present, unless a damaged packet may have spoilt that. */
+static uint64_t widen(const struct ipt_clock *clock, uint64_t payload)
+{
+	uint64_t tsc = widen_near(clock->known_tsc, payload);
+
+	if (clock->tsc && tsc - clock->known_tsc + LONGEST_STEP < 2 * LONGEST_STEP)
+		return tsc;
+	return widen_near(clock->settings.reference, payload);
 }
 
 /* Tells whether a TSC packet is too late for MTCs and CYCs to have been running up to it. */
@@ -145,8 +156,8 @@ static bool is_close(double a, double b)
 /*
  * Measures the ticks per cycle between two MTCs that each had a CYC right before them. A halt
  * that no packet tells of spoils a sample, so an unexpected one has to be confirmed by the next.
- * But a halt only makes cycles seem longer. If the first sample finds them less than half as long as
- * expected, the settings are wrong.
+ * But a halt only makes cycles seem longer. So while the expected ratio rests on the settings alone,
+ * a sample of less than half of it counts at once.
  */
 static void calibrate(struct ipt_clock *clock, uint64_t tsc)
 {

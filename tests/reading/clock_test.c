@@ -177,9 +177,10 @@ static uint64_t after_first_sample(uint64_t cycles)
 TEST(only_a_first_sample_of_far_shorter_cycles_needs_no_second)
 {
 	CHECK_EQ(after_first_sample(250), 102100);
-	CHECK_EQ(after_first_sample(1400), 102100);
-	after_first_sample(4000);
-	CHECK_EQ(clock_state.cyc_tsc, 102025);
+	after_first_sample(1900);
+	CHECK_EQ(clock_state.cyc_tsc, 102100);
+	after_first_sample(2100);
+	CHECK_EQ(clock_state.cyc_tsc, 102047);
 }
 
 TEST(tsc_packets_calibrate_nothing)
@@ -286,6 +287,17 @@ TEST(a_tsc_that_runs_backwards_is_reported_and_one_that_wraps_is_not)
 	CHECK_EQ(news, CLOCK_STEADY);
 	CHECK_EQ(after(PACKET_TSC, 0xffffffffffffff), 0x03ffffffffffffff);
 	CHECK_EQ(news, CLOCK_WENT_BACK);
+}
+
+TEST(a_damaged_tsc_does_not_spoil_the_next)
+{
+	for (uint64_t top = 1; top < 256; top++) {
+		start_clock(0, 0, 0);
+		clock_state.settings.reference = 0x0300001000000000;
+		after(PACKET_TSC, 0x1000002000);
+		after(PACKET_TSC, top << 48 | 0x1000001000);
+		CHECK_EQ(after(PACKET_TSC, 0x1000003000), 0x0300001000003000);
+	}
 }
 
 TEST(nanoseconds_follow_the_pairs_and_beyond_them_the_frequency)
