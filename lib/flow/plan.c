@@ -118,7 +118,7 @@ static void advance_clock(const struct ipt_plan *plan, struct cursor *cursor, ui
 			at += reader.offset;
 		} else {
 			cursor->clock.vmx = VMX_UNKNOWN;
-			at = ipt_window_next_psb(&cursor->window, at + 1, offset);
+			at = ipt_window_next_psb(&cursor->window, ipt_resync_from(at), offset);
 		}
 	}
 }

@@ -188,7 +188,7 @@ static inline bool ipt_packet_is_timing(const struct ipt_packet *packet)
  * @offset: where that packet begins
  *
  * If a packet is cut short by a PSB, it takes the PSB's first bytes for its own, and only the rest
- * seems malformed. So the PSB can begin before @offset. One that has been read as such is too early.
+ * seems malformed. So the search begins 15 bytes earlier. It cannot find a PSB that has been read whole.
  *
  * Return: The offset.
  */

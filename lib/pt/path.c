@@ -305,6 +305,8 @@ static inline void take_joined_leaps(struct ipt_path *path)
 	path->result_count = left;
 }
 
+_Static_assert(!offsetof(struct ipt_leap, next), "take_leaps() reads the leaps as one array");
+
 /*
  * Takes a leap for each result, until none is left or a leap cannot be taken. This is the
  * decoder's innermost loop. It keeps the state in registers, and has no branch that depends on

@@ -59,10 +59,11 @@ void ipt_sync_take_bad_packet(struct ipt_walker *walker, int error)
 	struct ipt_packet_reader *reader = &walker->reader;
 
 	walker->packet_offset = reader->offset;
-	if (error != -ENODATA || !walker->settings.may_be_cut)
+	ipt_packet_resync(reader);
+	/* If a PSB is still to come, it is not the end of the trace that has cut the packet. */
+	if (error != -ENODATA || !walker->settings.may_be_cut || reader->offset < reader->size)
 		ipt_events_report(walker, IPTFLOW_ERROR_BAD_TRACE);
 	ipt_guest_doubt(walker);
-	ipt_packet_resync(reader);
 }
 
 void ipt_sync_reach_psb(struct ipt_walker *walker, const struct ipt_psb_state *psb)

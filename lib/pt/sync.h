@@ -35,9 +35,10 @@ void ipt_sync_take_psb(struct ipt_walker *walker);
 void ipt_sync_take_overflow(struct ipt_walker *walker);
 
 /**
- * ipt_sync_take_bad_packet() - Report a packet that cannot be read, and move on to the next PSB
+ * ipt_sync_take_bad_packet() - Report a packet that cannot be read, and do ipt_packet_resync()
  * @walker: the walker
- * @error: what its reader has failed with. A cut packet is no error if the settings allow it.
+ * @error: what its reader has failed with. A packet that the end of the trace has cut is no error
+ *	if the settings allow it.
  */
 void ipt_sync_take_bad_packet(struct ipt_walker *walker, int error);
 

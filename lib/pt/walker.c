@@ -190,6 +190,29 @@ static void take_chunks(struct ipt_walker *walker, size_t limit)
 	}
 }
 
+static bool is_psb_at(const struct ipt_packet_reader *reader, size_t offset)
+{
+	return reader->size - offset >= PSB_SIZE &&
+	       !memcmp(reader->data + offset, PSB_BYTES, PSB_SIZE);
+}
+
+/*
+ * Does as ipt_packet_next(), but a packet that reaches into a PSB at @limit is malformed. The walker
+ * may never read on from there, and so would not notice otherwise.
+ */
+static inline int read_packet(struct ipt_walker *walker, struct ipt_packet *packet, size_t limit)
+{
+	struct ipt_packet_reader *reader = &walker->reader;
+	int result;
+
+	walker->packet_offset = reader->offset;
+	result = ipt_packet_next(reader, packet);
+	if (likely(reader->offset <= limit) || !is_psb_at(reader, limit))
+		return result;
+	reader->offset = walker->packet_offset;
+	return -EILSEQ;
+}
+
 static void run_packets(struct ipt_walker *walker, size_t limit)
 {
 	struct ipt_packet_reader *reader = &walker->reader;
@@ -208,8 +231,7 @@ static void run_packets(struct ipt_walker *walker, size_t limit)
 		ipt_packet_skip_pads(reader);
 		if (reader->offset >= limit || walker->state.has_stopped)
 			break;
-		walker->packet_offset = reader->offset;
-		result = ipt_packet_next(reader, &packet);
+		result = read_packet(walker, &packet, limit);
 		if (unlikely(result < 0)) {
 			ipt_sync_take_bad_packet(walker, result);
 			continue;
@@ -248,8 +270,7 @@ int ipt_walker_finish(struct ipt_walker *walker)
 	struct ipt_psb_state psb;
 
 	walker->packet_offset = reader->offset;
-	if (!walker->state.has_stopped && reader->size - reader->offset >= PSB_SIZE &&
-	    !memcmp(reader->data + reader->offset, PSB_BYTES, PSB_SIZE) &&
+	if (!walker->state.has_stopped && is_psb_at(reader, reader->offset) &&
 	    ipt_psb_read(reader, &walker->psb, &psb) > 0)
 		ipt_sync_reach_psb(walker, &psb);
 	return conclude(walker);

@@ -34,7 +34,7 @@ void ipt_scan_begin(struct ipt_scan *scan, const struct ipt_capture *capture,
 	scan->end = ipt_stream_next_seam(stream, offset);
 }
 
-/* Moves to the next PSB, or to the OVF of a gap with which the stream begins. */
+/* Moves to the PSB at which reading goes on, or to the OVF of a gap with which the stream begins. */
 static void synchronize(struct ipt_scan *scan)
 {
 	uint64_t from = scan->is_at_damage ? ipt_resync_from(scan->offset) : scan->offset;
@@ -55,6 +55,12 @@ static void synchronize(struct ipt_scan *scan)
 	scan->is_lead_in = place == lead_in && place < scan->end;
 }
 
+static bool is_psb_left(struct ipt_packet_reader reader)
+{
+	ipt_packet_resync(&reader);
+	return reader.offset < reader.size;
+}
+
 static enum ipt_scan_result read_packet(struct ipt_scan *scan)
 {
 	int result;
@@ -66,7 +72,8 @@ static enum ipt_scan_result read_packet(struct ipt_scan *scan)
 	if (result < 0) {
 		scan->in_sync = false;
 		scan->is_at_damage = true;
-		return result == -ENODATA ? SCAN_CUT_PACKET : SCAN_UNKNOWN_PACKET;
+		return result == -ENODATA && !is_psb_left(scan->reader) ? SCAN_CUT_PACKET :
+									  SCAN_UNKNOWN_PACKET;
 	}
 	scan->earlier_tsc = scan->clock.tsc;
 	scan->news = ipt_clock_read(&scan->clock, &scan->packet, &scan->reader);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Reads a stream's packets in order, with their times. After damage it goes on at the next PSB. */
+/* Reads a stream's packets in order, with their times. After damage it goes on at a PSB. */
 #ifndef IPTDEV_SCAN_H
 #define IPTDEV_SCAN_H
 

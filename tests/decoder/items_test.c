@@ -2,12 +2,15 @@
 /* The items of a few short traces that the simulator does not make. */
 #include <stdlib.h>
 
+#include "lib/flow/plan.h"
 #include "lib/pt/notes.h"
 #include "code_file.h"
 #include "support.h"
 
 #define CODE 0x10000000
 #define MOST_ITEMS 16
+/* Eight bytes of address follow this. */
+#define WHOLE_TIP_HEADER 0xcd
 
 /* 1: nop; jnz 1b; syscall */
 static const uint8_t loop[] = { 0x90, 0x75, 0xfd, 0x0f, 0x05 };
@@ -54,34 +57,46 @@ static const struct iptflow_item *latest(enum iptflow_kind kind)
 static void encode_psb_at(struct encoder *encoder, uint64_t tsc)
 {
 	encode_psb(encoder);
-	encode_packet(encoder, 0x19 | tsc << 8, 8);
+	encode_packet(encoder, TSC_HEADER | tsc << 8, 8);
 	encode_mode(encoder, 64);
 	encode_ip(encoder, FUP, CODE);
 	encode_psbend(encoder);
 }
 
-TEST(psb_that_cuts_a_packet_short_is_not_lost)
+/* Checks the items of a trace that has @pads, and then @size bytes of a longer packet before a PSB. */
+static void check_cut(uint8_t header, size_t size, size_t pads)
+{
+	struct encoder encoder = {};
+	const struct iptflow_item *error;
+
+	context("%zu bytes of packet %#x after %zu PADs", size, header, pads);
+	encode_psb_at(&encoder, 1000);
+	while (pads--)
+		encode_packet(&encoder, 0, 1);
+	encode_packet(&encoder, header, size);
+	encode_psb_at(&encoder, 5000);
+	encode_outcome(&encoder, false);
+	encode_ip(&encoder, TIP_PGD, 0);
+	read_items(&encoder, 0);
+	error = latest(IPTFLOW_ERROR);
+	CHECK(error && error + 3 < items + item_count);
+	CHECK_EQ(error[1].address, CODE);
+	CHECK_EQ(error[1].count, 2);
+	CHECK_EQ(error[1].tsc, 5000);
+	CHECK_EQ(error[2].address, CODE + 3);
+	CHECK_EQ(error[3].kind, IPTFLOW_DISABLE);
+}
+
+/* With enough PADs, the PSB begins a piece that another walker decodes. */
+TEST(psb_that_cuts_a_packet_short_gives_an_error_and_is_not_lost)
 {
 	CHECK(write_code_file("code", CODE, loop, sizeof(loop)));
-	/* A TIP with a whole address has nine bytes. */
-	for (size_t kept = 1; kept < 9; kept++) {
-		struct encoder encoder = {};
-		const struct iptflow_item *item;
-
-		context("%zu bytes of the TIP", kept);
-		encode_psb_at(&encoder, 1000);
-		encode_packet(&encoder, 0xcd, kept);
-		encode_psb_at(&encoder, 5000);
-		encode_outcome(&encoder, false);
-		encode_ip(&encoder, TIP_PGD, 0);
-		read_items(&encoder, 0);
-		item = latest(IPTFLOW_ERROR);
-		CHECK(item && item + 3 < items + item_count);
-		CHECK_EQ(item[1].address, CODE);
-		CHECK_EQ(item[1].count, 2);
-		CHECK_EQ(item[1].tsc, 5000);
-		CHECK_EQ(item[2].address, CODE + 3);
-		CHECK_EQ(item[3].kind, IPTFLOW_DISABLE);
+	for (size_t pads = 0; pads <= 4 * USUAL_PIECE_SIZE; pads += 4 * USUAL_PIECE_SIZE) {
+		for (size_t size = 1; size < 9; size++)
+			check_cut(WHOLE_TIP_HEADER, size, pads);
+		for (size_t size = 1; size < 8; size++)
+			check_cut(TSC_HEADER, size, pads);
+		check_cut(MTC_HEADER, 1, pads);
 	}
 }
 
