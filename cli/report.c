@@ -192,6 +192,8 @@ static int run(int argc, char **argv)
 	functions.flow = input;
 	if (iptflow_info(input)->has_fine_time)
 		selection.flags |= IPTFLOW_TIMED | IPTFLOW_SWITCHES;
+	if (iptflow_info(input)->has_fine_time && (window_cuts_start() || window_cuts_end()))
+		warn("a wait that crosses the window's start or end is in no function's self time");
 	make_profile(flags, true);
 	if (function_wanted)
 		tell_function(function_wanted);

@@ -12,6 +12,7 @@ struct moment {
 
 uint64_t last_lines;
 static struct moment from, to, last;
+static bool cuts_start, cuts_end;
 
 void window_parse(const char *name, const char *text)
 {
@@ -34,6 +35,16 @@ void window_parse(const char *name, const char *text)
 bool window_has_from(void)
 {
 	return from.option && !last.option;
+}
+
+bool window_cuts_start(void)
+{
+	return cuts_start;
+}
+
+bool window_cuts_end(void)
+{
+	return cuts_end;
 }
 
 void window_refuse_count(void)
@@ -99,6 +110,8 @@ void window_resolve(void)
 	if (end < from_tsc || first > to_tsc)
 		die("that time is outside the trace, which runs for %s, from %s to %s",
 		    format_span(first, end).text, format_time(first).text, format_time(end).text);
+	cuts_start = from_tsc > first;
+	cuts_end = to_tsc < end;
 	selection.from_tsc = from_tsc;
 	selection.to_tsc = to.option ? to_tsc : 0;
 }

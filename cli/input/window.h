@@ -38,6 +38,20 @@ static inline bool window_is_limited(void)
 bool window_has_from(void);
 
 /**
+ * window_cuts_start() - Tell whether the open input has trace before the window
+ *
+ * Return: false also without a window.
+ */
+bool window_cuts_start(void);
+
+/**
+ * window_cuts_end() - Tell whether the open input has trace after the window
+ *
+ * Return: false also without a window.
+ */
+bool window_cuts_end(void);
+
+/**
  * window_refuse_count() - Die of bad usage at --last N, in a command that prints no listing
  */
 void window_refuse_count(void);

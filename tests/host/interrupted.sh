@@ -103,6 +103,22 @@ test_wait_that_is_over_before_a_window_is_left_out_though_its_run_goes_on() {
 	equal "$(slowest_in --from 55us)" 10:sleeper
 }
 
+test_window_that_can_cut_a_wait_gives_a_warning() {
+	assemble program <<<'function _start; call sleeper; syscall; end _start
+		function sleeper; syscall; wakes: ret; end sleeper'
+	timed_trace pge:_start pgd mtc:{1..50} pge:wakes tnt:T pgd
+	exits 0 ipt calls --slowest --to 20us "${clock[@]}" --elf program trace
+	contains err 'lasts beyond --to'
+	exits 0 ipt report --to 20us "${clock[@]}" --elf program trace
+	contains err 'a wait that crosses'
+	exits 0 ipt report --from 20us "${clock[@]}" --elf program trace
+	contains err 'a wait that crosses'
+	exits 0 ipt calls --slowest --from 20us --to 60us "${clock[@]}" --elf program trace
+	equal "$(<err)" ''
+	exits 0 ipt report --from 0us --to 60us "${clock[@]}" --elf program trace
+	equal "$(<err)" ''
+}
+
 test_call_in_a_window_is_compared_with_those_before_the_window() {
 	local quick=() time
 
