@@ -310,7 +310,7 @@ static int run(int argc, char **argv)
 		    info->kind == IPTFLOW_INPUT_RAW ? ", and their settings: see ipt calls --help" :
 						      "; record with --mtc or --cyc");
 	if (wanted.slowest && window_cuts_end())
-		warn("a run or a wait that lasts beyond --to is cut short or missing");
+		warn("a stall or a wait that lasts beyond --to is cut short or missing");
 	shows_durations &= info->has_fine_time;
 	wanted.order = shows_durations ? IPTFLOW_WHOLE_CALLS : IPTFLOW_STARTS_ONLY;
 	if (wanted.slowest)

@@ -56,11 +56,10 @@ unsigned int ipt_census_scan(const struct ipt_packet_reader *reader, unsigned in
 	while (seen != VMX_BOTH && (candidate = find_candidate(&ahead, seen)) < ahead.size) {
 		approach(&ahead, candidate);
 		while (ahead.offset <= candidate) {
-			if (ipt_packet_next(&ahead, &packet) <= 0) {
+			if (ipt_packet_next(&ahead, &packet) <= 0)
 				ipt_packet_resync(&ahead);
-			} else if (packet.type == PACKET_PIP) {
+			else if (packet.type == PACKET_PIP)
 				seen |= ipt_vmx_of(packet.payload);
-			}
 		}
 	}
 	return seen;
