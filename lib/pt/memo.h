@@ -163,7 +163,7 @@ static __always_inline bool ipt_memo_returns_surely_fit(const struct ipt_memo_en
 	 * The calls are read one by one. They have just been written by several stores, and a load
 	 * that spans more than one of those would have to wait until they reach the cache.
 	 */
-	const volatile uint32_t *open = calls_end;
+	const volatile int32_t *open = (const int32_t *)calls_end;
 	__m128i same =
 		_mm_cmpeq_epi32(_mm_set_epi32(open[-1], open[-2], open[-3], open[-4]),
 				_mm_loadu_si128((const void *)&entry->links[MEMO_LINKS - 4]));
