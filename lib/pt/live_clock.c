@@ -88,9 +88,7 @@ int iptdev_clock_next(struct iptdev_clock *clock, struct iptdev_span *span,
 	if (result < 0) {
 		result = ipt_fail(-EILSEQ, "there is no whole packet at position %llu",
 				  (unsigned long long)span->position + reader->offset);
-		reader->offset++;
-		reader->offset +=
-			ipt_find_psb(span->data + reader->offset, span->size - reader->offset);
+		ipt_packet_resync(reader);
 	}
 	span->data += reader->offset;
 	span->size -= reader->offset;

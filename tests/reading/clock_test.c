@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The clock, on packets whose times follow from Intel's manual by arithmetic. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "lib/pt/clock.h"
@@ -298,6 +299,27 @@ TEST(a_damaged_tsc_does_not_spoil_the_next)
 		after(PACKET_TSC, top << 48 | 0x1000001000);
 		CHECK_EQ(after(PACKET_TSC, 0x1000003000), 0x0300001000003000);
 	}
+}
+
+TEST(a_live_clock_goes_on_at_a_psb_that_has_cut_a_packet_short)
+{
+	/* A TIP lacks three of its six bytes of address. A PSB and a TSC of 0x5000 follow. */
+	uint8_t trace[4 + PSB_SIZE + 8] = { 0x6d, 1, 2, 3, [4 + PSB_SIZE] = TSC_HEADER, 0, 0x50 };
+	struct iptdev_span span = { trace, sizeof(trace), 100 };
+	struct iptdev_clock *clock;
+	struct iptdev_time time;
+
+	for (size_t n = 0; n < PSB_SIZE; n++)
+		trace[4 + n] = n % 2 ? 0x82 : 0x02;
+	CHECK_EQ(iptdev_clock_open(&clock, &(struct ipt_caps){ .tsc_khz = 1000000 },
+				   &(struct ipt_config){}, 0),
+		 0);
+	CHECK_EQ(iptdev_clock_next(clock, &span, &time), -EILSEQ);
+	CHECK_EQ(span.position, 104);
+	CHECK_EQ(iptdev_clock_next(clock, &span, &time), 1);
+	CHECK_EQ(time.tsc, 0x5000);
+	CHECK_EQ(iptdev_clock_next(clock, &span, &time), 0);
+	iptdev_clock_close(clock);
 }
 
 TEST(nanoseconds_follow_the_pairs_and_beyond_them_the_frequency)
