@@ -190,10 +190,10 @@ static int run(int argc, char **argv)
 	input_open(argc, argv);
 	figure = choose_figure(sort);
 	functions.flow = input;
-	if (iptflow_info(input)->has_fine_time)
+	if (iptflow_info(input)->has_fine_time) {
 		selection.flags |= IPTFLOW_TIMED | IPTFLOW_SWITCHES;
-	if (iptflow_info(input)->has_fine_time && (window_cuts_start() || window_cuts_end()))
-		warn("a wait that crosses the window's start or end is in no function's self time");
+		window_warn_of_cut_waits();
+	}
 	make_profile(flags, true);
 	if (function_wanted)
 		tell_function(function_wanted);

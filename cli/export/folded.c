@@ -5,6 +5,7 @@
 
 #include "cli/input/calls.h"
 #include "cli/input/function.h"
+#include "cli/input/window.h"
 #include "export.h"
 #include "lib/analysis/flame.h"
 
@@ -137,6 +138,7 @@ int export_folded(FILE *out)
 		if (!iptflow_info(input)->has_fine_time)
 			die("--weight time needs %s", input_fine_time());
 		selection.flags |= IPTFLOW_TIMED;
+		window_warn_of_cut_waits();
 	}
 	calls_feed(export_choices.has_inlined ? IPTFLOW_WITH_INLINED : 0, take, &flame, true);
 	write_tree(out, &flame);

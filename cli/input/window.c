@@ -37,9 +37,10 @@ bool window_has_from(void)
 	return from.option && !last.option;
 }
 
-bool window_cuts_start(void)
+void window_warn_of_cut_waits(void)
 {
-	return cuts_start;
+	if (cuts_start || cuts_end)
+		warn("a wait that crosses the window's start or end is in no function's self time");
 }
 
 bool window_cuts_end(void)

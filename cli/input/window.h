@@ -38,11 +38,9 @@ static inline bool window_is_limited(void)
 bool window_has_from(void);
 
 /**
- * window_cuts_start() - Tell whether the open input has trace before the window
- *
- * Return: false also without a window.
+ * window_warn_of_cut_waits() - Warn that self times can lack waits, if the window leaves out trace
  */
-bool window_cuts_start(void);
+void window_warn_of_cut_waits(void);
 
 /**
  * window_cuts_end() - Tell whether the open input has trace after the window

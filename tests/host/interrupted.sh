@@ -113,6 +113,8 @@ test_window_that_can_cut_a_wait_gives_a_warning() {
 	contains err 'a wait that crosses'
 	exits 0 ipt report --from 20us "${clock[@]}" --elf program trace
 	contains err 'a wait that crosses'
+	exits 0 ipt export --format folded --weight time -o - --from 20us "${clock[@]}" --elf program trace
+	contains err 'a wait that crosses'
 	exits 0 ipt calls --slowest --from 20us --to 60us "${clock[@]}" --elf program trace
 	equal "$(<err)" ''
 	exits 0 ipt report --from 0us --to 60us "${clock[@]}" --elf program trace
