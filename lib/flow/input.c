@@ -187,6 +187,8 @@ int ipt_flow_finish_opening(struct iptflow *flow, const struct iptflow_settings 
 						ipt_first_tsc(capture, &flow->info.first_tsc);
 	if (error)
 		return error;
+	if (!capture->clock.reference)
+		capture->clock.reference = flow->info.first_tsc;
 	flow->is_cpu_given = settings && (settings->given & IPTFLOW_SET_CPU);
 	flow->info.name = capture->path;
 	flow->info.kind = kinds[capture->kind];

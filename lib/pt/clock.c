@@ -9,8 +9,6 @@
 #define LONGEST_SLIP_PERIODS 4
 /* Without MTCs, a TSC packet this many ticks later than the estimate shows a sleep. */
 #define SHORTEST_SLEEP 4096
-/* A step from one TSC packet to the next of more than about a day means that one is damaged. */
-#define LONGEST_STEP TOPA_BIT(48)
 #define LONGEST_PEEK 4096
 
 struct ipt_clock_settings ipt_clock_settings_of(const struct ipt_caps *caps,
@@ -73,23 +71,17 @@ static double cycle_ratio(const struct ipt_clock *clock)
 	return clock->settings.cycle_ratio;
 }
 
-/* A TSC packet has only 56 bits. Gives the value with those that is closest to @near. */
-static uint64_t widen_near(uint64_t near, uint64_t payload)
+/*
+ * A TSC packet has only 56 bits. Gives the value with those that is closest to the reference. The
+ * packets before it play no part, so a damaged one cannot spoil the later ones.
+ */
+static uint64_t widen(const struct ipt_clock *clock, uint64_t payload)
 {
+	uint64_t near = clock->settings.reference;
 	uint64_t ahead = topa_delta(near, payload, TSC_BITS);
 	uint64_t behind = topa_delta(payload, near, TSC_BITS);
 
 	return behind < ahead && behind <= near ? near - behind : near + ahead;
-}
-
-/* The top bits are those of the present, unless a damaged packet may have spoilt that. */
-static uint64_t widen(const struct ipt_clock *clock, uint64_t payload)
-{
-	uint64_t tsc = widen_near(clock->known_tsc, payload);
-
-	if (clock->tsc && tsc - clock->known_tsc + LONGEST_STEP < 2 * LONGEST_STEP)
-		return tsc;
-	return widen_near(clock->settings.reference, payload);
 }
 
 /* Tells whether a TSC packet is too late for MTCs and CYCs to have been running up to it. */

@@ -58,6 +58,7 @@ static void give_time(struct iptdev_clock *clock, struct iptdev_time *time)
 	/* The kernel adjusts the rate of CLOCK_MONOTONIC, so an old pair has to be replaced. */
 	if (tsc > clock->pair.tsc + (uint64_t)PAIR_PERIOD_MS * clock->base.tsc_khz)
 		clock->pair = ipt_time_pair_now(CLOCK_MONOTONIC);
+	clock->clock.settings.reference = clock->pair.tsc;
 	clock->ns = topa_max(clock->ns, ipt_timebase_ns(&clock->base, tsc));
 	*time = (struct iptdev_time){
 		.tsc = tsc,

@@ -9,6 +9,7 @@
 #include "lib/base/array.h"
 #include "capture.h"
 #include "capture_format.h"
+#include "topa/types.h"
 
 #define LARGEST_DESCRIPTION (4 << 20)
 #define LONGEST_LINE (1 << 16)
@@ -371,8 +372,8 @@ static int parse_mapping_line(struct ipt_capture *capture, const json_t *line, c
 {
 	uint64_t tsc = ipt_json_get_hex(line, "tsc");
 
-	if (!capture->clock.reference)
-		capture->clock.reference = tsc;
+	/* A snapshot can be taken months after its recording has begun, so the latest time is best. */
+	capture->clock.reference = topa_max(capture->clock.reference, tsc);
 	if (!strcmp(type, "ranges"))
 		return add_ranges(capture, json_object_get(line, "ranges"), tsc);
 	if (!strcmp(type, "clock"))
