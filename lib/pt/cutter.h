@@ -130,22 +130,25 @@ static inline uint64_t find_extended(uint64_t word)
  * timing_size() - Measure a timing packet that a chunk can pass over
  * @word: the trace from the packet on
  *
- * Return: The size of a TSC, an MTC or a CYC of up to three bytes; otherwise 0.
+ * Return: The size of a TSC, an MTC or a CYC of up to three bytes; otherwise 0. It is also 0 if a
+ * PSB may begin inside the packet, which is left to ipt_packet_next() to find out.
  */
 static inline unsigned int timing_size(uint64_t word)
 {
-	uint8_t first = word;
+	uint8_t first = word, second = word >> 8, third = word >> 16;
 
-	if (first == MTC_HEADER || first == TSC_HEADER)
-		return first == MTC_HEADER ? 2 : 8;
+	if (first == MTC_HEADER)
+		return ipt_is_psb_byte(second) && ipt_is_psb_byte(third) ? 0 : 2;
+	if (first == TSC_HEADER)
+		return ipt_is_psb_byte(word >> 56) ? 0 : 8;
 	if ((first & 3) != 3)
 		return 0;
 	if (!(first & 4))
 		return 1;
-	/* By erratum SKD007, an extended packet can begin at a CYC's second byte. */
-	if (!(word & 0x100))
-		return (uint8_t)(word >> 8) == EXTENDED_OPCODE ? 0 : 2;
-	return word & 0x10000 ? 0 : 3;
+	/* By erratum SKD007, an OVF can begin at a CYC's second byte too. */
+	if (!(second & 1))
+		return second == EXTENDED_OPCODE ? 0 : 2;
+	return (third & 1) || third == EXTENDED_OPCODE ? 0 : 3;
 }
 
 /**

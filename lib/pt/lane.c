@@ -235,7 +235,7 @@ static inline uint8_t detail_after(const struct ipt_memo *memo, const struct ipt
 
 	if (!memo->has_edges || !memo->has_returns)
 		return 0;
-	/* Each element has two links. */
+	/* Each element of this vector has 64 bits, and so holds two links. */
 	return (opened[0] + 3 * opened[1] + 5 * opened[2] + 7 * opened[3]) * GOLDEN_RATIO >> 56;
 }
 

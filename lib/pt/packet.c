@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "errata.h"
+#include "lib/base/compiler.h"
 #include "packet.h"
+#include "topa/types.h"
 
 #define OVF_OPCODE 0xf3
 /* The byte after a TMA's crystal value, and the bits above its fast counter. */
@@ -188,6 +190,22 @@ static int read_packet(struct ipt_packet_reader *reader, struct ipt_packet *pack
 	}
 }
 
+/*
+ * Tells whether a PSB begins inside the reader's next packet, which has @size bytes. That packet has
+ * then been cut short, and has taken the PSB's first bytes for its own.
+ */
+static bool is_cut_short(const struct ipt_packet_reader *reader, size_t size)
+{
+	const uint8_t *at = reader->data + reader->offset;
+	size_t left = reader->size - reader->offset, found;
+
+	if (left == size || !ipt_is_psb_byte(at[size]))
+		return false;
+	/* A PSB is the last 16 bytes of its pattern, so the search has to see where that ends. */
+	found = ipt_find_psb_portable(at, topa_min(size + PSB_SIZE, left));
+	return found < size && found + PSB_SIZE + 2 <= left;
+}
+
 int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet)
 {
 	int result;
@@ -195,9 +213,14 @@ int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet)
 	if (reader->offset == reader->size)
 		return 0;
 	result = read_packet(reader, packet);
-	if (result > 0)
-		reader->offset += packet->size;
-	return result;
+	if (result < 0)
+		return result;
+	/* A false time would outlast the error that follows, and could move both out of a window. */
+	if (unlikely(ipt_is_psb_byte(reader->data[reader->offset + packet->size - 1])) &&
+	    ipt_packet_is_timing(packet) && is_cut_short(reader, packet->size))
+		return -EILSEQ;
+	reader->offset += packet->size;
+	return 1;
 }
 
 /*

@@ -94,7 +94,8 @@ struct ipt_packet_reader {
  * @reader: stays where it is after an error
  * @packet: receives the packet. What an erratum has made useless comes as a long PAD.
  *
- * Return: 1; 0 at the end; -ENODATA if the data ends inside the packet; -EILSEQ if it is not one.
+ * Return: 1; 0 at the end; -ENODATA if the data ends inside the packet; -EILSEQ if it is not one,
+ * or is a timing packet inside which a PSB begins.
  */
 int ipt_packet_next(struct ipt_packet_reader *reader, struct ipt_packet *packet);
 
@@ -143,6 +144,17 @@ static inline void ipt_packet_skip_pads(struct ipt_packet_reader *reader)
 const char *ipt_packet_name(enum ipt_packet_type type);
 
 /**
+ * ipt_is_psb_byte() - Tell the two bytes of which a PSB is made
+ * @byte: the byte
+ *
+ * Return: true for 0x02 and 0x82.
+ */
+static inline bool ipt_is_psb_byte(uint8_t byte)
+{
+	return (byte & 0x7f) == EXTENDED_OPCODE;
+}
+
+/**
  * ipt_find_psb() - Find the first place at which decoding can start
  * @data: the trace
  * @size: its length
@@ -187,8 +199,9 @@ static inline bool ipt_packet_is_timing(const struct ipt_packet *packet)
  * ipt_resync_from() - Tell where to look for a PSB after a malformed packet
  * @offset: where that packet begins
  *
- * If a packet is cut short by a PSB, it takes the PSB's first bytes for its own, and only the rest
- * seems malformed. So the search begins 15 bytes earlier. It cannot find a PSB that has been read whole.
+ * If a packet is cut short by a PSB, it takes the PSB's first bytes for its own, and often only the
+ * rest seems malformed. So the search begins 15 bytes earlier. That is too late for a PSB that has
+ * been read whole, so reading never goes round in a circle.
  *
  * Return: The offset.
  */

@@ -197,8 +197,8 @@ static bool is_psb_at(const struct ipt_packet_reader *reader, size_t offset)
 }
 
 /*
- * Does as ipt_packet_next(), but a packet that reaches into a PSB at @limit is malformed. The walker
- * may never read on from there, and so would not notice otherwise.
+ * Does as ipt_packet_next(), but a packet that reaches into a PSB at @limit is malformed. The trace
+ * from there on can belong to another walker, which would not notice that.
  */
 static inline int read_packet(struct ipt_walker *walker, struct ipt_packet *packet, size_t limit)
 {

@@ -522,3 +522,52 @@ test_tail_call_to_a_function_of_the_same_name_is_shown() {
 	exits 0 ipt calls --elf program trace
 	equal "$(tr '\n' / <out)" '_start/  close/    close/      leaf/'
 }
+
+# Times at damage, and where the 56 bits of a TSC packet wrap
+
+# An MTC is 1000 ticks, and a tick is a nanosecond.
+nanoseconds=(--mtc-freq 0 --cpuid-0x15.eax 1 --cpuid-0x15.ebx 1000 --tsc-khz 1000000)
+
+# block_at TSC: a PSB block in which two instructions run.
+block_at() {
+	raw_packets program psb "tsc:$1" tma:0 psbend mode:64 pge:_start pgd
+}
+
+test_timing_packet_that_a_psb_cuts_short_moves_nothing_out_of_a_window() {
+	local cut
+
+	assemble program <<<'_start: nop; syscall'
+	for cut in 59 19 19aabb; do
+		{ block_at 1000000 && hex_bytes $cut && block_at 1001500 && block_at 1009000; } >trace
+		exits 1 ipt decode --count --to 1700ns "${nanoseconds[@]}" --elf program trace
+		contains err malformed
+		equal "$(<out)" 4
+	done
+}
+
+test_damaged_tsc_moves_no_later_block_out_of_a_window() {
+	assemble program <<<'_start: nop; syscall'
+	{ block_at 1000000 && block_at 0xffffffffffffff && block_at 1002000 && block_at 1003000; } >trace
+	exits 0 ipt decode --count --from 1500ns --to 5us "${nanoseconds[@]}" --elf program trace
+	equal "$(<out)" 4
+}
+
+# The PADs make the second block a piece of its own.
+test_time_goes_on_where_the_tsc_packets_wrap() {
+	assemble program <<<'_start: nop; syscall'
+	{ block_at $((2 ** 56 - 1000)) && head -c 100000 /dev/zero && block_at 1000; } >trace
+	exits 0 ipt decode --time "${nanoseconds[@]}" --elf program trace
+	equal "$(awk '/_start/ { print $1 }' out | uniq | xargs)" '72057594.037926936 72057594.037928936'
+}
+
+test_capture_has_the_top_bits_of_the_tsc_at_its_end_however_early_it_began() {
+	local now=$((3 << 56 | 0x1000))
+
+	assemble program <<<'_start: nop; syscall'
+	begin_capture
+	switch_in $now psb tsc:0x1000 tma:0 psbend mode:64 pge:_start pgd
+	end_capture
+	printf '{"type":"clock","tsc":"%#x","monotonic":"%#x"}\n' 1 1 $now $now >>capture/mappings.jsonl
+	exits 0 ipt time --packets capture
+	contains out "TSC $now"
+}

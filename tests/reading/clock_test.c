@@ -290,21 +290,39 @@ TEST(a_tsc_that_runs_backwards_is_reported_and_one_that_wraps_is_not)
 	CHECK_EQ(news, CLOCK_WENT_BACK);
 }
 
+static void check_tsc_after_damage(uint64_t reference, uint64_t damaged)
+{
+	context("reference %#lx, damaged TSC %#lx", reference, damaged);
+	start_clock(0, 0, 0);
+	clock_state.settings.reference = reference;
+	after(PACKET_TSC, 0x1000002000);
+	after(PACKET_TSC, damaged);
+	CHECK_EQ(after(PACKET_TSC, 0x1000003000), reference + 0x3000);
+}
+
 TEST(a_damaged_tsc_does_not_spoil_the_next)
 {
 	for (uint64_t top = 1; top < 256; top++) {
-		start_clock(0, 0, 0);
-		clock_state.settings.reference = 0x0300001000000000;
-		after(PACKET_TSC, 0x1000002000);
-		after(PACKET_TSC, top << 48 | 0x1000001000);
-		CHECK_EQ(after(PACKET_TSC, 0x1000003000), 0x0300001000003000);
+		check_tsc_after_damage(0x0300001000000000, top << 48 | 0x1000001000);
+		check_tsc_after_damage(0x1000000000, top << 48 | 0x1000001000);
+		check_tsc_after_damage(0x1000000000, top << 48 | 0xffffffffffff);
 	}
+}
+
+TEST(a_pause_of_days_can_span_the_wrap)
+{
+	start_clock(0, 0, 0);
+	clock_state.settings.reference = 0xfffffffffffc18;
+	after(PACKET_TSC, 0xfffffffffffc18);
+	CHECK_EQ(after(PACKET_TSC, 1ULL << 49), 1ULL << 56 | 1ULL << 49);
+	CHECK_EQ(news, CLOCK_STEADY);
 }
 
 TEST(a_live_clock_goes_on_at_a_psb_that_has_cut_a_packet_short)
 {
-	/* A TIP lacks three of its six bytes of address. A PSB and a TSC of 0x5000 follow. */
-	uint8_t trace[4 + PSB_SIZE + 8] = { 0x6d, 1, 2, 3, [4 + PSB_SIZE] = TSC_HEADER, 0, 0x50 };
+	/* A TSC packet lacks four of its seven bytes. A PSB and a TSC of 0x5000 follow. */
+	uint8_t trace[4 + PSB_SIZE + 8] = { TSC_HEADER, 1,   2, 3, [4 + PSB_SIZE] = TSC_HEADER,
+					    0,		0x50 };
 	struct iptdev_span span = { trace, sizeof(trace), 100 };
 	struct iptdev_clock *clock;
 	struct iptdev_time time;
@@ -317,7 +335,8 @@ TEST(a_live_clock_goes_on_at_a_psb_that_has_cut_a_packet_short)
 	CHECK_EQ(iptdev_clock_next(clock, &span, &time), -EILSEQ);
 	CHECK_EQ(span.position, 104);
 	CHECK_EQ(iptdev_clock_next(clock, &span, &time), 1);
-	CHECK_EQ(time.tsc, 0x5000);
+	/* The top bits are those of this machine's own TSC. */
+	CHECK_EQ(time.tsc << (64 - TSC_BITS) >> (64 - TSC_BITS), 0x5000);
 	CHECK_EQ(iptdev_clock_next(clock, &span, &time), 0);
 	iptdev_clock_close(clock);
 }
