@@ -331,7 +331,7 @@ void ipt_cpu_unload(struct ipt_cpu *cpu, u16 gap_cause)
 	detach(cpu, session);
 }
 
-static void load_for_current(void *unused)
+static __always_inline void load_for_current(void *unused)
 {
 	struct ipt_cpu *cpu = ipt_cpu_enter();
 
@@ -395,8 +395,35 @@ const struct ipt_claim_ops ipt_cpu_claim_ops = {
 	.unit_removed = on_unit_removed,
 };
 
+/* Make the change and return true, unless the session is not loaded on the calling CPU. */
+static __always_inline bool change_if_loaded_here(struct ipt_session *session, ipt_change_fn change,
+						  void *argument)
+{
+	struct ipt_cpu *cpu = ipt_cpu_enter();
+	bool is_here = cpu->session == session;
+
+	if (is_here)
+		change_writer(cpu, session, change, argument);
+	ipt_cpu_leave(cpu);
+	return is_here;
+}
+
+/* Make the change and return NULL, or return the unit on which the session is loaded. */
+static __always_inline struct ipt_unit *change_if_unloaded(struct ipt_session *session,
+							   ipt_change_fn change, void *argument)
+{
+	struct ipt_unit *unit;
+
+	raw_spin_lock(&session->writer_lock);
+	unit = ipt_writer_unit(&session->writer);
+	if (!unit)
+		change_writer(NULL, session, change, argument);
+	raw_spin_unlock(&session->writer_lock);
+	return unit;
+}
+
 /**
- * struct call - An ipt_cpu_call() that is under way
+ * struct call - An ipt_cpu_call() that is on its way to another CPU
  * @session: whose writer is to be changed
  * @change: how, or NULL
  * @argument: for @change
@@ -409,49 +436,36 @@ struct call {
 	bool done;
 };
 
-static void call_if_loaded_here(void *info)
+static void answer_call(void *info)
 {
-	struct ipt_cpu *cpu = ipt_cpu_enter();
 	struct call *call = info;
 
-	if (cpu->session == call->session) {
-		change_writer(cpu, call->session, call->change, call->argument);
-		call->done = true;
-	}
-	ipt_cpu_leave(cpu);
+	call->done = change_if_loaded_here(call->session, call->change, call->argument);
 }
 
-/* Make the call and return NULL, or return the unit on which the session is loaded. */
-static struct ipt_unit *call_if_unloaded(struct call *call)
+/*
+ * Return false if the session has left that CPU by the time the IPI arrives. This is out of line,
+ * so that a thread that controls its own session does not pay for its stack frame.
+ */
+static noinline bool change_on(int number, struct ipt_session *session, ipt_change_fn change,
+			       void *argument)
 {
-	struct ipt_session *session = call->session;
-	struct ipt_unit *unit;
+	struct call call = { session, change, argument, false };
 
-	raw_spin_lock(&session->writer_lock);
-	unit = ipt_writer_unit(&session->writer);
-	if (!unit) {
-		change_writer(NULL, session, call->change, call->argument);
-		call->done = true;
-	}
-	raw_spin_unlock(&session->writer_lock);
-	return unit;
+	smp_call_function_single(number, answer_call, &call, true);
+	return call.done;
 }
 
 void ipt_cpu_call(struct ipt_session *session, ipt_change_fn change, void *argument)
 {
-	struct call call = { session, change, argument, false };
+	struct ipt_unit *unit;
 
-	while (!call.done) {
-		struct ipt_unit *unit = NULL;
-
+	do {
+		unit = NULL;
 		local_irq_disable();
-		if (this_cpu_read(ipt_cpus.session) == session)
-			call_if_loaded_here(&call);
-		else
-			unit = call_if_unloaded(&call);
+		if (this_cpu_read(ipt_cpus.session) != session ||
+		    !change_if_loaded_here(session, change, argument))
+			unit = change_if_unloaded(session, change, argument);
 		local_irq_enable();
-		/* The session may have left that CPU by the time the IPI arrives. */
-		if (unit)
-			smp_call_function_single(unit->cpu, call_if_loaded_here, &call, true);
-	}
+	} while (unit && !change_on(unit->cpu, session, change, argument));
 }

@@ -7,12 +7,6 @@
 #include "session.h"
 #include "topa/types.h"
 
-struct iptdev_span ipt_session_span(const struct iptdev *session, uint64_t from, uint64_t to)
-{
-	return (struct iptdev_span){ session->trace + from % session->config.ring_size, to - from,
-				     from };
-}
-
 /* Returns the first unread position that the driver has not overwritten. */
 static uint64_t first_unread(const struct iptdev *session)
 {

@@ -54,7 +54,12 @@ int ipt_session_next_run(struct iptdev *session);
  *
  * Return: The span. The caller must know that the ring still holds it.
  */
-struct iptdev_span ipt_session_span(const struct iptdev *session, uint64_t from, uint64_t to);
+static inline struct iptdev_span ipt_session_span(const struct iptdev *session, uint64_t from,
+						  uint64_t to)
+{
+	return (struct iptdev_span){ session->trace + from % session->config.ring_size, to - from,
+				     from };
+}
 
 /**
  * ipt_fail_refused() - Report a failed ioctl in the driver's own words, if it gave any
