@@ -145,7 +145,7 @@ static inline unsigned int timing_size(uint64_t word)
 		return 0;
 	if (!(first & 4))
 		return 1;
-	/* By erratum SKD007, an OVF can begin at a CYC's second byte too. */
+	/* A PSB would end a CYC with its first byte. By erratum SKD007, so can an OVF. */
 	if (!(second & 1))
 		return second == EXTENDED_OPCODE ? 0 : 2;
 	return (third & 1) || third == EXTENDED_OPCODE ? 0 : 3;

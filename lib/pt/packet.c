@@ -201,8 +201,11 @@ static bool is_cut_short(const struct ipt_packet_reader *reader, size_t size)
 
 	if (left == size || !ipt_is_psb_byte(at[size]))
 		return false;
-	/* A PSB is the last 16 bytes of its pattern, so the search has to see where that ends. */
-	found = ipt_find_psb_portable(at, topa_min(size + PSB_SIZE, left));
+	/*
+	 * A whole packet can end in 02 82, or in 02 before a TNT of 82. A PSB after that is the last 16
+	 * bytes of the pattern, so the search has to see two bytes beyond what it finds.
+	 */
+	found = ipt_find_psb_portable(at, topa_min(size + PSB_SIZE + 2, left));
 	return found < size && found + PSB_SIZE + 2 <= left;
 }
 

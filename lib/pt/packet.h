@@ -200,8 +200,8 @@ static inline bool ipt_packet_is_timing(const struct ipt_packet *packet)
  * @offset: where that packet begins
  *
  * If a packet is cut short by a PSB, it takes the PSB's first bytes for its own, and often only the
- * rest seems malformed. So the search begins 15 bytes earlier. That is too late for a PSB that has
- * been read whole, so reading never goes round in a circle.
+ * rest seems malformed. So the search begins 15 bytes earlier. A PSB that has been read whole
+ * begins at least 16 bytes back, so it is not found again.
  *
  * Return: The offset.
  */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
 #include <intel-pt.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/pt/packet.h"
@@ -204,6 +205,36 @@ static void compare_with_libipt(const uint8_t *stream, size_t size)
 	CHECK_EQ(reader.last_ip, last_ip);
 	pt_pkt_free_decoder(decoder);
 	free(data);
+}
+
+/* Whole packets with the bytes of a PSB at their ends, which must not pass for ones that it has cut. */
+TEST(packets_that_look_like_the_start_of_a_psb_are_read_as_libipt_does)
+{
+	static const char *const packets[] = {
+		PSB_BYTES,
+		"\x82",
+		"\x07\x02",
+		"\x07\x01\x02",
+		"\x59\x02",
+		"\x59\x82",
+		"\x2d\x02\x82",
+		"\x02\x12\x02\x82\x02\x82",
+		"\x19\x82\x02\x82\x02\x82\x02\x82",
+		"\x19\x02\x82\x02\x82\x02\x82\x02",
+	};
+	const size_t kinds = sizeof(packets) / sizeof(*packets);
+
+	for (size_t choice = 0; choice < kinds * kinds * kinds; choice++) {
+		char stream[5 * PSB_SIZE + 1];
+		size_t size = snprintf(stream, sizeof(stream), "%s%s%s%s\x02\x23",
+				       packets[choice % kinds], packets[choice / kinds % kinds],
+				       packets[choice / kinds / kinds], PSB_BYTES);
+
+		for (size_t cut = 1; cut <= size; cut++) {
+			context("choice %zu, cut at %zu", choice, cut);
+			compare_with_libipt((const uint8_t *)stream, cut);
+		}
+	}
 }
 
 TEST(packets_agree_with_libipt_wherever_the_stream_is_cut)
