@@ -463,6 +463,7 @@ void ipt_cpu_call(struct ipt_session *session, ipt_change_fn change, void *argum
 	do {
 		unit = NULL;
 		local_irq_disable();
+		/* The first test is only a hint, since a PMI can still unload the session. */
 		if (this_cpu_read(ipt_cpus.session) != session ||
 		    !change_if_loaded_here(session, change, argument))
 			unit = change_if_unloaded(session, change, argument);
