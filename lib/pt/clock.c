@@ -9,6 +9,8 @@
 #define LONGEST_SLIP_PERIODS 4
 /* Without MTCs, a TSC packet this many ticks later than the estimate shows a sleep. */
 #define SHORTEST_SLEEP 4096
+/* Trace is taken to end within this many ticks after the reference, which is about a month. */
+#define LONGEST_AFTER_REFERENCE TOPA_BIT(53)
 #define LONGEST_PEEK 4096
 
 struct ipt_clock_settings ipt_clock_settings_of(const struct ipt_caps *caps,
@@ -72,16 +74,15 @@ static double cycle_ratio(const struct ipt_clock *clock)
 }
 
 /*
- * A TSC packet has only 56 bits. Gives the value with those that is closest to the reference. The
- * packets before it play no part, so a damaged one cannot spoil the later ones.
+ * A TSC packet has only 56 bits. Gives the latest value with those that the reference allows. The
+ * packets before it play no part, so that a damaged one does not spoil the later ones.
  */
 static uint64_t widen(const struct ipt_clock *clock, uint64_t payload)
 {
-	uint64_t near = clock->settings.reference;
-	uint64_t ahead = topa_delta(near, payload, TSC_BITS);
-	uint64_t behind = topa_delta(payload, near, TSC_BITS);
+	uint64_t latest = clock->settings.reference + LONGEST_AFTER_REFERENCE;
+	uint64_t behind = topa_delta(payload, latest, TSC_BITS);
 
-	return behind < ahead && behind <= near ? near - behind : near + ahead;
+	return behind <= latest ? latest - behind : payload;
 }
 
 /* Tells whether a TSC packet is too late for MTCs and CYCs to have been running up to it. */

@@ -20,7 +20,7 @@
  * @mtc_period: an MTC comes after every 2 to this power of crystal ticks
  * @nominal_ratio: the ratio of the TSC to the bus clock, which gives a CBR packet its meaning
  * @cycle_ratio: TSC ticks per cycle, for when neither MTCs nor a CBR give them
- * @reference: a TSC value of about the trace's time, for the top 8 bits that packets lack
+ * @reference: a TSC value from near the trace's end, for the top 8 bits that packets lack
  * @census: tells whether the input has guests, whose TSC packets are not the host's time; or NULL
  */
 struct ipt_clock_settings {

@@ -58,7 +58,6 @@ static void give_time(struct iptdev_clock *clock, struct iptdev_time *time)
 	/* The kernel adjusts the rate of CLOCK_MONOTONIC, so an old pair has to be replaced. */
 	if (tsc > clock->pair.tsc + (uint64_t)PAIR_PERIOD_MS * clock->base.tsc_khz)
 		clock->pair = ipt_time_pair_now(CLOCK_MONOTONIC);
-	clock->clock.settings.reference = clock->pair.tsc;
 	clock->ns = topa_max(clock->ns, ipt_timebase_ns(&clock->base, tsc));
 	*time = (struct iptdev_time){
 		.tsc = tsc,
@@ -77,6 +76,7 @@ int iptdev_clock_next(struct iptdev_clock *clock, struct iptdev_span *span,
 	struct ipt_packet packet;
 	int result = 1;
 
+	clock->clock.settings.reference = ipt_tsc_now();
 	reader->data = span->data;
 	reader->size = span->size;
 	reader->offset = 0;

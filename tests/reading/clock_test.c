@@ -309,6 +309,14 @@ TEST(a_damaged_tsc_does_not_spoil_the_next)
 	}
 }
 
+TEST(trace_can_begin_months_before_the_reference)
+{
+	start_clock(0, 0, 0);
+	clock_state.settings.reference = 0x90ULL << 48;
+	CHECK_EQ(after(PACKET_TSC, 0x1000), 0x1000);
+	CHECK_EQ(after(PACKET_TSC, 0x90ULL << 48), 0x90ULL << 48);
+}
+
 TEST(a_pause_of_days_can_span_the_wrap)
 {
 	start_clock(0, 0, 0);
