@@ -6,6 +6,8 @@
 
 # shellcheck source=tests/host/pages.sh
 . "$IPT_TOP/tests/host/pages.sh"
+# shellcheck source=tests/host/etm.sh
+. "$IPT_TOP/tests/host/etm.sh"
 
 server=$IPT_TOP/build/examples/server
 
@@ -142,6 +144,33 @@ test_pages_of_perf_and_the_device_record_without_ipt_record() {
 	equal "$(calls_of marker)" 77
 	ipt dump trace.pt >packets || true
 	grep -i tip.pge packets
+}
+
+# Nothing here can record on Arm. So perf makes a dry run, for a PMU with the terms that Linux's
+# CoreSight driver has, and the next command reads made-up trace.
+test_coresight_page_names_an_event_that_perf_accepts() {
+	local pmu=sys/bus/event_source/devices/cs_etm linux term bits
+
+	linux=$("$IPT_TOP/scripts/get-kernel" source)
+	mkdir -p $pmu/format
+	echo 8 >$pmu/type
+	grep ^PMU_FORMAT_ATTR "$linux/drivers/hwtracing/coresight/coresight-etm-perf.c" |
+		cpp -P -imacros "$linux/include/linux/coresight-pmu.h" -I"$linux/include" \
+			-D__LINUX_BITS_H -D'PMU_FORMAT_ATTR(term, bits)=term bits' |
+		sed -n 's/__stringify//; s/[" ()]//g; s/config2\?:/ &/p' >terms
+	while read -r term bits; do
+		echo "$bits" >"$pmu/format/$term"
+	done <terms
+	assemble_arm program <<<'function _start; bl inner; end _start; function inner; ret; end inner'
+	{ etm_begin 16 && perf_exec 10 program && etm_buffer 20 0 0 sync on:_start atoms:EE; } >perf.data
+	blocks sh docs/coresight.md | sed 's/^perf record/& --dry-run/' >commands
+	SYSFS_PATH=$PWD/sys follow .
+	equal "$(<failed)" ''
+	contains out inner
+	# Without the driver's terms, perf must refuse the event.
+	rm $pmu/format/*
+	SYSFS_PATH=$PWD/sys follow .
+	equal "$(<failed)" 129
 }
 
 test_changing_code_page_names_a_script_and_a_module() {
