@@ -144,7 +144,7 @@ enum iptflow_call_flag {
 	IPTFLOW_WITH_OPEN_CALLS = 1 << 2,
 	/* Put off starts and ends so that those of one thread are at least a nanosecond apart. */
 	IPTFLOW_WITH_DISTINCT_TIMES = 1 << 3,
-	/* Items are as for IPTFLOW_RANGES, as with inlined functions, and not IPTFLOW_FUNCTION_RANGES. */
+	/* Items are as for IPTFLOW_FUNCTION_BLOCKS, as with inlined functions, and so end at each branch. */
 	IPTFLOW_WITH_BRANCHES = 1 << 4,
 };
 

@@ -67,7 +67,10 @@ enum iptflow_kind {
 	 * not 0. iptflow_describe() interprets cause and value. See also IPTFLOW_NOTE_SILENT_LOOP.
 	 */
 	IPTFLOW_NOTE,
-	/* The same for a new address space or instruction set. Only IPTFLOW_RANGES gives this. */
+	/*
+	 * The same for a new address space or instruction set. Only IPTFLOW_RANGES and
+	 * IPTFLOW_FUNCTION_BLOCKS give this.
+	 */
 	IPTFLOW_STATE,
 	/* The thread begins a new program. */
 	IPTFLOW_EXEC,
@@ -216,6 +219,8 @@ enum iptflow_detail {
 	IPTFLOW_COUNTS,
 	/* A range goes on through conditional branches and direct jumps, but not out of its function. */
 	IPTFLOW_FUNCTION_RANGES,
+	/* As IPTFLOW_RANGES, but a range also ends where its code runs on into another function. */
+	IPTFLOW_FUNCTION_BLOCKS,
 };
 
 struct iptflow_reader;

@@ -112,7 +112,8 @@ static int start(struct iptflow_calls *calls, struct iptflow_selection part,
 		part.from_tsc = 0;
 	}
 	error = iptflow_reader_open(&calls->reader, calls->flow, &part,
-				    needs_ranges ? IPTFLOW_RANGES : IPTFLOW_FUNCTION_RANGES);
+				    needs_ranges ? IPTFLOW_FUNCTION_BLOCKS :
+						   IPTFLOW_FUNCTION_RANGES);
 	calls->source.is_thread_whole =
 		!error && !part.from_tsc && !part.last_bytes && (part.flags & IPTFLOW_ONE_THREAD) &&
 		ipt_capture_has_whole_thread(&calls->flow->capture, part.tid);

@@ -34,7 +34,7 @@ struct ipt_segments {
  * @segments: the cache
  * @flow: the input
  * @code: what was mapped
- * @range: as from IPTFLOW_RANGES
+ * @range: as from IPTFLOW_FUNCTION_BLOCKS
  *
  * Return: 0 or -ENOMEM.
  */

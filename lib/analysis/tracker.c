@@ -24,7 +24,10 @@ static void defer(struct ipt_thread *thread, const struct iptflow_item *range,
 	thread->target = range->next;
 }
 
-/* A conditional branch has left the symbol. If for another function, that is a tail call. */
+/*
+ * A conditional branch has left the symbol, or the code has run on past its end. If that leads to
+ * another function, it is a tail call.
+ */
 static void follow_conditional(struct ipt_thread *thread, uint64_t last)
 {
 	struct ipt_site site = *ipt_thread_site(thread, last);
@@ -32,6 +35,15 @@ static void follow_conditional(struct ipt_thread *thread, uint64_t last)
 	if (site.offset && site.function != thread->stack->top->function)
 		site = *ipt_thread_site(thread, last - site.offset);
 	ipt_thread_jump(thread, &site);
+}
+
+/* Code without a symbol, such as the padding after a function, can run on into the next one. */
+static void run_on(struct ipt_thread *thread, uint64_t next)
+{
+	struct ipt_site site = *ipt_thread_site(thread, next);
+
+	if (site.begins_function)
+		ipt_thread_jump(thread, &site);
 }
 
 static inline void take_jump(struct ipt_thread *thread, const struct iptflow_item *range)
@@ -77,6 +89,10 @@ static inline void take_range(struct ipt_thread *thread, const struct iptflow_it
 	show_item(thread, range);
 	advance(thread, range->tsc);
 	switch (range->branch) {
+	case IPTFLOW_NO_BRANCH:
+		if (!top->size && range->next)
+			run_on(thread, range->next);
+		break;
 	case IPTFLOW_CALL:
 	case IPTFLOW_CALL_INDIRECT:
 		if (range->next)

@@ -23,30 +23,45 @@ struct job {
 	bool lacks_memory;
 };
 
-static bool is_in_function(const struct ipt_decoder *decoder, uint64_t address)
+static bool is_at_place(const struct ipt_decoder *decoder, uint64_t address)
 {
-	return decoder->function && address - decoder->function_start < decoder->function->size;
+	return address - decoder->place_start < decoder->place_size;
+}
+
+/* Makes the decoder's place the one that has @address. Nodes mostly follow in the same function. */
+static void move_place(struct ipt_decoder *decoder, uint64_t address)
+{
+	const struct iptflow_code *code = decoder->outbox->batch.code;
+
+	if (code == decoder->place_code && is_at_place(decoder, address))
+		return;
+	decoder->place = ipt_names_look_up(decoder->names, code, address);
+	decoder->place_code = code;
+	decoder->place_start = address - decoder->place.function_offset;
+	decoder->place_size = decoder->place.function_offset + ipt_place_reach(&decoder->place);
+}
+
+static uint64_t function_reach(void *context, uint64_t address)
+{
+	struct ipt_decoder *decoder = context;
+
+	move_place(decoder, address);
+	return decoder->place_start + decoder->place_size - address;
 }
 
 /* All code of a file that has no symbol counts as one function. */
 static bool is_one_function(void *context, uint64_t from, uint64_t to)
 {
 	struct ipt_decoder *decoder = context;
-	const struct iptflow_code *code = decoder->outbox->batch.code;
-	struct iptflow_place place, target;
+	struct iptflow_place target;
 
-	if (code == decoder->function_code && is_in_function(decoder, from))
-		return is_in_function(decoder, to);
-	place = ipt_names_look_up(decoder->names, code, from);
-	decoder->function = place.function;
-	decoder->function_start = from - place.function_offset;
-	decoder->function_code = code;
-	if (place.function)
-		return is_in_function(decoder, to);
-	if (to - from < place.nameless_size)
+	move_place(decoder, from);
+	if (is_at_place(decoder, to))
 		return true;
-	target = ipt_names_look_up(decoder->names, code, to);
-	return !target.function && target.file == place.file;
+	if (decoder->place.function)
+		return false;
+	target = ipt_names_look_up(decoder->names, decoder->place_code, to);
+	return !target.function && target.file == decoder->place.file;
 }
 
 void ipt_decoder_init(struct ipt_decoder *decoder, const struct ipt_capture *capture,
@@ -57,8 +72,8 @@ void ipt_decoder_init(struct ipt_decoder *decoder, const struct ipt_capture *cap
 	decoder->capture = capture;
 	decoder->names = names;
 	decoder->outbox = outbox;
-	decoder->joiner = (struct ipt_range_joiner){ is_one_function, decoder };
-	if (outbox->detail == IPTFLOW_FUNCTION_RANGES)
+	decoder->joiner = (struct ipt_range_joiner){ is_one_function, function_reach, decoder };
+	if (ipt_keeps_to_functions(outbox->detail))
 		decoder->cache.joiner = &decoder->joiner;
 	decoder->cache.graph_bytes = cache_bytes / 2;
 	decoder->cache.memo_bytes = topa_min(cache_bytes / 4, MOST_MEMO_BYTES);
@@ -270,6 +285,7 @@ static int decode(struct job *job)
 		[IPTFLOW_TRANSFERS] = OUTPUT_TRANSFERS,
 		[IPTFLOW_COUNTS] = OUTPUT_COUNT,
 		[IPTFLOW_FUNCTION_RANGES] = OUTPUT_TRANSFERS,
+		[IPTFLOW_FUNCTION_BLOCKS] = OUTPUT_RANGES,
 	};
 	struct ipt_decoder *decoder = job->decoder;
 	const struct iptflow_selection *selection = decoder->outbox->selection;

@@ -16,10 +16,11 @@
  * @names: its names
  * @outbox: takes the items
  * @has_silent_loop: a flag that it sets at an IPTFLOW_NOTE_SILENT_LOOP, whatever the detail is
- * @joiner: keeps ranges inside their functions, for IPTFLOW_FUNCTION_RANGES
- * @function: the function that it has last asked about
- * @function_start: where that begins
- * @function_code: and in which code
+ * @joiner: keeps ranges inside their functions, if the detail asks for that
+ * @place: what the joiner has last looked up
+ * @place_code: in which code
+ * @place_start: where its function begins; or if it has none, its own address
+ * @place_size: how far that function, or the code without one, is known to reach from there
  * @bytes: the piece's trace, from its begin up to its end
  * @room: the size of that buffer
  * @cache: the graphs
@@ -31,9 +32,10 @@ struct ipt_decoder {
 	struct ipt_outbox *outbox;
 	atomic_bool *has_silent_loop;
 	struct ipt_range_joiner joiner;
-	const struct iptflow_function *function;
-	uint64_t function_start;
-	const struct iptflow_code *function_code;
+	struct iptflow_place place;
+	const struct iptflow_code *place_code;
+	uint64_t place_start;
+	uint64_t place_size;
 	uint8_t *bytes;
 	size_t room;
 	struct ipt_cache cache;

@@ -14,6 +14,14 @@ struct source {
 	uint64_t offset;
 };
 
+/* A place in a batch: before the item at @index, and before any @rest of the item that precedes it. */
+struct cursor {
+	const struct iptflow_batch *batch;
+	size_t index;
+	struct iptflow_item rest;
+	bool has_rest;
+};
+
 struct ipt_etm_reader {
 	struct iptflow *flow;
 	const struct iptflow_selection *selection;
@@ -156,15 +164,62 @@ static uint64_t instructions_of(const struct iptflow_item *item)
 	return item->kind == IPTFLOW_RANGE ? item->count : 0;
 }
 
+/*
+ * If the code of @range runs on into another function, this moves what comes before that into
+ * @part, and returns true.
+ */
+static bool cut_at_function(struct iptflow *flow, const struct iptflow_code *code,
+			    struct iptflow_item *range, struct iptflow_item *part)
+{
+	struct iptflow_place place = ipt_names_locate(&flow->names, code, range->address);
+	uint64_t reach = ipt_place_reach(&place);
+
+	if (!reach || reach > range->last - range->address || range->count < 2)
+		return false;
+	*part = (struct iptflow_item){ .kind = IPTFLOW_RANGE,
+				       .address = range->address,
+				       .next = range->address,
+				       .tsc = range->tsc,
+				       .isa = range->isa };
+	while (part->next - part->address < reach && part->count < range->count - 1) {
+		part->last = part->next;
+		part->last_size = iptflow_instruction_size(code, part->last, part->isa);
+		if (!part->last_size)
+			return false;
+		part->next += part->last_size;
+		part->count++;
+	}
+	range->address = part->next;
+	range->count -= part->count;
+	return true;
+}
+
+/* Gives the next item of a batch, or only its next part if ranges are to keep to their functions. */
+static bool next_item(struct ipt_etm_reader *reader, struct cursor *cursor,
+		      struct iptflow_item *item)
+{
+	if (!cursor->has_rest) {
+		if (cursor->index == cursor->batch->count)
+			return false;
+		cursor->rest = cursor->batch->items[cursor->index++];
+	}
+	cursor->has_rest = cursor->rest.kind == IPTFLOW_RANGE &&
+			   ipt_keeps_to_functions(reader->detail) &&
+			   cut_at_function(reader->flow, cursor->batch->code, &cursor->rest, item);
+	if (!cursor->has_rest)
+		*item = cursor->rest;
+	return true;
+}
+
 static void add_selected(struct ipt_etm_reader *reader, const struct source *source, bool is_early)
 {
 	const struct iptflow_selection *selection = reader->selection;
 	const struct iptflow_batch *batch = &source->next.batch;
 	bool is_its_thread = ipt_selects_thread(selection, batch->thread->tid), has_begun = false;
+	struct cursor cursor = { .batch = batch };
 	uint64_t count = 0;
 
-	for (size_t n = 0; n < batch->count; n++) {
-		struct iptflow_item item = batch->items[n];
+	for (struct iptflow_item item; next_item(reader, &cursor, &item);) {
 		/* A gap may have swallowed any thread's trace, at any time from its own on. */
 		bool is_gap = item.kind == IPTFLOW_GAP;
 

@@ -102,6 +102,17 @@ static inline bool ipt_selects_stream(const struct iptflow_selection *chosen,
 }
 
 /**
+ * ipt_keeps_to_functions() - Tell whether a reader's ranges have to end where their functions do
+ * @detail: the reader's
+ *
+ * Return: Whether they do.
+ */
+static inline bool ipt_keeps_to_functions(enum iptflow_detail detail)
+{
+	return detail == IPTFLOW_FUNCTION_RANGES || detail == IPTFLOW_FUNCTION_BLOCKS;
+}
+
+/**
  * ipt_selects_thread() - Apply a selection's choice of thread
  * @chosen: the selection
  * @tid: the thread

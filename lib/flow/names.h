@@ -45,6 +45,21 @@ struct iptflow_place ipt_names_look_up(struct ipt_names *names, const struct ipt
 				       uint64_t address);
 
 /**
+ * ipt_place_reach() - Tell how far the code at a place goes on under the same name, or under none
+ * @place: the place
+ *
+ * Return: The number of bytes from there on, or 0 if that is not known.
+ */
+static inline uint64_t ipt_place_reach(const struct iptflow_place *place)
+{
+	if (!place->function)
+		return place->nameless_size;
+	if (place->function_offset >= place->function->size)
+		return 0;
+	return place->function->size - place->function_offset;
+}
+
+/**
  * ipt_names_unwind_offset() - Tell how far an address lies inside a function, without symbols
  * @names: has the lock
  * @code: what was mapped

@@ -13,7 +13,8 @@ static bool is_selected(struct ipt_outbox *outbox, const struct iptflow_item *it
 	if (!ipt_selects_time(outbox->selection, item->tsc, end_tsc))
 		return false;
 	if (outbox->detail != IPTFLOW_COUNTS)
-		return item->kind != IPTFLOW_STATE || outbox->detail == IPTFLOW_RANGES;
+		return item->kind != IPTFLOW_STATE || outbox->detail == IPTFLOW_RANGES ||
+		       outbox->detail == IPTFLOW_FUNCTION_BLOCKS;
 	if (item->kind == IPTFLOW_RANGE)
 		outbox->count += item->count;
 	return item->kind >= IPTFLOW_EXEC;

@@ -15,7 +15,7 @@
 /**
  * struct ipt_pool_client - What a pool is to decode
  * @capture: the input
- * @names: its names, for IPTFLOW_FUNCTION_RANGES
+ * @names: its names, for ranges that keep to their functions
  * @has_silent_loop: as in struct ipt_decoder
  * @selection: its window applies to the items, and its progress function is told of each job
  * @detail: what the items are to tell

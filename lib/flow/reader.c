@@ -143,7 +143,7 @@ int iptflow_reader_open(struct iptflow_reader **reader, struct iptflow *flow,
 	int error = iptflow_check_selection(flow, selection);
 
 	*reader = NULL;
-	if (!error && (unsigned int)detail > IPTFLOW_FUNCTION_RANGES)
+	if (!error && (unsigned int)detail > IPTFLOW_FUNCTION_BLOCKS)
 		error = ipt_fail(-EINVAL, "there is no detail %d", detail);
 	if (!error)
 		error = check_input(flow);

@@ -172,14 +172,22 @@ static bool joins(const struct ipt_graph *graph, const struct ipt_node *node, ui
 	return true;
 }
 
+/* The instructions of a node at @start begin within this many bytes. */
+static unsigned int span_at(const struct ipt_graph *graph, uint64_t start)
+{
+	uint64_t reach = graph->joiner ? graph->joiner->reach(graph->joiner->context, start) : 0;
+
+	return reach ? topa_min(reach, NODE_SPAN) : NODE_SPAN;
+}
+
 int ipt_graph_disassemble(struct ipt_graph *graph, const struct ipt_image *image, uint32_t number)
 {
 	struct ipt_node node = { .mode = graph->nodes[number].mode };
 	uint64_t start = graph->layouts[number].start, offsets = 0, target = 0;
 	struct ipt_graph_source source = {};
-	unsigned int offset = 0;
+	unsigned int offset = 0, span = span_at(graph, start);
 
-	while (offset < NODE_SPAN && node.branch == IPTFLOW_NO_BRANCH && !node.role) {
+	while (offset < span && node.branch == IPTFLOW_NO_BRANCH && !node.role) {
 		struct ipt_insn insn;
 		int error = read_insn(graph, image, start + offset, node.mode, &source, &insn);
 

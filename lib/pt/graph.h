@@ -92,13 +92,16 @@ struct ipt_edge_hasher {
 };
 
 /**
- * struct ipt_range_joiner - How a user of transfers chooses which branches end no range
+ * struct ipt_range_joiner - How a user keeps each range inside its function
  * @may_join: tells whether a range may go on from the conditional branch, direct jump or other
  *	instruction at @from to that at @to
- * @context: passed to @may_join
+ * @reach: gives the number of bytes from @address to the end of its function, or 0 if that is not
+ *	known. Assembly can run on past that end without a branch, but a node does not.
+ * @context: passed to both
  */
 struct ipt_range_joiner {
 	bool (*may_join)(void *context, uint64_t from, uint64_t to);
+	uint64_t (*reach)(void *context, uint64_t address);
 	void *context;
 };
 

@@ -142,7 +142,7 @@ TEST(impossible_selections_are_refused)
 	struct iptflow_reader *reader = STALE;
 	struct iptflow_calls *calls;
 
-	CHECK_EQ(iptflow_reader_open(&reader, flow, NULL, IPTFLOW_FUNCTION_RANGES + 1), -EINVAL);
+	CHECK_EQ(iptflow_reader_open(&reader, flow, NULL, IPTFLOW_FUNCTION_BLOCKS + 1), -EINVAL);
 	CHECK(!reader);
 	for (size_t n = 0; n < ARRAY_SIZE(wrong); n++) {
 		context("selection %zu", n);

@@ -158,6 +158,25 @@ slices() {
 		sort | xargs
 }
 
+test_code_that_runs_on_into_the_next_symbol_is_divided_between_them() {
+	local options
+
+	assemble_arm program <<-'S'
+		function _start; bl first; back: b _start; end _start
+		function first; nop; nop; nop; nop; end first
+		function second; nop; end second
+		function third; nop; nop; ret; end third
+	S
+	record sync on:_start atoms:EE to:back atoms:E
+	for options in '' --inline; do
+		exits 0 ipt report --json $options data
+		equal "$(jq -r '.functions | sort_by(.instructions)[] | "\(.name) \(.instructions)"' out | xargs)" \
+			'second 1 _start 2 third 3 first 4'
+	done
+	exits 0 ipt export --format folded -o - data
+	grep -x 'program;_start;first;second;third 3' out
+}
+
 test_timestamps_give_calls_their_durations() {
 	make_program
 	record sync on:_start atoms:E time:1000 atoms:E time:1100 atoms:E time:1400 to:test atoms:NE time:1500 \

@@ -640,3 +640,26 @@ test_diff_does_not_take_a_program_for_the_loader_by_a_part_of_its_name() {
 	exits 1 ipt diff --elf ld-my.solver --elf other a b
 	contains out "The branch is 'jz "
 }
+
+# A symbol's instructions are those between its "function" and its "end", each run 200 times.
+test_report_gives_each_symbol_its_own_instructions_where_assembly_runs_on() {
+	local options
+
+	assemble program <<-'S'
+		function _start; call first; jnz _start; syscall; end _start
+		function first; nop; nop; nop; end first
+		function second; nop; end second
+		nop; nop; nop; nop; nop
+		function third; nop; ret; end third
+	S
+	raw_trace program pge:_start "tnt:$(printf 'TT%.0s' {1..199})TN" pgd >trace
+	for options in '' --inline; do
+		exits 0 ipt report --json $options --elf program trace
+		equal "$(jq -r '.functions | sort_by(.instructions)[] | "\(.name) \(.instructions)"' out | xargs)" \
+			'second 200 third 400 _start 401 first 600 [unknown in program] 1000'
+		equal "$(jq -c '[.functions[] | select(.name | IN("first", "second", "third")).calls]' out)" '[200,200,200]'
+	done
+	exits 0 ipt export --format folded -o - --elf program trace
+	grep -x 'trace;_start;first 600' out
+	grep -x 'trace;_start;first;second;third 400' out
+}
