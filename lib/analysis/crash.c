@@ -96,6 +96,15 @@ static bool is_of_kernel(const struct ipt_crashed_thread *crashed)
 	return !crashed->thread->tid;
 }
 
+/* If the thread does not go on where it was interrupted, a signal's handler begins at @address. */
+static void note_handler(struct ipt_last_steps *steps, uint64_t address)
+{
+	if (!steps->interrupt.code || steps->interrupt.item.address == address)
+		return;
+	keep_moment(&steps->before_signal, &steps->latest);
+	steps->signal_address = steps->interrupt.item.address;
+}
+
 static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_moment *now)
 {
 	struct ipt_last_steps *steps = &crashed->steps;
@@ -104,10 +113,7 @@ static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_mome
 		return;
 	if (crashed->may_go_on)
 		forget_steps(steps);
-	if (steps->interrupt.code && steps->interrupt.item.address != now->item.address) {
-		keep_moment(&steps->before_signal, &steps->latest);
-		steps->signal_address = steps->interrupt.item.address;
-	}
+	note_handler(steps, now->item.address);
 	keep_moment(&steps->latest, now);
 	forget_moment(&steps->interrupt);
 	steps->recent[steps->recent_count++ % IPT_RECENT_RANGES] =
@@ -119,6 +125,8 @@ static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_mome
 
 static void take_interrupt(struct ipt_last_steps *steps, const struct ipt_moment *now)
 {
+	/* A handler can be interrupted before its first instruction. */
+	note_handler(steps, now->item.address);
 	/* A handler that returns has its fault come again, straight after the call of sigreturn. */
 	if (steps->before_signal.code && now->item.address == steps->signal_address &&
 	    steps->latest.item.branch == IPTFLOW_FAR_CALL)
