@@ -138,7 +138,8 @@ const struct command check_command = {
 	.help = "Usage: ipt check [OPTION]... INPUT\n\n"
 		"Verifies a capture's checksums, reads every packet, and prints the numbers\n"
 		"summed over all streams. Names each damaged, missing, repeated or reordered\n"
-		"block, each gap and each malformed packet on standard error, with its offset.\n\n"
+		"block, each gap and each malformed packet on standard error, with its offset.\n"
+		"This needs Intel PT.\n\n"
 		"  --json             print the numbers as JSON\n" INPUT_HELP,
 	.run = run,
 };

@@ -168,7 +168,7 @@ const struct command dump_command = {
 	.summary = "print every packet",
 	.help = "Usage: ipt dump [OPTION]... INPUT\n\n"
 		"Prints each packet's offset, name and payload, stream by stream. Addresses are\n"
-		"whole, and a TNT's results come oldest first.\n\n"
+		"whole, and a TNT's results come oldest first. This needs Intel PT.\n\n"
 		"  --time             begin each line with its time\n" WINDOW_HELP INPUT_HELP,
 	.run = run,
 };

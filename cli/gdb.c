@@ -252,7 +252,8 @@ const struct command gdb_command = {
 		"Runs gdb at the end of the recording, in the thread that crashed if one did.\n"
 		"reverse-step, reverse-continue, breakpoints, backtrace and record\n"
 		"function-call-history work. A trace has no data values, so variables, memory and\n"
-		"registers cannot be read, and watchpoints fail. The exit status is gdb's.\n\n"
+		"registers cannot be read, and watchpoints fail. The exit status is gdb's.\n"
+		"This needs Intel PT.\n\n"
 		"  --last N           give gdb each thread's last N instructions (default 2000000)\n" SUMMARY_HELP,
 	.run = run,
 };

@@ -218,7 +218,7 @@ static int run(int argc, char **argv)
 		die_usage("--json and --packets exclude each other");
 	input_open(argc, argv);
 	input_refuse_coresight(
-		"ipt time reads the timing packets of Intel PT; ipt calls --time has the timestamps");
+		"ipt time reads the timing packets of Intel PT; if it has timestamps, ipt calls --time shows them");
 	progress_begin("reading", input_size(), wants_packets);
 	for_each_stream(stream) {
 		struct timing timing;
@@ -251,7 +251,7 @@ const struct command time_command = {
 	.summary = "show the trace's span, frequency, sleeps and lost timing packets",
 	.help = "Usage: ipt time [OPTION]... INPUT\n\n"
 		"Runs the clock through each stream. A sleep is a time in which the CPU's clocks\n"
-		"stood still, and a pause one in which tracing was off.\n\n"
+		"stood still, and a pause one in which tracing was off. This needs Intel PT.\n\n"
 		"  --json             print the figures as JSON\n"
 		"  --packets          print each timing packet's offset, name, TSC and time\n" INPUT_HELP,
 	.run = run,

@@ -76,6 +76,8 @@ int export_bolt(FILE *out)
 		listing_finish();
 		for (size_t n = 0; files[n] && n < MOST_MESSAGES; n++)
 			warn("%s has run", files[n]->name);
+		if (!*files && iptflow_info(input)->kind == IPTFLOW_INPUT_ARM_SNAPSHOT)
+			die("a profile is of an ELF file, and no code of one has run; name the program with --elf");
 		die("no code of %s has run; --binary chooses a file",
 		    export_choices.binary ?: "a program");
 	}

@@ -226,6 +226,8 @@ void input_open_path(const char *path)
 		check_option(iptflow_add_elf(input, elf_files[n].path, elf_files[n].base), "--elf",
 			     ": FILE:BASE");
 	check_option(iptflow_check_selection(input, &selection), "--tid", "");
+	if ((selection.flags & IPTFLOW_ONE_CPU) && !input_size())
+		warn("%s has no trace of CPU %d", iptflow_info(input)->name, selection.cpu);
 	selection.progress = show_progress;
 	window_resolve();
 }
@@ -238,6 +240,8 @@ void input_refuse_coresight(const char *why)
 
 const char *input_fine_time(void)
 {
+	if (iptflow_info(input)->kind == IPTFLOW_INPUT_ARM_SNAPSHOT)
+		return "more timestamps than this snapshot has";
 	return iptflow_info(input)->is_coresight ?
 		       "more timestamps, as from perf record -e cs_etm/timestamp/" :
 		       "MTC or CYC packets";

@@ -163,7 +163,8 @@ enum iptflow_branch {
  * @offset: where in its stream a gap, an error or a skip lies
  * @next: where execution went on
  * @end_tsc: when a gap ended
- * @bytes: how many were passed over, with IPTFLOW_ERROR_NO_START and _NO_RESTART
+ * @bytes: how many were passed over, with IPTFLOW_ERROR_NO_START and _NO_RESTART; or the number of
+ *	instructions, with IPTFLOW_ERROR_NO_PATH
  * @tsc: the time of the event or of the range's end, with IPTFLOW_TIMED. Gaps always have it.
  * @count: the number of instructions in a range
  * @cause: see enum iptflow_kind

@@ -22,6 +22,11 @@ void ipt_etm_end(struct ipt_etm_decoder *decoder)
 {
 }
 
+bool ipt_etm_has_synchronised(const struct ipt_etm_decoder *decoder)
+{
+	return false;
+}
+
 struct ipt_etm_times ipt_etm_times(const struct ipt_etm_decoder *decoder)
 {
 	return (struct ipt_etm_times){};

@@ -19,7 +19,8 @@ struct ipt_etm_decoder {
 	/* The offset of the bytes that are being decoded. */
 	uint64_t offset;
 	bool is_synchronised;
-	/* Until then: the zeros that have come last, and what is to be said of the bytes before. */
+	bool has_synchronised;
+	/* While it looks for an A-Sync: the number of zeros just seen, and the bytes skipped so far. */
 	size_t zeros;
 	struct iptflow_item skip;
 };
@@ -51,7 +52,11 @@ static int load_opencsd(void)
 	opencsd.set_memory = dlsym(library, "ocsd_dt_add_callback_mem_acc");
 	opencsd.process = dlsym(library, "ocsd_dt_process_data");
 	opencsd.destroy_tree = dlsym(library, "ocsd_destroy_dcd_tree");
-	return 0;
+	if (opencsd.create_tree && opencsd.create_decoder && opencsd.set_output &&
+	    opencsd.set_memory && opencsd.process && opencsd.destroy_tree)
+		return 0;
+	opencsd.process = NULL;
+	return ipt_fail(-ENOPKG, "%s lacks a function of OpenCSD's C API", LIBRARY);
 }
 
 static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t index,
@@ -80,26 +85,30 @@ static uint32_t read_memory(const void *context, ocsd_vaddr_t address, ocsd_mem_
 static ocsd_err_t create_decoder(dcd_tree_handle_t tree, const struct ipt_etm_unit *unit)
 {
 	const uint32_t *idr = unit->idr;
-	const ocsd_etmv4_cfg etm = { idr[0],
-				     idr[1],
-				     idr[2],
-				     idr[8],
-				     idr[9],
-				     idr[10],
-				     idr[11],
-				     idr[12],
-				     idr[13],
-				     unit->configr,
-				     .arch_ver = ARCH_AA64,
-				     .core_prof = profile_CortexA };
-	const ocsd_ete_cfg ete = { idr[0],
-				   idr[1],
-				   idr[2],
-				   idr[8],
-				   unit->devarch,
-				   unit->configr,
-				   .arch_ver = ARCH_AA64,
-				   .core_prof = profile_CortexA };
+	const ocsd_etmv4_cfg etm = {
+		.reg_idr0 = idr[0],
+		.reg_idr1 = idr[1],
+		.reg_idr2 = idr[2],
+		.reg_idr8 = idr[8],
+		.reg_idr9 = idr[9],
+		.reg_idr10 = idr[10],
+		.reg_idr11 = idr[11],
+		.reg_idr12 = idr[12],
+		.reg_idr13 = idr[13],
+		.reg_configr = unit->configr,
+		.arch_ver = ARCH_AA64,
+		.core_prof = profile_CortexA,
+	};
+	const ocsd_ete_cfg ete = {
+		.reg_idr0 = idr[0],
+		.reg_idr1 = idr[1],
+		.reg_idr2 = idr[2],
+		.reg_idr8 = idr[8],
+		.reg_devarch = unit->devarch,
+		.reg_configr = unit->configr,
+		.arch_ver = ARCH_AA64,
+		.core_prof = profile_CortexA,
+	};
 	unsigned char trace_id;
 
 	if (unit->is_ete)
@@ -194,6 +203,7 @@ static uint32_t synchronise(struct ipt_etm_decoder *decoder, const uint8_t *byte
 	for (uint32_t at = 0; at < size; at++) {
 		if (bytes[at] == SYNC_END && decoder->zeros >= SYNC_ZEROS) {
 			report_skip(decoder, IPTFLOW_ERROR_NO_START);
+			decoder->has_synchronised = true;
 			decoder->is_synchronised =
 				process(decoder, OCSD_OP_DATA, sync, sizeof(sync), &used);
 			return at + 1;
@@ -236,6 +246,11 @@ void ipt_etm_end(struct ipt_etm_decoder *decoder)
 	reset(decoder);
 	decoder->translator.is_lost = false;
 	decoder->translator.has_overflowed = false;
+}
+
+bool ipt_etm_has_synchronised(const struct ipt_etm_decoder *decoder)
+{
+	return decoder->has_synchronised;
 }
 
 struct ipt_etm_times ipt_etm_times(const struct ipt_etm_decoder *decoder)

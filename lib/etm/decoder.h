@@ -40,12 +40,14 @@ struct ipt_etm_client {
  * struct ipt_etm_times - The timestamps that a decoder has seen
  * @count: their number
  * @first: the first, or 0
- * @latest: the latest, or 0
+ * @latest: the highest, or 0
+ * @step_back: the offset of the first that is lower than one before it, or 0
  */
 struct ipt_etm_times {
 	uint64_t count;
 	uint64_t first;
 	uint64_t latest;
+	uint64_t step_back;
 };
 
 struct ipt_etm_decoder;
@@ -79,6 +81,14 @@ void ipt_etm_feed(struct ipt_etm_decoder *decoder, uint64_t offset, const uint8_
  * @decoder: the decoder
  */
 void ipt_etm_end(struct ipt_etm_decoder *decoder);
+
+/**
+ * ipt_etm_has_synchronised() - Tell whether decoding has ever been able to start
+ * @decoder: the decoder
+ *
+ * Return: Whether any of its bytes so far were an A-Sync packet.
+ */
+bool ipt_etm_has_synchronised(const struct ipt_etm_decoder *decoder);
 
 /**
  * ipt_etm_times() - Sum up the timestamps so far

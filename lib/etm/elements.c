@@ -176,10 +176,12 @@ static void take_context(struct ipt_etm_translator *translator, const ocsd_pe_co
 }
 
 /* A timestamp tells when the element before it happened. */
-static void take_timestamp(struct ipt_etm_translator *translator, uint64_t tsc)
+static void take_timestamp(struct ipt_etm_translator *translator, uint64_t tsc, uint64_t offset)
 {
 	struct ipt_etm_times *times = &translator->times;
 
+	if (tsc < times->latest && !times->step_back)
+		times->step_back = offset;
 	times->count++;
 	times->first = times->first ?: tsc;
 	times->latest = tsc > times->latest ? tsc : times->latest;
@@ -235,6 +237,7 @@ static void take_restart(struct ipt_etm_translator *translator,
 		take_overflow(translator, offset);
 	} else if (element->unsync_eot_info > UNSYNC_DISCARD &&
 		   element->unsync_eot_info != UNSYNC_EOT) {
+		/* This is UNSYNC_BAD_PACKET, or one of the errors that later OpenCSDs list after it. */
 		lose(translator,
 		     (struct iptflow_item){ .cause = IPTFLOW_ERROR_BAD_TRACE, .offset = offset });
 	}
@@ -258,7 +261,7 @@ void ipt_etm_translate(struct ipt_etm_translator *translator,
 		take_context(translator, &element->context);
 		break;
 	case OCSD_GEN_TRC_ELEM_TIMESTAMP:
-		take_timestamp(translator, element->timestamp);
+		take_timestamp(translator, element->timestamp, offset);
 		break;
 	case OCSD_GEN_TRC_ELEM_MEMTRANS:
 		take_transaction(translator, element->mem_trans);

@@ -140,8 +140,11 @@ static int survey_stream(struct surveyor *surveyor)
 
 	for (size_t n = 0; n < stream->stretch_count && !result; n++)
 		result = survey_stretch(surveyor, decoder, n);
-	if (decoder)
+	if (decoder) {
 		summary->times = ipt_etm_times(decoder);
+		surveyor->survey->has_sync |= ipt_etm_has_synchronised(decoder);
+		surveyor->survey->is_timed &= !summary->times.step_back;
+	}
 	ipt_etm_close(decoder);
 	for (size_t n = 0; n < stream->stretch_count; n++) {
 		const struct ipt_stretch *stretch = &stream->stretches[n];

@@ -39,7 +39,8 @@ struct ipt_etm_task {
  * @streams: a summary of each
  * @tasks: a tree of struct ipt_etm_task, for tsearch()
  * @first_tsc: the earliest timestamp, or 0
- * @is_timed: whether each stretch in which something ran has a timestamp
+ * @has_sync: whether any stream has an A-Sync packet, at which decoding can start
+ * @is_timed: whether each stretch in which something ran has a timestamp, and none runs backwards
  * @has_fine_time: whether those are close enough together to give a call a duration
  * @has_mixed_threads: whether a stretch has several threads, and no context ids to tell them apart
  */
@@ -47,6 +48,7 @@ struct ipt_etm_survey {
 	struct ipt_etm_summary *streams;
 	void *tasks;
 	uint64_t first_tsc;
+	bool has_sync;
 	bool is_timed;
 	bool has_fine_time;
 	bool has_mixed_threads;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Opens and closes an input, and answers questions about it that need no decoding. */
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -136,6 +137,9 @@ static int require_psb(struct iptflow *flow)
 	if (!iptflow_size(flow, NULL))
 		return ipt_fail(-ENODATA, "%s %s", capture->path,
 				capture->kind == INPUT_RAW ? "is empty" : "holds no trace");
+	if (ipt_is_beside_arm_snapshot(capture->path))
+		return ipt_fail(-ENODATA, "%s is one file of Arm's trace snapshot; give its folder",
+				capture->path);
 	return ipt_fail(-ENODATA,
 			"%s holds no PSB packet: it is too short to decode, or not Intel PT",
 			capture->path);
@@ -149,16 +153,43 @@ static bool has_fine_time(const struct ipt_capture *capture)
 		capture->clock.nominal_ratio);
 }
 
+static int complain_of_steps_back(struct iptflow *flow)
+{
+	struct ipt_capture *capture = &flow->capture;
+	int error = 0;
+
+	for (size_t n = 0; n < capture->stream_count && !error; n++) {
+		uint64_t offset = flow->survey.streams[n].times.step_back;
+
+		if (offset)
+			error = ipt_capture_complain(
+				capture,
+				"%s, offset %" PRIu64
+				": a timestamp runs backwards, so times can be wrong, and calls get no durations",
+				capture->streams[n].name, offset);
+	}
+	return error;
+}
+
 static int survey_coresight(struct iptflow *flow)
 {
 	struct ipt_capture *capture = &flow->capture;
 	int error;
 
+	/* A complaint then has the cause, such as an empty file. */
+	if (!iptflow_size(flow, NULL) && capture->complaint_count)
+		return ipt_fail(-ENODATA, "%s; no trace is left", capture->complaints[0]);
 	if (!iptflow_size(flow, NULL))
 		return ipt_fail(-ENODATA, "%s holds no trace that has a CPU's trace id",
 				capture->path);
 	error = ipt_etm_survey(&flow->survey, capture);
+	if (!error && !flow->survey.has_sync)
+		return ipt_fail(
+			-ENODATA,
+			"%s holds no A-Sync packet: it is too short to decode, damaged, or not the trace of ETMv4 or ETE",
+			capture->path);
 	flow->info.first_tsc = flow->survey.first_tsc;
+	error = error ?: complain_of_steps_back(flow);
 	if (error || !flow->survey.has_mixed_threads)
 		return error;
 	return ipt_capture_complain(

@@ -59,6 +59,9 @@ void ipt_programs_close(struct ipt_programs *programs)
 	ipt_kernel_history_free(programs->history);
 	ipt_kernel_lines_free(&programs->lines);
 	free(programs->common_regions);
+	for (size_t n = 0; n < programs->joined_count; n++)
+		free(programs->joined[n]);
+	free(programs->joined);
 	for (size_t n = 0; n < programs->region_count; n++)
 		free(programs->regions[n]);
 	free(programs->regions);

@@ -12,6 +12,7 @@
  * jitdump are a fourth layer, which shows wherever memory has neither a file nor an exact copy.
  */
 #include "lib/base/array.h"
+#include "programs_dumps.h"
 #include "programs_generations.h"
 #include "topa/types.h"
 
@@ -290,6 +291,9 @@ static bool add_layers(struct ipt_programs *programs, struct program *program)
 		struct ipt_image *image = &public->generations[n].image;
 
 		image->overlay = programs->common.root;
+		if (programs->files.capture->kind == INPUT_ARM_SNAPSHOT &&
+		    !ipt_programs_show_dumps(programs, image))
+			return false;
 		if (oldest.root && image->root &&
 		    ipt_image_underlay(&programs->pool, image, &oldest))
 			return false;

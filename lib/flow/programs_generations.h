@@ -59,6 +59,9 @@ struct program {
  * @extras_count: the number of @extras
  * @common_regions: the segments of the kernel and of the user's files
  * @common_count: the number of @common_regions
+ * @joined: for Arm's snapshot, the regions of programs_dumps.h, to be freed
+ * @joined_count: the number of @joined
+ * @has_warned_of_dump: whether one of those has differed from its file
  * @common: the image of them
  * @history: how the kernel's code changed, or NULL if it did not
  * @lines: the user's files that have the kernel's source lines
@@ -80,6 +83,9 @@ struct ipt_programs {
 	size_t extras_count;
 	struct ipt_region *common_regions;
 	size_t common_count;
+	struct ipt_region **joined;
+	size_t joined_count;
+	bool has_warned_of_dump;
 	struct ipt_image common;
 	struct ipt_kernel_history *history;
 	struct ipt_kernel_lines lines;

@@ -7,8 +7,11 @@
  * dumps of its memory. These become the mappings of a process that stands for the core.
  */
 
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/array.h"
 #include "coresight.h"
@@ -20,6 +23,9 @@
 
 struct snapshot {
 	struct ipt_capture *capture;
+	/* How much of the capture's path is the folder, and the name of the index in that. */
+	int folder_length;
+	const char *index_name;
 	struct ipt_ini index;
 	struct ipt_ini metadata;
 	struct ipt_ini *devices;
@@ -28,8 +34,6 @@ struct snapshot {
 	/* The names of the buffers that streams need. A unit's sink is its buffer's place here. */
 	const char **buffers;
 	size_t buffer_count;
-	/* Whether the buffers can have other trace than that of instructions. */
-	bool has_other_sources;
 };
 
 #define for_each_entry(entry, ini)                                 \
@@ -51,20 +55,50 @@ static bool is_core(const struct ipt_ini *device)
 	return !strcasecmp(property(device, "class"), "core");
 }
 
+static bool is_instruction_source(const struct ipt_ini *device)
+{
+	const char *type = property(device, "type");
+
+	return begins_with(type, "ETM4") || begins_with(type, "ETE");
+}
+
 /* Returns the path of one of the snapshot's files, for the caller to free; or NULL. */
 static char *path_of(const struct snapshot *snapshot, const char *name)
 {
 	const char *folder = snapshot->capture->path;
-	const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+	int length = *name == '/' ? 0 : snapshot->folder_length;
+	const char *slash = !length || folder[length - 1] == '/' ? "" : "/";
 	char *path;
 
-	return asprintf(&path, "%s%s%s", folder, slash, name) < 0 ? NULL : path;
+	if (asprintf(&path, "%.*s%s%s", length, folder, slash, name) < 0)
+		return NULL;
+	/* Arm's debugger also runs on Windows, which has backslashes between the parts of a path. */
+	for (char *at = path + length; (at = strchr(at, '\\'));)
+		*at = '/';
+	return path;
+}
+
+static int read_device(struct snapshot *snapshot, const char *name)
+{
+	struct ipt_ini *device;
+	int error;
+
+	if (snapshot->device_count == MOST_DEVICES)
+		return ipt_fail(-E2BIG, "%s has more than %d devices", snapshot->capture->path,
+				MOST_DEVICES);
+	device = IPT_APPEND(snapshot->devices, snapshot->device_count);
+	if (!device)
+		return ipt_fail_memory();
+	error = ipt_ini_read(device, path_of(snapshot, name));
+	if (!error && !*property(device, "name"))
+		return ipt_fail(-EINVAL, "%s has no name in [device]", device->path);
+	return error;
 }
 
 static int read_files(struct snapshot *snapshot)
 {
-	const char *folder = snapshot->capture->path, *metadata;
-	int error = ipt_ini_read(&snapshot->index, path_of(snapshot, ARM_SNAPSHOT_INDEX));
+	int error = ipt_ini_read(&snapshot->index, path_of(snapshot, snapshot->index_name));
+	const char *metadata;
 
 	if (error)
 		return error;
@@ -73,15 +107,8 @@ static int read_files(struct snapshot *snapshot)
 		return ipt_fail(-ENODATA, "%s holds no trace: it has no metadata in [trace]",
 				snapshot->index.path);
 	for_each_entry(entry, &snapshot->index) {
-		if (strcasecmp(entry->section, "device_list") != 0)
-			continue;
-		if (snapshot->device_count == MOST_DEVICES)
-			return ipt_fail(-E2BIG, "%s has more than %d devices", folder,
-					MOST_DEVICES);
-		if (!IPT_APPEND(snapshot->devices, snapshot->device_count))
-			return ipt_fail_memory();
-		error = ipt_ini_read(&snapshot->devices[snapshot->device_count - 1],
-				     path_of(snapshot, entry->value));
+		if (!strcasecmp(entry->section, "device_list"))
+			error = read_device(snapshot, entry->value);
 		if (error)
 			return error;
 	}
@@ -119,12 +146,14 @@ static int read_register(const struct ipt_ini *device, const char *name, uint32_
 
 static int read_unit(const struct ipt_ini *device, struct ipt_etm_unit *unit)
 {
-	static const char *const needed[] = { "TRCCONFIGR", "TRCTRACEIDR", "TRCIDR0", "TRCIDR1",
-					      "TRCIDR2" };
+	/* Only an ETE needs the last two. */
+	static const char *const needed[] = { "TRCCONFIGR", "TRCTRACEIDR", "TRCIDR0",	"TRCIDR1",
+					      "TRCIDR2",    "TRCIDR8",	   "TRCDEVARCH" };
 	uint32_t trace_id = 0;
 	int error;
 
-	for (size_t n = 0; n < sizeof(needed) / sizeof(*needed); n++)
+	unit->is_ete = begins_with(property(device, "type"), "ETE");
+	for (size_t n = 0; n < sizeof(needed) / sizeof(*needed) - (unit->is_ete ? 0 : 2); n++)
 		if (!*ipt_ini_text(device, "regs", needed[n]))
 			return ipt_fail(-EINVAL, "%s lacks the register %s", device->path,
 					needed[n]);
@@ -138,7 +167,6 @@ static int read_unit(const struct ipt_ini *device, struct ipt_etm_unit *unit)
 		error = read_register(device, name, &unit->idr[n]);
 	}
 	unit->trace_id = trace_id & 0x7f;
-	unit->is_ete = begins_with(property(device, "type"), "ETE");
 	return error;
 }
 
@@ -162,10 +190,14 @@ static int add_source(struct snapshot *snapshot, const struct ipt_ini *device)
 	int core = find_core(snapshot, name), sink;
 	struct ipt_stream *stream;
 
-	snapshot->has_other_sources |= *buffer && core < 0;
+	if (*buffer && core < 0 && is_instruction_source(device))
+		return ipt_capture_complain(
+			snapshot->capture,
+			"%s: the trace of %s is left out, as [core_trace_sources] gives it none of the snapshot's cores",
+			snapshot->metadata.path, name);
 	if (!*buffer || core < 0)
 		return 0;
-	if (!begins_with(type, "ETM4") && !begins_with(type, "ETE"))
+	if (!is_instruction_source(device))
 		return ipt_fail(-ENOTSUP,
 				"%s: %s is of the type '%s', and only ETMv4 and ETE can be read",
 				snapshot->capture->path, name, type);
@@ -177,12 +209,71 @@ static int add_source(struct snapshot *snapshot, const struct ipt_ini *device)
 	return read_unit(device, &stream->unit);
 }
 
+static bool has_device(const struct snapshot *snapshot, const char *name)
+{
+	for (size_t n = 0; n < snapshot->device_count; n++)
+		if (!strcasecmp(property(&snapshot->devices[n], "name"), name))
+			return true;
+	return false;
+}
+
+static bool has_source(const struct ipt_ini *metadata, const char *buffer)
+{
+	for_each_entry(entry, metadata)
+		if (!strcasecmp(entry->section, "source_buffers") &&
+		    !strcasecmp(entry->value, buffer))
+			return true;
+	return false;
+}
+
+/* Complains of the first source that has no device, or else of the first buffer that has no source. */
+static int check_metadata(struct snapshot *snapshot)
+{
+	const struct ipt_ini *metadata = &snapshot->metadata;
+
+	if (!metadata->count)
+		return ipt_fail(-ENODATA, "%s is empty", metadata->path);
+	for_each_entry(entry, metadata)
+		if (!strcasecmp(entry->section, "source_buffers") &&
+		    !has_device(snapshot, entry->key))
+			return ipt_capture_complain(
+				snapshot->capture,
+				"%s: the trace of %s is left out, as %s lists no such device",
+				metadata->path, entry->key, snapshot->index_name);
+	for_each_entry(entry, metadata)
+		if (!strcasecmp(entry->key, "name") && !has_source(metadata, entry->value))
+			return ipt_capture_complain(
+				snapshot->capture,
+				"%s: the buffer %s is left out, as [source_buffers] gives it no source",
+				metadata->path, entry->value);
+	return 0;
+}
+
 static int add_record(struct snapshot *snapshot, struct ipt_record record, const char *name)
 {
 	record.mapping.path = path_of(snapshot, name);
 	record.copy = path_of(snapshot, name);
 	record.build_id = strdup("");
 	return ipt_capture_add_record(snapshot->capture, record);
+}
+
+/* Maps what a dump of @length bytes lacks after @record's part, so that an error can name the cause. */
+static int add_missing_end(struct snapshot *snapshot, struct ipt_record record, const char *name,
+			   uint64_t length)
+{
+	struct ipt_mapping *mapping = &record.mapping;
+	uint64_t size = mapping->end - mapping->start;
+
+	length = topa_min(length, ~mapping->start);
+	if (size >= length)
+		return 0;
+	mapping->offset += size;
+	mapping->start += size;
+	mapping->end += length - size;
+	if (asprintf(&record.problem, "the dump has only %" PRIu64 " of its %" PRIu64 " bytes",
+		     size, length) < 0)
+		return ipt_fail_memory();
+	return add_record(snapshot, record, name);
 }
 
 /* The mapping gives the dump's name, and its symbols if it is an ELF file. The pages give its bytes. */
@@ -214,7 +305,8 @@ static int add_dump(struct snapshot *snapshot, const struct ipt_ini *core,
 				snapshot->capture->path, MOST_DUMPS);
 	rest = is_there ? about.st_size - topa_min(about.st_size, mapping->offset) : length;
 	mapping->end = mapping->start + topa_min(topa_min(length ?: rest, rest), ~mapping->start);
-	error = add_record(snapshot, record, file->value);
+	error = add_record(snapshot, record, file->value) ?:
+			add_missing_end(snapshot, record, file->value, length);
 	record.type = RECORD_PAGES;
 	return error || !is_there ? error : add_record(snapshot, record, file->value);
 }
@@ -271,6 +363,40 @@ static const char *find_buffer(const struct snapshot *snapshot, const char *name
 	return "";
 }
 
+/* Tells whether a device that traces no instructions, such as an STM, writes into a buffer. */
+static bool has_other_source(const struct snapshot *snapshot, const char *buffer)
+{
+	for (size_t n = 0; n < snapshot->device_count; n++) {
+		const struct ipt_ini *device = &snapshot->devices[n];
+
+		if (!is_instruction_source(device) &&
+		    !strcasecmp(ipt_ini_text(&snapshot->metadata, "source_buffers",
+					     property(device, "name")),
+				buffer))
+			return true;
+	}
+	return false;
+}
+
+static int open_buffer(struct snapshot *snapshot, const char *name, struct ipt_file *file)
+{
+	char *path = path_of(snapshot, name);
+	int fd = path ? ipt_open_plain_file(path) : ipt_fail_memory();
+	int error = fd < 0 ? fd : ipt_file_adopt(file, fd, path);
+
+	if (error == -ENOENT && strchr(name, ','))
+		error = ipt_fail(-ENOTSUP,
+				 "%s has a buffer in several files, %s; join them with cat",
+				 snapshot->metadata.path, name);
+	/* Nothing is lost if its source has traced nothing, but the file may also be a failed copy. */
+	if (!error && !file->size) {
+		error = ipt_capture_complain(snapshot->capture, "%s is empty", path);
+		snapshot->capture->harmless_count++;
+	}
+	free(path);
+	return error;
+}
+
 static int split_buffer(struct snapshot *snapshot, struct ipt_splitter *splitter, uint32_t sink)
 {
 	const struct ipt_ini *metadata = &snapshot->metadata;
@@ -281,9 +407,10 @@ static int split_buffer(struct snapshot *snapshot, struct ipt_splitter *splitter
 					       .sink = sink,
 					       .home = snapshot->capture->streams,
 					       .is_raw = !strcasecmp(format, "source_data"),
+					       .has_other_sources =
+						       has_other_source(snapshot, name),
 					       .about.until = UINT64_MAX };
-	char *path;
-	int fd, error;
+	int error;
 
 	if (!*section || !*ipt_ini_text(metadata, section, "file"))
 		return ipt_fail(-EINVAL, "%s names no file for the buffer %s", metadata->path,
@@ -295,15 +422,10 @@ static int split_buffer(struct snapshot *snapshot, struct ipt_splitter *splitter
 			metadata->path, name, format);
 	while (buffer.home->unit.sink != sink)
 		buffer.home++;
-	path = path_of(snapshot, ipt_ini_text(metadata, section, "file"));
-	if (!path)
-		return ipt_fail_memory();
-	fd = ipt_open_plain_file(path);
-	error = fd < 0 ? fd : ipt_file_adopt(&file, fd, path);
+	error = open_buffer(snapshot, ipt_ini_text(metadata, section, "file"), &file);
 	buffer.size = file.size;
 	error = error ?: ipt_splitter_add(splitter, &buffer);
 	ipt_file_close(&file);
-	free(path);
 	return error;
 }
 
@@ -311,25 +433,40 @@ static int read_all(struct snapshot *snapshot)
 {
 	struct ipt_capture *capture = snapshot->capture;
 	struct ipt_splitter *splitter = NULL;
-	int error = read_files(snapshot);
+	int error = read_files(snapshot) ?: check_metadata(snapshot);
 
 	for (size_t n = 0; n < snapshot->device_count && !error; n++)
 		error = add_source(snapshot, &snapshot->devices[n]);
+	if (!error && !capture->stream_count && capture->complaint_count)
+		return ipt_fail(-ENODATA, "%s; no trace is left", capture->complaints[0]);
 	if (!error && !capture->stream_count)
 		return ipt_fail(-ENODATA, "%s holds no trace of any core's instructions",
 				capture->path);
 	error = error ?: add_memory(snapshot) ?: ipt_splitter_open(&splitter, capture);
 	for (size_t n = 0; n < snapshot->buffer_count && !error; n++)
 		error = split_buffer(snapshot, splitter, n);
-	if (!error && !snapshot->has_other_sources)
-		error = ipt_splitter_complain(splitter);
+	error = error ?: ipt_splitter_complain(splitter);
 	free(splitter);
 	return error;
 }
 
-int ipt_capture_read_arm_snapshot(struct ipt_capture *capture)
+bool ipt_is_beside_arm_snapshot(const char *path)
 {
-	struct snapshot snapshot = { .capture = capture };
+	char index[PATH_MAX];
+
+	snprintf(index, sizeof(index), "%.*s%s", (int)(basename(path) - path), path,
+		 ARM_SNAPSHOT_INDEX);
+	return !access(index, F_OK);
+}
+
+int ipt_capture_read_arm_snapshot(struct ipt_capture *capture, bool is_index)
+{
+	const char *path = capture->path;
+	struct snapshot snapshot = {
+		.capture = capture,
+		.folder_length = (int)(is_index ? (size_t)(basename(path) - path) : strlen(path)),
+		.index_name = is_index ? basename(path) : ARM_SNAPSHOT_INDEX,
+	};
 	int error;
 
 	capture->kind = INPUT_ARM_SNAPSHOT;

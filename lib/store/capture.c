@@ -158,7 +158,8 @@ static int read_folder(struct ipt_capture *capture, int folder)
 	close(folder);
 	if (fd >= 0)
 		return read_file(capture, fd);
-	return is_arms ? ipt_capture_read_arm_snapshot(capture) : ipt_capture_read_folder(capture);
+	return is_arms ? ipt_capture_read_arm_snapshot(capture, false) :
+			 ipt_capture_read_folder(capture);
 }
 
 int ipt_capture_open(struct ipt_capture *capture, const char *path)
@@ -176,6 +177,10 @@ int ipt_capture_open(struct ipt_capture *capture, const char *path)
 	fstat(fd, &status);
 	if (S_ISDIR(status.st_mode))
 		return read_folder(capture, fd);
+	if (!strcasecmp(basename(path), ARM_SNAPSHOT_INDEX)) {
+		close(fd);
+		return ipt_capture_read_arm_snapshot(capture, true);
+	}
 	if (!S_ISCHR(status.st_mode))
 		return read_file(capture, fd);
 	close(fd);

@@ -436,12 +436,21 @@ int ipt_capture_read_perf(struct ipt_capture *capture);
 int ipt_capture_read_log(struct ipt_capture *capture);
 
 /**
- * ipt_capture_read_arm_snapshot() - Fill in an input from the folder of Arm's snapshot at its path
+ * ipt_capture_read_arm_snapshot() - Fill in an input from Arm's snapshot
  * @capture: as ipt_capture_open() has prepared it
+ * @is_index: whether its path is that of the snapshot's index, and not of the folder
  *
  * Return: 0; -ENOTSUP if it has another kind of trace than ETMv4 and ETE; or another negative errno.
  */
-int ipt_capture_read_arm_snapshot(struct ipt_capture *capture);
+int ipt_capture_read_arm_snapshot(struct ipt_capture *capture, bool is_index);
+
+/**
+ * ipt_is_beside_arm_snapshot() - Tell whether a file lies in the folder of Arm's snapshot
+ * @path: the file
+ *
+ * Return: Whether that folder has an ARM_SNAPSHOT_INDEX.
+ */
+bool ipt_is_beside_arm_snapshot(const char *path);
 
 /**
  * ipt_arm_snapshot_pid() - Get the process whose mappings are a core's memory in Arm's snapshot

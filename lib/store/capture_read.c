@@ -111,8 +111,9 @@ static int load_description(struct ipt_capture *capture, json_t **description)
 	char *text = NULL;
 
 	if (error == -ENOENT)
-		return ipt_fail(error, "%s is not a capture: it has no " CAPTURE_DESCRIPTION,
-				capture->path);
+		return ipt_fail(error,
+				"%s is not a capture: it has no %s, nor the %s of Arm's snapshots",
+				capture->path, CAPTURE_DESCRIPTION, ARM_SNAPSHOT_INDEX);
 	if (!error && file.size > LARGEST_DESCRIPTION)
 		error = ipt_fail(-EFBIG, "%s is too large to be a description", file.name);
 	if (!error) {

@@ -75,7 +75,7 @@ static int flush_lanes(struct ipt_splitter *splitter)
 		struct lane *lane = &splitter->lanes[id];
 
 		if (!lane->stream)
-			splitter->unclaimed += lane->size;
+			splitter->unclaimed += splitter->buffer->has_other_sources ? 0 : lane->size;
 		else if (lane->size)
 			error = append(splitter, lane, splitter->bytes[id], lane->size);
 	}

@@ -18,6 +18,7 @@
  * @home: the stream of the CPU that it was collected for, or NULL. A raw buffer needs one.
  * @sink: as in the units whose trace ids its frames can have
  * @is_raw: whether it has no frames
+ * @has_other_sources: whether its frames may have bytes of a source that has no stream, such as an STM
  * @follows_loss: whether trace is missing before it
  * @precedes_loss: whether trace is missing after it
  * @about: for each stretch that it gives
@@ -31,6 +32,7 @@ struct ipt_coresight_buffer {
 	struct ipt_stream *home;
 	uint32_t sink;
 	bool is_raw;
+	bool has_other_sources;
 	bool follows_loss;
 	bool precedes_loss;
 	struct ipt_stretch about;

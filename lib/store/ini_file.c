@@ -13,17 +13,44 @@
 /* Looking up is linear, so the size is bounded. Real files have a few kilobytes. */
 #define MOST_BYTES (256 << 10)
 
+/* A file on its way to inih, and why reading it has had to stop. */
+struct source {
+	FILE *file;
+	int line;
+	bool is_too_long;
+};
+
+/* Passes over what does not fit of a line that has no meaning. Returns false for any other line. */
+static bool skip_rest(FILE *file, const char *text)
+{
+	int next = getc(file);
+
+	if (next != EOF && next != '\n' && *text != ';' && *text != '#' &&
+	    strncasecmp(text, "description", strlen("description")) != 0)
+		return false;
+	while (next != EOF && next != '\n')
+		next = getc(file);
+	return true;
+}
+
 /*
  * Gives inih a line without what it would misread. It would take an indented line for the rest of
- * the value before it, and the colon in a key such as "TRCIDR0(id:0x78)" for the key's end.
+ * the value before it, the end of a long line for another line, and the colon in a key such as
+ * "TRCIDR0(id:0x78)" for the key's end.
  */
-static char *read_line(char *line, int room, void *file)
+static char *read_line(char *line, int room, void *context)
 {
+	struct source *source = context;
 	char *text, *remark, *end;
 
-	if (!fgets(line, room, file))
+	if (!fgets(line, room, source->file))
 		return NULL;
+	source->line++;
 	text = line + strspn(line, " \t");
+	source->is_too_long = (int)strlen(line) == room - 1 && !strchr(line, '\n') &&
+			      !skip_rest(source->file, text);
+	if (source->is_too_long)
+		return NULL;
 	remark = text + strcspn(text, "[=(");
 	end = *remark == '(' ? strchr(remark, ')') : NULL;
 	if (end)
@@ -45,11 +72,37 @@ static int add_entry(void *context, const char *section, const char *key, const 
 	return entry->section && entry->key && entry->value;
 }
 
+static bool is_utf16(int fd)
+{
+	uint16_t mark = 0;
+
+	return pread(fd, &mark, sizeof(mark), 0) > 0 && (mark == 0xfeff || mark == 0xfffe);
+}
+
+static int parse(struct ipt_ini *ini, FILE *file)
+{
+	struct source source = { .file = file };
+	int line;
+
+	if (is_utf16(fileno(file)))
+		return ipt_fail(-ENOTSUP,
+				"%s is in UTF-16; convert it with iconv -f UTF-16 -t UTF-8",
+				ini->path);
+	line = ini_parse_stream(read_line, &source, add_entry, ini);
+	if (line)
+		return ipt_fail(-EINVAL, "%s, line %d: this is neither [SECTION] nor KEY=VALUE",
+				ini->path, line);
+	if (source.is_too_long)
+		return ipt_fail(-EINVAL, "%s, line %d: this is longer than %d bytes", ini->path,
+				source.line, INI_MAX_LINE - 1);
+	return 0;
+}
+
 int ipt_ini_read(struct ipt_ini *ini, char *path)
 {
 	struct stat about;
 	FILE *file;
-	int fd, line;
+	int fd, error;
 
 	*ini = (struct ipt_ini){ .path = path };
 	if (!path)
@@ -62,12 +115,9 @@ int ipt_ini_read(struct ipt_ini *ini, char *path)
 		close(fd);
 		return ipt_fail(-EFBIG, "%s is larger than %d KiB", ini->path, MOST_BYTES >> 10);
 	}
-	line = ini_parse_stream(read_line, file, add_entry, ini);
+	error = parse(ini, file);
 	fclose(file);
-	return line ? ipt_fail(-EINVAL,
-			       "%s, line %d: this is too long, or neither [SECTION] nor KEY=VALUE",
-			       ini->path, line) :
-		      0;
+	return error;
 }
 
 const char *ipt_ini_text(const struct ipt_ini *ini, const char *section, const char *key)

@@ -467,6 +467,16 @@ test_snapshot_as_people_save_it_reads_the_same() {
 	done
 	exits 0 ipt decode 'saved one'
 	diff expected out
+	mkdir clean/dumps
+	mv clean/program clean/dumps
+	sed -i 's/=program/=dumps\\program/' clean/core.ini
+	sed -i "s|=trace$|=$PWD/trace|" clean/trace.ini
+	sed -i "1a description=$(printf 'long %.0s' {1..100})" clean/snapshot.ini
+	mv clean/snapshot.ini clean/Snapshot.INI
+	exits 0 ipt decode clean/Snapshot.INI
+	diff expected out
+	exits 0 env -C clean ipt decode Snapshot.INI
+	diff expected out
 }
 
 # spoil FILE SED-SCRIPT TEXT: with that change to the snapshot, ipt names the cause.
@@ -489,11 +499,102 @@ test_what_is_wrong_with_a_snapshot_is_named() {
 	spoil unit.ini s/=0x10/=ten/ "is not a number: 'ten'"
 	spoil core.ini /address/d 'has no address'
 	spoil core.ini s/=program/=lost/ 'names the dump lost, which is missing'
-	spoil trace.ini s/source_data/coresight/ "no trace that has a CPU's trace id"
+	spoil trace.ini s/source_data/coresight/ "their trace id is no CPU's; no trace is left"
 	spoil core.ini s/Cortex-A53/Cortex-M7/ 'only A-profile'
+	spoil core.ini d 'core.ini has no name in [device]'
+	spoil trace.ini d 'trace.ini is empty'
+	spoil trace d 'snapshot/trace is empty'
+	spoil trace.ini 's/file=trace/file=a, b/' 'in several files'
+	spoil unit.ini s/ETM4/ETE/ 'lacks the register TRCIDR8'
+	spoil unit.ini '1s/^/\xff\xfe/' 'unit.ini is in UTF-16'
+	spoil core.ini "s|=program|=$(printf './%.0s' {1..100})program|" 'core.ini, line 6: this is longer than'
+	exits 1 ipt decode snapshot/trace
+	contains err "is one file of Arm's trace snapshot; give its folder"
 	truncate -s 1G snapshot/core.ini
 	exits 1 ipt decode snapshot
 	contains err 'is larger than'
+}
+
+test_dump_that_is_cut_short_is_named_where_its_code_is_needed() {
+	make_program
+	etm_packets program sync on:_start "${outer[@]}" >trace
+	write_snapshot snapshot
+	echo length=8192 >>snapshot/core.ini
+	truncate -s 4096 snapshot/program
+	exits 1 ipt decode snapshot
+	cat out err | grep 'the dump has only 4096 of its 8192 bytes'
+}
+
+# loses_a_source FILE SED-SCRIPT TEXT: after this edit, a snapshot with two sources has only one.
+loses_a_source() {
+	rm -rf snapshot
+	cp -r whole snapshot
+	sed -i "$2" "snapshot/$1"
+	exits 1 ipt decode --count snapshot
+	equal "$(<out)" ${#outer_labels[@]}
+	contains err "$3"
+}
+
+test_source_that_cannot_be_matched_is_not_left_out_silently() {
+	make_program
+	etm_packets program sync on:_start "${outer[@]}" >trace
+	write_snapshot whole
+	sed s/name=ETM/name=ETM2/ whole/unit.ini >whole/second.ini
+	sed -i '/^device1/a device2=second.ini' whole/snapshot.ini
+	printf '%s\n' core=ETM2 '[source_buffers]' ETM2=ETB2 '[buffer1]' name=ETB2 file=trace \
+		format=source_data >>whole/trace.ini
+	exits 0 ipt decode --count whole
+	equal "$(<out)" $((2 * ${#outer_labels[@]}))
+	loses_a_source trace.ini /core=ETM2/d 'the trace of ETM2 is left out'
+	loses_a_source snapshot.ini /second.ini/d 'the trace of ETM2 is left out'
+	loses_a_source trace.ini s/^ETM2=/EMT2=/ 'the trace of EMT2 is left out'
+	loses_a_source trace.ini /^ETM2=/d 'the buffer ETB2 is left out'
+}
+
+test_stm_in_another_buffer_does_not_excuse_a_wrong_trace_id() {
+	cp -r "$juno" snapshot
+	sed -i '/^TRCTRACEIDR/s/=.*/=0x30/' "$(grep -l '^name=ETM_0' snapshot/*.ini)"
+	exits 1 ipt decode --count -C 0 snapshot
+	contains err "bytes of trace are left out, as their trace id is no CPU's"
+	contains err 'has no trace of CPU 0'
+}
+
+test_trace_in_which_decoding_never_starts_is_refused() {
+	local junk
+
+	make_program
+	for junk in atoms:EENEE 0000000000; do
+		record "$junk"
+		exits 1 ipt decode --count data
+		contains err 'holds no A-Sync packet'
+	done
+}
+
+test_timestamp_that_runs_backwards_is_reported_and_gives_no_durations() {
+	make_program
+	record sync on:_start atoms:E time:1000 atoms:E time:900000000 atoms:E time:1400 to:test atoms:NE \
+		time:1500 to:inner atoms:E time:2200 to:done atoms:E time:3000 to:call
+	exits 1 ipt calls data
+	contains err 'a timestamp runs backwards'
+	equal "$(grep -v '^\[' out | tr '\n' ,)" '_start,  outer,    inner,    inner,'
+}
+
+# A kernel patches its code like this, and its vmlinux then has the names but not the bytes.
+test_dump_gives_the_code_and_an_elf_file_only_the_names() {
+	local code='function _start; nop; patched: BRANCH; nop; near: ret; end _start; function far; nop; last: ret; end far'
+
+	assemble_arm linked <<<"${code/BRANCH/nop}"
+	assemble_arm program <<<"${code/BRANCH/b far}"
+	etm_packets program sync on:_start atoms:EE >trace
+	write_snapshot snapshot
+	aarch64-linux-gnu-objcopy -O binary -j .text program snapshot/program
+	sed -i s/0x400000/0x401000/ snapshot/core.ini
+	exits 0 ipt decode --elf program snapshot
+	equal "$(<err)" ''
+	exits 0 ipt decode --elf linked snapshot
+	ran _start patched far last
+	contains out far+0x4
+	contains err "linked: its code differs from the snapshot's dump"
 }
 
 test_command_that_needs_intel_pt_says_why() {
