@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
 #
-# The commands of CONTRIBUTING.md and of the reference pages in docs/. Each test first makes the
-# files that the page takes for granted.
+# The commands of CONTRIBUTING.md, of the reference pages in docs/ and of man/. Each test first makes
+# the files that the page takes for granted.
 
 # shellcheck source=tests/host/pages.sh
 . "$IPT_TOP/tests/host/pages.sh"
@@ -25,14 +25,17 @@ install_here() {
 	export PKG_CONFIG_PATH=$LD_LIBRARY_PATH/pkgconfig
 }
 
+# in_main HEADER: a program with the C on standard input as its main().
+in_main() {
+	printf '#include <%s>\n' err.h inttypes.h stdio.h unistd.h "$1"
+	printf '#define work getppid\nint main(void)\n{\n'
+	cat
+	echo '}'
+}
+
 # write_program HEADER PAGE: makes prog.c, with the page's first piece of C as its main().
 write_program() {
-	{
-		printf '#include <%s>\n' err.h inttypes.h stdio.h unistd.h "$1"
-		printf '#define work getppid\nint main(void)\n{\n'
-		block 1 "$2" c
-		echo '}'
-	} >prog.c
+	block 1 "$2" c | in_main "$1" >prog.c
 	ln -s "$IPT_TOP"/{include,uapi,build} .
 }
 
@@ -57,10 +60,14 @@ test_emulator_page_records_on_two_kernels() {
 
 test_library_page_builds_a_program_that_traces_itself() {
 	write_program iptdev.h docs/library.md
-	block 1 docs/library.md | sed "s|^make|make -C '$IPT_TOP'|" | bash -e
-	echo './a.out >run.pt' >commands
+	block 1 docs/library.md | sed "s|^make|make -C '$IPT_TOP'|; s/ *#.*\b\(shared\|static\)$/ -o \1/" | bash -e
+	man_example libiptdev.3 | in_main iptdev.h >prog.c
+	cc -Iinclude -Iuapi prog.c build/libiptdev.a -lZydis -pthread -o manual
+	echo 'for name in shared static manual; do ./$name >$name.pt; done' >commands
 	follow_in_guest
-	ipt check --json run.pt | jq -e '.errors == 0 and .packets["TIP.PGE"] >= 1'
+	for name in shared static manual; do
+		ipt check --json $name.pt | jq -e '.errors == 0 and .packets["TIP.PGE"] >= 1'
+	done
 }
 
 test_flow_page_builds_a_program_that_reads_a_capture() {
@@ -70,12 +77,15 @@ test_flow_page_builds_a_program_that_reads_a_capture() {
 	install_here
 	cp -r "$IPT_TOP/tests/captures/v2" ipt.capture
 	block 1 docs/flow.md >commands
-	equal "$(wc -l <commands)" 2
+	equal "$(wc -l <commands)" 3
 	while read -r line; do
 		rm -f a.out
 		bash -ec "$line"
 		equal "$(./a.out | awk '!/^\[/ { sum += $2 } END { print sum }')" "$(ipt decode --count ipt.capture)"
 	done <commands
+	man_example libiptflow.3 | in_main iptflow.h >prog.c
+	bash -ec "$(head -n 1 commands)"
+	equal "$(./a.out)" "$(ipt decode --count ipt.capture)"
 	block 2 docs/flow.md >commands
 	follow "$IPT_TOP"
 	equal "$(<failed)" ''
@@ -113,6 +123,15 @@ test_record_page_makes_a_capture_with_each_line() {
 	ipt calls ipt.capture.5 | grep abort
 }
 
+test_examples_of_the_commands_manual_page_find_a_slow_call() {
+	printf '#!/bin/sh\nexec %q 1000\n' "$server" | install /dev/stdin server
+	man_example ipt.1 >commands
+	follow_in_guest
+	contains out opendir
+	jq -e '.traceEvents | any(.name == "opendir")' run.json
+	contains out 'handle was called'
+}
+
 test_pages_of_report_gdb_and_export_read_a_capture() {
 	cc -g -o prog -xc - <<-TEXT
 		int parse(int n) { return n & 1; }
@@ -134,6 +153,7 @@ test_pages_of_report_gdb_and_export_read_a_capture() {
 
 test_pages_of_perf_and_the_device_record_without_ipt_record() {
 	printf '#!/bin/sh\nexec %q 77\n' "$IPT_TOP/build/tests/bin/marker" | install /dev/stdin program
+	grep -xF "$(man_example ipt.4)" <(blocks sh docs/abi.md)
 	{
 		echo "export HOME=\$PWD"
 		blocks sh docs/perf-data.md
@@ -163,10 +183,11 @@ test_coresight_page_names_an_event_that_perf_accepts() {
 	done <terms
 	assemble_arm program <<<'function _start; bl inner; end _start; function inner; ret; end inner'
 	{ etm_begin 16 && perf_exec 10 program && etm_buffer 20 0 0 sync on:_start atoms:EE; } >perf.data
+	write_snapshot snapshot
 	blocks sh docs/coresight.md | sed 's/^perf record/& --dry-run/' >commands
 	SYSFS_PATH=$PWD/sys follow .
 	equal "$(<failed)" ''
-	contains out inner
+	equal "$(grep -c inner out)" 2
 	# Without the driver's terms, perf must refuse the event.
 	rm $pmu/format/*
 	SYSFS_PATH=$PWD/sys follow .

@@ -14,6 +14,11 @@ block() {
 		'/^```/ { inside = $0 == "```" language && ++seen == wanted; next } inside' "$IPT_TOP/$2"
 }
 
+# man_example PAGE: the example of a page in man/, without roff's escapes.
+man_example() {
+	sed -n '/^\.EX$/,/^\.EE$/{/^\.E[XE]$/d; s/\\-/-/g; s/\\e/\\/g; p}' "$IPT_TOP/man/$1"
+}
+
 # follow FOLDER: runs the file commands there. Leaves their output in out, and the status of
 # each that failed in failed.
 follow() {
