@@ -127,9 +127,9 @@ test_examples_of_the_commands_manual_page_find_a_slow_call() {
 	printf '#!/bin/sh\nexec %q 1000\n' "$server" | install /dev/stdin server
 	man_example ipt.1 >commands
 	follow_in_guest
-	contains out opendir
+	contains out __libc_start_main
 	jq -e '.traceEvents | any(.name == "opendir")' run.json
-	contains out 'handle was called'
+	grep -q '^Store::handle(.*) was called' out
 }
 
 test_pages_of_report_gdb_and_export_read_a_capture() {
