@@ -32,7 +32,8 @@ static void forget_steps(struct ipt_last_steps *steps)
 	forget_moment(&steps->latest);
 	forget_moment(&steps->interrupt);
 	forget_moment(&steps->stray);
-	forget_moment(&steps->before_signal);
+	for (size_t n = 0; n < IPT_RECENT_SIGNALS; n++)
+		forget_moment(&steps->signals[n].before);
 	steps->recent_count = 0;
 }
 
@@ -96,13 +97,26 @@ static bool is_of_kernel(const struct ipt_crashed_thread *crashed)
 	return !crashed->thread->tid;
 }
 
+static struct ipt_signalled *find_signal(struct ipt_last_steps *steps, uint64_t address)
+{
+	for (size_t n = 0; n < IPT_RECENT_SIGNALS; n++)
+		if (steps->signals[n].before.code && steps->signals[n].address == address)
+			return &steps->signals[n];
+	return NULL;
+}
+
 /* If the thread does not go on where it was interrupted, a signal's handler begins at @address. */
 static void note_handler(struct ipt_last_steps *steps, uint64_t address)
 {
-	if (!steps->interrupt.code || steps->interrupt.item.address == address)
+	uint64_t interrupted = steps->interrupt.item.address;
+	struct ipt_signalled *signal;
+
+	if (!steps->interrupt.code || interrupted == address)
 		return;
-	keep_moment(&steps->before_signal, &steps->latest);
-	steps->signal_address = steps->interrupt.item.address;
+	signal = find_signal(steps, interrupted) ?:
+			 &steps->signals[steps->signal_count++ % IPT_RECENT_SIGNALS];
+	signal->address = interrupted;
+	keep_moment(&signal->before, &steps->latest);
 }
 
 static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_moment *now)
@@ -125,12 +139,14 @@ static void take_range(struct ipt_crashed_thread *crashed, const struct ipt_mome
 
 static void take_interrupt(struct ipt_last_steps *steps, const struct ipt_moment *now)
 {
+	const struct ipt_signalled *signal;
+
 	/* A handler can be interrupted before its first instruction. */
 	note_handler(steps, now->item.address);
 	/* A handler that returns has its fault come again, straight after the call of sigreturn. */
-	if (steps->before_signal.code && now->item.address == steps->signal_address &&
-	    steps->latest.item.branch == IPTFLOW_FAR_CALL)
-		keep_moment(&steps->latest, &steps->before_signal);
+	signal = find_signal(steps, now->item.address);
+	if (signal && steps->latest.item.branch == IPTFLOW_FAR_CALL)
+		keep_moment(&steps->latest, &signal->before);
 	keep_moment(&steps->interrupt, now);
 }
 

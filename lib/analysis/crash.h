@@ -43,13 +43,25 @@ enum ipt_ending {
 	IPT_ENDS_RUNNING,
 };
 
+#define IPT_RECENT_SIGNALS 8
+
+/**
+ * struct ipt_signalled - An interrupt or a fault after which a signal's handler has run
+ * @address: where the thread was interrupted
+ * @before: its latest range then
+ */
+struct ipt_signalled {
+	uint64_t address;
+	struct ipt_moment before;
+};
+
 /**
  * struct ipt_last_steps - The latest that a thread has done. Of a user's thread, only user code counts.
  * @latest: its latest range
  * @interrupt: the interrupt or fault after that, if there is one
  * @stray: the latest return that no call expected, if the stack has been unknown since
- * @before_signal: what @latest was when a handler last took over after an interrupt or a fault
- * @signal_address: the address of that interrupt
+ * @signals: the latest few places at which a handler took over, each at its number modulo the size
+ * @signal_count: how many there have been
  * @has_left_trace: whether @latest turned tracing off
  * @recurses_silently: whether it ends in a recursion whose calls the trace does not count
  * @calls_panic: whether @latest has called the kernel's panic()
@@ -60,8 +72,8 @@ struct ipt_last_steps {
 	struct ipt_moment latest;
 	struct ipt_moment interrupt;
 	struct ipt_moment stray;
-	struct ipt_moment before_signal;
-	uint64_t signal_address;
+	struct ipt_signalled signals[IPT_RECENT_SIGNALS];
+	uint64_t signal_count;
 	bool has_left_trace;
 	bool recurses_silently;
 	bool calls_panic;

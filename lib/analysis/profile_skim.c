@@ -279,8 +279,7 @@ static __always_inline struct call *take_jump(struct skim *skim, struct call *to
 static __always_inline struct call *take_other(struct skim *skim, struct call *top,
 					       const struct iptflow_item *range, bool has_durations)
 {
-	if (range->branch > IPTFLOW_CONDITIONAL ||
-	    (range->branch == IPTFLOW_NO_BRANCH && !top->size))
+	if (range->branch > IPTFLOW_CONDITIONAL || !top->size)
 		return NULL;
 	charge(skim, top, range, has_durations);
 	return top;

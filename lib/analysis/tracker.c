@@ -37,7 +37,7 @@ static void follow_conditional(struct ipt_thread *thread, uint64_t last)
 	ipt_thread_jump(thread, &site);
 }
 
-/* Code without a symbol, such as the padding after a function, can run on into the next one. */
+/* Code without a symbol, such as the padding after a function, can run on or branch into one. */
 static void run_on(struct ipt_thread *thread, uint64_t next)
 {
 	struct ipt_site site = *ipt_thread_site(thread, next);
@@ -90,6 +90,7 @@ static inline void take_range(struct ipt_thread *thread, const struct iptflow_it
 	advance(thread, range->tsc);
 	switch (range->branch) {
 	case IPTFLOW_NO_BRANCH:
+	case IPTFLOW_CONDITIONAL:
 		if (!top->size && range->next)
 			run_on(thread, range->next);
 		break;

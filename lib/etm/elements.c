@@ -180,6 +180,9 @@ static void take_timestamp(struct ipt_etm_translator *translator, uint64_t tsc, 
 {
 	struct ipt_etm_times *times = &translator->times;
 
+	/* A unit whose counter is not running gives 0, which is no time. */
+	if (!tsc)
+		return;
 	if (tsc < times->latest && !times->step_back)
 		times->step_back = offset;
 	times->count++;

@@ -176,9 +176,10 @@ static int survey_coresight(struct iptflow *flow)
 	struct ipt_capture *capture = &flow->capture;
 	int error;
 
-	/* A complaint then has the cause, such as an empty file. */
+	/* The latest complaint then has the cause, such as an empty file. */
 	if (!iptflow_size(flow, NULL) && capture->complaint_count)
-		return ipt_fail(-ENODATA, "%s; no trace is left", capture->complaints[0]);
+		return ipt_fail(-ENODATA, "%s; no trace is left",
+				capture->complaints[capture->complaint_count - 1]);
 	if (!iptflow_size(flow, NULL))
 		return ipt_fail(-ENODATA, "%s holds no trace that has a CPU's trace id",
 				capture->path);

@@ -16,7 +16,7 @@ static bool compare(struct ipt_programs *programs, const struct ipt_region *file
 	programs->has_warned_of_dump = true;
 	return !ipt_code_files_warn(
 		&programs->files, file->path,
-		"its code differs from the snapshot's dump, which is decoded instead; if it is another build, its names are wrong");
+		"its bytes differ from the snapshot's dump, which is decoded instead; unless the program has changed them itself, this is another build and its names are wrong");
 }
 
 /* Lays the overlap of a file and a dump over @overlay. Returns false without memory. */

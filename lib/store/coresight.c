@@ -69,13 +69,14 @@ static int append(struct ipt_splitter *splitter, struct lane *lane, const uint8_
 
 static int flush_lanes(struct ipt_splitter *splitter)
 {
+	const bool *is_other = splitter->buffer->is_other_id;
 	int error = 0;
 
 	for (size_t id = 1; id < ETM_FIRST_RESERVED_ID && !error; id++) {
 		struct lane *lane = &splitter->lanes[id];
 
 		if (!lane->stream)
-			splitter->unclaimed += splitter->buffer->has_other_sources ? 0 : lane->size;
+			splitter->unclaimed += is_other && is_other[id] ? 0 : lane->size;
 		else if (lane->size)
 			error = append(splitter, lane, splitter->bytes[id], lane->size);
 	}

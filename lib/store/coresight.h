@@ -18,9 +18,9 @@
  * @home: the stream of the CPU that it was collected for, or NULL. A raw buffer needs one.
  * @sink: as in the units whose trace ids its frames can have
  * @is_raw: whether it has no frames
- * @has_other_sources: whether its frames may have bytes of a source that has no stream, such as an STM
  * @follows_loss: whether trace is missing before it
  * @precedes_loss: whether trace is missing after it
+ * @is_other_id: NULL, or by trace id whether that is a source's that needs no stream, such as an STM's
  * @about: for each stretch that it gives
  * @pending: NULL, or for each stream what is known of its next stretch. Of @about, only the end then
  *	counts. The entry of a stream that gets a stretch begins anew.
@@ -32,9 +32,9 @@ struct ipt_coresight_buffer {
 	struct ipt_stream *home;
 	uint32_t sink;
 	bool is_raw;
-	bool has_other_sources;
 	bool follows_loss;
 	bool precedes_loss;
+	const bool *is_other_id;
 	struct ipt_stretch about;
 	struct ipt_stretch *pending;
 };

@@ -20,13 +20,14 @@ struct source {
 	bool is_too_long;
 };
 
-/* Passes over what does not fit of a line that has no meaning. Returns false for any other line. */
+/* Passes over what does not fit of a line that nobody reads. Returns false for any other line. */
 static bool skip_rest(FILE *file, const char *text)
 {
 	int next = getc(file);
 
 	if (next != EOF && next != '\n' && *text != ';' && *text != '#' &&
-	    strncasecmp(text, "description", strlen("description")) != 0)
+	    strncasecmp(text, "description", strlen("description")) != 0 &&
+	    strncasecmp(text, "buffers", strlen("buffers")) != 0)
 		return false;
 	while (next != EOF && next != '\n')
 		next = getc(file);

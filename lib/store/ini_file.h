@@ -30,6 +30,10 @@ struct ipt_ini {
 	size_t count;
 };
 
+#define for_each_ini_entry(entry, ini)                             \
+	for (const struct ipt_ini_entry *(entry) = (ini)->entries; \
+	     (entry) && (entry) < (ini)->entries + (ini)->count; (entry)++)
+
 /**
  * ipt_ini_read() - Read a file
  * @ini: receives it. Free it after a failure too.

@@ -523,6 +523,12 @@ test_dump_that_is_cut_short_is_named_where_its_code_is_needed() {
 	truncate -s 4096 snapshot/program
 	exits 1 ipt decode snapshot
 	cat out err | grep 'the dump has only 4096 of its 8192 bytes'
+	# What one dump lacks must not hide another's code.
+	cp program snapshot
+	head -c 64 program >snapshot/small
+	printf '%s\n' '[dump2]' file=small address=0x300000 length=0x200000 >>snapshot/core.ini
+	exits 0 ipt decode snapshot
+	ran "${outer_labels[@]}"
 }
 
 # loses_a_source FILE SED-SCRIPT TEXT: after this edit, a snapshot with two sources has only one.
@@ -549,6 +555,8 @@ test_source_that_cannot_be_matched_is_not_left_out_silently() {
 	loses_a_source snapshot.ini /second.ini/d 'the trace of ETM2 is left out'
 	loses_a_source trace.ini s/^ETM2=/EMT2=/ 'the trace of EMT2 is left out'
 	loses_a_source trace.ini /^ETM2=/d 'the buffer ETB2 is left out'
+	sed -i s/ETM4/PTM1.1/ whole/second.ini
+	loses_a_source trace.ini /core=ETM2/d 'the trace of ETM2 is left out'
 }
 
 test_stm_in_another_buffer_does_not_excuse_a_wrong_trace_id() {
@@ -557,6 +565,27 @@ test_stm_in_another_buffer_does_not_excuse_a_wrong_trace_id() {
 	exits 1 ipt decode --count -C 0 snapshot
 	contains err "bytes of trace are left out, as their trace id is no CPU's"
 	contains err 'has no trace of CPU 0'
+}
+
+test_stm_in_the_same_buffer_excuses_only_its_own_trace_id() {
+	make_program
+	{ etm_frames 0x10 sync on:_start "${outer[@]}" && etm_frames 0x20 0102; } >trace
+	write_snapshot snapshot
+	sed -i 's/source_data/coresight/; /^ETM=/a STM=ETB' snapshot/trace.ini
+	sed -i '/^device1/a device2=stm.ini' snapshot/snapshot.ini
+	printf '%s\n' '[device]' name=STM class=trace_source type=STM '[regs]' STMTCSR=0xa00005 >snapshot/stm.ini
+	exits 0 ipt decode snapshot
+	etm_frames 0x12 sync on:inner atoms:E >>snapshot/trace
+	exits 1 ipt decode snapshot
+	contains err 'bytes of trace are left out'
+}
+
+test_timestamp_of_zero_is_no_time() {
+	make_program
+	record sync on:_start atoms:E time:1000 atoms:E time:1100 atoms:E time:1400 to:test atoms:N time:0 atoms:E \
+		time:1500 to:inner atoms:E time:2200 to:done atoms:E time:3000 to:call
+	exits 0 ipt export --format perfetto -o - data
+	equal "$(slices 100)" 'inner 30 inner 70 outer 200'
 }
 
 test_trace_in_which_decoding_never_starts_is_refused() {
@@ -594,7 +623,7 @@ test_dump_gives_the_code_and_an_elf_file_only_the_names() {
 	exits 0 ipt decode --elf linked snapshot
 	ran _start patched far last
 	contains out far+0x4
-	contains err "linked: its code differs from the snapshot's dump"
+	contains err "linked: its bytes differ from the snapshot's dump"
 }
 
 test_command_that_needs_intel_pt_says_why() {

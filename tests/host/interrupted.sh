@@ -316,16 +316,18 @@ test_diff_takes_a_program_that_an_interrupted_kernel_starts_for_no_signal_handle
 }
 
 # The handler returns, so the fault comes a second time.
-test_wild_call_is_found_though_its_signal_handler_is_interrupted_before_it_begins() {
+test_wild_call_is_found_though_its_signal_handler_is_interrupted() {
 	local interrupt
 
 	assemble program <<-'EOF'
 		function _start; call caller; end _start
 		function caller; call *%rax; end caller
 		function handler; ret; end handler
+		function other; ret; end other
 		function restorer; mov $15, %eax; syscall; end restorer
 	EOF
-	for interrupt in '' 'fup:handler pgd pge:handler'; do
+	for interrupt in '' 'fup:handler pgd pge:other tip:restorer pgd pge:handler' \
+		'fup:handler pgd pge:handler'; do
 		# shellcheck disable=SC2086 # These are several words.
 		raw_trace program pge:_start tip:0x10 fup:0x10 pgd pge:handler $interrupt tip:restorer pgd \
 			pge:0x10 fup:0x10 pgd >"trace${interrupt:+-interrupted}"

@@ -663,3 +663,15 @@ test_report_gives_each_symbol_its_own_instructions_where_assembly_runs_on() {
 	grep -x 'trace;_start;first 600' out
 	grep -x 'trace;_start;first;second;third 400' out
 }
+
+test_function_that_nameless_code_reaches_by_a_conditional_branch_is_called() {
+	assemble program <<-'S'
+		function _start; call first; syscall; end _start
+		function first; nop; end first
+		nop; jz _start
+		function second; nop; ret; end second
+	S
+	raw_trace program pge:_start tnt:NT pgd >trace
+	exits 0 ipt report --json --elf program trace
+	equal "$(jq -c '.functions[] | select(.name == "second") | [.calls, .instructions]' out)" '[1,2]'
+}
