@@ -63,7 +63,7 @@ test_library_page_builds_a_program_that_traces_itself() {
 	block 1 docs/library.md | sed "s|^make|make -C '$IPT_TOP'|; s/ *#.*\b\(shared\|static\)$/ -o \1/" | bash -e
 	man_example libiptdev.3 | in_main iptdev.h >prog.c
 	cc -Iinclude -Iuapi prog.c build/libiptdev.a -lZydis -pthread -o manual
-	echo 'for name in shared static manual; do ./$name >$name.pt; done' >commands
+	printf '%s\n' './shared >shared.pt' './static >static.pt' './manual >manual.pt' >commands
 	follow_in_guest
 	for name in shared static manual; do
 		ipt check --json $name.pt | jq -e '.errors == 0 and .packets["TIP.PGE"] >= 1'
