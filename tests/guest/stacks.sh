@@ -43,8 +43,12 @@ test_programs_of_other_compilers_and_runtimes_are_recorded() {
 }
 
 test_goroutines_are_recorded_on_one_thread_and_on_several() {
+	local name
+
 	GOMAXPROCS=1 record go-1 -- goroutines
-	GOMAXPROCS=4 record go-4 -- goroutines
+	for name in go-4 go-4-{b..e}; do
+		GOMAXPROCS=4 record "$name" -- goroutines
+	done
 }
 
 test_signals_are_recorded_with_the_kernel_and_through_a_filter() {

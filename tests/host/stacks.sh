@@ -216,7 +216,7 @@ test_calls_in_a_part_of_a_trace_are_those_of_the_whole_or_are_marked() {
 test_goroutines_keep_their_depths_on_one_thread_and_on_several() {
 	local name wrong unknown count
 
-	for name in go-1 go-4; do
+	for name in go-1 go-4 go-4-{b..e}; do
 		exits 0 ipt calls --no-durations "$captures/$name"
 		contains out runtime.asyncPreempt
 		contains out runtime.newstack
@@ -233,8 +233,12 @@ test_goroutines_keep_their_depths_on_one_thread_and_on_several() {
 		read -r wrong unknown count <counts
 		equal "$name $wrong $count" "$name 0 $(<"$captures/$name.truth")"
 		# A preemption just after a switch can leave two goroutines that fit.
-		((unknown < count / 2)) || fail "$name: $unknown of $count depths are unknown"
+		[ "$name" != go-1 ] || ((unknown < count / 2)) || fail "$name: $unknown of $count depths are unknown"
+		[ "$name" = go-1 ] || echo $((100 * unknown / count)) >>percentages
 	done
+	# If the host stalls a CPU at a switch, the trace cannot show which thread came first, and most
+	# later depths are unknown. About one recording in 30 has that, so the median is judged.
+	(($(sort -n percentages | sed -n 3p) < 10)) || fail "these percentages are unknown: $(xargs <percentages)"
 }
 
 test_stripped_go_program_has_the_depths_of_the_one_with_symbols() {
