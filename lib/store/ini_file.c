@@ -44,11 +44,12 @@ static char *read_line(char *line, int room, void *context)
 	struct source *source = context;
 	char *text, *remark, *end;
 
-	if (!fgets(line, room, source->file))
+	/* Newer versions of inih refuse a line that fills their buffer, so one byte stays free. */
+	if (!fgets(line, room - 1, source->file))
 		return NULL;
 	source->line++;
 	text = line + strspn(line, " \t");
-	source->is_too_long = (int)strlen(line) == room - 1 && !strchr(line, '\n') &&
+	source->is_too_long = (int)strlen(line) == room - 2 && !strchr(line, '\n') &&
 			      !skip_rest(source->file, text);
 	if (source->is_too_long)
 		return NULL;
@@ -95,7 +96,7 @@ static int parse(struct ipt_ini *ini, FILE *file)
 				ini->path, line);
 	if (source.is_too_long)
 		return ipt_fail(-EINVAL, "%s, line %d: this is longer than %d bytes", ini->path,
-				source.line, INI_MAX_LINE - 1);
+				source.line, INI_MAX_LINE - 2);
 	return 0;
 }
 
