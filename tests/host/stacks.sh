@@ -233,11 +233,10 @@ test_goroutines_keep_their_depths_on_one_thread_and_on_several() {
 		read -r wrong unknown count <counts
 		equal "$name $wrong $count" "$name 0 $(<"$captures/$name.truth")"
 		# A preemption just after a switch can leave two goroutines that fit.
-		[ "$name" != go-1 ] || ((unknown < count / 2)) || fail "$name: $unknown of $count depths are unknown"
+		[[ $name == go-4-* ]] || ((unknown < count / 2)) || fail "$name: $unknown of $count depths are unknown"
 		[ "$name" = go-1 ] || echo $((100 * unknown / count)) >>percentages
 	done
-	# If the host stalls a CPU at a switch, the trace cannot show which thread came first, and most
-	# later depths are unknown. About one recording in 30 has that, so the median is judged.
+	# In the median recording on several threads, nearly all depths must be known.
 	(($(sort -n percentages | sed -n 3p) < 10)) || fail "these percentages are unknown: $(xargs <percentages)"
 }
 
