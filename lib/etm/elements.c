@@ -180,7 +180,7 @@ static void take_timestamp(struct ipt_etm_translator *translator, uint64_t tsc, 
 {
 	struct ipt_etm_times *times = &translator->times;
 
-	/* A unit whose counter is not running gives 0, which is no time. */
+	/* A timestamp of 0 is taken for no time, and so is no step back. */
 	if (!tsc)
 		return;
 	if (tsc < times->latest && !times->step_back)

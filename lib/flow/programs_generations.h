@@ -62,7 +62,7 @@ struct program {
  * @joined: for Arm's snapshot, the regions of programs_dumps.h, to be freed
  * @joined_count: the number of @joined
  * @has_warned_of_dump: whether one of those has differed from its file
- * @common: the image of them
+ * @common: the image of @common_regions
  * @history: how the kernel's code changed, or NULL if it did not
  * @lines: the user's files that have the kernel's source lines
  * @processes: a tree of struct process, for tsearch()
